@@ -1,0 +1,40 @@
+// Which compiler pass this is, and the few annotations that differ between compilers.
+#pragma once
+
+#if defined(__CUDACC__) && !defined(__HIP__)
+#define WAVETILE_CUDA 1
+#else
+#define WAVETILE_CUDA 0
+#endif
+
+// nvcc warns of every assignment to a [[nodiscard]] type, so there only functions carry the mark.
+#if WAVETILE_CUDA
+#define WAVETILE_NODISCARD_TYPE
+#else
+#define WAVETILE_NODISCARD_TYPE [[nodiscard]]
+#endif
+
+#if defined(__HIP__) || defined(__CUDACC__)
+#define WAVETILE_HOST_DEVICE \
+  __attribute__((host)) __attribute__((device)) __attribute__((always_inline)) inline
+#define WAVETILE_DEVICE __attribute__((device)) __attribute__((always_inline)) inline
+#else
+#define WAVETILE_HOST_DEVICE inline
+#define WAVETILE_DEVICE inline
+#endif
+
+// Arrays live in registers only when every index is a constant, so kernels unroll by decree.
+// A CPU has no such need, and compiles much faster without it.
+#if defined(__HIP_DEVICE_COMPILE__) || defined(__CUDA_ARCH__)
+#define WAVETILE_UNROLL _Pragma("unroll")
+#define WAVETILE_NO_UNROLL _Pragma("unroll 1")
+#else
+#define WAVETILE_UNROLL
+#define WAVETILE_NO_UNROLL
+#endif
+
+#if defined(__HIP_DEVICE_COMPILE__)
+#define WAVETILE_INLINE_LAMBDA __attribute__((always_inline))
+#else
+#define WAVETILE_INLINE_LAMBDA
+#endif

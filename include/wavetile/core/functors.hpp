@@ -1,0 +1,115 @@
+// The built-in epilogue functors. Each computes in fp32 from the product `acc` and any Ds.
+#pragma once
+
+#include <type_traits>
+#include <wavetile/config.hpp>
+#include <wavetile/numeric/fast_math.hpp>
+
+namespace wavetile {
+
+/// acc + d0 + d1 + ...
+struct MultiDAdd {
+  template <class... Ds>
+  WAVETILE_HOST_DEVICE constexpr float operator()(float acc, Ds... ds) const {
+    return (acc + ... + ds);
+  }
+};
+
+using Add = MultiDAdd;
+
+/// acc * d0 * d1 * ...
+struct MultiDMultiply {
+  template <class... Ds>
+  WAVETILE_HOST_DEVICE constexpr float operator()(float acc, Ds... ds) const {
+    return (acc * ... * ds);
+  }
+};
+
+/// relu(acc + d0 + ...). NaN stays NaN.
+struct Relu {
+  template <class... Ds>
+  WAVETILE_HOST_DEVICE constexpr float operator()(float acc, Ds... ds) const {
+    const float x = (acc + ... + ds);
+    return x < 0.0F ? 0.0F : x;
+  }
+};
+
+/// x Phi(x) for x = acc + d0 + ...: the erf form, within 2^-21 |x|.
+struct Gelu {
+  template <class... Ds>
+  WAVETILE_HOST_DEVICE float operator()(float acc, Ds... ds) const {
+    const float x = (acc + ... + ds);
+    // x Phi(x) = relu(x) - |x| Phi(-|x|), which needs no branch and does not cancel for x < 0.
+    const float t = detail::magnitude_up_to(x, 14.5F);
+    return Relu{}(x)-t * detail::fast_exp2(log2_of_tail(t));
+  }
+
+ private:
+  // A weighted minimax fit of log2 Phi(-t). At t = 14.5 its power of two underflows to zero.
+  WAVETILE_HOST_DEVICE static constexpr float log2_of_tail(float t) {
+    float sum = -3.55715102e-09F;
+    sum = sum * t + 1.81437699e-07F;
+    sum = sum * t - 3.62836113e-06F;
+    sum = sum * t + 3.52735224e-05F;
+    sum = sum * t - 1.49769781e-04F;
+    sum = sum * t - 2.36006294e-04F;
+    sum = sum * t + 7.19028246e-03F;
+    sum = sum * t - 5.25754541e-02F;
+    sum = sum * t - 4.59186345e-01F;
+    sum = sum * t - 1.15110707F;
+    return sum * t - 1.0F;
+  }
+};
+
+/// The tanh form of Gelu, as in hipBLASLt and cuBLASLt, within 2^-21 |x|.
+struct FastGelu {
+  template <class... Ds>
+  WAVETILE_HOST_DEVICE float operator()(float acc, Ds... ds) const {
+    const float sum = (acc + ... + ds);
+    // Below -12 the result is zero; the clamp keeps -infinity from making a NaN.
+    const float x = sum < -12.0F ? -12.0F : sum;
+    // (1 + tanh u) / 2 = 1 / (1 + e^-2u), with u = sqrt(2 / pi) (x + 0.044715 x^3).
+    constexpr float linear = -2.302208198F;
+    constexpr float cubic = linear * 0.044715F;
+    return x * detail::fast_reciprocal(1.0F + detail::fast_exp2(x * (linear + cubic * x * x)));
+  }
+};
+
+/// alpha * acc + beta * d0. As in BLAS, beta = 0 does not read d0, nor alpha = 0 A and B.
+struct Linear {
+  float alpha = 1.0F;
+  float beta = 0.0F;
+
+  WAVETILE_HOST_DEVICE constexpr float operator()(float acc) const { return alpha * acc; }
+
+  WAVETILE_HOST_DEVICE constexpr float operator()(float acc, float d0) const {
+    return alpha * acc + beta * d0;
+  }
+};
+
+namespace detail {
+
+template <class Op>
+inline constexpr bool is_built_in =
+    std::is_same_v<Op, MultiDAdd> || std::is_same_v<Op, MultiDMultiply> ||
+    std::is_same_v<Op, Relu> || std::is_same_v<Op, Gelu> || std::is_same_v<Op, FastGelu> ||
+    std::is_same_v<Op, Linear>;
+
+/// What a built-in functor gets for a null D: the value that changes nothing, not even a -0.
+template <class Op>
+inline constexpr float absent_value = std::is_same_v<Op, MultiDMultiply> ? 1.0F : -0.0F;
+
+template <class Op>
+constexpr bool reads_product([[maybe_unused]] const Op& op) {
+  if constexpr (std::is_same_v<Op, Linear>) return op.alpha != 0.0F;
+  return true;
+}
+
+template <class Op>
+constexpr bool reads_ds([[maybe_unused]] const Op& op) {
+  if constexpr (std::is_same_v<Op, Linear>) return op.beta != 0.0F;
+  return true;
+}
+
+}  // namespace detail
+}  // namespace wavetile

@@ -1,0 +1,148 @@
+// Views describe device memory. They own nothing and check nothing: `gemm` does the checking.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+#include <wavetile/core/utility.hpp>
+#include <wavetile/numeric/element.hpp>
+
+namespace wavetile {
+
+enum class Layout : std::uint8_t { row_major, col_major };
+
+/// A matrix of `rows` x `columns`, whose rows (or columns) start `ld` elements apart.
+template <class T, Layout L>
+struct MatrixView {
+  using Element = std::remove_const_t<T>;
+  static constexpr Layout layout = L;
+
+  T* data = nullptr;
+  Index rows = 0;
+  Index columns = 0;
+  Index ld = 0;
+
+  template <class Const>
+    requires std::is_same_v<Const, const T>
+  constexpr operator MatrixView<Const, L>() const {
+    return {data, rows, columns, ld};
+  }
+};
+
+enum class Broadcast : std::uint8_t { per_row, per_column, scalar };
+
+/// One value for each row of E, one for each column, or one for all of it.
+template <class T, Broadcast B>
+struct BroadcastView {
+  using Element = T;
+  static constexpr Broadcast broadcast = B;
+
+  const T* data = nullptr;
+};
+
+namespace detail {
+
+/// The default of a view's element type: whatever the pointer points to.
+struct Deduced;
+
+template <class T, class Pointee>
+auto* typed_pointer(Pointee* pointer) {
+  using Element = std::conditional_t<std::is_same_v<T, Deduced>, std::remove_const_t<Pointee>, T>;
+  static_assert(is_element<std::remove_const_t<Element>>,
+                "wavetile: a view's elements must be fp16, bf16 or float. For other pointers, "
+                "name the type, as in row_major<fp16>(pointer, rows, columns)");
+  static_assert(
+      !is_element<std::remove_const_t<Pointee>> || std::is_same_v<const Element, const Pointee>,
+      "wavetile: the pointer's element type differs from the one named for the view");
+  return reinterpret_cast<std::conditional_t<std::is_const_v<Pointee>, const Element, Element>*>(
+      pointer);
+}
+
+template <class T>
+auto* typed_pointer(std::nullptr_t) {
+  return static_cast<std::conditional_t<std::is_same_v<T, Deduced>, float, T>*>(nullptr);
+}
+
+template <Layout L, class T>
+constexpr MatrixView<T, L> matrix_view(T* data, Index rows, Index columns, Index ld) {
+  return {data, rows, columns, ld};
+}
+
+template <Broadcast B, class T>
+constexpr BroadcastView<T, B> broadcast_view(const T* data) {
+  return {data};
+}
+
+constexpr Layout transposed(Layout layout) {
+  return layout == Layout::row_major ? Layout::col_major : Layout::row_major;
+}
+
+constexpr Broadcast transposed(Broadcast broadcast) {
+  if (broadcast == Broadcast::scalar) return broadcast;
+  return broadcast == Broadcast::per_row ? Broadcast::per_column : Broadcast::per_row;
+}
+
+template <class View>
+inline constexpr bool is_matrix_view = false;
+template <class T, Layout L>
+inline constexpr bool is_matrix_view<MatrixView<T, L>> = true;
+
+template <class View>
+inline constexpr bool is_broadcast_view = false;
+template <class T, Broadcast B>
+inline constexpr bool is_broadcast_view<BroadcastView<T, B>> = true;
+
+}  // namespace detail
+
+/// Element (i, j) is `data[i * ld + j]`. Name `T` to view untyped memory.
+template <class T = detail::Deduced, class Pointer>
+auto row_major(Pointer data, Index rows, Index columns, Index ld) {
+  return detail::matrix_view<Layout::row_major>(detail::typed_pointer<T>(data), rows, columns, ld);
+}
+
+template <class T = detail::Deduced, class Pointer>
+auto row_major(Pointer data, Index rows, Index columns) {
+  return row_major<T>(data, rows, columns, columns);
+}
+
+/// Element (i, j) is `data[i + j * ld]`. Name `T` to view untyped memory.
+template <class T = detail::Deduced, class Pointer>
+auto col_major(Pointer data, Index rows, Index columns, Index ld) {
+  return detail::matrix_view<Layout::col_major>(detail::typed_pointer<T>(data), rows, columns, ld);
+}
+
+template <class T = detail::Deduced, class Pointer>
+auto col_major(Pointer data, Index rows, Index columns) {
+  return col_major<T>(data, rows, columns, rows);
+}
+
+/// m values, one for each row of E.
+template <class T = detail::Deduced, class Pointer>
+auto per_row(Pointer data) {
+  return detail::broadcast_view<Broadcast::per_row>(detail::typed_pointer<T>(data));
+}
+
+/// n values, one for each column of E.
+template <class T = detail::Deduced, class Pointer>
+auto per_column(Pointer data) {
+  return detail::broadcast_view<Broadcast::per_column>(detail::typed_pointer<T>(data));
+}
+
+/// One value, in device memory.
+template <class T = detail::Deduced, class Pointer>
+auto scalar(Pointer data) {
+  return detail::broadcast_view<Broadcast::scalar>(detail::typed_pointer<T>(data));
+}
+
+/// The same memory, with rows and columns exchanged.
+template <class T, Layout L>
+constexpr MatrixView<T, detail::transposed(L)> transposed(const MatrixView<T, L>& view) {
+  return {view.data, view.columns, view.rows, view.ld};
+}
+
+template <class T, Broadcast B>
+constexpr BroadcastView<T, detail::transposed(B)> transposed(const BroadcastView<T, B>& view) {
+  return {view.data};
+}
+
+}  // namespace wavetile

@@ -1,0 +1,40 @@
+// Functions that are one instruction on a GPU. Both are good to 2 ulp; results below 2^-126 may
+// flush to zero.
+#pragma once
+
+#include <wavetile/config.hpp>
+
+namespace wavetile::detail {
+
+WAVETILE_HOST_DEVICE float fast_exp2(float x) {
+#if defined(__HIP_DEVICE_COMPILE__)
+  return __builtin_amdgcn_exp2f(x);
+#elif defined(__CUDA_ARCH__)
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+#else
+  return __builtin_exp2f(x);
+#endif
+}
+
+WAVETILE_HOST_DEVICE float fast_reciprocal(float x) {
+#if defined(__HIP_DEVICE_COMPILE__)
+  return __builtin_amdgcn_rcpf(x);
+#elif defined(__CUDA_ARCH__)
+  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+#else
+  return 1.0F / x;
+#endif
+}
+
+/// min(|x|, limit), and `limit` for a NaN.
+WAVETILE_HOST_DEVICE float magnitude_up_to(float x, float limit) {
+#if defined(__CUDA_ARCH__)
+  return fminf(fabsf(x), limit);
+#else
+  return __builtin_fminf(__builtin_fabsf(x), limit);
+#endif
+}
+
+}  // namespace wavetile::detail

@@ -1,0 +1,24 @@
+// The few calls that Wavetile makes to HIP or to CUDA, under one set of names.
+#pragma once
+
+#include <wavetile/config.hpp>
+
+#if WAVETILE_CUDA
+#include <wavetile/runtime/cuda.hpp>
+#elif __has_include(<hip/hip_runtime.h>)
+#include <wavetile/runtime/hip.hpp>
+#else
+#error "Wavetile needs hipcc, nvcc or its simulator: see the CMake target wavetile::sim_gfx942"
+#endif
+
+namespace wavetile {
+
+/// The runtime's own handle: hipStream_t or cudaStream_t.
+using Stream = detail::runtime::Stream;
+
+/// Waits for the stream's work, and reports an error in any of it.
+[[nodiscard]] inline Status synchronize(Stream stream = nullptr) {
+  return detail::runtime::status_of(detail::runtime::synchronize(stream), "synchronize");
+}
+
+}  // namespace wavetile

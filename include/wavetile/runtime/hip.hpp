@@ -1,0 +1,100 @@
+#pragma once
+
+#include <hip/hip_runtime.h>
+
+#include <cstddef>
+#include <wavetile/core/status.hpp>
+#include <wavetile/runtime/device.hpp>
+
+namespace wavetile::detail::runtime {
+
+using Error = hipError_t;
+using Stream = hipStream_t;
+
+inline Status status_of(Error error, const char* action) {
+  if (error == hipSuccess) return {};
+  // The Status carries the error, so the caller's next hipGetLastError must not find it again.
+  static_cast<void>(hipGetLastError());
+  if (error == hipErrorNoDevice || error == hipErrorInsufficientDriver) {
+    return failure(StatusCode::no_device, action, ": no GPU found (", hipGetErrorString(error),
+                   ")");
+  }
+  if (error == hipErrorNoBinaryForGpu || error == hipErrorInvalidDeviceFunction) {
+    return failure(StatusCode::unsupported_device, action,
+                   ": this binary has no code for the device; add it to --offload-arch");
+  }
+  return failure(StatusCode::runtime_error, action, ": ", hipGetErrorString(error));
+}
+
+inline Error allocate(void** pointer, std::size_t bytes) { return hipMalloc(pointer, bytes); }
+inline Error release(void* pointer) { return hipFree(pointer); }
+inline Error synchronize(Stream stream) { return hipStreamSynchronize(stream); }
+inline Error synchronize_device() { return hipDeviceSynchronize(); }
+
+inline Error copy_to_device(void* to, const void* from, std::size_t bytes) {
+  return hipMemcpy(to, from, bytes, hipMemcpyHostToDevice);
+}
+
+inline Error copy_to_host(void* to, const void* from, std::size_t bytes) {
+  return hipMemcpy(to, from, bytes, hipMemcpyDeviceToHost);
+}
+
+inline Status query_arch(int ordinal, Arch& arch) {
+  hipDeviceProp_t properties{};
+  if (const Error error = hipGetDeviceProperties(&properties, ordinal); error != hipSuccess) {
+    return status_of(error, "device");
+  }
+  const char* name = properties.gcnArchName;
+  for (int index = 0; index < gfx9_arch_count; ++index) {
+    arch = static_cast<Arch>(index);
+    if (mentions(name, arch)) return {};
+  }
+  return failure(StatusCode::unsupported_device, "device: ", name,
+                 " is not one of gfx906, gfx908, gfx90a, gfx942 and gfx950");
+}
+
+inline Status current_device(Device& device) {
+  int count = 0;
+  int ordinal = 0;
+  Error error = hipGetDeviceCount(&count);
+  if (error == hipSuccess && count == 0) error = hipErrorNoDevice;
+  if (error == hipSuccess) error = hipGetDevice(&ordinal);
+  if (error == hipSuccess) {
+    error = hipDeviceGetAttribute(&device.compute_units, hipDeviceAttributeMultiprocessorCount,
+                                  ordinal);
+  }
+  if (error != hipSuccess) return status_of(error, "device");
+
+  // Reading all of a device's properties is slow, and its architecture never changes.
+  thread_local int known_ordinal = -1;
+  thread_local Arch known_arch{};
+  if (ordinal != known_ordinal) {
+    known_ordinal = -1;
+    if (Status status = query_arch(ordinal, known_arch); !status.ok()) return status;
+    known_ordinal = ordinal;
+  }
+  device.arch = known_arch;
+  return {};
+}
+
+/// How many workgroups of `kernel` one CU holds at once.
+template <class Kernel>
+Error resident_workgroups(Kernel* kernel, int threads, int& count) {
+  return hipOccupancyMaxActiveBlocksPerMultiprocessor(&count, kernel, threads, 0);
+}
+
+/// Unlike <<<>>>, this returns the launch's own error, and not one that the caller left behind.
+template <class... Parameters>
+Error launch(void (*kernel)(Parameters...), unsigned workgroups, int threads, Stream stream,
+             Parameters... arguments) {
+  void* pointers[] = {&arguments...};
+  const dim3 grid(workgroups);
+  const dim3 block(static_cast<unsigned>(threads));
+  if constexpr (requires { hipLaunchKernel(kernel, grid, block, pointers, 0, stream); }) {
+    return hipLaunchKernel(kernel, grid, block, pointers, 0, stream);
+  } else {
+    return hipLaunchKernel(reinterpret_cast<const void*>(kernel), grid, block, pointers, 0, stream);
+  }
+}
+
+}  // namespace wavetile::detail::runtime
