@@ -1,0 +1,86 @@
+// Everything about a gfx9 kernel that is known at compile time, and what it is told at launch.
+#pragma once
+
+#include <cstdint>
+#include <wavetile/core/gfx9_rules.hpp>
+#include <wavetile/core/problem.hpp>
+#include <wavetile/core/tile_order.hpp>
+#include <wavetile/gfx9/wave.hpp>
+
+namespace wavetile::detail::gfx9 {
+
+/// How A and B leave global memory.
+enum class Access : std::uint8_t {
+  wide,     ///< 16-byte buffer loads.
+  element,  ///< One element at a time, at any alignment and with 64-bit offsets.
+};
+
+/// A tile is made of square blocks, each the result of one matrix instruction. Waves take warp
+/// tiles in turn along m and n, and every lane holds runs of four neighbours in a row of E.
+template <class Choice, class ProblemType, Access LoadAccess, Arch Target>
+struct Config {
+  using Problem = ProblemType;
+  using Input = typename Problem::Input;
+
+  static constexpr Arch arch = Target;
+  static constexpr Access access = LoadAccess;
+  static constexpr Policy policy = Choice::resolve(Target, Problem::traits).policy;
+  static constexpr Shape tile = policy.tile;
+  static constexpr Shape warps = policy.warps;
+  static constexpr Shape warp_tile = policy.warp_tile;
+  static constexpr int threads = wave_count(policy) * wave_size;
+
+  static constexpr int block = block_width(warp_tile);
+  static constexpr int blocks_m = tile.m / (warps.m * block);
+  static constexpr int blocks_n = tile.n / (warps.n * block);
+  static constexpr int run_length = 4;
+  static constexpr int sums_per_block = block * block / wave_size;
+
+  using Block = Vec<float, sums_per_block>;
+  using Accumulators = Array<Array<Block, blocks_n>, blocks_m>;
+
+  /// Sums that would fill the vector registers must stay in the accumulation registers. Left to
+  /// itself, clang shuttles blocks of 32 x 32 back and forth in every loop.
+  WAVETILE_DEVICE static void hold([[maybe_unused]] Accumulators& sums) {
+    if constexpr (has_mfma(arch) && block == 32 && accumulators_per_lane(policy) > 128) {
+      WAVETILE_UNROLL
+      for (int i = 0; i < blocks_m * blocks_n; ++i) keep_in_agprs(sums[i / blocks_n][i % blocks_n]);
+    }
+  }
+
+  /// A block's place in the tile is the wave's place plus a step that is the same for all waves.
+  WAVETILE_DEVICE static unsigned wave_row() { return wave_id() / warps.n * warp_tile.m; }
+  WAVETILE_DEVICE static unsigned wave_column() { return wave_id() % warps.n * warp_tile.n; }
+
+  WAVETILE_DEVICE static constexpr int row_step(int block_m) {
+    return step(block_m * block, warp_tile.m, warps.m);
+  }
+
+  WAVETILE_DEVICE static constexpr int column_step(int block_n) {
+    return step(block_n * block, warp_tile.n, warps.n);
+  }
+
+  /// Sum `i` of a lane lies in row `lane_row()`, column `lane_column() + sum_step(i)` of its block.
+  WAVETILE_DEVICE static unsigned lane_row() { return lane_id() % block; }
+  WAVETILE_DEVICE static unsigned lane_column() { return lane_id() / block * run_length; }
+  WAVETILE_DEVICE static constexpr int sum_step(int i) {
+    return i / run_length * 8 + i % run_length;
+  }
+
+ private:
+  WAVETILE_DEVICE static constexpr int step(int in_wave, int extent, int waves) {
+    return in_wave / extent * extent * waves + in_wave % extent;
+  }
+};
+
+template <class Problem>
+struct Parameters {
+  Problem problem;
+  TileOrder order;
+  /// A grid that is too large for one launch takes several.
+  std::uint32_t first_worker;
+  /// E and the Ds that run along its rows all allow accesses wider than an element.
+  bool is_output_aligned;
+};
+
+}  // namespace wavetile::detail::gfx9

@@ -1,0 +1,200 @@
+// The two ways from a lane's sums to `Output`. Both loop over the wave's rows of blocks at run
+// time, so that the functor is compiled a few times, and not once for each sum.
+#pragma once
+
+#include <type_traits>
+#include <wavetile/gfx9/config.hpp>
+#include <wavetile/gfx9/output.hpp>
+
+namespace wavetile::detail::gfx9 {
+
+/// Calls `body(Constant<index>{})`. Registers cannot be indexed at run time, but branched on.
+template <int Count, class Body>
+WAVETILE_DEVICE void with_constant(int index, const Body& body) {
+  static_for<Count>([&](auto candidate) WAVETILE_INLINE_LAMBDA {
+    if (index == candidate.value) body(candidate);
+  });
+}
+
+/// `direct`: each lane stores the runs that it holds.
+template <class C>
+class DirectEpilogue {
+  static constexpr int runs_per_block = C::sums_per_block / C::run_length;
+  static constexpr int runs_per_row = C::blocks_n * runs_per_block;
+  static constexpr int batch = power_of_two_in(runs_per_row, 4);
+  static constexpr int batches_per_row = runs_per_row / batch;
+  using Batch = Array<Run<C::run_length>, batch>;
+
+ public:
+  static constexpr int lds_bytes = 0;
+
+  template <class Op>
+  WAVETILE_DEVICE static void write(typename C::Accumulators& sums, const Output<C, Op>& output,
+                                    unsigned char* /*lds*/) {
+    constexpr int batches = C::blocks_m * batches_per_row;
+    WAVETILE_NO_UNROLL
+    for (int index = 0; index < batches; ++index) {
+      Batch runs{};
+      C::hold(sums);
+      with_constant<batches>(index, [&](auto constant) WAVETILE_INLINE_LAMBDA {
+        take_sums(runs, sums[constant.value / batches_per_row], constant.value % batches_per_row);
+      });
+      place(runs, index / batches_per_row, index % batches_per_row);
+      if (output.allows_runs_of(C::run_length)) {
+        output.write(runs);
+      } else {
+        write_elements(runs, output);
+      }
+    }
+  }
+
+ private:
+  WAVETILE_DEVICE static void take_sums(Batch& runs,
+                                        const Array<typename C::Block, C::blocks_n>& row,
+                                        int batch_in_row) {
+    WAVETILE_UNROLL
+    for (int i = 0; i < batch * C::run_length; ++i) {
+      const int sum = batch_in_row * batch * C::run_length + i;
+      runs[i / C::run_length].sums[i % C::run_length] =
+          row[sum / C::sums_per_block][sum % C::sums_per_block];
+    }
+  }
+
+  WAVETILE_DEVICE static void place(Batch& runs, int block_m, int batch_in_row) {
+    WAVETILE_UNROLL
+    for (int i = 0; i < batch; ++i) {
+      const int run = batch_in_row * batch + i;
+      runs[i].row = C::wave_row() + C::lane_row() + C::row_step(block_m);
+      runs[i].column = C::wave_column() + C::lane_column() + C::column_step(run / runs_per_block) +
+                       C::sum_step(run % runs_per_block * C::run_length);
+    }
+  }
+
+  template <class Op>
+  WAVETILE_DEVICE static void write_elements(const Batch& runs, const Output<C, Op>& output) {
+    WAVETILE_UNROLL
+    for (int run = 0; run < batch; ++run) {
+      Array<Run<1>, C::run_length> elements;
+      WAVETILE_UNROLL
+      for (int i = 0; i < C::run_length; ++i) {
+        elements[i] = {runs[run].row, runs[run].column + i, {runs[run].sums[i]}};
+      }
+      output.write(elements);
+    }
+  }
+};
+
+/// `cshuffle`: the waves gather a strip of the tile in LDS, in fp32, and then share it out so that
+/// each lane stores 16 bytes and neighbouring lanes store neighbouring runs.
+template <class C>
+class ShuffleEpilogue {
+  static constexpr int strip_rows = C::warps.m * C::block;
+
+  static constexpr int choose_blocks_per_strip() {
+    constexpr int room = max(pipeline_lds_bytes(C::tile, C::Problem::traits.input), 16 * 1024);
+    constexpr int least = C::warp_tile.n / C::block;
+    int count = C::blocks_n;
+    while (count > least && (C::blocks_n % count != 0 ||
+                             strip_rows * C::warps.n * count * C::block * bytes_of<float> > room)) {
+      count -= least;
+    }
+    return count;
+  }
+
+  static constexpr int blocks_per_strip = choose_blocks_per_strip();
+  static constexpr int strips_per_row = C::blocks_n / blocks_per_strip;
+  static constexpr int strip_columns = C::warps.n * blocks_per_strip * C::block;
+  static constexpr int wide_run = chunk_bytes / bytes_of<typename C::Problem::Output>;
+  static constexpr int per_chunk = chunk_bytes / bytes_of<float>;
+  using Sums = Vec<float, per_chunk>;
+
+ public:
+  static constexpr int lds_bytes = strip_rows * strip_columns * bytes_of<float>;
+
+  template <class Op>
+  WAVETILE_DEVICE static void write(typename C::Accumulators& sums, const Output<C, Op>& output,
+                                    unsigned char* lds) {
+    constexpr int strips = C::blocks_m * strips_per_row;
+    WAVETILE_NO_UNROLL
+    for (int strip = 0; strip < strips; ++strip) {
+      lds_barrier();
+      C::hold(sums);
+      with_constant<strips>(strip, [&](auto constant) WAVETILE_INLINE_LAMBDA {
+        gather(lds, &sums[constant.value / strips_per_row]
+                         [constant.value % strips_per_row * blocks_per_strip]);
+      });
+      lds_barrier();
+      if (output.allows_runs_of(wide_run)) {
+        share_out<wide_run>(lds, strip, output);
+      } else {
+        share_out<1>(lds, strip, output);
+      }
+    }
+  }
+
+ private:
+  // Where a run takes two chunks, the first and the second ones are kept apart, so that lanes read
+  // neighbours. The XOR spreads the lanes that write the same column of eight rows.
+  WAVETILE_DEVICE static unsigned offset(unsigned row, unsigned column) {
+    constexpr unsigned chunks = strip_columns / per_chunk;
+    constexpr unsigned per_run = wide_run / per_chunk;
+    const unsigned chunk = column / per_chunk;
+    const unsigned apart = chunk % per_run * (chunks / per_run) + chunk / per_run;
+    return (row * chunks + (apart ^ row % power_of_two_in(chunks, 8))) * chunk_bytes +
+           column % per_chunk * bytes_of<float>;
+  }
+
+  WAVETILE_DEVICE static void gather(unsigned char* lds, const typename C::Block* blocks) {
+    const unsigned row = wave_id() / C::warps.n * C::block + C::lane_row();
+    const unsigned column = C::wave_column() + C::lane_column();
+    WAVETILE_UNROLL
+    for (int j = 0; j < blocks_per_strip; ++j) {
+      WAVETILE_UNROLL
+      for (int i = 0; i < C::sums_per_block; i += per_chunk) {
+        const Sums run{blocks[j][i], blocks[j][i + 1], blocks[j][i + 2], blocks[j][i + 3]};
+        lds_store(lds + offset(row, column + C::column_step(j) + C::sum_step(i)), run);
+      }
+    }
+  }
+
+  template <int Length, class Op>
+  WAVETILE_DEVICE static void share_out(const unsigned char* lds, int strip,
+                                        const Output<C, Op>& output) {
+    constexpr int count = strip_rows * strip_columns / Length;
+    constexpr int batch = count % C::threads == 0 ? power_of_two_in(count / C::threads, 4) : 1;
+    WAVETILE_NO_UNROLL
+    for (unsigned first = thread_id(); first < count; first += batch * C::threads) {
+      Array<Run<Length>, batch> runs;
+      WAVETILE_UNROLL
+      for (int i = 0; i < batch; ++i) runs[i] = take<Length>(lds, strip, first + i * C::threads);
+      output.write(runs);
+    }
+  }
+
+  template <int Length>
+  WAVETILE_DEVICE static Run<Length> take(const unsigned char* lds, int strip, unsigned index) {
+    const unsigned row = index / (strip_columns / Length);
+    const unsigned column = index % (strip_columns / Length) * Length;
+    Run<Length> run;
+    run.row =
+        row / C::block * C::warp_tile.m + row % C::block + C::row_step(strip / strips_per_row);
+    run.column = strip % strips_per_row * strip_columns + column;
+    if constexpr (Length == 1) {
+      run.sums[0] = lds_load<float>(lds + offset(row, column));
+    } else {
+      WAVETILE_UNROLL
+      for (int first = 0; first < Length; first += per_chunk) {
+        const auto sums = lds_load<Sums>(lds + offset(row, column + first));
+        WAVETILE_UNROLL
+        for (int i = 0; i < per_chunk; ++i) run.sums[first + i] = sums[i];
+      }
+    }
+    return run;
+  }
+};
+
+template <class C>
+using EpilogueOf = std::conditional_t<C::policy.epilogue == Epilogue::direct, DirectEpilogue<C>,
+                                      ShuffleEpilogue<C>>;
+
+}  // namespace wavetile::detail::gfx9

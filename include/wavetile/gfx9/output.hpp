@@ -1,0 +1,156 @@
+// The end of both epilogues: load the Ds, apply the functor, round once, and store.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+#include <wavetile/core/functors.hpp>
+#include <wavetile/core/fusion.hpp>
+#include <wavetile/gfx9/config.hpp>
+
+namespace wavetile::detail::gfx9 {
+
+/// `Length` sums that are neighbours in a row of the tile.
+template <int Length>
+struct Run {
+  unsigned row;
+  unsigned column;
+  Array<float, Length> sums;
+};
+
+/// Whether every run of a multiple of four elements, in E and in the Ds, starts on a dword.
+template <class Problem>
+bool allows_wide_output(const Problem& problem) {
+  const auto has_aligned_rows = [](const auto* data, Index ld) {
+    return data == nullptr || (is_aligned(data, 4) && ld * Index{sizeof(*data)} % 4 == 0);
+  };
+  return unpack(problem.ds, [&]<class... Ds>(const Ds&... ds) {
+    return (has_aligned_rows(problem.e, problem.lde) && ... &&
+            ((Ds::kind != DKind::row_major && Ds::kind != DKind::per_column) ||
+             has_aligned_rows(ds.data, ds.ld)));
+  });
+}
+
+/// One tile of E.
+template <class C, class Op>
+class Output {
+  using Problem = typename C::Problem;
+  using E = typename Problem::Output;
+
+ public:
+  /// `rows` and `columns` count those of the tile that exist.
+  WAVETILE_DEVICE Output(const Parameters<Problem>& parameters, const Op& op, Index first_row,
+                         Index first_column, int rows, int columns)
+      : problem_(parameters.problem),
+        op_(op),
+        first_row_(first_row),
+        first_column_(first_column),
+        rows_(rows),
+        columns_(columns),
+        is_aligned_(parameters.is_output_aligned) {}
+
+  /// Whether `write` may take runs of `length`. Runs of one are always allowed.
+  [[nodiscard]] WAVETILE_DEVICE bool allows_runs_of(int length) const {
+    return is_aligned_ && columns_ % length == 0;
+  }
+
+  /// All loads come before the first store. The compiler could not arrange that, as E may be a D.
+  template <int Length, int Count>
+  WAVETILE_DEVICE void write(const Array<Run<Length>, Count>& runs) const {
+    Array<typename Problem::template PerD<Loaded<Length>::template Of>, Count> loaded;
+    static_for<Problem::d_count>([&](auto d) WAVETILE_INLINE_LAMBDA {
+      load(get<d.value>(problem_.ds), runs,
+           [&](int run) WAVETILE_INLINE_LAMBDA -> auto& { return get<d.value>(loaded[run]); });
+    });
+
+    WAVETILE_UNROLL
+    for (int run = 0; run < Count; ++run) {
+      Array<E, Length> results;
+      WAVETILE_UNROLL
+      for (int i = 0; i < Length; ++i) {
+        Array<float, Problem::d_count> ds;
+        static_for<Problem::d_count>(
+            [&](auto d) WAVETILE_INLINE_LAMBDA { ds[d.value] = get<d.value>(loaded[run]).at(i); });
+        results[i] = static_cast<E>(detail::apply(op_, runs[run].sums[i], ds));
+      }
+      if (exists(runs[run])) {
+        global_store(problem_.e + (first_row_ + runs[run].row) * problem_.lde + first_column_ +
+                         runs[run].column,
+                     bit_cast<Raw<E, Length>>(results));
+      }
+    }
+  }
+
+ private:
+  /// The registers that hold `Length` elements.
+  template <class T, int Length>
+  using Raw = std::conditional_t<Length == 1, T, Words<max(Length* bytes_of<T> / 4, 1)>>;
+
+  template <int Length>
+  struct Loaded {
+    /// A run's part of one D, still in its own type.
+    template <class D>
+    struct Of {
+      using T = typename D::Element;
+      static constexpr bool is_uniform = D::kind == DKind::per_row || D::kind == DKind::scalar;
+      static constexpr int count = is_uniform ? 1 : Length;
+      Raw<T, count> raw;
+
+      [[nodiscard]] WAVETILE_DEVICE float at(int i) const {
+        if constexpr (count == 1) {
+          return raw;
+        } else {
+          return element_of<T>(raw, i);
+        }
+      }
+    };
+  };
+
+  template <int Length>
+  [[nodiscard]] WAVETILE_DEVICE bool exists(const Run<Length>& run) const {
+    return (!C::policy.pad.m || static_cast<int>(run.row) < rows_) &&
+           (!C::policy.pad.n || static_cast<int>(run.column) < columns_);
+  }
+
+  template <class D, int Length, int Count, class Destination>
+  WAVETILE_DEVICE void load(const D& d, const Array<Run<Length>, Count>& runs,
+                            const Destination& destination) const {
+    using T = typename D::Element;
+    constexpr int count = Loaded<Length>::template Of<D>::count;
+    constexpr bool may_be_null = std::is_same_v<Op, Linear> || (is_built_in<Op> && !D::is_full);
+    if (may_be_null && d.data == nullptr) {
+      Array<T, count> absent;
+      WAVETILE_UNROLL
+      for (int i = 0; i < count; ++i) absent[i] = static_cast<T>(absent_value<Op>);
+      WAVETILE_UNROLL
+      for (int run = 0; run < Count; ++run) destination(run).raw = bit_cast<Raw<T, count>>(absent);
+      return;
+    }
+    WAVETILE_UNROLL
+    for (int run = 0; run < Count; ++run) {
+      // A run outside E reads one inside instead, which spares the loads a branch.
+      const Index row =
+          first_row_ + (C::policy.pad.m ? min(runs[run].row, rows_ - 1) : runs[run].row);
+      const Index column =
+          first_column_ +
+          (C::policy.pad.n ? min(runs[run].column, columns_ - Length) : runs[run].column);
+      if constexpr (D::kind == DKind::col_major) {
+        Array<T, count> values;
+        WAVETILE_UNROLL
+        for (int i = 0; i < count; ++i) values[i] = global_load<T>(d.at(row, column + i));
+        destination(run).raw = bit_cast<Raw<T, count>>(values);
+      } else {
+        destination(run).raw = global_load<Raw<T, count>>(d.at(row, column));
+      }
+    }
+  }
+
+  const Problem& problem_;
+  const Op& op_;
+  Index first_row_;
+  Index first_column_;
+  int rows_;
+  int columns_;
+  bool is_aligned_;
+};
+
+}  // namespace wavetile::detail::gfx9

@@ -1,0 +1,72 @@
+// What gfx9 kernels need that has no builtin: vector types, and plain LDS and global accesses.
+// A stand-in for <hip/hip_runtime.h> may supply all of these itself, and then defines the guard.
+#pragma once
+
+#include <hip/hip_runtime.h>
+
+#ifndef WAVETILE_GFX9_PRIMITIVES
+#define WAVETILE_GFX9_PRIMITIVES
+
+#include <wavetile/config.hpp>
+
+namespace wavetile::detail::gfx9 {
+
+template <class T, int N>
+using Vec = T __attribute__((ext_vector_type(N)));
+
+using Half = _Float16;
+using BFloat = __bf16;
+
+/// The workgroup's LDS. A kernel asks once, for all that it needs.
+template <int Bytes>
+WAVETILE_DEVICE unsigned char* lds_allocate() {
+  __shared__ __attribute__((aligned(16))) unsigned char block[Bytes];
+  return block;
+}
+
+template <class V>
+WAVETILE_DEVICE V lds_load(const unsigned char* address) {
+  using Aliasing __attribute__((may_alias)) = V;
+  return *reinterpret_cast<const Aliasing*>(address);
+}
+
+template <class V>
+WAVETILE_DEVICE void lds_store(unsigned char* address, V value) {
+  using Aliasing __attribute__((may_alias)) = V;
+  *reinterpret_cast<Aliasing*>(address) = value;
+}
+
+/// Asks for `value` to be in accumulation registers here. Emits no instruction of its own.
+template <class V>
+WAVETILE_DEVICE void keep_in_agprs([[maybe_unused]] V& value) {
+#if defined(__HIP_DEVICE_COMPILE__)
+  asm volatile("" : "+a"(value));
+#endif
+}
+
+/// Keeps the compiler from putting off the computation of `value`. Emits no instruction.
+WAVETILE_DEVICE void compute_by_now([[maybe_unused]] float value) {
+#if defined(__HIP_DEVICE_COMPILE__)
+  asm volatile("" ::"v"(value));
+#endif
+}
+
+// Global accesses of any width need no more than dword alignment.
+
+template <class V>
+WAVETILE_DEVICE V global_load(const void* address) {
+  V value;
+  __builtin_memcpy(&value, __builtin_assume_aligned(address, sizeof(V) < 4 ? sizeof(V) : 4),
+                   sizeof(V));
+  return value;
+}
+
+template <class V>
+WAVETILE_DEVICE void global_store(void* address, V value) {
+  __builtin_memcpy(__builtin_assume_aligned(address, sizeof(V) < 4 ? sizeof(V) : 4), &value,
+                   sizeof(V));
+}
+
+}  // namespace wavetile::detail::gfx9
+
+#endif

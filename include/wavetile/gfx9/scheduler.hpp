@@ -1,0 +1,64 @@
+// `intrawave`: asks the compiler to spread a slice's memory instructions evenly among its
+// multiplies, so that one wave alone keeps both the memory and the matrix unit busy.
+#pragma once
+
+#include <wavetile/core/utility.hpp>
+#include <wavetile/gfx9/wave.hpp>
+
+namespace wavetile::detail::gfx9 {
+
+/// The instructions of one slice.
+struct Mix {
+  bool uses_mfma = true;
+  int multiplies = 0;
+  int lds_reads = 0;
+  int lds_writes_a = 0;
+  int loads_a = 0;
+  int lds_writes_b = 0;
+  int loads_b = 0;
+
+  [[nodiscard]] constexpr int memory_instructions() const {
+    return lds_reads + lds_writes_a + loads_a + lds_writes_b + loads_b;
+  }
+};
+
+/// The masks of sched_group_barrier.
+struct Unit {
+  static constexpr int valu = 0x2;
+  static constexpr int mfma = 0x8;
+  static constexpr int global_read = 0x20;
+  static constexpr int lds_read = 0x100;
+  static constexpr int lds_write = 0x200;
+};
+
+/// LDS reads come first, since the next slice waits for them. A load must follow the LDS writes
+/// that empty its registers.
+constexpr int unit_of(const Mix& mix, int position) {
+  if ((position -= mix.lds_reads) < 0) return Unit::lds_read;
+  if ((position -= mix.lds_writes_a) < 0) return Unit::lds_write;
+  if ((position -= mix.loads_a) < 0) return Unit::global_read;
+  return position < mix.lds_writes_b ? Unit::lds_write : Unit::global_read;
+}
+
+/// Orders the instructions since the previous call.
+template <Mix M>
+WAVETILE_DEVICE void interleave() {
+  constexpr int count = M.memory_instructions();
+  // The last multiplies stay bare, to cover the latency of the last LDS access. On the vector unit
+  // that is most of them: ordering hundreds of instructions takes the compiler long, and spills.
+  constexpr int spread =
+      min(M.multiplies - M.multiplies / 4, M.uses_mfma ? M.multiplies : 2 * count);
+  constexpr int ordered = M.uses_mfma ? M.multiplies : spread;
+  static_for<count>([](auto position) WAVETILE_INLINE_LAMBDA {
+    constexpr int i = decltype(position)::value;
+    constexpr int memory_unit = unit_of(M, i);
+    constexpr int multiply_unit = M.uses_mfma ? Unit::mfma : Unit::valu;
+    constexpr int share =
+        (i + 1 == count ? ordered : spread * (i + 1) / count) - spread * i / count;
+    __builtin_amdgcn_sched_group_barrier(memory_unit, 1, 0);
+    if constexpr (share > 0) __builtin_amdgcn_sched_group_barrier(multiply_unit, share, 0);
+  });
+  __builtin_amdgcn_sched_barrier(0);
+}
+
+}  // namespace wavetile::detail::gfx9
