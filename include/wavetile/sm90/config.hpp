@@ -1,0 +1,112 @@
+// Everything about a Hopper kernel that is known at compile time, and what it is told at launch.
+#pragma once
+
+#include <cstdint>
+#include <wavetile/core/problem.hpp>
+#include <wavetile/core/sm90_rules.hpp>
+#include <wavetile/core/tile_order.hpp>
+#include <wavetile/sm90/shared_tile.hpp>
+#include <wavetile/sm90/sync.hpp>
+#include <wavetile/sm90/tensor_map.hpp>
+
+namespace wavetile::detail::sm90 {
+
+inline constexpr int threads_per_block = (1 + consumer_count) * warps_per_group * warp_size;
+
+template <class Choice, class ProblemType>
+struct Config {
+  using Problem = ProblemType;
+  using A = typename Problem::A;
+  using B = typename Problem::B;
+
+ private:
+  static constexpr Policy policy = Choice::resolve(Arch::sm90, Problem::traits).policy;
+  static constexpr SharedBudget budget = shared_budget(policy, Problem::traits);
+
+ public:
+  // Scalars, since nvcc's device code cannot read a constant of class type.
+  static constexpr int tile_m = policy.tile.m;
+  static constexpr int tile_n = policy.tile.n;
+  static constexpr int tile_k = policy.tile.k;
+  static constexpr bool is_direct = policy.epilogue == Epilogue::direct;
+  static constexpr bool ping_pong = is_ping_pong(policy.tile);
+  static constexpr int consumer_m = consumer_tile(policy.tile).m;
+  static constexpr int consumer_n = consumer_tile(policy.tile).n;
+  static constexpr int row_blocks = consumer_m / block_rows;
+  static constexpr int stages = budget.stages;
+  static constexpr int slab_columns = budget.slab_columns;
+  static constexpr int d_slots = budget.d_slots;
+
+  using TileA = OperandTile<A, tile_m, tile_k>;
+  using TileB = OperandTile<B, tile_n, tile_k>;
+  /// What one warp stores at a time.
+  using SlabE = SharedTile<typename Problem::Output, rows_per_warp, slab_columns>;
+
+  /// A thread's sums, in wgmma's layout: with q = lane % 4, element i of a block lies in row
+  /// 16 warp + lane / 4 + 8 (i / 2 % 2) and column 8 (i / 4) + 2 q + i % 2.
+  using Accumulators = Array<Array<float, consumer_n / 2>, row_blocks>;
+
+  WAVETILE_DEVICE static int first_row_of(int consumer) {
+    return consumer_m < tile_m ? consumer * consumer_m : 0;
+  }
+
+  WAVETILE_DEVICE static int first_column_of(int consumer) {
+    return consumer_n < tile_n ? consumer * consumer_n : 0;
+  }
+};
+
+template <int DCount>
+struct Parameters {
+  GlobalMatrix a;
+  GlobalMatrix b;
+  GlobalMatrix e;
+  Array<GlobalMatrix, DCount> ds;
+  /// Of clusters, whose blocks take tiles that lie one above the other.
+  TileOrder order;
+  int cluster_size;
+  std::uint32_t k_steps;
+};
+
+struct Origin {
+  Index row;
+  Index column;
+};
+
+/// The tiles of this block. Every role walks them through this one class, so none can disagree.
+template <class C>
+class Schedule {
+ public:
+  WAVETILE_DEVICE Schedule(const TileOrder& order, int cluster_size)
+      : order_(order),
+        cluster_{cluster_size, static_cast<int>(blockIdx.x & (cluster_size - 1))},
+        worker_(blockIdx.x >> (cluster_size - 1)),
+        rounds_(order.rounds_of(worker_)) {}
+
+  [[nodiscard]] WAVETILE_DEVICE Cluster cluster() const { return cluster_; }
+  [[nodiscard]] WAVETILE_DEVICE std::uint32_t rounds() const { return rounds_; }
+
+  [[nodiscard]] WAVETILE_DEVICE Origin tile(std::uint32_t round) const {
+    const TileIndex index = order_.tile(worker_, round);
+    return {Index{index.row * cluster_.size + cluster_.rank} * C::tile_m,
+            Index{index.column} * C::tile_n};
+  }
+
+  /// Calls `body` with the origin of each part of E that `consumer` computes.
+  template <class Body>
+  WAVETILE_DEVICE void for_each_part(int consumer, Body body) const {
+    constexpr int stride = C::ping_pong ? consumer_count : 1;
+    for (std::uint32_t round = consumer % stride; round < rounds_; round += stride) {
+      const Origin origin = tile(round);
+      body(Origin{origin.row + C::first_row_of(consumer),
+                  origin.column + C::first_column_of(consumer)});
+    }
+  }
+
+ private:
+  const TileOrder& order_;
+  Cluster cluster_;
+  std::uint32_t worker_;
+  std::uint32_t rounds_;
+};
+
+}  // namespace wavetile::detail::sm90

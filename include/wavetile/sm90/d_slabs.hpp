@@ -1,0 +1,148 @@
+// D tensors reach the epilogue through shared memory, one slab at a time. A feeder warp loads them
+// while its consumer is still in the main loop.
+#pragma once
+
+#include <wavetile/core/functors.hpp>
+#include <wavetile/sm90/config.hpp>
+#include <wavetile/sm90/copy.hpp>
+#include <wavetile/sm90/fragment.hpp>
+
+namespace wavetile::detail::sm90 {
+
+/// A slab of a full D, as it lies in global memory.
+template <class D, int Columns>
+struct MatrixSlab {
+  static constexpr bool is_row_major = D::kind == DKind::row_major;
+  using Tile = SharedTile<typename D::Element, is_row_major ? block_rows : Columns,
+                          is_row_major ? Columns : block_rows>;
+  Tile tile;
+
+  static Status describe(GlobalMatrix& matrix, const D& d, Index m, Index n) {
+    // An unread D is an empty matrix, which loads as zeros.
+    matrix = global_matrix(d.data, d.data == nullptr ? 0 : m, d.data == nullptr ? 0 : n, d.ld,
+                           is_row_major);
+    return encode_map<Tile>(matrix);
+  }
+
+  WAVETILE_DEVICE static void prefetch(const GlobalMatrix& matrix, Origin at) {
+    if (matrix.has_map && elect_one()) prefetch_to_l2<Tile>(matrix, corner(at));
+  }
+
+  /// Returns the bytes that TMA will report to `full`.
+  WAVETILE_DEVICE int fill(const GlobalMatrix& matrix, Origin at, const Barrier& full,
+                           float /*absent*/) {
+    if (!matrix.has_map) {
+      load_by_lanes(tile, matrix, corner(at));
+      return 0;
+    }
+    if (elect_one()) start_tma_load(tile, matrix, corner(at), full);
+    return Tile::bytes;
+  }
+
+  [[nodiscard]] WAVETILE_DEVICE Fragment fragment(int row, int column) const {
+    return load_fragment<is_row_major>(tile, row, column);
+  }
+
+ private:
+  WAVETILE_DEVICE static Corner corner(Origin at) {
+    return Corner::of(at.row, at.column, is_row_major);
+  }
+};
+
+/// A slab's values of a per-row, per-column or scalar D, widened to float.
+template <class D, int Columns>
+struct alignas(16) VectorSlab {
+  float values[block_rows];
+
+  static Status describe(GlobalMatrix& matrix, const D& d, Index m, Index n) {
+    const Index length = D::kind == DKind::per_row ? m : D::kind == DKind::per_column ? n : 1;
+    matrix = global_matrix(d.data, 1, d.data == nullptr ? 0 : length, length, true);
+    return {};
+  }
+
+  WAVETILE_DEVICE static void prefetch(const GlobalMatrix& /*matrix*/, Origin /*at*/) {}
+
+  WAVETILE_DEVICE int fill(const GlobalMatrix& matrix, Origin at, const Barrier& /*full*/,
+                           float absent) {
+    constexpr int count = D::kind == DKind::per_row      ? block_rows
+                          : D::kind == DKind::per_column ? Columns
+                                                         : warp_size;
+    const Index first = D::kind == DKind::per_row      ? at.row
+                        : D::kind == DKind::per_column ? at.column
+                                                       : 0;
+    const auto* data = static_cast<const typename D::Element*>(matrix.data);
+    WAVETILE_UNROLL
+    for (int turn = 0; turn < count / warp_size; ++turn) {
+      const int i = turn * warp_size + lane_id();
+      values[i] = first + i < matrix.length ? static_cast<float>(data[first + i]) : absent;
+    }
+    return 0;
+  }
+
+  [[nodiscard]] WAVETILE_DEVICE Fragment fragment(int row, int column) const {
+    Fragment result;
+    WAVETILE_UNROLL
+    for (int i = 0; i < fragment_size; ++i) {
+      result[i] = D::kind == DKind::per_row      ? values[row + lane_row() + row_step(i)]
+                  : D::kind == DKind::per_column ? values[column + lane_column() + column_step(i)]
+                                                 : values[0];
+    }
+    return result;
+  }
+};
+
+template <class D, int Columns>
+using DSlab = std::conditional_t<D::is_full, MatrixSlab<D, Columns>, VectorSlab<D, Columns>>;
+
+/// For each D, each consumer's ring of slabs.
+template <class C>
+struct DSlabs {
+  template <class D>
+  using Slots = Array<Array<DSlab<D, C::slab_columns>, C::d_slots>, consumer_count>;
+
+  typename C::Problem::template PerD<Slots> of_each;
+
+  template <int I>
+  WAVETILE_DEVICE auto& slab(int consumer, RingPosition<C::d_slots> position) {
+    return get<I>(of_each)[consumer][static_cast<int>(position.slot)];
+  }
+};
+
+/// A consumer's part of a tile, cut into slabs row by row.
+template <class C>
+struct SlabGrid {
+  static constexpr int per_row = C::consumer_n / C::slab_columns;
+  static constexpr int count = C::row_blocks * per_row;
+
+  WAVETILE_DEVICE static Origin origin(Origin part, int slab) {
+    return {part.row + slab / per_row * block_rows, part.column + slab % per_row * C::slab_columns};
+  }
+};
+
+/// One warp's whole life: it loads the D slabs of one consumer.
+template <class Op, class C, int DCount>
+WAVETILE_DEVICE void feed(DSlabs<C>& slabs, Ring<C::d_slots>& ring,
+                          const Array<GlobalMatrix, DCount>& ds, const Schedule<C>& schedule,
+                          int consumer) {
+  RingPosition<C::d_slots> position;
+  schedule.for_each_part(consumer, [&](Origin part) {
+    WAVETILE_NO_UNROLL
+    for (int index = 0; index < SlabGrid<C>::count; ++index, position.advance()) {
+      ring.wait_until_empty(position);
+      Barrier& full = ring.full[position.slot];
+      // A slab that has no slot yet can at least wait in L2.
+      const int ahead = index + C::d_slots;
+      int bytes = 0;
+      static_for<DCount>([&](auto d) {
+        auto& slab = slabs.template slab<d.value>(consumer, position);
+        bytes += slab.fill(ds[d.value], SlabGrid<C>::origin(part, index), full, absent_value<Op>);
+        if (ahead < SlabGrid<C>::count)
+          slab.prefetch(ds[d.value], SlabGrid<C>::origin(part, ahead));
+      });
+      __syncwarp();
+      if (lane_id() == 0) full.arrive_expecting(bytes);
+    }
+  });
+}
+
+}  // namespace wavetile::detail::sm90

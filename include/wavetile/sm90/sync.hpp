@@ -1,0 +1,159 @@
+// Hopper's barriers, and the ring of buffers that is built from them.
+#pragma once
+
+#include <cstdint>
+#include <wavetile/core/utility.hpp>
+
+namespace wavetile::detail::sm90 {
+
+inline constexpr int warp_size = 32;
+
+WAVETILE_DEVICE int lane_id() { return static_cast<int>(threadIdx.x % warp_size); }
+
+/// Broadcast from one lane, which tells the compiler that branches on it do not diverge.
+WAVETILE_DEVICE int warp_id() {
+  return __shfl_sync(0xffffffff, static_cast<int>(threadIdx.x / warp_size), 0);
+}
+
+/// True in one lane of the warp, and always the same one.
+WAVETILE_DEVICE bool elect_one() {
+  std::uint32_t elected = 0;
+  asm volatile("{.reg .pred p; elect.sync _|p, 0xffffffff; selp.b32 %0, 1, 0, p;}" : "=r"(elected));
+  return elected != 0;
+}
+
+WAVETILE_DEVICE std::uint32_t shared_address(const void* pointer) {
+  return static_cast<std::uint32_t>(__cvta_generic_to_shared(pointer));
+}
+
+/// Lets wgmma and TMA see this thread's ordinary writes to shared memory.
+WAVETILE_DEVICE void fence_async_proxy() {
+  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
+
+WAVETILE_DEVICE void fence_barrier_init() {
+  asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+}
+
+/// The block's place among those that share their loads of B.
+struct Cluster {
+  int size;
+  int rank;
+
+  WAVETILE_DEVICE void synchronize() const {
+    __syncwarp();
+    if (size == 1) {
+      __syncthreads();
+    } else {
+      asm volatile("barrier.cluster.arrive.aligned; barrier.cluster.wait.aligned;" ::: "memory");
+    }
+  }
+};
+
+template <int Registers>
+WAVETILE_DEVICE void shrink_registers_to() {
+  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Registers));
+}
+
+template <int Registers>
+WAVETILE_DEVICE void grow_registers_to() {
+  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Registers));
+}
+
+/// An mbarrier. A phase ends when all arrivals, and all bytes that they announced, have come.
+class Barrier {
+ public:
+  WAVETILE_DEVICE void init(int arrivals) {
+    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(address()), "r"(arrivals));
+  }
+
+  WAVETILE_DEVICE void arrive() {
+    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address()) : "memory");
+  }
+
+  WAVETILE_DEVICE void arrive_expecting(int bytes) {
+    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address()),
+                 "r"(bytes)
+                 : "memory");
+  }
+
+  /// Arrives on this barrier's twin in block `rank` of the cluster.
+  WAVETILE_DEVICE void arrive_in(int rank) {
+    asm volatile(
+        "{.reg .b32 twin; mapa.shared::cluster.u32 twin, %0, %1;"
+        " mbarrier.arrive.shared::cluster.b64 _, [twin];}" ::"r"(address()),
+        "r"(rank)
+        : "memory");
+  }
+
+  /// Returns once the phase of this parity is over. On a new barrier, parity 1 is.
+  WAVETILE_DEVICE void wait(std::uint32_t parity) {
+#ifdef WAVETILE_BOUNDED_SPINS
+    // A wrong count would hang the GPU, so tests trap after some seconds instead.
+    if (try_wait(parity)) return;
+    const long long start = clock64();
+    while (!try_wait(parity)) {
+      if (clock64() - start > (1LL << 35)) __trap();
+    }
+#else
+    while (!try_wait(parity)) {
+    }
+#endif
+  }
+
+  [[nodiscard]] WAVETILE_DEVICE std::uint32_t address() const { return shared_address(&state_); }
+
+ private:
+  WAVETILE_DEVICE bool try_wait(std::uint32_t parity) {
+    std::uint32_t is_over = 0;
+    asm volatile(
+        "{.reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2;"
+        " selp.b32 %0, 1, 0, p;}"
+        : "=r"(is_over)
+        : "r"(address()), "r"(parity)
+        : "memory");
+    return is_over != 0;
+  }
+
+  std::uint64_t state_;
+};
+
+/// Each role keeps its own place in a ring, and carries it from tile to tile.
+template <int Slots>
+struct RingPosition {
+  std::uint32_t slot = 0;
+  std::uint32_t lap_parity = 0;
+
+  WAVETILE_DEVICE void advance() {
+    if (++slot == Slots) {
+      slot = 0;
+      lap_parity ^= 1;
+    }
+  }
+
+  WAVETILE_DEVICE void skip(std::uint32_t count) {
+    lap_parity ^= ((slot + count) / Slots) & 1;
+    slot = (slot + count) % Slots;
+  }
+};
+
+/// The barriers through which producers hand `Slots` buffers to consumers, and get them back.
+template <int Slots>
+struct Ring {
+  using Position = RingPosition<Slots>;
+
+  Barrier full[Slots];
+  Barrier empty[Slots];
+
+  WAVETILE_DEVICE void init(int producers, int consumers) {
+    for (int slot = 0; slot < Slots; ++slot) {
+      full[slot].init(producers);
+      empty[slot].init(consumers);
+    }
+  }
+
+  WAVETILE_DEVICE void wait_until_empty(Position at) { empty[at.slot].wait(at.lap_parity ^ 1); }
+  WAVETILE_DEVICE void wait_until_full(Position at) { full[at.slot].wait(at.lap_parity); }
+};
+
+}  // namespace wavetile::detail::sm90

@@ -1,0 +1,114 @@
+// The warpgroup matrix instruction: 64 x N x 16, with both operands in shared memory.
+#pragma once
+
+#include <cstdint>
+#include <wavetile/core/problem.hpp>
+#include <wavetile/numeric/half.hpp>
+#include <wavetile/sm90/sync.hpp>
+
+namespace wavetile::detail::sm90 {
+
+inline constexpr int wgmma_k = 16;
+
+/// Describes a SharedTile to wgmma, from `row` of A (or column of B) on.
+template <Major M, class Tile>
+class Descriptor {
+ public:
+  WAVETILE_DEVICE Descriptor(const Tile& tile, int row)
+      : start_((shared_address(&tile) + offset(row, 0)) % 0x40000 / 16) {}
+
+  /// Moved on by whole instructions.
+  [[nodiscard]] WAVETILE_DEVICE std::uint64_t at(int row, int k) const {
+    constexpr std::uint32_t swizzle = Tile::panel_width == 128  ? 1
+                                      : Tile::panel_width == 64 ? 2
+                                                                : 3;
+    constexpr std::uint32_t to_next_panel = M == Major::mn ? Tile::panel_bytes / 16 : 1;
+    constexpr std::uint32_t to_next_8_lines = 8 * Tile::panel_width / 16;
+    const std::uint32_t low = start_ + offset(row, k) / 16 + (to_next_panel << 16);
+    return std::uint64_t{swizzle << 30 | to_next_8_lines} << 32 | low;
+  }
+
+ private:
+  WAVETILE_DEVICE static constexpr std::uint32_t offset(int row, int k) {
+    return M == Major::k ? Tile::plain_offset(row, k) : Tile::plain_offset(k, row);
+  }
+
+  std::uint32_t start_;
+};
+
+template <class T>
+struct WgmmaTypes;
+
+template <>
+struct WgmmaTypes<fp16> {
+  static constexpr char text[] = "k16.f32.f16.f16";
+};
+
+template <>
+struct WgmmaTypes<bf16> {
+  static constexpr char text[] = "k16.f32.bf16.bf16";
+};
+
+// Inline assembly must spell out each accumulator register, and only a macro can repeat that.
+// clang-format off
+#define WAVETILE_REGISTERS_64(F) \
+  F(1) F(2) F(3) F(4) F(5) F(6) F(7) F(8) F(9) F(10) F(11) F(12) F(13) F(14) F(15) F(16) \
+  F(17) F(18) F(19) F(20) F(21) F(22) F(23) F(24) F(25) F(26) F(27) F(28) F(29) F(30) F(31)
+#define WAVETILE_REGISTERS_128(F) WAVETILE_REGISTERS_64(F) \
+  F(32) F(33) F(34) F(35) F(36) F(37) F(38) F(39) F(40) F(41) F(42) F(43) F(44) F(45) F(46) F(47) \
+  F(48) F(49) F(50) F(51) F(52) F(53) F(54) F(55) F(56) F(57) F(58) F(59) F(60) F(61) F(62) F(63)
+#define WAVETILE_REGISTERS_192(F) WAVETILE_REGISTERS_128(F) \
+  F(64) F(65) F(66) F(67) F(68) F(69) F(70) F(71) F(72) F(73) F(74) F(75) F(76) F(77) F(78) F(79) \
+  F(80) F(81) F(82) F(83) F(84) F(85) F(86) F(87) F(88) F(89) F(90) F(91) F(92) F(93) F(94) F(95)
+#define WAVETILE_REGISTERS_256(F) WAVETILE_REGISTERS_192(F) \
+  F(96) F(97) F(98) F(99) F(100) F(101) F(102) F(103) F(104) F(105) F(106) F(107) F(108) F(109) F(110) F(111) \
+  F(112) F(113) F(114) F(115) F(116) F(117) F(118) F(119) F(120) F(121) F(122) F(123) F(124) F(125) F(126) F(127)
+#define WAVETILE_NAME(i) ",%" #i
+#define WAVETILE_BIND(i) , "+f"(d[i])
+#define WAVETILE_WGMMA(WIDTH, A, B, TYPES, TURN_A, TURN_B)                                        \
+  if constexpr (N == (WIDTH)) asm volatile(                                                       \
+      "wgmma.mma_async.sync.aligned.m64n" #WIDTH "%" #TYPES                                       \
+      " {%0" WAVETILE_REGISTERS_##WIDTH(WAVETILE_NAME) "}, %" #A ", %" #B ", 1, 1, 1,"            \
+      " %" #TURN_A ", %" #TURN_B ";"                                                              \
+      : "+f"(d[0]) WAVETILE_REGISTERS_##WIDTH(WAVETILE_BIND)                                      \
+      : "l"(a), "l"(b), "C"(WgmmaTypes<T>::text),                                                 \
+        "n"(MajorA == Major::mn ? 1 : 0), "n"(MajorB == Major::mn ? 1 : 0));
+// clang-format on
+
+/// Starts d += a b.
+template <int N, class T, Major MajorA, Major MajorB>
+WAVETILE_DEVICE void wgmma(Array<float, N / 2>& d, std::uint64_t a, std::uint64_t b) {
+  WAVETILE_WGMMA(64, 32, 33, 34, 35, 36)
+  WAVETILE_WGMMA(128, 64, 65, 66, 67, 68)
+  WAVETILE_WGMMA(192, 96, 97, 98, 99, 100)
+  WAVETILE_WGMMA(256, 128, 129, 130, 131, 132)
+}
+
+#undef WAVETILE_WGMMA
+#undef WAVETILE_BIND
+#undef WAVETILE_NAME
+#undef WAVETILE_REGISTERS_256
+#undef WAVETILE_REGISTERS_192
+#undef WAVETILE_REGISTERS_128
+#undef WAVETILE_REGISTERS_64
+
+WAVETILE_DEVICE void wgmma_fence() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
+
+WAVETILE_DEVICE void wgmma_commit() {
+  asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+}
+
+/// Waits until at most `Running` committed groups remain.
+template <int Running>
+WAVETILE_DEVICE void wgmma_wait() {
+  asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Running) : "memory");
+}
+
+/// Keeps the compiler from moving uses of the registers across a fence or a wait.
+template <int Count>
+WAVETILE_DEVICE void pin(Array<float, Count>& registers) {
+  WAVETILE_UNROLL
+  for (int i = 0; i < Count; ++i) asm volatile("" : "+f"(registers[i])::"memory");
+}
+
+}  // namespace wavetile::detail::sm90
