@@ -1,0 +1,54 @@
+// Whether two strided views share a byte. Exact, since interleaved slices of one buffer are legal.
+#pragma once
+
+#include <cstdint>
+#include <wavetile/core/any_view.hpp>
+
+namespace wavetile::detail {
+
+/// `count` runs of `width` bytes, `pitch` apart, the first at address `start`.
+struct ByteRuns {
+  Index start;
+  Index width;
+  Index pitch;
+  Index count;
+
+  explicit ByteRuns(const AnyView& view)
+      : start(static_cast<Index>(reinterpret_cast<std::uintptr_t>(view.data))),
+        width(view.line_length() * size_of(view.type)),
+        pitch(view.lines() == 1 ? width : view.ld * size_of(view.type)),
+        count(view.lines()) {}
+
+  [[nodiscard]] Index end() const { return start + (count - 1) * pitch + width; }
+
+  [[nodiscard]] bool touches(Index begin, Index length) const {
+    const Index first_ending_later =
+        begin < start + width ? 0 : (begin - start - width) / pitch + 1;
+    return first_ending_later < count && start + first_ending_later * pitch < begin + length;
+  }
+};
+
+inline bool share_memory(const AnyView& first, const AnyView& second) {
+  if (first.is_empty() || second.is_empty()) return false;
+  const ByteRuns x(first);
+  const ByteRuns y(second);
+  if (x.end() <= y.start || y.end() <= x.start) return false;
+  // With equal pitches, any pair of runs that touch can be slid back until one is a first run.
+  if (x.pitch == y.pitch) return x.touches(y.start, y.width) || y.touches(x.start, x.width);
+
+  const ByteRuns& fewer = x.count < y.count ? x : y;
+  const ByteRuns& more = x.count < y.count ? y : x;
+  for (Index run = 0; run < fewer.count; ++run) {
+    if (more.touches(fewer.start + run * fewer.pitch, fewer.width)) return true;
+  }
+  return false;
+}
+
+/// Whether each element of one view lies exactly on the same element of the other.
+inline bool is_same_view(const AnyView& x, const AnyView& y) {
+  return x.data == y.data && size_of(x.type) == size_of(y.type) && x.rows == y.rows &&
+         x.columns == y.columns && x.row_stride() == y.row_stride() &&
+         x.column_stride() == y.column_stride();
+}
+
+}  // namespace wavetile::detail

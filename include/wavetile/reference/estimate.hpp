@@ -1,0 +1,123 @@
+// The fp64 value of each element, and how far a correct fp32 kernel may stray from it.
+// Usable in device code too, for problems that are too large to check on the host.
+#pragma once
+
+#include <cmath>
+#include <type_traits>
+#include <wavetile/core/functors.hpp>
+#include <wavetile/core/utility.hpp>
+
+namespace wavetile::reference {
+
+/// Before its final rounding, a correct result lies within `error` of `value`.
+struct Estimate {
+  double value = 0;
+  double error = 0;
+};
+
+namespace detail {
+
+/// The relative error of one fp32 operation. Matrix units may truncate, so it is a whole ulp.
+inline constexpr double ulp = 0x1p-23;
+/// What one operation may lose by flushing to zero.
+inline constexpr double underflow = 0x1p-126;
+
+WAVETILE_HOST_DEVICE Estimate rounded(double value, double error) {
+  return {value, error + ulp * (fabs(value) + error) + underflow};
+}
+
+WAVETILE_HOST_DEVICE Estimate plus(Estimate x, double y) { return rounded(x.value + y, x.error); }
+
+WAVETILE_HOST_DEVICE Estimate times(Estimate x, double y) {
+  return rounded(x.value * y, x.error * fabs(y));
+}
+
+template <class... Ds>
+WAVETILE_HOST_DEVICE Estimate total(Estimate sum, Ds... ds) {
+  ((sum = plus(sum, ds)), ...);
+  return sum;
+}
+
+/// x times a weight between 0 and 1. Neither form of Gelu is steeper than 1.13.
+WAVETILE_HOST_DEVICE Estimate gated(Estimate x, double weight) {
+  if (weight == 0 && fabs(x.value) == HUGE_VAL) return {};
+  return {x.value * weight, 1.13 * x.error + 0x1p-21 * (fabs(x.value) + x.error) + underflow};
+}
+
+}  // namespace detail
+
+/// A sum of `k` products in any order, given their sum and the sum of their magnitudes.
+WAVETILE_HOST_DEVICE Estimate dot_product(double sum, double magnitude, Index k) {
+  return {sum, static_cast<double>(k) * (detail::ulp * magnitude + detail::underflow)};
+}
+
+template <class... Ds>
+WAVETILE_HOST_DEVICE Estimate estimate(MultiDAdd /*op*/, Estimate acc, Ds... ds) {
+  return detail::total(acc, ds...);
+}
+
+template <class... Ds>
+WAVETILE_HOST_DEVICE Estimate estimate(MultiDMultiply /*op*/, Estimate acc, Ds... ds) {
+  ((acc = detail::times(acc, ds)), ...);
+  return acc;
+}
+
+template <class... Ds>
+WAVETILE_HOST_DEVICE Estimate estimate(Relu /*op*/, Estimate acc, Ds... ds) {
+  const Estimate x = detail::total(acc, ds...);
+  if (x.value < -x.error || x.value == -HUGE_VAL) return {};
+  return {x.value < 0 ? 0 : x.value, x.error};
+}
+
+template <class... Ds>
+WAVETILE_HOST_DEVICE Estimate estimate(Gelu /*op*/, Estimate acc, Ds... ds) {
+  const Estimate x = detail::total(acc, ds...);
+  constexpr double root_of_half = 0.7071067811865476;
+  return detail::gated(x, erfc(-x.value * root_of_half) / 2);
+}
+
+template <class... Ds>
+WAVETILE_HOST_DEVICE Estimate estimate(FastGelu /*op*/, Estimate acc, Ds... ds) {
+  const Estimate x = detail::total(acc, ds...);
+  constexpr double root_of_two_over_pi = 0.7978845608028654;
+  const double u = root_of_two_over_pi * (x.value + 0.044715 * x.value * x.value * x.value);
+  return detail::gated(x, (1 + tanh(u)) / 2);
+}
+
+template <class... Ds>
+WAVETILE_HOST_DEVICE Estimate estimate(Linear op, Estimate acc, Ds... ds) {
+  const Estimate product = op.alpha == 0 ? Estimate{} : detail::times(acc, op.alpha);
+  if (op.beta == 0) return product;
+  const Estimate addend = detail::times({(0.0 + ... + ds), 0}, op.beta);
+  return detail::plus({product.value, product.error + addend.error}, addend.value);
+}
+
+/// Any other functor is its own reference, in the precision that it computes in. It is tried at
+/// both ends of the product's interval, and allowed 8 ulp of its largest input or result.
+template <class Op, class... Ds>
+  requires(!wavetile::detail::is_built_in<Op>)
+Estimate estimate(const Op& op, Estimate acc, Ds... ds) {
+  const auto at = [&](double product) -> double {
+    return op(static_cast<float>(product), static_cast<float>(ds)...);
+  };
+  const double value = at(acc.value);
+  const double spread =
+      fmax(fabs(at(acc.value - acc.error) - value), fabs(at(acc.value + acc.error) - value));
+  double largest = fmax(fabs(value), fabs(acc.value));
+  ((largest = fmax(largest, fabs(ds))), ...);
+  return {value, spread + 8 * detail::ulp * largest + detail::underflow};
+}
+
+/// Whether `actual` is what some value within the estimate rounds to.
+template <class T>
+WAVETILE_HOST_DEVICE bool accepts(Estimate expected, T actual) {
+  const auto round = [](double x) {
+    return static_cast<float>(static_cast<T>(static_cast<float>(x)));
+  };
+  const auto result = static_cast<float>(actual);
+  if (expected.value != expected.value) return result != result;
+  const double error = expected.error < HUGE_VAL ? expected.error : 0;
+  return round(expected.value - error) <= result && result <= round(expected.value + error);
+}
+
+}  // namespace wavetile::reference
