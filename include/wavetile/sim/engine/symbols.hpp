@@ -1,0 +1,10 @@
+#pragma once
+
+#include <string>
+
+namespace wavetile::sim::detail {
+
+/// The function's name from its file's symbol table, or its address if that was stripped.
+std::string function_name(const void* function);
+
+}  // namespace wavetile::sim::detail

@@ -1,0 +1,53 @@
+// Replaces gfx9/primitives.hpp with accesses that the engine checks.
+#pragma once
+
+#define WAVETILE_GFX9_PRIMITIVES
+
+#include <cstdint>
+#include <wavetile/core/utility.hpp>
+#include <wavetile/sim/engine.hpp>
+
+namespace wavetile::detail::gfx9 {
+
+template <class T, int N>
+using Vec = Array<T, N>;
+
+// Kernels only pass these on, so their bits will do.
+enum class Half : std::uint16_t {};
+enum class BFloat : std::uint16_t {};
+
+template <int Bytes>
+unsigned char* lds_allocate() {
+  return sim::detail::lds_allocate(Bytes);
+}
+
+template <class V>
+V lds_load(const unsigned char* address) {
+  V value;
+  sim::detail::lds_read(&value, address, sizeof(V));
+  return value;
+}
+
+template <class V>
+void lds_store(unsigned char* address, V value) {
+  sim::detail::lds_write(address, &value, sizeof(V));
+}
+
+template <class V>
+void keep_in_agprs(V& /*value*/) {}
+
+inline void compute_by_now(float /*value*/) {}
+
+template <class V>
+V global_load(const void* address) {
+  V value;
+  sim::detail::global_read(&value, address, sizeof(V));
+  return value;
+}
+
+template <class V>
+void global_store(void* address, V value) {
+  sim::detail::global_write(address, &value, sizeof(V));
+}
+
+}  // namespace wavetile::detail::gfx9

@@ -1,0 +1,197 @@
+// The part of HIP's host API that the simulator offers. Every call is synchronous, so streams are
+// only names, and a kernel's fault is the error of its launch.
+#pragma once
+
+#include <cstddef>
+#include <cstdio>
+#include <cstring>
+#include <string>
+#include <type_traits>
+#include <utility>
+#include <wavetile/sim/builtins.hpp>
+#include <wavetile/sim/engine.hpp>
+#include <wavetile/sim/simulator.hpp>
+
+enum [[nodiscard]] hipError_t {
+  hipSuccess = 0,
+  hipErrorInvalidValue = 1,
+  hipErrorOutOfMemory = 2,
+  hipErrorInsufficientDriver = 35,
+  hipErrorInvalidDeviceFunction = 98,
+  hipErrorNoDevice = 100,
+  hipErrorNoBinaryForGpu = 209,
+  hipErrorLaunchFailure = 719,
+};
+
+enum hipMemcpyKind {
+  hipMemcpyHostToHost,
+  hipMemcpyHostToDevice,
+  hipMemcpyDeviceToHost,
+  hipMemcpyDeviceToDevice,
+  hipMemcpyDefault,
+};
+
+enum hipDeviceAttribute_t { hipDeviceAttributeMultiprocessorCount };
+
+struct hipDeviceProp_t {
+  char name[256];
+  char gcnArchName[256];
+  int multiProcessorCount;
+  int warpSize;
+};
+
+struct ihipStream_t {};
+using hipStream_t = ihipStream_t*;
+
+namespace wavetile::sim::detail {
+
+inline thread_local hipError_t last_error = hipSuccess;
+inline thread_local std::string last_fault;
+
+inline hipError_t outcome(bool succeeded, hipError_t error) {
+  return succeeded ? hipSuccess : last_error = error;
+}
+
+inline const char* device_name() {
+  return settings().device_name != nullptr ? settings().device_name : name_of(target);
+}
+
+inline hipError_t require_device() { return outcome(*device_name() != '\0', hipErrorNoDevice); }
+
+template <class... Parameters, std::size_t... Is>
+void call(void (*kernel)(Parameters...), [[maybe_unused]] void** arguments,
+          std::index_sequence<Is...> /*indices*/) {
+  kernel(*static_cast<Parameters*>(arguments[Is])...);
+}
+
+}  // namespace wavetile::sim::detail
+
+inline hipError_t hipGetLastError() {
+  return std::exchange(wavetile::sim::detail::last_error, hipSuccess);
+}
+
+/// For hipErrorLaunchFailure, this is the report of the calling thread's last fault.
+inline const char* hipGetErrorString(hipError_t error) {
+  switch (error) {
+    case hipSuccess: return "no error";
+    case hipErrorOutOfMemory: return "out of memory";
+    case hipErrorNoDevice: return "no ROCm-capable device is detected";
+    case hipErrorLaunchFailure: return wavetile::sim::detail::last_fault.c_str();
+    default: return "invalid argument";
+  }
+}
+
+inline hipError_t hipGetDeviceCount(int* count) {
+  const hipError_t error = wavetile::sim::detail::require_device();
+  *count = error == hipSuccess ? 1 : 0;
+  return error;
+}
+
+inline hipError_t hipGetDevice(int* ordinal) {
+  *ordinal = 0;
+  return wavetile::sim::detail::require_device();
+}
+
+inline hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t /*attribute*/,
+                                        int /*ordinal*/) {
+  *value = wavetile::sim::detail::compute_units(wavetile::sim::detail::target);
+  return wavetile::sim::detail::require_device();
+}
+
+inline hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int ordinal) {
+  const char* name = wavetile::sim::detail::device_name();
+  std::snprintf(properties->name, sizeof properties->name, "simulated %s", name);
+  std::snprintf(properties->gcnArchName, sizeof properties->gcnArchName, "%s", name);
+  properties->warpSize = 64;
+  return hipDeviceGetAttribute(&properties->multiProcessorCount,
+                               hipDeviceAttributeMultiprocessorCount, ordinal);
+}
+
+template <class T>
+hipError_t hipMalloc(T** pointer, std::size_t bytes) {
+  namespace sim = wavetile::sim::detail;
+  *pointer = nullptr;
+  if (const hipError_t error = sim::require_device(); error != hipSuccess || bytes == 0)
+    return error;
+  *pointer = static_cast<T*>(sim::allocate(bytes));
+  return sim::outcome(*pointer != nullptr, hipErrorOutOfMemory);
+}
+
+inline hipError_t hipFree(void* pointer) {
+  namespace sim = wavetile::sim::detail;
+  return sim::outcome(pointer == nullptr || sim::release(pointer), hipErrorInvalidValue);
+}
+
+inline hipError_t hipMemcpy(void* to, const void* from, std::size_t bytes, hipMemcpyKind kind) {
+  namespace sim = wavetile::sim::detail;
+  if (bytes == 0) return hipSuccess;
+  const bool to_device = kind == hipMemcpyHostToDevice || kind == hipMemcpyDeviceToDevice;
+  const bool from_device = kind == hipMemcpyDeviceToHost || kind == hipMemcpyDeviceToDevice;
+  const bool is_valid = (!to_device || sim::is_allocated(to, bytes)) &&
+                        (!from_device || sim::is_allocated(from, bytes));
+  if (is_valid) std::memmove(to, from, bytes);
+  return sim::outcome(is_valid, hipErrorInvalidValue);
+}
+
+inline hipError_t hipMemcpyAsync(void* to, const void* from, std::size_t bytes, hipMemcpyKind kind,
+                                 hipStream_t /*stream*/ = nullptr) {
+  return hipMemcpy(to, from, bytes, kind);
+}
+
+inline hipError_t hipMemset(void* to, int byte, std::size_t bytes) {
+  namespace sim = wavetile::sim::detail;
+  if (bytes == 0) return hipSuccess;
+  const bool is_valid = sim::is_allocated(to, bytes);
+  if (is_valid) std::memset(to, byte, bytes);
+  return sim::outcome(is_valid, hipErrorInvalidValue);
+}
+
+inline hipError_t hipMemsetAsync(void* to, int byte, std::size_t bytes,
+                                 hipStream_t /*stream*/ = nullptr) {
+  return hipMemset(to, byte, bytes);
+}
+
+inline hipError_t hipStreamCreate(hipStream_t* stream) {
+  *stream = new ihipStream_t;
+  return hipSuccess;
+}
+
+inline hipError_t hipStreamDestroy(hipStream_t stream) {
+  delete stream;
+  return hipSuccess;
+}
+
+inline hipError_t hipDeviceSynchronize() { return wavetile::sim::detail::require_device(); }
+inline hipError_t hipStreamSynchronize(hipStream_t /*stream*/) { return hipDeviceSynchronize(); }
+
+template <class Kernel>
+hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessor(int* count, Kernel /*kernel*/,
+                                                        int /*threads*/, std::size_t /*lds*/) {
+  *count = 1;
+  return hipSuccess;
+}
+
+/// Unlike HIP's, this needs the kernel's type. Dynamic LDS is not simulated.
+template <class... Parameters>
+hipError_t hipLaunchKernel(void (*kernel)(Parameters...), dim3 grid, dim3 block, void** arguments,
+                           std::size_t dynamic_lds = 0, hipStream_t /*stream*/ = nullptr) {
+  namespace sim = wavetile::sim::detail;
+  if (dynamic_lds != 0) return sim::outcome(false, hipErrorInvalidValue);
+  const auto invoke = [](const void* erased, void** pointers) {
+    sim::call(reinterpret_cast<void (*)(Parameters...)>(const_cast<void*>(erased)), pointers,
+              std::index_sequence_for<Parameters...>{});
+  };
+  std::string fault = sim::run(
+      {sim::target, grid, block, reinterpret_cast<const void*>(kernel), invoke, arguments});
+  if (fault.empty()) return hipSuccess;
+  sim::last_fault = std::move(fault);
+  return sim::outcome(false, hipErrorLaunchFailure);
+}
+
+template <class... Parameters>
+void hipLaunchKernelGGL(void (*kernel)(Parameters...), dim3 grid, dim3 block,
+                        std::size_t dynamic_lds, hipStream_t stream,
+                        std::type_identity_t<Parameters>... arguments) {
+  void* pointers[] = {&arguments..., nullptr};
+  static_cast<void>(hipLaunchKernel(kernel, grid, block, pointers, dynamic_lds, stream));
+}
