@@ -26,7 +26,8 @@ constexpr Policy default_gfx9_policy(TileSize size, Arch arch, const ProblemTrai
   // The tiles are as large as leaves registers to spare in every layout.
   if (gfx9::has_mfma(arch)) return {.tile = {size == TileSize::large ? 256 : 128, 128}};
   if (size == TileSize::medium) return {.tile = {64, 128}};
-  return {.tile = traits.input == ElementType::fp16 ? Shape{128, 128} : Shape{64, 128, full_line}};
+  if (traits.input == ElementType::fp16) return {.tile = {128, 128}};
+  return {.tile = {64, 128, full_line}};
 }
 
 constexpr Policy default_sm90_policy(TileSize size, const ProblemTraits& traits) {

@@ -71,10 +71,10 @@ WAVETILE_DEVICE void run_block(const ParametersOf<C>& parameters, const Op& op) 
   schedule.cluster().synchronize();
 
   if (warp < warps_per_group) {
-    shrink_registers_to<56>();
+    shrink_registers_to<40>();
     run_producer<C, Op>(shared, parameters, schedule, warp);
   } else {
-    grow_registers_to<224>();
+    grow_registers_to<232>();
     run_consumer(shared, parameters, op, schedule, warp / warps_per_group - 1,
                  warp % warps_per_group);
   }

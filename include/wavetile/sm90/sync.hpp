@@ -89,11 +89,12 @@ class Barrier {
   /// Returns once the phase of this parity is over. On a new barrier, parity 1 is.
   WAVETILE_DEVICE void wait(std::uint32_t parity) {
 #ifdef WAVETILE_BOUNDED_SPINS
-    // A wrong count would hang the GPU, so tests trap after some seconds instead.
+    // A wrong count would hang the GPU, so tests fault after some seconds instead. They store to
+    // null, since a trap makes ptxas ignore the registers that setmaxnreg grants.
     if (try_wait(parity)) return;
     const long long start = clock64();
     while (!try_wait(parity)) {
-      if (clock64() - start > (1LL << 35)) __trap();
+      if (clock64() - start > (1LL << 34)) asm volatile("st.global.u32 [%0], 0;" ::"l"(0LL));
     }
 #else
     while (!try_wait(parity)) {

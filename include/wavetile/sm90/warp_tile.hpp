@@ -81,7 +81,8 @@ class FfmaTile {
   WAVETILE_DEVICE static void finish(typename C::Accumulators& /*sums*/) {}
 
  private:
-  static constexpr int depth = chunk_bytes / bytes_of<float>;
+  // ptxas starts all reads of a K-major B at once, and deeper ones would spill.
+  static constexpr int depth = C::B::major == Major::k ? 2 : 4;
   using Depthwise = Packed<float, depth>;
 
   /// `Count` neighbouring rows from `row + step`, each `depth` deep, read along the tile's lines.

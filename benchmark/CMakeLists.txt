@@ -1,0 +1,18 @@
+if(_wavetile_backend STREQUAL sim)
+  message(FATAL_ERROR "The benchmark needs a GPU back end: the simulator's time means nothing")
+endif()
+find_package(benchmark REQUIRED)
+
+add_executable(wavetile_benchmark main.cpp)
+foreach(dtype IN LISTS implemented_dtypes)
+  if(dtype IN_LIST enabled_dtypes)
+    target_sources(wavetile_benchmark PRIVATE ${dtype}.cpp)
+  endif()
+endforeach()
+wavetile_use_backend(wavetile_benchmark)
+target_link_libraries(wavetile_benchmark PRIVATE benchmark::benchmark)
+
+if(_wavetile_backend STREQUAL cuda)
+  find_library(WAVETILE_CUBLASLT cublasLt REQUIRED HINTS ${CMAKE_CUDA_IMPLICIT_LINK_DIRECTORIES})
+  target_link_libraries(wavetile_benchmark PRIVATE ${WAVETILE_CUBLASLT})
+endif()

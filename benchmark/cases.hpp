@@ -1,0 +1,35 @@
+// The problems that are measured. Each input type has a source file of its own, to build in
+// parallel.
+#pragma once
+
+#include "measure.hpp"
+
+namespace wavetile::bench {
+
+void add_fp16_cases();
+void add_bf16_cases();
+void add_fp32_cases();
+
+template <class T>
+void add_square(Index size) {
+  add_case<T>("square", {size, size, size, Layout::col_major, false});
+}
+
+template <class T>
+void add_fused(const char* group, Index m, Index n, Index k) {
+  add_case<T>(group, {m, n, k, Layout::row_major, true});
+}
+
+/// The sizes that ONNX Runtime's kernel explorer profiles (microsoft/onnxruntime, MIT): one and 64
+/// sequences of 384 tokens, through the projections of BERT-base and BERT-large.
+template <class T>
+void add_bert() {
+  for (const Index tokens : {384, 64 * 384}) {
+    for (const Index hidden : {768, 1024}) {
+      for (const Index depth : {1, 3, 4}) add_fused<T>("bert", tokens, hidden, depth * hidden);
+      add_fused<T>("bert", tokens, 4 * hidden, hidden);
+    }
+  }
+}
+
+}  // namespace wavetile::bench

@@ -1,0 +1,11 @@
+set(examples_fp32 minimal_gemm)
+set(examples_fp16 fused_gemm explicit_policy)
+set(examples_bf16 custom_functor)
+
+foreach(dtype IN LISTS enabled_dtypes)
+  foreach(example IN LISTS examples_${dtype})
+    add_subdirectory(${example})
+    add_test(NAME example.${example} COMMAND ${example})
+    set_tests_properties(example.${example} PROPERTIES SKIP_REGULAR_EXPRESSION "no GPU found")
+  endforeach()
+endforeach()

@@ -1,0 +1,63 @@
+// Problems past 32 bits and past the limits of a grid, and the library's main job at full size.
+#include <cmath>
+
+#include "../support/trial.hpp"
+
+namespace wavetile::test {
+namespace {
+
+class Past32Bits : public EachKernel {};
+
+TEST_P(Past32Bits, ThreeLinesWithAHugeLeadingDimension) {
+  for (Placement Scenario::* const operand :
+       {&Scenario::a, &Scenario::b, &Scenario::d, &Scenario::e}) {
+    Scenario scenario{3, 3, 3, Data::integers};
+    scenario.*operand = {.padding = (Index{1} << 31) + 256 - 3};
+    // Several Ds of that size would not fit on a GPU.
+    if (operand == &Scenario::d && kernel().traits.full_d_bytes > 4) scenario.d.padding /= 4;
+    EXPECT_TRUE(passes(kernel(), scenario));
+  }
+}
+
+// Each tile spans less than a buffer descriptor does, but the matrix spans more.
+TEST_P(Past32Bits, OperandsOver4GiBWithEdgeTiles) {
+  constexpr Index extent = 1160;
+  for (Placement Scenario::* const operand :
+       {&Scenario::a, &Scenario::b, &Scenario::d, &Scenario::e}) {
+    Scenario scenario{.m = 24, .n = 24, .k = 24, .data = Data::integers};
+    const bool is_rows = (operand == &Scenario::a   ? kernel().a_layout
+                          : operand == &Scenario::b ? kernel().b_layout
+                                                    : kernel().e_layout) == Layout::row_major;
+    Index& lines = operand == &Scenario::a   ? (is_rows ? scenario.m : scenario.k)
+                   : operand == &Scenario::b ? (is_rows ? scenario.k : scenario.n)
+                                             : (is_rows ? scenario.m : scenario.n);
+    lines = extent;
+    scenario.*operand = {.padding = 2'000'000};
+    EXPECT_TRUE(passes(kernel(), scenario));
+  }
+}
+
+WAVETILE_FOR_KERNELS(Past32Bits, kernel.policy.value_or(Policy{}).pad == Padding{});
+
+TEST(Large, MoreTilesThanOneAxisOfAGridHolds) {
+  const auto kernels = instances(
+      [](const Instance& kernel) { return kernel.input == ElementType::fp32 && !kernel.policy; });
+  if (!backend::arch() || kernels.empty()) GTEST_SKIP() << "no GPU, or no fp32 kernels";
+  constexpr Index n = 9530399;
+  const Trial trial(
+      *kernels.front(),
+      {.m = 4, .n = n, .k = 4, .data = Data::integers, .simulation = {.samples_workgroups = true}});
+  EXPECT_TRUE(trial.passes());
+  const Values result = trial.e.load();
+  EXPECT_FALSE(std::isnan(result(0, 0)));
+  EXPECT_FALSE(std::isnan(result(3, n - 1)));
+}
+
+class Bert : public EachKernel {};
+
+TEST_P(Bert, OneSequenceOf384Tokens) { EXPECT_TRUE(passes(kernel(), {384, 768, 768})); }
+
+WAVETILE_FOR_KERNELS(Bert, kernel.functor == "Gelu" && kernel.ds.size() == 2 && !kernel.policy);
+
+}  // namespace
+}  // namespace wavetile::test

@@ -1,0 +1,133 @@
+// A refused call names the operand, the value and the rule, and leaves E untouched.
+#include <gmock/gmock.h>
+
+#include <functional>
+
+#include "../support/trial.hpp"
+
+namespace wavetile::test {
+namespace {
+
+using detail::concat;
+
+class Refusal : public EachKernel {
+ protected:
+  static void expect_refusal(StatusCode code, const std::string& message,
+                             const std::function<void(Call&)>& spoil) {
+    Trial trial(kernel(), whole_tiles);
+    const auto before = trial.e.bytes();
+    spoil(trial.call);
+    const Status status = trial.run();
+    EXPECT_EQ(status.code(), code) << status.message();
+    EXPECT_THAT(status.message(), testing::StartsWith(message));
+    EXPECT_TRUE(trial.e.bytes() == before);
+  }
+
+  static const std::byte* bytes_of(const AnyView& view) {
+    return static_cast<const std::byte*>(view.data);
+  }
+
+  static constexpr Scenario whole_tiles{128, 128, 128};
+};
+
+TEST_P(Refusal, ExtentsThatDisagree) {
+  expect_refusal(StatusCode::invalid_extent, "B: its 127 rows must equal the 128 columns of A",
+                 [](Call& call) { call.b.rows = 127; });
+  expect_refusal(StatusCode::invalid_extent,
+                 "E: extents 100 x 128 must equal those of A B, 128 x 128",
+                 [](Call& call) { call.e.rows = 100; });
+  expect_refusal(StatusCode::invalid_extent,
+                 "E: extents 128 x 128 must equal those of A B, 128 x 5",
+                 [](Call& call) { call.b.columns = 5; });
+}
+
+TEST_P(Refusal, NegativeExtents) {
+  expect_refusal(StatusCode::invalid_extent, "A: extents 128 x -1 must not be negative",
+                 [](Call& call) { call.a.columns = call.b.rows = -1; });
+  expect_refusal(StatusCode::invalid_extent, "B: extents 128 x -7 must not be negative",
+                 [](Call& call) { call.b.columns = call.e.columns = -7; });
+}
+
+TEST_P(Refusal, BadMemory) {
+  for (const auto& entry : {std::pair{"A", &Call::a}, {"B", &Call::b}, {"E", &Call::e}}) {
+    const char* name = entry.first;
+    AnyView Call::* const operand = entry.second;
+    expect_refusal(StatusCode::invalid_pointer,
+                   concat(name, ": the pointer is null, but the view has 128 x 128 elements"),
+                   [&](Call& call) { (call.*operand).data = nullptr; });
+    expect_refusal(StatusCode::invalid_pointer, concat(name, ": the pointer is not aligned"),
+                   [&](Call& call) { (call.*operand).data = bytes_of(call.*operand) + 1; });
+    expect_refusal(StatusCode::invalid_leading_dimension,
+                   concat(name, ": leading dimension 100 is less than its 128 "),
+                   [&](Call& call) { (call.*operand).ld = 100; });
+    expect_refusal(StatusCode::invalid_leading_dimension, concat(name, ": leading dimension -128 "),
+                   [&](Call& call) { (call.*operand).ld = -128; });
+    expect_refusal(StatusCode::too_large, concat(name, ": 128 x 128 with leading dimension"),
+                   [&](Call& call) { (call.*operand).ld = Index{1} << 62; });
+  }
+}
+
+TEST_P(Refusal, EOverlapsAFactor) {
+  expect_refusal(StatusCode::overlap, "E: shares elements with A",
+                 [](Call& call) { call.a.data = call.e.data; });
+  expect_refusal(StatusCode::overlap, "E: shares elements with B",
+                 [](Call& call) { call.b.data = bytes_of(call.e) + 400; });
+}
+
+TEST_P(Refusal, BadDs) {
+  for (std::size_t i = 0; i < kernel().ds.size(); ++i) {
+    const std::string name = concat("D", i);
+    expect_refusal(StatusCode::overlap, "E: shares elements with " + name,
+                   [&](Call& call) { call.ds.at(i).data = bytes_of(call.e) + 16; });
+    if (kernel().ds[i].is_full() || !kernel().is_built_in) {
+      expect_refusal(StatusCode::invalid_pointer, name + ": the pointer is null",
+                     [&](Call& call) { call.ds.at(i).data = nullptr; });
+    }
+    if (!kernel().ds[i].is_full()) continue;
+    expect_refusal(StatusCode::invalid_extent, name + ": extents 128 x 64 must equal those of E",
+                   [&](Call& call) { call.ds.at(i).columns = 64; });
+    expect_refusal(StatusCode::invalid_leading_dimension, name + ": leading dimension 127",
+                   [&](Call& call) { call.ds.at(i).ld = 127; });
+    expect_refusal(StatusCode::overlap, "E: shares elements with " + name, [&](Call& call) {
+      call.ds.at(i).data = call.e.data;
+      call.ds.at(i).ld = 136;
+    });
+  }
+}
+
+WAVETILE_FOR_KERNELS(Refusal, kernel.policy.value_or(Policy{}).pad == Padding{} ||
+                                  (kernel.policy->tile == Shape{128, 128, 32}));
+
+class Unpadded : public EachKernel {};
+
+TEST_P(Unpadded, RefusesExactlyTheExtentsThatNeedPadding) {
+  const Shape tile = tile_of(kernel());
+  const Padding pad = kernel().policy.value_or(Policy{}).pad;
+  const auto expect = [&](bool is_padded, const char* axis, int extent, auto shrink) {
+    Trial trial(kernel(), {tile.m, tile.n, tile.k});
+    const auto before = trial.e.bytes();
+    shrink(trial.call);
+    const Status status = trial.run();
+    ASSERT_EQ(status.code(), is_padded ? StatusCode::ok : StatusCode::unsupported_problem);
+    if (is_padded) return;
+    EXPECT_THAT(
+        status.message(),
+        testing::EndsWith(concat(axis, " = ", extent - 1, " is not a multiple of policy.tile.",
+                                 axis, " = ", extent, ", and policy.pad.", axis, " is false")));
+    EXPECT_TRUE(trial.e.bytes() == before);
+  };
+  expect(pad.m, "m", tile.m, [](Call& call) {
+    call.a.rows = --call.e.rows;
+    for (AnyView& d : call.ds) --d.rows;
+  });
+  expect(pad.n, "n", tile.n, [](Call& call) {
+    call.b.columns = --call.e.columns;
+    for (AnyView& d : call.ds) --d.columns;
+  });
+  expect(pad.k, "k", tile.k, [](Call& call) { call.a.columns = --call.b.rows; });
+}
+
+WAVETILE_FOR_KERNELS(Unpadded, kernel.policy.value_or(Policy{}).pad != Padding{});
+
+}  // namespace
+}  // namespace wavetile::test

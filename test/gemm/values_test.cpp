@@ -1,0 +1,131 @@
+// Every kernel, on what a call promises about values.
+#include <cmath>
+#include <limits>
+#include <thread>
+
+#include "../support/trial.hpp"
+
+namespace wavetile::test {
+namespace {
+
+constexpr double nan = std::numeric_limits<double>::quiet_NaN();
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+class Semantics : public EachKernel {};
+
+TEST_P(Semantics, NanAndInfinityReachOnlyTheirOwnRowAndColumn) {
+  Trial trial(kernel(), {40, 40, 24});
+  trial.a_values(3, 5) = nan;
+  trial.b_values(7, 39) = infinity;
+  trial.store_inputs();
+  EXPECT_TRUE(trial.passes());
+  EXPECT_TRUE(std::isnan(trial.e.load()(3, 0)));
+}
+
+TEST_P(Semantics, RepeatsBitForBit) {
+  Trial trial(kernel(), {136, 72, 136});
+  ASSERT_TRUE(trial.passes());
+  const auto first = trial.e.bytes();
+  for (unsigned run = 1; run < (backend::is_simulator() ? 3 : 20); ++run) {
+    trial.e.poison();
+    backend::simulate({.shuffle_seed = run});
+    ASSERT_TRUE(kernel().run(trial.call).ok());
+    ASSERT_TRUE(trial.e.bytes() == first) << "run " << run;
+  }
+}
+
+TEST_P(Semantics, ThreadsAndStreamsDoNotDisturbEachOther) {
+  std::vector<std::jthread> threads;
+  for (unsigned seed = 1; seed <= 4; ++seed) {
+    threads.emplace_back([seed] {
+      const auto stream = backend::create_stream();
+      Trial trial(kernel(), {.m = 72, .n = Index{24} * seed, .k = 40, .seed = seed});
+      trial.call.stream = stream.get();
+      EXPECT_TRUE(trial.passes());
+    });
+  }
+}
+
+WAVETILE_FOR_KERNELS(Semantics, true);
+
+/// The index of a D that may be the same view as E, or -1.
+int d_like_e(const Instance& kernel) {
+  const DKind kind = kernel.e_layout == Layout::row_major ? DKind::row_major : DKind::col_major;
+  for (std::size_t i = 0; i < kernel.ds.size(); ++i) {
+    if (kernel.ds[i].kind == kind && kernel.ds[i].type == kernel.output) return static_cast<int>(i);
+  }
+  return -1;
+}
+
+class InPlace : public EachKernel {};
+
+TEST_P(InPlace, EMayBeTheSameViewAsAD) {
+  for (const Index extent : {136, 67}) {
+    Trial trial(kernel(), {extent, extent, 40});
+    const int d = d_like_e(kernel());
+    trial.e.store(trial.d_values.at(d));
+    trial.call.ds.at(d) = trial.call.e;
+    EXPECT_TRUE(trial.passes());
+  }
+}
+
+WAVETILE_FOR_KERNELS(InPlace, d_like_e(kernel) >= 0);
+
+class AbsentVectors : public EachKernel {};
+
+TEST_P(AbsentVectors, ChangeNothing) {
+  for (const Index extent : {72, 67}) {
+    Trial trial(kernel(), {extent, extent, 40});
+    for (std::size_t i = 0; i < kernel().ds.size(); ++i) {
+      if (kernel().ds[i].is_full()) continue;
+      trial.call.ds.at(i).data = nullptr;
+      trial.d_values[i] = Values(1, 1, kernel().functor == "Multiply" ? 1 : 0);
+    }
+    EXPECT_TRUE(trial.passes());
+  }
+}
+
+WAVETILE_FOR_KERNELS(AbsentVectors, kernel.is_built_in&& kernel.traits.broadcast_ds > 0);
+
+class Blas : public EachKernel {};
+
+TEST_P(Blas, BetaOfZeroDoesNotReadC) {
+  Trial trial(kernel(), {72, 72, 40});
+  trial.call.beta = 0;
+  trial.ds.front().poison();
+  EXPECT_TRUE(trial.passes());
+  trial.e.poison();
+  trial.call.ds.front().data = nullptr;
+  EXPECT_TRUE(trial.passes());
+}
+
+TEST_P(Blas, AlphaOfZeroDoesNotReadAOrB) {
+  Trial trial(kernel(), {72, 72, 40});
+  trial.call.alpha = 0;
+  trial.a.poison();
+  trial.call.b.data = nullptr;
+  EXPECT_TRUE(trial.passes());
+}
+
+TEST_P(Blas, AlphaAndBetaApplyOnceOverManySteps) {
+  EXPECT_TRUE(passes(kernel(), {24, 24, 1000, Data::integers}));
+}
+
+WAVETILE_FOR_KERNELS(Blas, kernel.functor == "Linear");
+
+class Subnormals : public EachKernel {};
+
+// fp16 computed as bf16 would lose the low bits of these, and flushing all of them.
+TEST_P(Subnormals, OfFp16AreExactExceptOnGfx90a) {
+  Trial trial(kernel(), {16, 16, 16, Data::integers});
+  for (double& value : trial.a_values) value = 0x3ffp-24;
+  for (double& value : trial.b_values) value = 1024;
+  trial.store_inputs();
+  EXPECT_EQ(trial.a_values(0, 0), backend::arch() == Arch::gfx90a ? 0 : 0x3ffp-24);
+  EXPECT_TRUE(trial.passes());
+}
+
+WAVETILE_FOR_KERNELS(Subnormals, kernel.input == ElementType::fp16);
+
+}  // namespace
+}  // namespace wavetile::test
