@@ -30,16 +30,23 @@ inline double median_seconds(const Batch& batch) {
   return median(seconds);
 }
 
-/// Bytes read and written in a second by a large device-to-device copy.
+template <class Chunk>
+__global__ void copy(Chunk* to, const Chunk* from) {
+  const std::size_t index = std::size_t{blockIdx.x} * blockDim.x + threadIdx.x;
+  to[index] = from[index];
+}
+
+/// Bytes read and written in a second by a large copy. A kernel beats the runtime's own memcpy.
 inline double copy_bandwidth() {
   static const double bandwidth = [] {
-    const auto from = normal_values<float>(Index{1} << 27, 0);
-    DeviceBuffer<float> to(from.size());
-    const std::size_t bytes = from.size() * sizeof(float);
-    return 2.0 * static_cast<double>(bytes) / median_seconds(Batch(4, [&](int) {
-             require(GPU(MemcpyAsync)(to.data(), from.data(), bytes, GPU(MemcpyDeviceToDevice),
-                                      stream()));
-           }));
+    constexpr unsigned chunks = 1U << 25;
+    const auto from = normal_values<float>(Index{4} * chunks, 0);
+    DeviceBuffer<float4> to(chunks);
+    const Batch batch(4, [&](int) {
+      copy<<<chunks / 256, 256, 0, stream()>>>(to.data(),
+                                               reinterpret_cast<const float4*>(from.data()));
+    });
+    return 2.0 * chunks * sizeof(float4) / median_seconds(batch);
   }();
   return bandwidth;
 }

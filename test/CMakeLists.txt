@@ -25,13 +25,34 @@ set_source_files_properties(support/trial.cpp PROPERTIES COMPILE_OPTIONS -O3)
 set(kernel_sources support/backend.cpp kernels/defaults.cpp kernels/policies.cpp)
 
 if(_wavetile_backend STREQUAL sim)
+  add_suite(core_test core core/functors_test.cpp core/numeric_test.cpp core/overlap_test.cpp
+            core/reference_test.cpp core/rules_test.cpp core/tile_order_test.cpp)
+  target_link_libraries(core_test PRIVATE wavetile::wavetile)
+
   foreach(target IN LISTS _wavetile_targets)
-    add_suite(${target}_test ${target} ${kernel_sources})
+    add_suite(${target}_test ${target} ${kernel_sources} sim/faults_test.cpp sim/gemm_test.cpp
+              sim/layouts_test.cpp sim/model_test.cpp)
+    target_compile_definitions(${target}_test PRIVATE
+                               WAVETILE_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
     target_link_libraries(${target}_test PRIVATE gemm_suites)
     wavetile_use_backend(${target}_test ${target})
   endforeach()
+  list(GET _wavetile_targets 0 first_target)
+  target_sources(${first_target}_test PRIVATE api/api_test.cpp)
 else()
-  add_suite(gpu_test ${_wavetile_backend} ${kernel_sources} kernels/hopper.cpp)
+  add_suite(gpu_test ${_wavetile_backend} ${kernel_sources} kernels/hopper.cpp api/api_test.cpp)
   wavetile_use_backend(gpu_test)
   target_link_libraries(gpu_test PRIVATE gemm_suites)
+endif()
+
+if(_wavetile_backend STREQUAL hip AND NOT CMAKE_CXX_COMPILER MATCHES "hipcc$" AND
+   "gfx950" IN_LIST _wavetile_targets AND "fp16" IN_LIST enabled_dtypes)
+  add_suite(architecture_test hip api/architecture_test.cpp)
+  wavetile_use_backend(architecture_test)
+  set_target_properties(architecture_test PROPERTIES HIP_ARCHITECTURES "gfx90a;gfx942;gfx950")
+elseif(_wavetile_backend STREQUAL cuda)
+  add_suite(wrong_arch_test cuda api/wrong_arch_test.cpp)
+  set_source_files_properties(api/wrong_arch_test.cpp PROPERTIES LANGUAGE CUDA)
+  target_include_directories(wrong_arch_test PRIVATE "${PROJECT_SOURCE_DIR}/include")
+  target_compile_options(wrong_arch_test PRIVATE -std=c++20 -arch=sm_90)
 endif()

@@ -28,9 +28,8 @@ struct MultiDMultiply {
 /// relu(acc + d0 + ...). NaN stays NaN.
 struct Relu {
   template <class... Ds>
-  WAVETILE_HOST_DEVICE constexpr float operator()(float acc, Ds... ds) const {
-    const float x = (acc + ... + ds);
-    return x < 0.0F ? 0.0F : x;
+  WAVETILE_HOST_DEVICE float operator()(float acc, Ds... ds) const {
+    return detail::positive_part((acc + ... + ds));
   }
 };
 
@@ -41,7 +40,7 @@ struct Gelu {
     const float x = (acc + ... + ds);
     // x Phi(x) = relu(x) - |x| Phi(-|x|), which needs no branch and does not cancel for x < 0.
     const float t = detail::magnitude_up_to(x, 14.5F);
-    return Relu{}(x)-t * detail::fast_exp2(log2_of_tail(t));
+    return detail::positive_part(x) - t * detail::fast_exp2(log2_of_tail(t));
   }
 
  private:

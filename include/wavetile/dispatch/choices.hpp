@@ -37,8 +37,8 @@ constexpr Policy default_sm90_policy(TileSize size, const ProblemTraits& traits)
     // FFMA reads B once for all of a thread's rows, so fp32 gives each consumer more rows.
     (traits.input == ElementType::fp32 ? policy.tile.m : policy.tile.n) = 256;
   }
-  // Many D tensors leave less shared memory, and then the steps must be shallower.
-  while (sm90::shared_budget(policy, traits).stages < 3 &&
+  // D tensors leave less shared memory. Four shallow steps in flight then beat two deep ones.
+  while (sm90::shared_budget(policy, traits).stages < 4 &&
          policy.tile.k * size_of(traits.input) > 32) {
     policy.tile.k /= 2;
   }

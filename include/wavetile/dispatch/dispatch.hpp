@@ -35,17 +35,14 @@ Status run(const Problem& problem, const Op& op, const Device& device, Stream st
 }
 
 /// A time in arbitrary units: rounds of tiles over the CUs, times the work in a tile.
-inline double estimated_cost(const Shape& tile, Index m, Index n, const Device& device,
-                             const ProblemTraits& traits) {
+inline double estimated_cost(const Shape& tile, Index m, Index n, Index k, const Device& device) {
   const Index tiles = ceil_div(m, tile.m) * ceil_div(n, tile.n);
   const auto rounds = static_cast<double>(ceil_div(tiles, device.compute_units));
   // Multiplying grows with the tile's area, and loading with its edge.
-  double work = tile.m * tile.n + 32.0 * (tile.m + tile.n);
-  // Only ping-pong consumers hide a heavy epilogue.
-  const bool exposes_epilogue = device.arch == Arch::sm90 && !sm90::is_ping_pong(tile) &&
-                                traits.full_d_bytes > 0 && traits.input != ElementType::fp32;
-  if (exposes_epilogue) work *= 1.3;
-  return rounds * work;
+  const double work = tile.m * tile.n + 32.0 * (tile.m + tile.n);
+  // An epilogue takes about as long as 128 of k. Ping-pong consumers hide theirs.
+  const bool hides_epilogue = device.arch == Arch::sm90 && sm90::is_ping_pong(tile);
+  return rounds * work * static_cast<double>(max<Index>(k, 128) + (hides_epilogue ? 0 : 128));
 }
 
 template <class Problem, class Op>
@@ -55,7 +52,7 @@ Status run_default(const Problem& problem, const Op& op, const Device& device, S
   using Small = Default<TileSize::small>;
   const auto cost_of = [&]<class Choice>(Choice) {
     const Shape& tile = resolution_on<Choice, Problem>(device.arch).policy.tile;
-    return estimated_cost(tile, problem.m, problem.n, device, Problem::traits);
+    return estimated_cost(tile, problem.m, problem.n, problem.k, device);
   };
   const double large = cost_of(Large{});
   const double medium = cost_of(Medium{});

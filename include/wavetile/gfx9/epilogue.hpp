@@ -134,14 +134,15 @@ class ShuffleEpilogue {
 
  private:
   // Where a run takes two chunks, the first and the second ones are kept apart, so that lanes read
-  // neighbours. The XOR spreads the lanes that write the same column of eight rows.
+  // neighbours. The XOR spreads the lanes that write the same column of eight rows, and on
+  // gfx950's 64 banks those that read four short rows.
   WAVETILE_DEVICE static unsigned offset(unsigned row, unsigned column) {
     constexpr unsigned chunks = strip_columns / per_chunk;
     constexpr unsigned per_run = wide_run / per_chunk;
     const unsigned chunk = column / per_chunk;
     const unsigned apart = chunk % per_run * (chunks / per_run) + chunk / per_run;
-    return (row * chunks + (apart ^ row % power_of_two_in(chunks, 8))) * chunk_bytes +
-           column % per_chunk * bytes_of<float>;
+    const unsigned swizzle = (row % 8 + row / 2 % 2 * 8) % power_of_two_in(chunks, 16);
+    return (row * chunks + (apart ^ swizzle)) * chunk_bytes + column % per_chunk * bytes_of<float>;
   }
 
   WAVETILE_DEVICE static void gather(unsigned char* lds, const typename C::Block* blocks) {

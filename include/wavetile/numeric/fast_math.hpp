@@ -1,5 +1,5 @@
-// Functions that are one instruction on a GPU. Both are good to 2 ulp; results below 2^-126 may
-// flush to zero.
+// Functions that are one or two instructions on a GPU. They are good to 2 ulp; results below
+// 2^-126 may flush to zero.
 #pragma once
 
 #include <wavetile/config.hpp>
@@ -25,6 +25,16 @@ WAVETILE_HOST_DEVICE float fast_reciprocal(float x) {
   return x;
 #else
   return 1.0F / x;
+#endif
+}
+
+/// max(x, 0), and a NaN for a NaN.
+WAVETILE_HOST_DEVICE float positive_part(float x) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  asm("max.NaN.f32 %0, %0, 0.0;" : "+f"(x));
+  return x;
+#else
+  return x < 0.0F ? 0.0F : x;
 #endif
 }
 

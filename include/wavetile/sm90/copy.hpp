@@ -49,17 +49,6 @@ WAVETILE_DEVICE void start_tma_load(Tile& tile, const GlobalMatrix& matrix, Corn
   }
 }
 
-/// Called by one lane.
-template <class Tile>
-WAVETILE_DEVICE void prefetch_to_l2(const GlobalMatrix& matrix, Corner corner) {
-  WAVETILE_UNROLL
-  for (int element = 0; element < Tile::length; element += Tile::panel_length) {
-    asm volatile("cp.async.bulk.prefetch.tensor.2d.L2.global [%0, {%1, %2}];" ::"l"(&matrix.map),
-                 "r"(static_cast<int>(corner.element) + element), "r"(static_cast<int>(corner.line))
-                 : "memory");
-  }
-}
-
 /// Called by a whole warp. As with TMA, what lies outside the matrix becomes zero.
 template <class Tile>
 WAVETILE_DEVICE void load_by_lanes(Tile& tile, const GlobalMatrix& matrix, Corner corner) {

@@ -24,10 +24,6 @@ struct MatrixSlab {
     return encode_map<Tile>(matrix);
   }
 
-  WAVETILE_DEVICE static void prefetch(const GlobalMatrix& matrix, Origin at) {
-    if (matrix.has_map && elect_one()) prefetch_to_l2<Tile>(matrix, corner(at));
-  }
-
   /// Returns the bytes that TMA will report to `full`.
   WAVETILE_DEVICE int fill(const GlobalMatrix& matrix, Origin at, const Barrier& full,
                            float /*absent*/) {
@@ -59,8 +55,6 @@ struct alignas(16) VectorSlab {
     matrix = global_matrix(d.data, 1, d.data == nullptr ? 0 : length, length, true);
     return {};
   }
-
-  WAVETILE_DEVICE static void prefetch(const GlobalMatrix& /*matrix*/, Origin /*at*/) {}
 
   WAVETILE_DEVICE int fill(const GlobalMatrix& matrix, Origin at, const Barrier& /*full*/,
                            float absent) {
@@ -130,14 +124,10 @@ WAVETILE_DEVICE void feed(DSlabs<C>& slabs, Ring<C::d_slots>& ring,
     for (int index = 0; index < SlabGrid<C>::count; ++index, position.advance()) {
       ring.wait_until_empty(position);
       Barrier& full = ring.full[position.slot];
-      // A slab that has no slot yet can at least wait in L2.
-      const int ahead = index + C::d_slots;
       int bytes = 0;
       static_for<DCount>([&](auto d) {
         auto& slab = slabs.template slab<d.value>(consumer, position);
         bytes += slab.fill(ds[d.value], SlabGrid<C>::origin(part, index), full, absent_value<Op>);
-        if (ahead < SlabGrid<C>::count)
-          slab.prefetch(ds[d.value], SlabGrid<C>::origin(part, ahead));
       });
       __syncwarp();
       if (lane_id() == 0) full.arrive_expecting(bytes);

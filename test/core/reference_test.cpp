@@ -1,0 +1,53 @@
+// The checker must be able to fail.
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <wavetile/reference/verdict.hpp>
+
+namespace wavetile::reference {
+namespace {
+
+TEST(Reference, AcceptsOnlyWhatTheIntervalRoundsTo) {
+  const Estimate near_one{1.0002, 1e-4};
+  EXPECT_TRUE(accepts(near_one, fp16(1.0F)));
+  EXPECT_FALSE(accepts(near_one, fp16(1.001F)));
+  EXPECT_FALSE(accepts(near_one, 1.0F));
+  EXPECT_TRUE(accepts({1.0005, 1e-4}, fp16(1.0F)));
+  EXPECT_TRUE(accepts({1.0005, 1e-4}, fp16(1.001F)));
+}
+
+TEST(Reference, NanAndInfinityMatchOnlyThemselves) {
+  EXPECT_FALSE(accepts({1, 1e30}, NAN));
+  EXPECT_FALSE(accepts({NAN, NAN}, 0.0F));
+  EXPECT_TRUE(accepts({NAN, NAN}, NAN));
+  EXPECT_FALSE(accepts({INFINITY, INFINITY}, 1.0F));
+  EXPECT_TRUE(accepts({INFINITY, INFINITY}, INFINITY));
+  EXPECT_TRUE(accepts({70000, 1}, fp16(INFINITY)));
+}
+
+TEST(Reference, TellsTheTwoGelusApart) {
+  const Estimate product = dot_product(2.7, 10, 64);
+  EXPECT_TRUE(accepts(estimate(Gelu{}, product), Gelu{}(2.7F)));
+  EXPECT_FALSE(accepts(estimate(Gelu{}, product), FastGelu{}(2.7F)));
+  EXPECT_FALSE(accepts(estimate(FastGelu{}, product), Gelu{}(2.7F)));
+}
+
+TEST(Reference, CatchesAProductThatWasRoundedBeforeTheEpilogue) {
+  const float product = 1000.3F;
+  const Estimate expected = estimate(Add{}, dot_product(product, product, 16), -1000.0);
+  EXPECT_TRUE(accepts(expected, fp16(product - 1000)));
+  EXPECT_FALSE(accepts(expected, fp16(fp16(product) - 1000)));
+}
+
+TEST(Reference, NamesTheFirstWrongElement) {
+  const auto product = detail::multiply({2, 3, 1.0}, {3, 2, 2.0});
+  detail::HostMatrix<double> actual(2, 2, 6.0);
+  EXPECT_TRUE(detail::compare(actual, detail::ElementType::fp32, product).ok());
+  actual(1, 0) = 6.001;
+  const Verdict verdict = detail::compare(actual, detail::ElementType::fp32, product);
+  EXPECT_FALSE(verdict.ok());
+  EXPECT_TRUE(verdict.message().starts_with("1 of 4 elements are wrong; E(1, 0) is 6.001"));
+}
+
+}  // namespace
+}  // namespace wavetile::reference

@@ -1,0 +1,126 @@
+// What only the simulator can tell about the GEMM kernels.
+#include <cmath>
+#include <set>
+#include <thread>
+#include <wavetile/gemm.hpp>
+
+#include "../support/trial.hpp"
+#include "harness.hpp"
+
+namespace wavetile::test {
+namespace {
+
+sim::Counters counters_of(const Instance& kernel, const Scenario& scenario) {
+  const Trial trial(kernel, scenario);
+  sim::take_counters();
+  EXPECT_TRUE(trial.passes());
+  return sim::take_counters();
+}
+
+class DefaultKernels : public EachKernel {};
+
+// On a single CU, the tile that covers the problem most closely wins. So these reach all sizes.
+TEST_P(DefaultKernels, HaveNoBankConflicts) {
+  std::set<std::uint64_t> lds_traffic_per_workgroup;
+  for (const auto [rows, columns] : {std::array{256, 128}, {128, 128}, {64, 128}, {64, 64}}) {
+    const bool is_turned = kernel().e_layout == Layout::col_major;
+    const sim::Counters counters = counters_of(kernel(), {.m = is_turned ? columns : rows,
+                                                          .n = is_turned ? rows : columns,
+                                                          .k = 256,
+                                                          .simulation = {1}});
+    EXPECT_EQ(counters.lds_bank_conflicts, 0U) << rows << " x " << columns;
+    lds_traffic_per_workgroup.insert(counters.lds_instructions / counters.workgroups);
+  }
+  EXPECT_GE(lds_traffic_per_workgroup.size(), this_arch == Arch::gfx906 ? 2U : 3U);
+}
+
+TEST_P(DefaultKernels, OnASingleTileReadEachOperandOnce) {
+  const auto bytes_read = [](Index k) {
+    return counters_of(kernel(), {56, 56, k}).global_bytes_read;
+  };
+  EXPECT_EQ(bytes_read(200) - bytes_read(0), 2U * 56 * 200 * size_of(kernel().input));
+  EXPECT_EQ(counters_of(kernel(), {56, 56, 200}).global_bytes_written,
+            56U * 56 * size_of(kernel().output));
+}
+
+WAVETILE_FOR_KERNELS(DefaultKernels, !kernel.policy);
+
+class ExplicitKernels : public EachKernel {};
+
+TEST_P(ExplicitKernels, TakeOneBarrierForEachKStep) {
+  const Shape tile = tile_of(kernel());
+  const auto barriers = [&](Index steps) {
+    return counters_of(kernel(), {tile.m, tile.n, steps * tile.k}).barriers;
+  };
+  EXPECT_EQ(barriers(8) - barriers(2), 6U);
+}
+
+TEST_P(ExplicitKernels, HaveAWorkgroupForEachTileUnlessPersistent) {
+  const Shape tile = tile_of(kernel());
+  const sim::Counters counters =
+      counters_of(kernel(), {.m = Index{5} * tile.m, .n = tile.n, .k = tile.k, .simulation = {2}});
+  EXPECT_EQ(counters.workgroups, kernel().policy.value_or(Policy{}).persistent ? 2U : 5U);
+}
+
+TEST_P(ExplicitKernels, UseLdsInTheEpilogueUnlessDirect) {
+  const bool is_direct = kernel().policy.value_or(Policy{}).epilogue == Epilogue::direct;
+  EXPECT_EQ(counters_of(kernel(), {64, 64, 0}).lds_instructions == 0, is_direct);
+}
+
+WAVETILE_FOR_KERNELS(ExplicitKernels, kernel.policy.has_value());
+
+#if WAVETILE_BUILD_FP32
+// Four million tiles, and 4 GiB of E in sparse memory. The first and last workgroups of each launch
+// run.
+TEST_F(Simulator, AGridTooLargeForOneLaunchTakesSeveral) {
+  constexpr Index extent = Index{2048} * 16 - 3;
+  const DeviceBuffer<float> twos(std::vector<float>(extent, 2));
+  DeviceBuffer<float> e(extent * extent);
+  backend::simulate({.samples_workgroups = true});
+  constexpr Policy policy{.tile = {16, 16, 8}};
+  const Status status =
+      gemm<policy>(row_major(twos.data(), extent, 1), row_major(twos.data(), 1, extent),
+                   row_major(e.data(), extent, extent));
+  ASSERT_TRUE(status.ok()) << status.message();
+  EXPECT_EQ(sim::take_counters().launches, 2U);
+  // The last band of tiles runs backwards, so the order ends in the first column.
+  EXPECT_EQ(e.data()[0], 4);
+  EXPECT_EQ(e.data()[(extent - 1) * extent], 4);
+}
+#endif
+
+TEST(Refusal, DevicesThatAreMissingOrHaveNoCode) {
+  const auto kernels = instances([](const Instance& kernel) { return !kernel.policy; });
+  if (kernels.empty()) GTEST_SKIP() << "no kernels";
+  const Trial trial(*kernels.front(), {8, 8, 8});
+  const auto before = trial.e.bytes();
+  const auto expect = [&](const char* device_name, StatusCode code, const char* message) {
+    // A thread remembers its device's architecture.
+    std::jthread([&] {
+      sim::settings().device_name = device_name;
+      const Status status = trial.instance.run(trial.call);
+      EXPECT_EQ(status.code(), code);
+      EXPECT_THAT(status.message(), testing::HasSubstr(message));
+    }).join();
+    EXPECT_TRUE(trial.e.bytes() == before);
+  };
+  expect("", StatusCode::no_device, "no GPU found");
+  expect("gfx1030", StatusCode::unsupported_device, "gfx1030 is not one of gfx906");
+  expect(this_arch == Arch::gfx942 ? "gfx90a" : "gfx942", StatusCode::unsupported_device,
+         "this binary has no code for gfx9");
+}
+
+TEST(Refusal, AFaultComesBackAsAStatus) {
+  const auto kernels = instances([](const Instance& kernel) { return !kernel.policy; });
+  if (kernels.empty()) GTEST_SKIP() << "no kernels";
+  Trial trial(*kernels.front(), {8, 8, 8});
+  const std::vector<float> host_memory(64);
+  trial.call.a.data = host_memory.data();
+  const Status status = trial.run();
+  EXPECT_EQ(status.code(), StatusCode::runtime_error);
+  EXPECT_THAT(status.message(),
+              testing::ContainsRegex("access outside an allocation.* in kernel .*gemm_kernel"));
+}
+
+}  // namespace
+}  // namespace wavetile::test
