@@ -43,3 +43,6 @@ if(WAVETILE_WERROR)
   # ptxas only mentions serialised wgmma and spills in passing.
   set(CMAKE_CUDA_COMPILER_LAUNCHER "${PROJECT_SOURCE_DIR}/cmake/strict-nvcc")
 endif()
+
+# For the dev script.
+file(WRITE "${PROJECT_BINARY_DIR}/backend.txt" "${_wavetile_backend}\n")

@@ -29,7 +29,8 @@ DeviceBuffer<T> dealt(const std::vector<float>& matrix, const std::vector<int>& 
 }
 
 template <class Builtin, class Operand, class Sums>
-__global__ void multiply_once(const Builtin* builtin, const Operand* a, const Operand* b, Sums* sums) {
+__global__ void multiply_once(const Builtin* builtin, const Operand* a, const Operand* b,
+                              Sums* sums) {
   sums[threadIdx.x] = (*builtin)(a[threadIdx.x], b[threadIdx.x], sums[threadIdx.x], 0, 0, 0);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 #include <wavetile/core/problem.hpp>
 #include <wavetile/numeric/half.hpp>
 #include <wavetile/sm90/sync.hpp>
@@ -36,19 +37,6 @@ class Descriptor {
   std::uint32_t start_;
 };
 
-template <class T>
-struct WgmmaTypes;
-
-template <>
-struct WgmmaTypes<fp16> {
-  static constexpr char text[] = "k16.f32.f16.f16";
-};
-
-template <>
-struct WgmmaTypes<bf16> {
-  static constexpr char text[] = "k16.f32.bf16.bf16";
-};
-
 // Inline assembly must spell out each accumulator register, and only a macro can repeat that.
 // clang-format off
 #define WAVETILE_REGISTERS_64(F) \
@@ -65,26 +53,28 @@ struct WgmmaTypes<bf16> {
   F(112) F(113) F(114) F(115) F(116) F(117) F(118) F(119) F(120) F(121) F(122) F(123) F(124) F(125) F(126) F(127)
 #define WAVETILE_NAME(i) ",%" #i
 #define WAVETILE_BIND(i) , "+f"(d[i])
-#define WAVETILE_WGMMA(WIDTH, A, B, TYPES, TURN_A, TURN_B)                                        \
-  if constexpr (N == (WIDTH)) asm volatile(                                                       \
-      "wgmma.mma_async.sync.aligned.m64n" #WIDTH "%" #TYPES                                       \
-      " {%0" WAVETILE_REGISTERS_##WIDTH(WAVETILE_NAME) "}, %" #A ", %" #B ", 1, 1, 1,"            \
-      " %" #TURN_A ", %" #TURN_B ";"                                                              \
-      : "+f"(d[0]) WAVETILE_REGISTERS_##WIDTH(WAVETILE_BIND)                                      \
-      : "l"(a), "l"(b), "C"(WgmmaTypes<T>::text),                                                 \
-        "n"(MajorA == Major::mn ? 1 : 0), "n"(MajorB == Major::mn ? 1 : 0));
+#define WAVETILE_WGMMA_OF(TYPE, WIDTH, A, B, TURN_A, TURN_B)                                      \
+  asm volatile("wgmma.mma_async.sync.aligned.m64n" #WIDTH "k16.f32." #TYPE "." #TYPE              \
+               " {%0" WAVETILE_REGISTERS_##WIDTH(WAVETILE_NAME) "}, %" #A ", %" #B ", 1, 1, 1,"   \
+               " %" #TURN_A ", %" #TURN_B ";"                                                     \
+               : "+f"(d[0]) WAVETILE_REGISTERS_##WIDTH(WAVETILE_BIND)                             \
+               : "l"(a), "l"(b), "n"(int{MajorA == Major::mn}), "n"(int{MajorB == Major::mn}))
+#define WAVETILE_WGMMA(WIDTH, ...)                                                                \
+  if constexpr (N == (WIDTH) && std::is_same_v<T, fp16>) WAVETILE_WGMMA_OF(f16, WIDTH, __VA_ARGS__); \
+  if constexpr (N == (WIDTH) && std::is_same_v<T, bf16>) WAVETILE_WGMMA_OF(bf16, WIDTH, __VA_ARGS__);
 // clang-format on
 
 /// Starts d += a b.
 template <int N, class T, Major MajorA, Major MajorB>
 WAVETILE_DEVICE void wgmma(Array<float, N / 2>& d, std::uint64_t a, std::uint64_t b) {
-  WAVETILE_WGMMA(64, 32, 33, 34, 35, 36)
-  WAVETILE_WGMMA(128, 64, 65, 66, 67, 68)
-  WAVETILE_WGMMA(192, 96, 97, 98, 99, 100)
-  WAVETILE_WGMMA(256, 128, 129, 130, 131, 132)
+  WAVETILE_WGMMA(64, 32, 33, 34, 35)
+  WAVETILE_WGMMA(128, 64, 65, 66, 67)
+  WAVETILE_WGMMA(192, 96, 97, 98, 99)
+  WAVETILE_WGMMA(256, 128, 129, 130, 131)
 }
 
 #undef WAVETILE_WGMMA
+#undef WAVETILE_WGMMA_OF
 #undef WAVETILE_BIND
 #undef WAVETILE_NAME
 #undef WAVETILE_REGISTERS_256

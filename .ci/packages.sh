@@ -1,0 +1,45 @@
+# shellcheck shell=bash
+# Shared by the scripts that install things.
+
+fail() {
+  echo "error: $*" >&2
+  exit 1
+}
+
+as_root() {
+  if [ "$(id -u)" -eq 0 ]; then
+    "$@"
+  elif command -v sudo >/dev/null; then
+    sudo "$@"
+  else
+    fail "this needs root, and there is no sudo: $*"
+  fi
+}
+
+# Installs those of the Debian or Ubuntu packages that are missing, and says which.
+require_packages() {
+  if ! command -v apt-get >/dev/null; then
+    echo "This is not Debian or Ubuntu, so these must be installed already: $*"
+    return
+  fi
+  local package missing=()
+  for package in "$@"; do
+    if [ "$(dpkg-query --show --showformat='${db:Status-Status}' "$package" 2>/dev/null)" != installed ]; then
+      missing+=("$package")
+    fi
+  done
+  [ "${#missing[@]}" -gt 0 ] || return 0
+  echo "Installing with apt-get: ${missing[*]}"
+  as_root apt-get update -qq || echo "Some package lists could not be updated; trying with the rest."
+  as_root env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qq --yes --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# The mirror from which this machine gets Debian.
+debian_mirror() {
+  local mirror
+  # shellcheck disable=SC2016 # apt-get expands it
+  mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | sed -n 1p)
+  [ -n "$mirror" ] || fail "this step needs ROCm, or Debian with its package lists updated"
+  echo "$mirror"
+}

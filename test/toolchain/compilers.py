@@ -1,0 +1,53 @@
+"""The commands that compile a source for each back end."""
+
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+INCLUDE = ROOT / "include"
+HIP_ROOT = ROOT / "build" / "rocm"
+TARGETS = ("gfx906", "gfx908", "gfx90a", "gfx942", "gfx950")
+
+Command = Sequence[str | Path]
+
+
+def simulator(compiler: str = "g++") -> Command:
+    return [
+        compiler,
+        "-std=c++20",
+        f"-I{INCLUDE}",
+        f"-I{INCLUDE}/wavetile/sim",
+        "-DWAVETILE_SIM_TARGET=0x942",
+    ]
+
+
+def hip(*targets: str) -> Command:
+    architectures = [f"--offload-arch={target}" for target in targets]
+    return [HIP_ROOT / "hip-cxx", "-std=c++20", "-O3", f"-I{INCLUDE}", *architectures]
+
+
+def nvcc() -> Command:
+    return [
+        "nvcc",
+        "-x",
+        "cu",
+        "-std=c++20",
+        f"-I{INCLUDE}",
+        "-gencode=arch=compute_90a,code=sm_90a",
+    ]
+
+
+def attempt(*command: str | Path) -> subprocess.CompletedProcess[str]:
+    """Runs a command, with all that it prints in `stdout`."""
+    return subprocess.run(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False
+    )
+
+
+def run(*command: str | Path) -> str:
+    """Runs a command that must succeed, and returns all that it printed."""
+    result = attempt(*command)
+    if result.returncode != 0:
+        raise RuntimeError(f"{' '.join(map(str, command))} failed:\n{result.stdout}")
+    return result.stdout

@@ -1,0 +1,148 @@
+"""What the simulator cannot see: the code that the real compiler makes."""
+
+import functools
+import itertools
+import re
+
+import compilers
+import pytest
+from assembly import PROBE, compile_probe, opcodes
+
+DTYPES = ("fp16", "bf16", "fp32")
+LAYOUTS = ("rc", "rr", "cr", "cc")
+
+BEST_INSTRUCTION = {
+    "gfx906": ("v_dot2_f32_f16", "v_fma", "v_fma"),
+    "gfx908": ("v_mfma_f32_16x16x16f16", "v_mfma_f32_16x16x8bf16", "v_mfma_f32_16x16x4f32"),
+    "gfx90a": ("v_mfma_f32_16x16x16f16", "v_mfma_f32_16x16x16bf16_1k", "v_mfma_f32_16x16x4f32"),
+    "gfx942": ("v_mfma_f32_16x16x16_f16", "v_mfma_f32_16x16x16_bf16", "v_mfma_f32_16x16x4_f32"),
+    "gfx950": ("v_mfma_f32_16x16x32_f16", "v_mfma_f32_16x16x32_bf16", "v_mfma_f32_16x16x4_f32"),
+}
+
+
+def default_cases():
+    """Each type on each target, with the layouts spread over them. The rest need --full."""
+    for (i, target), (j, dtype), (k, layouts) in itertools.product(
+        *map(enumerate, (compilers.TARGETS, DTYPES, LAYOUTS))
+    ):
+        marks = [] if (i + j) % len(LAYOUTS) == k else [pytest.mark.full]
+        yield pytest.param(target, dtype, layouts, marks=marks)
+
+
+def assert_barriers_wait_for_lds(kernel):
+    for block in kernel.blocks:
+        for index, line in enumerate(block.instructions):
+            if line == "s_barrier":
+                earlier = [
+                    x
+                    for x in block.instructions[:index]
+                    if re.match(r"ds_|s_waitcnt.*lgkmcnt\(0\)", x)
+                ]
+                assert earlier[-1].startswith("s_waitcnt")
+
+
+@pytest.mark.parametrize(("target", "dtype", "layouts"), list(default_cases()))
+def test_default_kernels(target, dtype, layouts):
+    multiply = BEST_INSTRUCTION[target][DTYPES.index(dtype)]
+    kernels = compile_probe(target, dtype, layouts)
+    assert [kernel.has_wide_loads for kernel in kernels].count(True) == 3
+    assert len(kernels) == 4
+
+    for kernel in kernels:
+        assert kernel.scratch_bytes == 0
+        assert not opcodes(kernel.instructions, "flat_|s_swappc|v_readfirstlane.*buffer")
+        assert set(opcodes(kernel.instructions, "v_mfma")) == (
+            {multiply} if target != "gfx906" else set()
+        )
+        assert_barriers_wait_for_lds(kernel)
+        if not kernel.has_wide_loads:
+            continue
+        # The loop is two K steps, with no branch between them.
+        loop = kernel.main_loop(multiply).instructions
+        assert len(opcodes(loop, multiply)) >= 16
+        assert len(opcodes(loop, "s_barrier")) == 2
+        assert set(opcodes(loop, "buffer_|global_")) == {"buffer_load_dwordx4"}
+        assert set(opcodes(loop, "ds_read")) == {"ds_read_b128"}
+        assert "global_store_dwordx4" in opcodes(kernel.instructions)
+
+
+BASE = {"tile": "{128, 128, 32}", "warps": "{2, 2, 1}", "warp_tile": "{16, 16, 16}"}
+FIELDS = ("tile", "warps", "warp_tile", "epilogue", "pad", "persistent")
+
+
+@functools.cache
+def kernel_with(target="gfx942", **changes):
+    values = BASE | changes
+    policy = ", ".join(f".{field} = {values[field]}" for field in FIELDS if field in values)
+    return next(kernel for kernel in compile_probe(target, policy=policy) if kernel.has_wide_loads)
+
+
+@pytest.mark.parametrize(
+    "target", ["gfx942", *(pytest.param(x, marks=pytest.mark.full) for x in ("gfx906", "gfx950"))]
+)
+def test_no_policy_value_is_an_alias(target):
+    changes = [
+        {},
+        {"tile": "{64, 128, 32}"},
+        {"tile": "{128, 64, 32}"},
+        {"tile": "{128, 128, 64}"},
+        {"warps": "{4, 1, 1}"},
+        {"warps": "{1, 4, 1}"},
+        {"warp_tile": "{16, 16, 32}"},
+        {"warp_tile": "{16, 32, 16}"},
+        {"warp_tile": "{32, 16, 16}"},
+        {"warp_tile": "{32, 32, 8}"},
+        {"warp_tile": "{32, 32, 16}"},
+        {"warp_tile": "{32, 32, 32}"},
+        {"epilogue": "Epilogue::direct"},
+        {"pad": "{false, true, true}"},
+        {"pad": "{true, false, true}"},
+        {"pad": "{true, true, false}"},
+        {"persistent": "true"},
+    ]
+    programs = {tuple(kernel_with(target, **change).instructions) for change in changes}
+    assert len(programs) == len(changes)
+
+
+def test_policy_values_do_what_they_say():
+    base = kernel_with()
+    assert base.lds_bytes == 2 * (128 + 128) * 32 * 2
+
+    wide_blocks = kernel_with(warp_tile="{32, 32, 8}")
+    assert set(opcodes(wide_blocks.instructions, "v_mfma")) == {"v_mfma_f32_32x32x8_f16"}
+
+    # Only cshuffle writes fp32 sums to LDS, between barriers of its own.
+    direct = kernel_with(epilogue="Epilogue::direct")
+    assert (
+        len(opcodes(direct.instructions, "s_barrier"))
+        == len(opcodes(base.instructions, "s_barrier")) - 2
+    )
+    assert "global_store_dwordx4" not in opcodes(direct.instructions)
+
+    unpadded = kernel_with(pad="{false, false, false}")
+    assert (
+        len(opcodes(unpadded.instructions, "v_cmp")) < len(opcodes(base.instructions, "v_cmp")) / 2
+    )
+
+    assert base.main_loop("v_mfma").depth == 1
+    assert kernel_with(persistent="true").main_loop("v_mfma").depth == 2
+
+
+def test_intrawave_spreads_memory_instructions_among_the_mfmas():
+    loop = opcodes(kernel_with().main_loop("v_mfma").instructions, "v_mfma|ds_|buffer_")
+    runs = [
+        list(run) for is_mfma, run in itertools.groupby(loop, lambda x: "mfma" in x) if not is_mfma
+    ]
+    assert sum(map(len, runs)) == 2 * (8 + 4 + 4)
+    assert max(map(len, runs)) <= 2
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("target", compilers.TARGETS[:-1])
+def test_the_compiler_of_the_oldest_supported_rocm(target):
+    """ROCm 6.4 has clang 19, which cannot read newer device libraries, and we call none."""
+    output = compilers.run(
+        "clang++-19", "-x", "hip", f"--rocm-path={compilers.HIP_ROOT}", "-nogpulib",
+        *compilers.hip(target)[1:], "-Wall", "-Wextra", "--cuda-device-only", "-S", "-o", "-", PROBE,
+    )  # fmt: skip
+    assert BEST_INSTRUCTION[target][0] in output

@@ -1,0 +1,104 @@
+"""A mistake that the compiler can see gives one short error, which says what to change."""
+
+import re
+import shutil
+
+import compilers
+import pytest
+
+PROGRAM = """#include <wavetile/wavetile.hpp>
+using namespace wavetile;
+Status call(fp16* x, float* y) {{
+  const auto half = row_major(x, 64, 64);
+  [[maybe_unused]] const auto single = row_major(y, 64, 64);
+  return {};
+}}
+"""
+
+needs_nvcc = pytest.mark.skipif(not shutil.which("nvcc"), reason="no nvcc")
+GFX9 = [
+    pytest.param(compilers.simulator(), id="g++"),
+    pytest.param(compilers.hip("gfx90a", "gfx942"), id="hip"),
+]
+EVERY_COMPILER = [*GFX9, pytest.param(compilers.nvcc(), id="nvcc", marks=needs_nvcc)]
+
+
+@pytest.fixture
+def compile_call(tmp_path):
+    def attempt(command, call):
+        source = tmp_path / "call.cpp"
+        source.write_text(PROGRAM.format(call))
+        return compilers.attempt(*command, "-c", source, "-o", tmp_path / "call.o")
+
+    return attempt
+
+
+def assert_one_error(result, message):
+    errors = [line for line in result.stdout.splitlines() if re.search(r"\berror( #\S+)?:", line)]
+    assert result.returncode != 0
+    assert len(errors) == 1, result.stdout
+    assert message in errors[0]
+    assert len(result.stdout.splitlines()) < 30, result.stdout
+
+
+@pytest.mark.parametrize("command", GFX9)
+@pytest.mark.parametrize(
+    ("policy", "message"),
+    [
+        (
+            ".tile = {96, 128, 32}, .warps = {4, 1, 1}",
+            "policy.tile.m must be a multiple of warps.m",
+        ),
+        (".warp_tile = {16, 64, 16}", "policy.warp_tile.n must be 16 or 32"),
+        (".tile = {256, 256, 128}", "policy.tile: compv4's two buffers"),
+    ],
+)
+def test_bad_gfx9_policy(compile_call, command, policy, message):
+    assert_one_error(compile_call(command, f"gemm<Policy{{{policy}}}>(half, half, half)"), message)
+
+
+@needs_nvcc
+def test_bad_hopper_policy(compile_call):
+    result = compile_call(
+        compilers.nvcc(), "gemm<Policy{.tile = {256, 256, 64}}>(half, half, half)"
+    )
+    assert_one_error(result, "policy.tile: m * n must be at most 128 * 256")
+
+
+def test_a_rule_of_some_targets_needs_the_list_of_targets(compile_call):
+    call = "gemm<Policy{.tile = {256, 256, 64}}>(half, half, half)"
+    command = compilers.hip("gfx942")
+    assert compile_call(command, call).returncode == 0
+    assert_one_error(
+        compile_call([*command, '-DWAVETILE_GPU_TARGETS="gfx942"'], call), "must fit in LDS"
+    )
+
+
+@pytest.mark.parametrize("command", EVERY_COMPILER)
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        ("gemm(half, single, half)", "A and B must have the same element type"),
+        ("gemm(half, half, row_major<const fp16>(x, 64, 64))", "E must not view const memory"),
+        ("gemm(half, half, half, fuse(Add{}, y))", "each D must be a view"),
+        ("gemm(half, half, half, fuse(Linear{}, half, half))", "the functor must be callable"),
+    ],
+)
+def test_bad_arguments(compile_call, command, call, message):
+    assert_one_error(compile_call(command, call), message)
+
+
+@pytest.mark.parametrize("command", EVERY_COMPILER)
+def test_an_older_standard(command, tmp_path):
+    older = [str(word).replace("c++20", "c++17") for word in command]
+    header = compilers.INCLUDE / "wavetile" / "wavetile.hpp"
+    source = tmp_path / "old.cpp"
+    source.write_text(f'#include "{header}"\n')
+    result = compilers.attempt(*older, "-c", source, "-o", tmp_path / "old.o")
+    assert "needs C++20" in result.stdout
+    assert len(re.findall(r"error: (#error )?\"", result.stdout)) == 1
+
+
+def test_a_plain_compiler_is_pointed_to_the_simulator(compile_call):
+    result = compile_call(["g++", "-std=c++20", f"-I{compilers.INCLUDE}"], "Status()")
+    assert_one_error(result, "wavetile::sim_gfx942")

@@ -1,0 +1,144 @@
+"""Projects outside the checkout, and the options that limit a build."""
+
+import json
+import shutil
+import tarfile
+
+import pytest
+from compilers import HIP_ROOT, ROOT, attempt, run
+
+EXAMPLES = sorted(path.parent.name for path in ROOT.glob("examples/*/CMakeLists.txt"))
+NO_ROCM_CMAKE = "-DCMAKE_DISABLE_FIND_PACKAGE_ROCmCMakeBuildTools=ON"
+
+
+def configure(source, build, *options):
+    return run("cmake", "-S", source, "-B", build, "-G", "Ninja", *options)
+
+
+def install(directory, *options):
+    """Installs, and then moves the installation, which must not mind."""
+    configure(ROOT, directory / "build", "-DWAVETILE_BUILD_EXAMPLES=OFF", *options)
+    run("cmake", "--install", directory / "build", "--prefix", directory / "first")
+    return (directory / "first").rename(directory / "a prefix")
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    return install(tmp_path_factory.mktemp("rocm_cmake"))
+
+
+def build_example(name, prefix, directory, *options):
+    source = shutil.copytree(ROOT / "examples" / name, directory / "source")
+    configure(source, directory / "out", f"-DCMAKE_PREFIX_PATH={prefix}", *options)
+    run("cmake", "--build", directory / "out")
+    return directory / "out" / name
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_each_example_builds_alone(name, prefix, tmp_path):
+    assert attempt(build_example(name, prefix, tmp_path, "-DWAVETILE_BACKEND=sim")).returncode == 0
+
+
+def test_plain_install(tmp_path):
+    options = ("-DWAVETILE_BACKEND=sim", "-DGPU_TARGETS=gfx90a", "-DCMAKE_BUILD_TYPE=Release")
+    program = build_example("fused_gemm", install(tmp_path, NO_ROCM_CMAKE), tmp_path, *options)
+    assert "all 3500 elements match" in run(program, "50", "70", "90")
+    assert "'x' is not a whole number" in attempt(program, "50", "x", "90").stdout
+
+
+def test_installed_package_with_hip(prefix, tmp_path):
+    toolchain = f"--toolchain={HIP_ROOT}/toolchain.cmake"
+    program = build_example(
+        "explicit_policy",
+        prefix,
+        tmp_path,
+        toolchain,
+        "-DWAVETILE_BACKEND=hip",
+        "-DGPU_TARGETS=gfx90a;gfx950",
+        "-DCMAKE_BUILD_TYPE=Release",
+    )
+    code = program.read_bytes()
+    assert b"amdhsa--gfx90a" in code
+    assert b"amdhsa--gfx950" in code
+    assert b"amdhsa--gfx942" not in code
+
+
+@pytest.mark.skipif(not shutil.which("nvcc"), reason="no nvcc")
+def test_installed_package_with_nvcc(prefix, tmp_path):
+    program = build_example("explicit_policy", prefix, tmp_path, "-DWAVETILE_BACKEND=cuda")
+    assert b"sm_90a" in program.read_bytes()
+
+
+@pytest.mark.parametrize("options", [[], [NO_ROCM_CMAKE]], ids=["rocm-cmake", "plain"])
+def test_packages(options, tmp_path):
+    configure(ROOT, tmp_path, "-DWAVETILE_BUILD_EXAMPLES=OFF", *options)
+    uses_rocm_cmake = "ROCM_USE_DEV_COMPONENT" in (tmp_path / "CMakeCache.txt").read_text()
+    assert uses_rocm_cmake == (not options)
+    run("cmake", "--build", tmp_path, "--target", "package")
+
+    in_debs = "".join(run("dpkg", "--contents", deb) for deb in tmp_path.glob("*.deb"))
+    in_archives = ""
+    for path in tmp_path.glob("*.tar.gz"):
+        with tarfile.open(path) as archive:
+            in_archives += "\n".join(archive.getnames())
+    for name in ("wavetile/gemm.hpp", "sim/engine/grid.cpp", "wavetile-config.cmake", "LICENSE"):
+        assert name in in_debs
+        assert name in in_archives
+
+
+def test_fetch_content(tmp_path):
+    repository = tmp_path / "wavetile"
+    shutil.copytree(ROOT, repository, ignore=shutil.ignore_patterns("build", ".*"))
+    git = ("git", "-C", repository, "-c", "user.name=test", "-c", "user.email=test@localhost")
+    run(*git, "init", "--initial-branch=main")
+    run(*git, "add", ".")
+    run(*git, "commit", "--message=Snapshot")
+
+    shutil.copy(ROOT / "examples/fused_gemm/fused_gemm.cpp", tmp_path)
+    (tmp_path / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.22)
+        project(user CXX)
+        include(FetchContent)
+        FetchContent_Declare(wavetile GIT_REPOSITORY file://{repository} GIT_TAG main)
+        FetchContent_MakeAvailable(wavetile)
+        add_executable(user fused_gemm.cpp)
+        target_link_libraries(user PRIVATE wavetile::sim_gfx950)
+    """)
+    configure(tmp_path, tmp_path / "out")
+    output = run("cmake", "--build", tmp_path / "out")
+    assert "examples" not in output
+    assert "elements match" in run(tmp_path / "out" / "user", "40", "50", "60")
+
+
+def test_gpu_targets_and_dtypes_limit_the_build(tmp_path):
+    configure(
+        ROOT,
+        tmp_path,
+        "-DWAVETILE_BACKEND=sim",
+        "-DWAVETILE_BUILD_TESTS=ON",
+        "-DDTYPES=fp8;FP16",
+        "-DGPU_TARGETS=gfx908;gfx90a:xnack-",
+        "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON",
+    )
+    commands = [
+        entry["command"] for entry in json.loads((tmp_path / "compile_commands.json").read_text())
+    ]
+    kernels = [command for command in commands if "kernels/defaults.cpp" in command]
+    assert len(kernels) == 2
+    assert all("BUILD_FP16=1" in x and "BUILD_BF16=0" in x and "BUILD_FP32=0" in x for x in kernels)
+    assert any("fused_gemm" in command for command in commands)
+    assert not any("minimal_gemm" in command or "0x942" in command for command in commands)
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ("-DDTYPES=fp16;fp17", "DTYPES names 'fp17'"),
+        ("-DGPU_TARGETS=gfx1100", "GPU_TARGETS names 'gfx1100'"),
+        ("-DWAVETILE_BACKEND=metal", "WAVETILE_BACKEND is 'metal'"),
+    ],
+)
+def test_bad_options_are_named(option, message, tmp_path):
+    result = attempt("cmake", "-S", ROOT, "-B", tmp_path, option)
+    assert result.returncode != 0
+    assert message in result.stdout
