@@ -100,7 +100,7 @@ class Peer {
                                            sizeof turn_b));
   }
 
-  std::vector<cublasLtMatmulHeuristicResult_t> candidates() const {
+  [[nodiscard]] std::vector<cublasLtMatmulHeuristicResult_t> candidates() const {
     const auto preference = create(cublasLtMatmulPreferenceCreate, cublasLtMatmulPreferenceDestroy);
     const std::size_t bytes = workspace_.size();
     require(cublasLtMatmulPreferenceSetAttribute(

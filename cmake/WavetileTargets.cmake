@@ -15,7 +15,7 @@ function(_wavetile_add_simulator include_dir)
     add_library(${target} INTERFACE IMPORTED GLOBAL)
     target_include_directories(${target} INTERFACE "${include_dir}")
     # Not a system directory, so that its hip/hip_runtime.h wins over an installed HIP's.
-    target_compile_options(${target} INTERFACE "-I${include_dir}/wavetile/sim")
+    target_compile_options(${target} INTERFACE "-I${include_dir}/wavetile/sim/include")
     target_compile_definitions(${target} INTERFACE WAVETILE_SIM_TARGET=0x${number}
                                                    WAVETILE_GPU_TARGETS="gfx${number}")
     target_compile_features(${target} INTERFACE cxx_std_20)

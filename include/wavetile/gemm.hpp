@@ -1,15 +1,16 @@
 // The front door: E = op(A B, d0, d1, ...).
 #pragma once
 
-#if __cplusplus < 202002L
-#error "Wavetile needs C++20: compile with -std=c++20"
-#else
+#include <wavetile/prerequisites.hpp>
+
+#ifdef WAVETILE_USABLE
 
 #include <type_traits>
 #include <wavetile/core/functors.hpp>
 #include <wavetile/core/fusion.hpp>
 #include <wavetile/core/policy.hpp>
 #include <wavetile/core/problem.hpp>
+#include <wavetile/core/rule.hpp>
 #include <wavetile/core/status.hpp>
 #include <wavetile/core/views.hpp>
 #include <wavetile/dispatch/dispatch.hpp>
@@ -24,16 +25,25 @@ struct Options {
 
 namespace detail {
 
-template <class A, class B, class E>
-constexpr bool require_operands() {
+/// One error for each mistake. Callers go on only if there is none, so that no others follow.
+template <class A, class B, class E, class Op, class... Ds>
+constexpr bool require_arguments() {
   constexpr bool are_views = is_matrix_view<A> && is_matrix_view<B> && is_matrix_view<E>;
   static_assert(are_views, "wavetile: A, B and E must be views, made by row_major or col_major");
   if constexpr (are_views) {
     constexpr bool is_one_type = std::is_same_v<typename A::Element, typename B::Element>;
     constexpr bool is_writable = !std::is_const_v<std::remove_pointer_t<decltype(E::data)>>;
+    constexpr bool ds_are_views = ((is_matrix_view<Ds> || is_broadcast_view<Ds>) && ...);
+    constexpr bool is_callable = takes_floats<Op, Ds...>;
     static_assert(is_one_type, "wavetile: A and B must have the same element type");
     static_assert(is_writable, "wavetile: E must not view const memory");
-    return is_one_type && is_writable;
+    static_assert(ds_are_views,
+                  "wavetile: each D must be a view, made by row_major, col_major, per_row, "
+                  "per_column or scalar");
+    static_assert(is_callable,
+                  "wavetile: the functor must be callable, as const, with one float for the "
+                  "product and one for each D");
+    return is_one_type && is_writable && ds_are_views && is_callable;
   }
   return false;
 }
@@ -61,7 +71,7 @@ Status check_and_run(const A& a, const B& b, const E& e, const Fusion<Op, Ds...>
 template <class A, class B, class E, class Op, class... Ds>
 [[nodiscard]] Status gemm(const A& a, const B& b, const E& e, const Fusion<Op, Ds...>& fusion,
                           const Options& options = {}) noexcept {
-  if constexpr (detail::require_operands<A, B, E>()) {
+  if constexpr (detail::require_arguments<A, B, E, Op, Ds...>()) {
     return detail::check_and_run(a, b, e, fusion, [&](const auto& problem, const auto& device) {
       return detail::run_default(problem, fusion.op, device, options.stream);
     });
@@ -74,7 +84,7 @@ template <class A, class B, class E, class Op, class... Ds>
 template <Policy P, class A, class B, class E, class Op, class... Ds>
 [[nodiscard]] Status gemm(const A& a, const B& b, const E& e, const Fusion<Op, Ds...>& fusion,
                           const Options& options = {}) noexcept {
-  if constexpr (detail::require_operands<A, B, E>()) {
+  if constexpr (detail::require_arguments<A, B, E, Op, Ds...>()) {
     constexpr detail::Rule broken =
         detail::rule_broken_everywhere(P, E::layout, detail::ProblemOf<A, B, E, Ds...>::traits);
     static_cast<void>(detail::RequireValidPolicy<broken>{});

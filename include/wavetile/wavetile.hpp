@@ -3,6 +3,6 @@
 
 #include <wavetile/gemm.hpp>
 
-#if __cplusplus >= 202002L
+#ifdef WAVETILE_USABLE
 #include <wavetile/runtime/device_buffer.hpp>
 #endif

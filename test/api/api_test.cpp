@@ -16,9 +16,9 @@ using T = std::conditional_t<WAVETILE_BUILD_FP16 != 0, fp16,
 
 constexpr Policy small{.tile = {64, 64, 32}};
 
-// nvcc allows no device lambda in a test's body, nor in an unnamed namespace's function.
-Status scale_and_add(MatrixView<const T, Layout::row_major> x, MatrixView<T, Layout::row_major> e,
-                     const float* bias, float factor) {
+// nvcc allows no device lambda in a test's body, so this one has a function of its own.
+static Status scale_and_add(MatrixView<const T, Layout::row_major> x,
+                            MatrixView<T, Layout::row_major> e, const float* bias, float factor) {
   const auto lambda = [factor] __device__(float acc, float d) { return factor * acc + d; };
   return gemm<small>(x, x, e, fuse(lambda, per_column(bias)));
 }
@@ -103,9 +103,9 @@ __global__ void round_trip(float* values) {
 template <class Narrow>
 void expect_the_device_to_round_as_the_host() {
   // Every exponent, with fractions on and around the ties of both formats.
-  std::vector<float> values;
-  for (std::uint32_t high = 0; high < 1U << 20; ++high) {
-    values.push_back(detail::bit_cast<float>((high << 12) + high % 3 - 1));
+  std::vector<float> values(1U << 20);
+  for (std::uint32_t high = 0; high < values.size(); ++high) {
+    values[high] = detail::bit_cast<float>((high << 12) + high % 3 - 1);
   }
   DeviceBuffer<float> buffer(values);
 #ifdef WAVETILE_SIMULATOR

@@ -41,9 +41,9 @@ void DeviceMatrix::poison() { upload(std::vector(mirror_bytes_, poison_byte)); }
 
 void DeviceMatrix::store(Values& values) {
   std::vector mirror(mirror_bytes_, poison_byte);
-  const AnyView host = view_in(mirror);
+  const AnyView host = view_in(mirror.data());
   visit_type(view_.type, [&]<class T>(T) {
-    auto* data = static_cast<T*>(const_cast<void*>(host.data));
+    T* data = reinterpret_cast<T*>(mirror.data()) + offset_;
     for (Index row = 0; row < host.rows; ++row) {
       for (Index column = 0; column < host.columns; ++column) {
         const auto rounded = static_cast<T>(static_cast<float>(values(row, column)));
@@ -57,7 +57,7 @@ void DeviceMatrix::store(Values& values) {
 
 Values DeviceMatrix::load() const {
   const std::vector<std::byte> mirror = bytes();
-  return reference::detail::widen(view_in(mirror));
+  return reference::detail::widen(view_in(mirror.data()));
 }
 
 bool DeviceMatrix::is_padding_intact() const {
@@ -90,9 +90,9 @@ void DeviceMatrix::upload(const std::vector<std::byte>& mirror) {
   }
 }
 
-AnyView DeviceMatrix::view_in(const std::vector<std::byte>& mirror) const {
+AnyView DeviceMatrix::view_in(const std::byte* mirror) const {
   AnyView host = view_;
-  host.data = mirror.data() + offset_ * size_of(view_.type);
+  host.data = mirror + offset_ * size_of(view_.type);
   host.ld = mirror_ld_;
   return host;
 }

@@ -44,7 +44,7 @@ class DeviceMatrix {
 
   void upload(const std::vector<std::byte>& mirror);
   /// The matrix, as it lies in the windows once they are put end to end.
-  [[nodiscard]] detail::AnyView view_in(const std::vector<std::byte>& mirror) const;
+  [[nodiscard]] detail::AnyView view_in(const std::byte* mirror) const;
 
   detail::AnyView view_;
   Index offset_;

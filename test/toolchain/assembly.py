@@ -68,7 +68,7 @@ def parse(assembly: str) -> list[Kernel]:
 def compile_probe(
     target: str, dtype: str = "fp16", layouts: str = "rc", policy: str = ""
 ) -> list[Kernel]:
-    """The kernels of one fused call: those of `policy`, such as `.tile = {64, 64}`, or the defaults."""
+    """The kernels of one fused call, with a `policy` such as `.tile = {64, 64}` or the defaults."""
     view = {"r": "row_major", "c": "col_major"}
     definitions = [
         f"-DPROBE_TYPE={'float' if dtype == 'fp32' else dtype}",

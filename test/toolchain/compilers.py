@@ -17,7 +17,7 @@ def simulator(compiler: str = "g++") -> Command:
         compiler,
         "-std=c++20",
         f"-I{INCLUDE}",
-        f"-I{INCLUDE}/wavetile/sim",
+        f"-I{INCLUDE}/wavetile/sim/include",
         "-DWAVETILE_SIM_TARGET=0x942",
     ]
 

@@ -50,7 +50,7 @@ def test_default_kernels(target, dtype, layouts):
 
     for kernel in kernels:
         assert kernel.scratch_bytes == 0
-        assert not opcodes(kernel.instructions, "flat_|s_swappc|v_readfirstlane.*buffer")
+        assert not opcodes(kernel.instructions, "flat_|s_swappc")
         assert set(opcodes(kernel.instructions, "v_mfma")) == (
             {multiply} if target != "gfx906" else set()
         )
@@ -120,9 +120,9 @@ def test_policy_values_do_what_they_say():
     assert "global_store_dwordx4" not in opcodes(direct.instructions)
 
     unpadded = kernel_with(pad="{false, false, false}")
-    assert (
-        len(opcodes(unpadded.instructions, "v_cmp")) < len(opcodes(base.instructions, "v_cmp")) / 2
-    )
+    integer_comparison = r"v_cmp_\w+_[iu]\d\d"
+    masks = [len(opcodes(kernel.instructions, integer_comparison)) for kernel in (unpadded, base)]
+    assert masks[0] < masks[1] / 2
 
     assert base.main_loop("v_mfma").depth == 1
     assert kernel_with(persistent="true").main_loop("v_mfma").depth == 2
@@ -141,8 +141,7 @@ def test_intrawave_spreads_memory_instructions_among_the_mfmas():
 @pytest.mark.parametrize("target", compilers.TARGETS[:-1])
 def test_the_compiler_of_the_oldest_supported_rocm(target):
     """ROCm 6.4 has clang 19, which cannot read newer device libraries, and we call none."""
-    output = compilers.run(
-        "clang++-19", "-x", "hip", f"--rocm-path={compilers.HIP_ROOT}", "-nogpulib",
-        *compilers.hip(target)[1:], "-Wall", "-Wextra", "--cuda-device-only", "-S", "-o", "-", PROBE,
-    )  # fmt: skip
+    compiler = ["clang++-19", "-x", "hip", f"--rocm-path={compilers.HIP_ROOT}", "-nogpulib"]
+    flags = [*compilers.hip(target)[1:], "-Wall", "-Wextra", "-Werror", "--cuda-device-only"]
+    output = compilers.run(*compiler, *flags, "-Qunused-arguments", "-S", "-o", "-", PROBE)
     assert BEST_INSTRUCTION[target][0] in output

@@ -99,6 +99,9 @@ def test_an_older_standard(command, tmp_path):
     assert len(re.findall(r"error: (#error )?\"", result.stdout)) == 1
 
 
-def test_a_plain_compiler_is_pointed_to_the_simulator(compile_call):
-    result = compile_call(["g++", "-std=c++20", f"-I{compilers.INCLUDE}"], "Status()")
+def test_a_plain_compiler_is_pointed_to_the_simulator():
+    source = compilers.INCLUDE / "wavetile" / "wavetile.hpp"
+    result = compilers.attempt(
+        "g++", "-std=c++20", f"-I{compilers.INCLUDE}", "-w", "-fsyntax-only", source
+    )
     assert_one_error(result, "wavetile::sim_gfx942")

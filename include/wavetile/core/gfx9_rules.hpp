@@ -37,7 +37,7 @@ constexpr int instruction_k(Arch arch, ElementType input, const Shape& warp_tile
   const bool is_bf16 = input == ElementType::bf16;
 
   const bool has_16_bytes = is_16_bit && arch == Arch::gfx950;
-  const bool has_8_bytes = is_16_bit && !(is_bf16 && arch == Arch::gfx908);
+  const bool has_8_bytes = is_16_bit && (!is_bf16 || arch != Arch::gfx908);
   const bool has_4_bytes = !is_16_bit || (is_bf16 && arch <= Arch::gfx90a);
   if (has_16_bytes && depth_of(16) <= warp_tile.k) return depth_of(16);
   if (has_8_bytes && depth_of(8) <= warp_tile.k) return depth_of(8);

@@ -40,16 +40,23 @@ enum class Rule : std::uint8_t { none, WAVETILE_POLICY_RULES(WAVETILE_RULE_NAME)
 #undef WAVETILE_RULE_NAME
 
 constexpr const char* message_of(Rule rule) {
-#define WAVETILE_RULE_MESSAGE(name, message) message,
-  constexpr const char* messages[] = {"", WAVETILE_POLICY_RULES(WAVETILE_RULE_MESSAGE)};
+#define WAVETILE_RULE_MESSAGE(name, message) \
+  case Rule::name: return message;
+  switch (rule) {
+    WAVETILE_POLICY_RULES(WAVETILE_RULE_MESSAGE)
+    default: return "";
+  }
 #undef WAVETILE_RULE_MESSAGE
-  return messages[static_cast<int>(rule)];
 }
 
 /// Instantiating this with a broken rule gives one compiler error.
 template <Rule Broken>
 struct RequireValidPolicy {
-#define WAVETILE_RULE_ASSERT(name, message) static_assert(Broken != Rule::name, message);
+  // A named condition spares the reader clang's second trace, about the values compared.
+  template <Rule R>
+  static constexpr bool obeys = R != Broken;
+
+#define WAVETILE_RULE_ASSERT(name, message) static_assert(obeys<Rule::name>, message);
   WAVETILE_POLICY_RULES(WAVETILE_RULE_ASSERT)
 #undef WAVETILE_RULE_ASSERT
 };

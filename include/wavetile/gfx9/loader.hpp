@@ -101,7 +101,7 @@ class WideLoader {
   }
 
   template <class Descriptor>
-  WAVETILE_DEVICE static Chunk load(Descriptor buffer, std::uint32_t offset) {
+  WAVETILE_DEVICE static Chunk load(const Descriptor& buffer, std::uint32_t offset) {
     return bit_cast<Chunk>(
         __builtin_amdgcn_raw_buffer_load_b128(buffer, static_cast<int>(offset), 0, 0));
   }
@@ -152,9 +152,9 @@ class ElementLoader {
         const unsigned row = min(place.row + (is_k_major ? 0 : i), panel_.rows - 1);
         const unsigned k = place.byte / Tile::element_bytes + (is_k_major ? i : 0);
         const unsigned safe_k = MayBePartial ? min(k, panel_.last_depth - 1) : k;
-        const std::uint32_t bits =
+        const auto bits =
             global_load<Bits>(step + row * panel_.row_stride() + safe_k * panel_.k_stride());
-        chunk[i / per_word] |= (k == safe_k ? bits : 0) << (i % per_word * 16);
+        chunk[i / per_word] |= (k == safe_k ? bits : 0U) << (i % per_word * 16);
       }
       registers[piece] = chunk;
     }

@@ -34,10 +34,11 @@ struct Unit {
 /// LDS reads come first, since the next slice waits for them. A load must follow the LDS writes
 /// that empty its registers.
 constexpr int unit_of(const Mix& mix, int position) {
-  if ((position -= mix.lds_reads) < 0) return Unit::lds_read;
-  if ((position -= mix.lds_writes_a) < 0) return Unit::lds_write;
-  if ((position -= mix.loads_a) < 0) return Unit::global_read;
-  return position < mix.lds_writes_b ? Unit::lds_write : Unit::global_read;
+  const int first_of_b = mix.lds_reads + mix.lds_writes_a + mix.loads_a;
+  if (position < mix.lds_reads) return Unit::lds_read;
+  if (position < mix.lds_reads + mix.lds_writes_a) return Unit::lds_write;
+  if (position < first_of_b) return Unit::global_read;
+  return position < first_of_b + mix.lds_writes_b ? Unit::lds_write : Unit::global_read;
 }
 
 /// Orders the instructions since the previous call.

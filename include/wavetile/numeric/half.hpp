@@ -37,7 +37,7 @@ struct Binary16Format {
 #if defined(__HIP_DEVICE_COMPILE__)
     return static_cast<float>(bit_cast<_Float16>(code));
 #elif defined(__CUDA_ARCH__)
-    float value = 0;
+    float value = 0;  // NOLINT(misc-const-correctness): the assembly writes it
     asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(code));
     return value;
 #else

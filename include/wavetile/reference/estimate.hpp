@@ -115,7 +115,7 @@ WAVETILE_HOST_DEVICE bool accepts(Estimate expected, T actual) {
     return static_cast<float>(static_cast<T>(static_cast<float>(x)));
   };
   const auto result = static_cast<float>(actual);
-  if (expected.value != expected.value) return result != result;
+  if (std::isnan(expected.value)) return std::isnan(result);
   const double error = expected.error < HUGE_VAL ? expected.error : 0;
   return round(expected.value - error) <= result && result <= round(expected.value + error);
 }

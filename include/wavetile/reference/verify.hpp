@@ -1,10 +1,13 @@
 // Checks the result of a `gemm` call against an fp64 reference on the host.
 #pragma once
 
+#include <wavetile/gemm.hpp>
+
+#ifdef WAVETILE_USABLE
+
 #include <cstddef>
 #include <stdexcept>
 #include <vector>
-#include <wavetile/gemm.hpp>
 #include <wavetile/reference/estimate.hpp>
 #include <wavetile/reference/host_matrix.hpp>
 #include <wavetile/reference/verdict.hpp>
@@ -86,3 +89,5 @@ template <class A, class B, class E>
 }
 
 }  // namespace wavetile::reference
+
+#endif

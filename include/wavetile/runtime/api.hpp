@@ -5,10 +5,8 @@
 
 #if WAVETILE_CUDA
 #include <wavetile/runtime/cuda.hpp>
-#elif __has_include(<hip/hip_runtime.h>)
-#include <wavetile/runtime/hip.hpp>
 #else
-#error "Wavetile needs hipcc, nvcc or its simulator: see the CMake target wavetile::sim_gfx942"
+#include <wavetile/runtime/hip.hpp>
 #endif
 
 namespace wavetile {

@@ -12,7 +12,7 @@ struct dim3 {
   unsigned y;
   unsigned z;
 
-  constexpr dim3(unsigned x_extent = 1, unsigned y_extent = 1, unsigned z_extent = 1)
+  constexpr dim3(unsigned x_extent = 1, unsigned y_extent = 1, unsigned z_extent = 1) noexcept
       : x(x_extent), y(y_extent), z(z_extent) {}
 };
 

@@ -45,7 +45,7 @@ struct alignas(1024) SharedTile {
   }
 
   template <class V = T, class... Place>
-  WAVETILE_DEVICE const V& at(Place... place) const {
+  [[nodiscard]] WAVETILE_DEVICE const V& at(Place... place) const {
     return *reinterpret_cast<const V*>(storage + offset(place...));
   }
 };

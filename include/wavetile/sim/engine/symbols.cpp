@@ -31,6 +31,7 @@ std::string mangled_name(const void* function) {
   Dl_info program{};
   if (dladdr(function, &module) == 0) return {};
   // The main program is known by the name it was started with, which need not be a path.
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
   dladdr(reinterpret_cast<const void*>(getauxval(AT_PHDR)), &program);
   std::ifstream file(module.dli_fbase == program.dli_fbase ? "/proc/self/exe" : module.dli_fname,
                      std::ios::binary);
@@ -62,7 +63,7 @@ std::string mangled_name(const void* function) {
 }  // namespace
 
 std::string function_name(const void* function) {
-  std::string mangled = mangled_name(function);
+  const std::string mangled = mangled_name(function);
   if (mangled.empty()) return (std::ostringstream() << function).str();
   const std::unique_ptr<char, void (*)(void*)> readable(
       abi::__cxa_demangle(mangled.c_str(), nullptr, nullptr, nullptr), std::free);

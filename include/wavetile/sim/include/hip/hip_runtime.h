@@ -2,7 +2,7 @@
 // WAVETILE_SIM_TARGET set to one of the five targets, gfx9 kernels compile for the CPU.
 #pragma once
 
-#define WAVETILE_SIMULATOR 1
+#define WAVETILE_SIMULATOR
 
 // Kernels ask for their target as they would ask the real compiler.
 #if WAVETILE_SIM_TARGET == 0x906
