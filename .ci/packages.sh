@@ -16,6 +16,18 @@ as_root() {
   fi
 }
 
+# The basic tools may also have come from elsewhere, as a newer CMake often does.
+is_installed() {
+  case $1 in
+    cmake | g++ | git | ninja-build) command -v "${1%-build}" >/dev/null && return ;;
+    libgtest-dev | libgmock-dev | libbenchmark-dev)
+      local name=${1#lib}
+      [ ! -d "/usr/local/include/${name%-dev}" ] || return 0
+      ;;
+  esac
+  [ "$(dpkg-query --show --showformat='${db:Status-Status}' "$1" 2>/dev/null)" = installed ]
+}
+
 # Installs those of the Debian or Ubuntu packages that are missing, and says which.
 require_packages() {
   if ! command -v apt-get >/dev/null; then
@@ -24,9 +36,7 @@ require_packages() {
   fi
   local package missing=()
   for package in "$@"; do
-    if [ "$(dpkg-query --show --showformat='${db:Status-Status}' "$package" 2>/dev/null)" != installed ]; then
-      missing+=("$package")
-    fi
+    is_installed "$package" || missing+=("$package")
   done
   [ "${#missing[@]}" -gt 0 ] || return 0
   echo "Installing with apt-get: ${missing[*]}"

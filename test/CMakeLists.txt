@@ -11,8 +11,13 @@ endif()
 function(add_suite name prefix)
   add_executable(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE GTest::gmock GTest::gtest_main Threads::Threads)
-  gtest_discover_tests(${name} TEST_PREFIX ${prefix}. DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
-                       NO_PRETTY_VALUES)
+  set(discovery TEST_PREFIX ${prefix}. DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
+  if(name STREQUAL gpu_test)
+    # These take gigabytes of a real device's memory, and so run one at a time.
+    gtest_discover_tests(${name} ${discovery} TEST_FILTER *Past32Bits* PROPERTIES RESOURCE_LOCK gpu)
+    list(APPEND discovery TEST_FILTER -*Past32Bits*)
+  endif()
+  gtest_discover_tests(${name} ${discovery})
 endfunction()
 
 # The GEMM suites know no back end, so they are compiled once and linked with each.
@@ -54,5 +59,6 @@ elseif(_wavetile_backend STREQUAL cuda)
   add_suite(wrong_arch_test cuda api/wrong_arch_test.cpp)
   set_source_files_properties(api/wrong_arch_test.cpp PROPERTIES LANGUAGE CUDA)
   target_include_directories(wrong_arch_test PRIVATE "${PROJECT_SOURCE_DIR}/include")
+  target_compile_features(wrong_arch_test PRIVATE cxx_std_20)
   target_compile_options(wrong_arch_test PRIVATE -std=c++20 -arch=sm_90)
 endif()

@@ -6,7 +6,14 @@
 namespace wavetile::test {
 namespace {
 
-class Past32Bits : public EachKernel {};
+class Past32Bits : public EachKernel {
+ protected:
+  void SetUp() override {
+    EachKernel::SetUp();
+    if (IsSkipped()) return;
+    if (!backend::has_room_for(std::size_t{20} << 30)) GTEST_SKIP() << "needs 20 GiB on the device";
+  }
+};
 
 TEST_P(Past32Bits, ThreeLinesWithAHugeLeadingDimension) {
   for (Placement Scenario::* const operand :

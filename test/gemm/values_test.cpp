@@ -30,6 +30,7 @@ TEST_P(Semantics, RepeatsBitForBit) {
     trial.e.poison();
     backend::simulate({.shuffle_seed = run});
     ASSERT_TRUE(kernel().run(trial.call).ok());
+    ASSERT_TRUE(backend::synchronize(nullptr).ok());
     ASSERT_TRUE(trial.e.bytes() == first) << "run " << run;
   }
 }

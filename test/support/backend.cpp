@@ -28,6 +28,14 @@ std::shared_ptr<std::byte> allocate(std::size_t bytes) {
           [](std::byte* pointer) { static_cast<void>(runtime::release(pointer)); }};
 }
 
+bool has_room_for(std::size_t bytes) {
+  try {
+    return allocate(bytes) != nullptr;
+  } catch (const std::runtime_error&) {
+    return false;
+  }
+}
+
 void upload(void* to, const void* from, std::size_t bytes) {
   require(runtime::copy_to_device(to, from, bytes));
 }

@@ -13,6 +13,9 @@ namespace wavetile::test::backend {
 std::optional<detail::Arch> arch();
 bool is_simulator();
 
+/// Whether the device can allocate this much now.
+bool has_room_for(std::size_t bytes);
+
 std::shared_ptr<std::byte> allocate(std::size_t bytes);
 void upload(void* to, const void* from, std::size_t bytes);
 void download(void* to, const void* from, std::size_t bytes);

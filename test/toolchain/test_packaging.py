@@ -39,6 +39,11 @@ def test_each_example_builds_alone(name, prefix, tmp_path):
     assert attempt(build_example(name, prefix, tmp_path, "-DWAVETILE_BACKEND=sim")).returncode == 0
 
 
+def test_fibers_of_other_processors(prefix, tmp_path):
+    options = ("-DWAVETILE_BACKEND=sim", "-DCMAKE_CXX_FLAGS=-DWAVETILE_SIM_UCONTEXT")
+    assert "elements match" in run(build_example("custom_functor", prefix, tmp_path, *options))
+
+
 def test_plain_install(tmp_path):
     options = ("-DWAVETILE_BACKEND=sim", "-DGPU_TARGETS=gfx90a", "-DCMAKE_BUILD_TYPE=Release")
     program = build_example("fused_gemm", install(tmp_path, NO_ROCM_CMAKE), tmp_path, *options)

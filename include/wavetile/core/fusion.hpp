@@ -23,16 +23,13 @@ constexpr Fusion<Op, Ds...> fuse(const Op& op, const Ds&... ds) {
 
 namespace detail {
 
-template <class D>
-using FloatFor = float;
-
 template <class Op, class... Ds>
 inline constexpr bool takes_floats =
 #ifdef __NVCC__
     // Host code cannot see the parameters of these.
     __nv_is_extended_device_lambda_closure_type(Op) ||
 #endif
-    std::is_invocable_v<const Op&, float, FloatFor<Ds>...>;
+    std::is_invocable_v<const Op&, float, std::conditional_t<true, float, Ds>...>;
 
 template <class Op, int... Is>
 WAVETILE_DEVICE float apply(const Op& op, float acc,

@@ -129,8 +129,7 @@ WAVETILE_DEVICE void feed(DSlabs<C>& slabs, Ring<C::d_slots>& ring,
         auto& slab = slabs.template slab<d.value>(consumer, position);
         bytes += slab.fill(ds[d.value], SlabGrid<C>::origin(part, index), full, absent_value<Op>);
       });
-      __syncwarp();
-      if (lane_id() == 0) full.arrive_expecting(bytes);
+      full.arrive_expecting(lane_id() == 0 ? bytes : 0);
     }
   });
 }

@@ -134,8 +134,7 @@ class WarpEpilogue {
   }
 
   WAVETILE_DEVICE void release_ds() {
-    __syncwarp();
-    if (lane_id() == 0) ring_.empty[position_.slot].arrive();
+    ring_.empty[position_.slot].arrive();
     position_.advance();
   }
 

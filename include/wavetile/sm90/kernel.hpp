@@ -64,8 +64,8 @@ WAVETILE_DEVICE void run_block(const ParametersOf<C>& parameters, const Op& op) 
   if (threadIdx.x == 0) {
     prefetch_map(parameters.a);
     prefetch_map(parameters.b);
-    shared.stage_barriers.init(schedule.cluster());
-    for (auto& ring : shared.d_rings) ring.init(1, warps_per_group);
+    shared.stage_barriers.init(parameters.a, parameters.b, schedule.cluster());
+    for (auto& ring : shared.d_rings) ring.init(warp_size, warps_per_group * warp_size);
     fence_barrier_init();
   }
   schedule.cluster().synchronize();

@@ -20,11 +20,11 @@ struct StageBarriers {
   /// Whose main loop may run, where consumers take turns.
   Barrier turn[consumer_count];
 
-  WAVETILE_DEVICE void init(Cluster cluster) {
-    constexpr int operands = 2;
+  WAVETILE_DEVICE void init(const GlobalMatrix& a, const GlobalMatrix& b, Cluster cluster) {
+    const int loading_lanes = (a.has_map ? 1 : warp_size) + (b.has_map ? 1 : warp_size);
     constexpr int reading_warps = warps_per_group * (C::ping_pong ? 1 : consumer_count);
     // Loads of B land in every block of the cluster, so a stage is free only when all are done.
-    ring.init(operands, reading_warps * cluster.size);
+    ring.init(loading_lanes, reading_warps * WarpTile<C>::releasing_lanes * cluster.size);
     for (Barrier& barrier : turn) barrier.init(warps_per_group);
   }
 };
@@ -50,8 +50,7 @@ WAVETILE_DEVICE void produce(Tile (&tiles)[C::stages], Ring<C::stages>& ring,
   if (!matrix.has_map) {
     for_each_step([&](Tile& tile, Barrier& full, Corner corner) {
       load_by_lanes(tile, matrix, corner);
-      __syncwarp();
-      if (lane_id() == 0) full.arrive();
+      full.arrive();
     });
   } else if (elect_one()) {
     for_each_step([&](Tile& tile, Barrier& full, Corner corner) {
@@ -70,7 +69,7 @@ class MainLoop {
       : stages_(stages),
         barriers_(barriers),
         warp_tile_(consumer, warp),
-        cluster_size_(cluster.size),
+        cluster_(cluster),
         consumer_(consumer),
         k_steps_(k_steps),
         turn_parity_(consumer == 0 ? 1 : 0) {
@@ -96,7 +95,11 @@ class MainLoop {
 
  private:
   WAVETILE_DEVICE void release(RingPosition<C::stages>& position) {
-    if (lane_id() < cluster_size_) barriers_.ring.empty[position.slot].arrive_in(lane_id());
+    if (lane_id() < WarpTile<C>::releasing_lanes) {
+      Barrier& empty = barriers_.ring.empty[position.slot];
+      empty.arrive();
+      if (cluster_.size > 1) empty.arrive_in(cluster_.rank ^ 1);
+    }
     position.advance();
   }
 
@@ -120,7 +123,7 @@ class MainLoop {
   StageBarriers<C>& barriers_;
   WarpTile<C> warp_tile_;
   RingPosition<C::stages> position_;
-  int cluster_size_;
+  Cluster cluster_;
   int consumer_;
   std::uint32_t k_steps_;
   std::uint32_t turn_parity_;

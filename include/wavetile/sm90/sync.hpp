@@ -139,6 +139,8 @@ struct RingPosition {
 };
 
 /// The barriers through which producers hand `Slots` buffers to consumers, and get them back.
+/// A lane that touches a buffer with ordinary accesses arrives itself, and not through another
+/// lane, so that compute-sanitizer can follow the order.
 template <int Slots>
 struct Ring {
   using Position = RingPosition<Slots>;

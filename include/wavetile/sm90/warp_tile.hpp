@@ -12,6 +12,8 @@ class WgmmaTile {
  public:
   /// Stages that may still be read after `multiply` and `wait_for_earlier` return.
   static constexpr int stages_in_flight = 1;
+  /// Lanes of a warp that say when a stage is free.
+  static constexpr int releasing_lanes = 1;
 
   WAVETILE_DEVICE WgmmaTile(int consumer, int /*warp*/)
       : row_(C::first_row_of(consumer)), column_(C::first_column_of(consumer)) {}
@@ -50,19 +52,21 @@ class WgmmaTile {
   int column_;
 };
 
-/// Keeps its sums in wgmma's layout, so that the ring and the epilogue serve it unchanged.
+/// Leaves its sums in wgmma's layout, so that the ring and the epilogue serve it unchanged. Until
+/// then lanes that read the same part of B are neighbours, which halves the cost of those reads.
 template <class C>
 class FfmaTile {
  public:
   static constexpr int stages_in_flight = 0;
+  static constexpr int releasing_lanes = warp_size;
 
   WAVETILE_DEVICE FfmaTile(int consumer, int warp)
-      : row_(C::first_row_of(consumer) + warp * rows_per_warp + lane_id() / 4),
-        column_(C::first_column_of(consumer) + lane_id() % 4 * 2) {}
+      : row_(C::first_row_of(consumer) + warp * rows_per_warp + lane_id() % 8),
+        column_(C::first_column_of(consumer) + lane_id() / 8 * 2) {}
 
   WAVETILE_DEVICE void multiply(typename C::Accumulators& sums, const typename C::TileA& tile_a,
                                 const typename C::TileB& tile_b) const {
-    WAVETILE_NO_UNROLL
+#pragma unroll unrolled_turns
     for (int k = 0; k < C::tile_k; k += depth) {
       Array<Depthwise, 2 * C::row_blocks> a;
       WAVETILE_UNROLL
@@ -76,13 +80,22 @@ class FfmaTile {
     }
   }
 
-  /// The lane that releases a stage speaks for the whole warp.
-  WAVETILE_DEVICE static void wait_for_earlier() { __syncwarp(); }
-  WAVETILE_DEVICE static void finish(typename C::Accumulators& /*sums*/) {}
+  WAVETILE_DEVICE static void wait_for_earlier() {}
+
+  WAVETILE_DEVICE static void finish(typename C::Accumulators& sums) {
+    const int source = lane_id() % 4 * 8 + lane_id() / 4;
+    WAVETILE_UNROLL
+    for (int i = 0; i < sum_count; ++i) {
+      float& sum = sums[i / (C::consumer_n / 2)][i % (C::consumer_n / 2)];
+      sum = __shfl_sync(0xffffffff, sum, source);
+    }
+  }
 
  private:
-  // ptxas starts all reads of a K-major B at once, and deeper ones would spill.
-  static constexpr int depth = C::B::major == Major::k ? 2 : 4;
+  static constexpr int depth = chunk_bytes / bytes_of<float>;
+  static constexpr int sum_count = C::row_blocks * C::consumer_n / 2;
+  // Enough work in one turn of the loop to cover the latency of its reads.
+  static constexpr int unrolled_turns = 1024 / (sum_count * depth);
   using Depthwise = Packed<float, depth>;
 
   /// `Count` neighbouring rows from `row + step`, each `depth` deep, read along the tile's lines.
