@@ -73,7 +73,8 @@ TEST_P(Shapes, EachOperandOffItsAlignment) {
 // Enough tiles for several rounds, bands and chiplets, and for each size of default kernel.
 TEST_P(Shapes, ManyTiles) {
   if (!backend::is_simulator()) {
-    for (const auto [m, n] : {std::array{1400, 1496}, {4088, 2040}, {4296, 1224}, {2043, 2041}}) {
+    // 4200 rows are an odd number of tiles, so that on Hopper half of a cluster falls outside E.
+    for (const auto [m, n] : {std::array{1400, 1496}, {4088, 2040}, {4200, 1224}, {2043, 2041}}) {
       EXPECT_TRUE(passes(kernel(), {m, n, 328}));
     }
     return;
@@ -86,7 +87,7 @@ TEST_P(Shapes, ManyTiles) {
 TEST_P(Shapes, Seeded) {
   // Running with --gtest_shuffle tries other seeds.
   const int run_seed =
-      GTEST_FLAG_GET(shuffle) ? testing::UnitTest::GetInstance()->random_seed() : 0;
+      testing::GTEST_FLAG(shuffle) ? testing::UnitTest::GetInstance()->random_seed() : 0;
   std::seed_seq name(kernel().name.begin(), kernel().name.end());
   std::mt19937 generator(std::mt19937(name)() + run_seed);
   const auto below = [&](Index limit) { return static_cast<Index>(generator() % limit); };
