@@ -34,7 +34,7 @@ constexpr bool require_arguments() {
     constexpr bool is_one_type = std::is_same_v<typename A::Element, typename B::Element>;
     constexpr bool is_writable = !std::is_const_v<std::remove_pointer_t<decltype(E::data)>>;
     constexpr bool ds_are_views = ((is_matrix_view<Ds> || is_broadcast_view<Ds>) && ...);
-    constexpr bool is_callable = takes_floats<Op, Ds...>;
+    constexpr bool is_callable = takes_floats<Op>(Indices<sizeof...(Ds)>{});
     static_assert(is_one_type, "wavetile: A and B must have the same element type");
     static_assert(is_writable, "wavetile: E must not view const memory");
     static_assert(ds_are_views,

@@ -1,7 +1,6 @@
 // The epilogue of a call: a scalar functor and its D tensors.
 #pragma once
 
-#include <type_traits>
 #include <utility>
 #include <wavetile/core/utility.hpp>
 #include <wavetile/core/views.hpp>
@@ -23,13 +22,16 @@ constexpr Fusion<Op, Ds...> fuse(const Op& op, const Ds&... ds) {
 
 namespace detail {
 
-template <class Op, class... Ds>
-inline constexpr bool takes_floats =
+/// A function of both sides, since HIP hides device-only functors from host code and from
+/// <type_traits>.
+template <class Op, int... Is>
+WAVETILE_HOST_DEVICE constexpr bool takes_floats(std::integer_sequence<int, Is...> /*ds*/) {
 #ifdef __NVCC__
-    // Host code cannot see the parameters of these.
-    __nv_is_extended_device_lambda_closure_type(Op) ||
+  // Host code cannot see the parameters of these.
+  if constexpr (__nv_is_extended_device_lambda_closure_type(Op)) return true;
 #endif
-    std::is_invocable_v<const Op&, float, std::conditional_t<true, float, Ds>...>;
+  return requires(const Op& op, const float* ds) { op(0.0F, ds[Is]...); };
+}
 
 template <class Op, int... Is>
 WAVETILE_DEVICE float apply(const Op& op, float acc,
