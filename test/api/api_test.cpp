@@ -1,6 +1,7 @@
 // The front door as a user's program meets it. Compiled by each back end's own compiler.
 #include <gmock/gmock.h>
 
+#include <cmath>
 #include <cstdint>
 #include <numeric>
 #include <wavetile/reference/verify.hpp>
@@ -92,6 +93,34 @@ TEST_F(Api, ViewsMayBeInterleavedSlicesOfOneUntypedBuffer) {
   EXPECT_FALSE(wrong.ok());
   EXPECT_THAT(reference::verify(slice(0), slice(1), slice(1)).message(),
               HasSubstr("shares elements"));
+}
+
+TEST_F(Api, ADenseOutputOver2GiBWithEdgeTiles) {
+  constexpr Index m = 40'001;
+  constexpr Index n = 30'008;
+  constexpr Index k = 8;
+  if (backend::is_simulator())
+    GTEST_SKIP() << "the simulator samples such outputs, in its own suite";
+  if (!backend::has_room_for(2 * m * n * sizeof(T))) GTEST_SKIP() << "too little device memory";
+  const std::vector<T> values = small_integers(m * k);
+  const DeviceBuffer<T> x(values);
+  DeviceBuffer<T> y(std::vector<T>(m * n, T(NAN)));
+  const Status status =
+      gemm<small>(row_major(x.data(), m, k), col_major(x.data(), k, n), row_major(y.data(), m, n));
+  ASSERT_TRUE(status.ok()) << status.message();
+
+  // The rows of A and the columns of B repeat in fives, and so does the product.
+  T expected[5][5];
+  for (Index i = 0; i < 25; ++i) {
+    const T* row = &values[i / 5 * k];
+    expected[i / 5][i % 5] = T(std::inner_product(row, row + k, &values[i % 5 * k], 0.0F));
+  }
+  const std::vector<T> result = y.to_host();
+  Index wrong = 0;
+  for (Index i = 0; i < m; ++i) {
+    for (Index j = 0; j < n; ++j) wrong += result[i * n + j] == expected[i % 5][j % 5] ? 0 : 1;
+  }
+  EXPECT_EQ(wrong, 0);
 }
 
 template <class Narrow>
