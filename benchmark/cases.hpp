@@ -9,15 +9,21 @@ namespace wavetile::bench {
 void add_fp16_cases();
 void add_bf16_cases();
 void add_fp32_cases();
+void add_fp8_cases();
+void add_mx_cases();
+
+template <class T>
+using Plain = Operands<Factor<T>, Factor<T>, T>;
 
 template <class T>
 void add_square(Index size) {
-  add_case<T>("square", {size, size, size, Layout::col_major, false});
+  add_case<Plain<T>>("square", {size, size, size});
 }
 
 template <class T>
 void add_fused(const char* group, Index m, Index n, Index k) {
-  add_case<T>(group, {m, n, k, Layout::row_major, true});
+  using RowMajorB = Factor<T, Scaling::none, Layout::col_major>;
+  add_case<Operands<Factor<T>, RowMajorB, T, true>>(group, {m, n, k});
 }
 
 /// The sizes that ONNX Runtime's kernel explorer profiles (microsoft/onnxruntime, MIT): one and 64

@@ -1,4 +1,5 @@
-// The peer on NVIDIA: cuBLASLt, followed where the case is fused by one elementwise kernel.
+// The peer on NVIDIA: cuBLASLt. MX operands are first dequantised to bf16, and a fused
+// case ends with one elementwise kernel.
 #pragma once
 
 #include <cublasLt.h>
@@ -8,6 +9,7 @@
 #include <memory>
 
 #include "operands.hpp"
+#include "peer_helpers.hpp"
 
 namespace wavetile::bench {
 
@@ -16,60 +18,79 @@ inline void require(cublasStatus_t status) {
 }
 
 template <class T>
-using Chunk = detail::sm90::Packed<T, 16 / sizeof(T)>;
+inline constexpr cudaDataType data_type = std::is_same_v<T, fp16>   ? CUDA_R_16F
+                                          : std::is_same_v<T, bf16> ? CUDA_R_16BF
+                                          : std::is_same_v<T, e4m3> ? CUDA_R_8F_E4M3
+                                                                    : CUDA_R_32F;
 
-/// In place, with 16-byte accesses and Wavetile's own Gelu, which is faster than CUDA's erff.
-template <class T>
-__global__ void add_add_gelu(Chunk<T>* e, const Chunk<T>* __restrict__ d0,
-                             const Chunk<T>* __restrict__ d1, Index chunks) {
-  const Index index = Index{blockIdx.x} * blockDim.x + threadIdx.x;
-  if (index >= chunks) return;
-  Chunk<T> values = e[index];
-  const Chunk<T> first = d0[index];
-  const Chunk<T> second = d1[index];
-  WAVETILE_UNROLL
-  for (int i = 0; i < 16 / detail::bytes_of<T>; ++i) {
-    values[i] = T(Gelu{}(values[i], static_cast<float>(first[i]), static_cast<float>(second[i])));
-  }
-  e[index] = values;
-}
-
-template <class T>
+template <class Set>
 class Peer {
+  using E = typename Set::E;
+  using Input = std::conditional_t<Set::is_fp8, typename Set::A::Element, E>;
+  static constexpr bool is_mx = Set::A::scaling == Scaling::mx;
+
  public:
   static constexpr const char* name = "cuBLASLt";
   /// The product passes through E's type before the elementwise kernel.
-  static constexpr double product_rounding = std::is_same_v<T, fp16>   ? 0x1p-11
-                                             : std::is_same_v<T, bf16> ? 0x1p-8
+  static constexpr double product_rounding = std::is_same_v<E, fp16>   ? 0x1p-11
+                                             : std::is_same_v<E, bf16> ? 0x1p-8
                                                                        : 0x1p-24;
 
   /// Times the heuristic's first candidates with `time(enqueue)`, and keeps the fastest.
   template <class Time>
-  Peer(const Case& shape, Time time) : shape_(shape) {
+  Peer(Set& first, Time time) : shape_(first.shape) {
     describe();
+    point_at_scales(first);
+    dequantize_inputs(first);
     double best = std::numeric_limits<double>::infinity();
     cublasLtMatmulAlgo_t fastest{};
     for (const cublasLtMatmulHeuristicResult_t& candidate : candidates()) {
       algorithm_ = candidate.algo;
-      const double seconds = time([&](Operands<T>& operands) { multiply(operands); });
+      const double seconds = time([&](Set& operands) { multiply(operands); });
       if (seconds < best) fastest = algorithm_;
       best = std::min(best, seconds);
     }
     algorithm_ = fastest;
   }
 
-  void run(Operands<T>& operands) {
+  void run(Set& operands) {
+    dequantize_inputs(operands);
     multiply(operands);
-    if (shape_.is_fused) run_elementwise(operands);
+    run_elementwise(operands);
   }
 
-  void run_elementwise(Operands<T>& operands) const {
-    const Index chunks = shape_.m * shape_.n * sizeof(T) / sizeof(Chunk<T>);
-    add_add_gelu<T><<<detail::ceil_div(chunks, 256), 256, 0, stream()>>>(
-        reinterpret_cast<Chunk<T>*>(operands.e.data()),
-        reinterpret_cast<const Chunk<T>*>(operands.d0.data()),
-        reinterpret_cast<const Chunk<T>*>(operands.d1.data()), chunks);
-    require(cudaGetLastError());
+  void dequantize_inputs([[maybe_unused]] Set& operands) {
+    if constexpr (is_mx) {
+      const auto matrix = [](const auto& factor, DeviceBuffer<E>& wide) {
+        return FlatMx{static_cast<const unsigned char*>(factor.values()),
+                      static_cast<const e8m0*>(factor.scales()),
+                      reinterpret_cast<uint4*>(wide.data()),
+                      static_cast<unsigned>(wide.size() / 8)};
+      };
+      const FlatMx a = matrix(operands.a, wide_a_);
+      const FlatMx b = matrix(operands.b, wide_b_);
+      const unsigned blocks = (a.runs + b.runs) / FlatMx::runs_per_block;
+      dequantize_both<typename Set::A::Element><<<blocks, FlatMx::threads, 0, stream()>>>(a, b);
+      require(cudaGetLastError());
+    }
+  }
+
+  void run_elementwise([[maybe_unused]] Set& operands) const {
+    if constexpr (Set::is_fused) {
+      const Index chunks = shape_.m * shape_.n * sizeof(E) / sizeof(Chunk<E>);
+      add_add_gelu<E><<<detail::ceil_div(chunks, 256), 256, 0, stream()>>>(
+          reinterpret_cast<Chunk<E>*>(operands.e.data()),
+          reinterpret_cast<const Chunk<E>*>(operands.d0.data()),
+          reinterpret_cast<const Chunk<E>*>(operands.d1.data()), chunks);
+      require(cudaGetLastError());
+    }
+  }
+
+  /// What the kernels around cuBLASLt read and write.
+  static double helper_bytes(const Set& operands) {
+    const auto [m, n, k] = operands.shape;
+    const std::size_t widening = operands.a.bytes() + operands.b.bytes() + (m + n) * k * sizeof(E);
+    return static_cast<double>(4 * operands.d0.size() * sizeof(E) + (is_mx ? widening : 0));
   }
 
  private:
@@ -84,20 +105,30 @@ class Peer {
     return {handle, destroy};
   }
 
-  static Owned<cublasLtMatrixLayout_t> layout(Index rows, Index columns) {
-    constexpr cudaDataType type = std::is_same_v<T, fp16>   ? CUDA_R_16F
-                                  : std::is_same_v<T, bf16> ? CUDA_R_16BF
-                                                            : CUDA_R_32F;
+  static Owned<cublasLtMatrixLayout_t> layout(cudaDataType type, Index rows, Index columns) {
     return create(cublasLtMatrixLayoutCreate, cublasLtMatrixLayoutDestroy, type, rows, columns,
                   rows);
   }
 
+  template <class Value>
+  void set(cublasLtMatmulDescAttributes_t attribute, Value value) {
+    require(cublasLtMatmulDescSetAttribute(operation_.get(), attribute, &value, sizeof value));
+  }
+
   // cuBLASLt is column-major, so it computes the transposed product, with B first.
   void describe() {
-    const cublasOperation_t turn_b =
-        shape_.b_layout == Layout::row_major ? CUBLAS_OP_N : CUBLAS_OP_T;
-    require(cublasLtMatmulDescSetAttribute(operation_.get(), CUBLASLT_MATMUL_DESC_TRANSA, &turn_b,
-                                           sizeof turn_b));
+    set(CUBLASLT_MATMUL_DESC_TRANSA, is_b_k_major ? CUBLAS_OP_T : CUBLAS_OP_N);
+    if (Set::math == Math::fast_accumulate) set(CUBLASLT_MATMUL_DESC_FAST_ACCUM, std::int8_t{1});
+    if (Set::A::scaling == Scaling::row_blocks) {
+      set(CUBLASLT_MATMUL_DESC_A_SCALE_MODE, CUBLASLT_MATMUL_MATRIX_SCALE_BLK128x128_32F);
+      set(CUBLASLT_MATMUL_DESC_B_SCALE_MODE, CUBLASLT_MATMUL_MATRIX_SCALE_VEC128_32F);
+    }
+  }
+
+  void point_at_scales(const Set& operands) {
+    if (!Set::is_fp8) return;
+    set(CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, operands.b.scales());
+    set(CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, operands.a.scales());
   }
 
   [[nodiscard]] std::vector<cublasLtMatmulHeuristicResult_t> candidates() const {
@@ -119,25 +150,30 @@ class Peer {
     return found;
   }
 
-  void multiply(Operands<T>& operands) {
+  void multiply(Set& operands) {
     const float alpha = 1;
     const float beta = 0;
-    require(cublasLtMatmul(library_.get(), operation_.get(), &alpha, operands.b.data(), b_.get(),
-                           operands.a.data(), a_.get(), &beta, operands.e.data(), e_.get(),
-                           operands.e.data(), e_.get(), &algorithm_, workspace_.data(),
-                           workspace_.size(), stream()));
+    const void* a = is_mx ? wide_a_.data() : operands.a.values();
+    const void* b = is_mx ? wide_b_.data() : operands.b.values();
+    point_at_scales(operands);
+    require(cublasLtMatmul(library_.get(), operation_.get(), &alpha, b, b_.get(), a, a_.get(),
+                           &beta, operands.e.data(), e_.get(), operands.e.data(), e_.get(),
+                           &algorithm_, workspace_.data(), workspace_.size(), stream()));
   }
 
+  static constexpr bool is_b_k_major = Set::B::layout == Layout::row_major;
+
   Case shape_;
+  DeviceBuffer<E> wide_a_{static_cast<std::size_t>(is_mx ? shape_.m * shape_.k : 0)};
+  DeviceBuffer<E> wide_b_{static_cast<std::size_t>(is_mx ? shape_.n * shape_.k : 0)};
   DeviceBuffer<char> workspace_{std::size_t{32} << 20};
   Owned<cublasLtHandle_t> library_ = create(cublasLtCreate, cublasLtDestroy);
   Owned<cublasLtMatmulDesc_t> operation_ =
       create(cublasLtMatmulDescCreate, cublasLtMatmulDescDestroy, CUBLAS_COMPUTE_32F, CUDA_R_32F);
-  Owned<cublasLtMatrixLayout_t> a_ = layout(shape_.k, shape_.m);
-  Owned<cublasLtMatrixLayout_t> b_ = shape_.b_layout == Layout::row_major
-                                         ? layout(shape_.n, shape_.k)
-                                         : layout(shape_.k, shape_.n);
-  Owned<cublasLtMatrixLayout_t> e_ = layout(shape_.n, shape_.m);
+  Owned<cublasLtMatrixLayout_t> a_ = layout(data_type<Input>, shape_.k, shape_.m);
+  Owned<cublasLtMatrixLayout_t> b_ = is_b_k_major ? layout(data_type<Input>, shape_.k, shape_.n)
+                                                  : layout(data_type<Input>, shape_.n, shape_.k);
+  Owned<cublasLtMatrixLayout_t> e_ = layout(data_type<E>, shape_.n, shape_.m);
   cublasLtMatmulAlgo_t algorithm_{};
 };
 

@@ -5,6 +5,6 @@ void wavetile::bench::add_fp16_cases() {
   add_fused<fp16>("fused", 16384, 3072, 768);
   add_fused<fp16>("fused", 4096, 4096, 4096);
   add_fused<fp16>("fused", 8192, 8192, 1024);
-  add_case<fp16>("unaligned", {4095, 4097, 4099, Layout::col_major, false});
+  add_case<Plain<fp16>>("unaligned", {4095, 4097, 4099});
   add_bert<fp16>();
 }

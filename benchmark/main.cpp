@@ -17,6 +17,10 @@ int main(int argc, char** argv) try {
   if constexpr (WAVETILE_BUILD_FP16 != 0) bench::add_fp16_cases();
   if constexpr (WAVETILE_BUILD_BF16 != 0) bench::add_bf16_cases();
   if constexpr (WAVETILE_BUILD_FP32 != 0) bench::add_fp32_cases();
+  if constexpr (WAVETILE_BUILD_FP8 != 0) {
+    bench::add_fp8_cases();
+    bench::add_mx_cases();
+  }
   benchmark::RunSpecifiedBenchmarks();
   benchmark::Shutdown();
   return bench::has_failed ? 1 : 0;

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "check.hpp"
 #include "operands.hpp"
 
 #if WAVETILE_CUDA
@@ -51,23 +52,8 @@ inline double copy_bandwidth() {
   return bandwidth;
 }
 
-template <class T>
-void run_wavetile(const Case& shape, Operands<T>& operands) {
-  const auto [m, n, k, b_layout, is_fused] = shape;
-  const auto a = row_major(operands.a.data(), m, k);
-  const auto e = row_major(operands.e.data(), m, n);
-  const Options options{.stream = stream()};
-  if (is_fused) {
-    const auto epilogue =
-        fuse(Gelu{}, row_major(operands.d0.data(), m, n), row_major(operands.d1.data(), m, n));
-    require(gemm(a, row_major(operands.b.data(), k, n), e, epilogue, options));
-  } else {
-    require(gemm(a, col_major(operands.b.data(), k, n), e, options));
-  }
-}
-
 /// Sets of operands that together overflow the cache, so that no call finds its inputs there.
-template <class T>
+template <class Set>
 class Rotation {
  public:
   explicit Rotation(const Case& shape) {
@@ -77,7 +63,7 @@ class Rotation {
     } while (sets_.size() * sets_.front().bytes() < past_the_cache);
   }
 
-  Operands<T>& front() { return sets_.front(); }
+  Set& front() { return sets_.front(); }
 
   template <class Enqueue>
   Batch batch(Enqueue enqueue) {
@@ -86,24 +72,31 @@ class Rotation {
   }
 
  private:
-  std::vector<Operands<T>> sets_;
+  std::vector<Set> sets_;
 };
 
-template <class T>
+template <class Set>
 void measure(benchmark::State& state, const Case& shape) {
-  Rotation<T> rotation(shape);
-  Operands<T>& first = rotation.front();
+  Rotation<Set> rotation(shape);
+  Set& first = rotation.front();
+  DeviceBuffer<char> workspace(first.with_arguments(
+      [](const auto&... arguments) { return workspace_size<Set::math>(arguments...); }));
+  const Options options{.stream = stream(), .workspace = {workspace.data(), workspace.size()}};
+  const auto run_wavetile = [&](Set& operands) {
+    require(operands.with_arguments(
+        [&](const auto&... arguments) { return gemm<Set::math>(arguments..., options); }));
+  };
   first.poison_result();
-  run_wavetile(shape, first);
-  require_right_result("Wavetile", shape, first);
-  const Batch ours = rotation.batch([&](Operands<T>& operands) { run_wavetile(shape, operands); });
+  run_wavetile(first);
+  require_right_result("Wavetile", first);
+  const Batch ours = rotation.batch(run_wavetile);
 
 #if WAVETILE_CUDA
-  Peer<T> peer(shape, [&](auto enqueue) { return median_seconds(rotation.batch(enqueue)); });
+  Peer<Set> peer(first, [&](auto enqueue) { return median_seconds(rotation.batch(enqueue)); });
   first.poison_result();
   peer.run(first);
-  require_right_result(Peer<T>::name, shape, first, Peer<T>::product_rounding);
-  const Batch theirs = rotation.batch([&](Operands<T>& operands) { peer.run(operands); });
+  require_right_result(Peer<Set>::name, first, Peer<Set>::product_rounding);
+  const Batch theirs = rotation.batch([&](Set& operands) { peer.run(operands); });
   std::vector<double> their_seconds;
 #endif
 
@@ -119,25 +112,29 @@ void measure(benchmark::State& state, const Case& shape) {
   const double seconds = median(our_seconds);
   state.counters["us"] = seconds * 1e6;
   state.counters["TFLOP/s"] = 2e-12 * static_cast<double>(shape.m * shape.n * shape.k) / seconds;
+  state.counters["GB/s"] = 1e-9 * static_cast<double>(first.bytes()) / seconds;
 #if WAVETILE_CUDA
   state.counters["peer_us"] = median(their_seconds) * 1e6;
   state.counters["speedup"] = median(their_seconds) / seconds;
-  if (shape.is_fused) {
-    const double pass = median_seconds(
-        rotation.batch([&](Operands<T>& operands) { peer.run_elementwise(operands); }));
-    state.counters["helper/copy"] =
-        4.0 * static_cast<double>(first.e.size() * sizeof(T)) / pass / copy_bandwidth();
+  if (const double bytes = Peer<Set>::helper_bytes(first); bytes > 0) {
+    const double helpers = median_seconds(rotation.batch([&](Set& operands) {
+      peer.dequantize_inputs(operands);
+      peer.run_elementwise(operands);
+    }));
+    state.counters["helper/copy"] = bytes / helpers / copy_bandwidth();
   }
 #endif
 }
 
-template <class T>
+template <class Set>
 void add_case(const std::string& group, const Case& shape) {
-  const std::string name = detail::concat(group, "/", name_of(detail::element_type_of<T>), "/",
-                                          shape.m, "x", shape.n, "x", shape.k);
+  const std::string a = Set::A::name();
+  const std::string b = Set::B::name();
+  const std::string name = detail::concat(group, "/", a, a == b ? "" : "_by_" + b, "/", shape.m,
+                                          "x", shape.n, "x", shape.k);
   const auto run = [shape](benchmark::State& state) {
     try {
-      measure<T>(state, shape);
+      measure<Set>(state, shape);
     } catch (const std::runtime_error& error) {
       has_failed = true;
       state.SkipWithError(error.what());

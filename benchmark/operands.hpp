@@ -1,22 +1,20 @@
-// A case's random operands, and the check of each element of its result in fp64, both on the
-// device.
+// A case, and its random operands on the device.
 #pragma once
 
 #include <cstdint>
-#include <wavetile/reference/estimate.hpp>
+#include <string>
 
 #include "gpu.hpp"
 
 namespace wavetile::bench {
+
+using detail::Scaling;
 
 /// A, E and the Ds are row-major.
 struct Case {
   Index m;
   Index n;
   Index k;
-  Layout b_layout;
-  /// E = Gelu(A B + D0 + D1) with two full Ds, or else E = A B.
-  bool is_fused;
 };
 
 template <class T>
@@ -41,83 +39,112 @@ DeviceBuffer<T> normal_values(Index count, std::uint64_t seed, float deviation =
   return buffer;
 }
 
-template <class T>
-struct Operands {
-  DeviceBuffer<T> a, b, d0, d1, e;
+/// `rows` x `k` normal random values: A, or the transpose of B. Narrow types are quantised, with
+/// one scale for all if they have none for blocks.
+template <class T, Scaling S = Scaling::none, Layout L = Layout::row_major>
+class Factor {
+ public:
+  using Element = T;
+  static constexpr Scaling scaling = S;
+  static constexpr Layout layout = L;
+  static constexpr bool is_narrow = detail::bits_of<T> <= 8;
 
-  /// B is scaled so that the product's elements are near 1, where Gelu bends.
-  Operands(const Case& shape, std::uint64_t seed)
-      : a(normal_values<T>(shape.m * shape.k, 4 * seed)),
-        b(normal_values<T>(shape.k * shape.n, 4 * seed + 1,
-                           1 / sqrtf(static_cast<float>(shape.k)))),
-        d0(normal_values<T>(shape.is_fused ? shape.m * shape.n : 0, 4 * seed + 2)),
-        d1(normal_values<T>(shape.is_fused ? shape.m * shape.n : 0, 4 * seed + 3)),
-        e(shape.m * shape.n) {}
+  Factor(Index rows, Index k, std::uint64_t seed, float deviation) : rows_(rows), k_(k) {
+    if constexpr (is_narrow) {
+      values_ = DeviceBuffer<T>(rows * k);
+      scales_ = Scales(S == Scaling::none ? 1 : scale_rows() * blocks());
+      const auto source = normal_values<float>(rows * k, seed, deviation);
+      require(quantize(row_major(source.data(), rows, k), view(), {.stream = stream()}));
+      require(synchronize(stream()));
+    } else {
+      values_ = normal_values<T>(rows * k, seed, deviation);
+    }
+  }
+
+  /// Float scales lie as cuBLASLt demands.
+  auto view() {
+    const MatrixView<T, L> values{values_.data(), rows_, k_, L == Layout::row_major ? k_ : rows_};
+    if constexpr (S == Scaling::mx) {
+      return mx(values, row_major(scales_.data(), rows_, blocks()));
+    } else if constexpr (S == Scaling::row_blocks) {
+      return block_scaled<1, 128>(values, col_major(scales_.data(), rows_, blocks()));
+    } else if constexpr (S == Scaling::square_blocks) {
+      return block_scaled<128, 128>(values, row_major(scales_.data(), scale_rows(), blocks()));
+    } else if constexpr (is_narrow) {
+      return scaled(values, scales_.data());
+    } else {
+      return values;
+    }
+  }
+
+  [[nodiscard]] const void* values() const { return values_.data(); }
+  [[nodiscard]] const void* scales() const { return scales_.data(); }
 
   [[nodiscard]] std::size_t bytes() const {
-    return (a.size() + b.size() + d0.size() + d1.size() + e.size()) * sizeof(T);
+    return values_.size() * detail::bits_of<T> / 8 + scales_.size() * sizeof(detail::ScaleOf<S>);
+  }
+
+  static std::string name() {
+    return detail::concat(S == Scaling::mx ? "mx_" : "", name_of(detail::element_type_of<T>));
+  }
+
+ private:
+  using Scales = DeviceBuffer<detail::ScaleOf<S>>;
+
+  [[nodiscard]] Index scale_rows() const { return detail::ceil_div(rows_, detail::scale_rows(S)); }
+  [[nodiscard]] Index blocks() const { return detail::ceil_div(k_, scale_depth(S)); }
+
+  Index rows_;
+  Index k_;
+  DeviceBuffer<T> values_;
+  Scales scales_;
+};
+
+/// E = Gelu(A B + D0 + D1) with two full Ds if it `IsFused`, or else E = A B.
+template <class FactorA, class FactorB, class Result, bool IsFused = false, Math M = Math::precise>
+struct Operands {
+  using A = FactorA;
+  using B = FactorB;
+  using E = Result;
+  static constexpr bool is_fused = IsFused;
+  static constexpr Math math = M;
+  /// Both are FP8 that Hopper multiplies as it is.
+  static constexpr bool is_fp8 = A::is_narrow && A::scaling != Scaling::mx;
+
+  Case shape;
+  A a;
+  B b;
+  DeviceBuffer<E> d0, d1, e;
+
+  /// B is scaled so that the product's elements are near 1, where Gelu bends.
+  Operands(const Case& size, std::uint64_t seed)
+      : shape(size),
+        a(size.m, size.k, 4 * seed, 1),
+        b(size.n, size.k, 4 * seed + 1, 1 / sqrtf(static_cast<float>(size.k))),
+        d0(normal_values<E>(IsFused ? size.m * size.n : 0, 4 * seed + 2)),
+        d1(normal_values<E>(IsFused ? size.m * size.n : 0, 4 * seed + 3)),
+        e(size.m * size.n) {}
+
+  /// Calls `use` with the arguments of `gemm`.
+  template <class Use>
+  auto with_arguments(Use use) {
+    const auto full = [&](DeviceBuffer<E>& buffer) {
+      return row_major(buffer.data(), shape.m, shape.n);
+    };
+    if constexpr (IsFused) {
+      return use(a.view(), transposed(b.view()), full(e), fuse(Gelu{}, full(d0), full(d1)));
+    } else {
+      return use(a.view(), transposed(b.view()), full(e), fuse(Add{}));
+    }
+  }
+
+  [[nodiscard]] std::size_t bytes() const {
+    return a.bytes() + b.bytes() + (d0.size() + d1.size() + e.size()) * sizeof(E);
   }
 
   void poison_result() {
-    require(GPU(MemsetAsync)(e.data(), 0xff, e.size() * sizeof(T), stream()));
+    require(GPU(MemsetAsync)(e.data(), 0xff, e.size() * sizeof(E), stream()));
   }
 };
-
-inline constexpr int check_tile = 16;
-
-/// `product_rounding` is the relative error of a product that was stored before the epilogue.
-template <class T>
-__global__ void count_wrong_elements(Case shape, const T* a, const T* b, const T* d0, const T* d1,
-                                     const T* e, double product_rounding,
-                                     unsigned long long* wrong) {
-  __shared__ double tile_a[check_tile][check_tile];
-  __shared__ double tile_b[check_tile][check_tile];
-  const Index row = Index{blockIdx.y} * check_tile + threadIdx.y;
-  const Index column = Index{blockIdx.x} * check_tile + threadIdx.x;
-  double sum = 0;
-  double magnitude = 0;
-  for (Index first = 0; first < shape.k; first += check_tile) {
-    const Index a_k = first + threadIdx.x;
-    const Index b_k = first + threadIdx.y;
-    const Index b_index =
-        shape.b_layout == Layout::row_major ? b_k * shape.n + column : column * shape.k + b_k;
-    tile_a[threadIdx.y][threadIdx.x] =
-        row < shape.m && a_k < shape.k ? static_cast<float>(a[row * shape.k + a_k]) : 0;
-    tile_b[threadIdx.y][threadIdx.x] =
-        column < shape.n && b_k < shape.k ? static_cast<float>(b[b_index]) : 0;
-    __syncthreads();
-    for (int i = 0; i < check_tile; ++i) {
-      const double product = tile_a[threadIdx.y][i] * tile_b[i][threadIdx.x];
-      sum += product;
-      magnitude += fabs(product);
-    }
-    __syncthreads();
-  }
-  if (row >= shape.m || column >= shape.n) return;
-
-  const Index index = row * shape.n + column;
-  reference::Estimate expected = reference::dot_product(sum, magnitude, shape.k);
-  if (shape.is_fused) {
-    expected.error += product_rounding * (fabs(sum) + expected.error);
-    expected = reference::estimate(Gelu{}, expected, static_cast<float>(d0[index]),
-                                   static_cast<float>(d1[index]));
-  }
-  if (!reference::accepts(expected, e[index])) atomicAdd(wrong, 1ULL);
-}
-
-template <class T>
-void require_right_result(const std::string& who, const Case& shape, const Operands<T>& operands,
-                          double product_rounding = 0) {
-  DeviceBuffer<unsigned long long> wrong(std::vector<unsigned long long>{0});
-  const dim3 grid(detail::ceil_div(shape.n, check_tile), detail::ceil_div(shape.m, check_tile));
-  count_wrong_elements<<<grid, dim3(check_tile, check_tile), 0, stream()>>>(
-      shape, operands.a.data(), operands.b.data(), operands.d0.data(), operands.d1.data(),
-      operands.e.data(), product_rounding, wrong.data());
-  require(GPU(GetLastError)());
-  require(synchronize(stream()));
-  if (const auto count = wrong.to_host().front(); count != 0) {
-    throw std::runtime_error(detail::concat(who, " got ", count, " elements wrong"));
-  }
-}
 
 }  // namespace wavetile::bench

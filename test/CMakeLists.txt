@@ -2,7 +2,8 @@ find_package(GTest REQUIRED)
 find_package(Threads REQUIRED)
 include(GoogleTest)
 
-add_compile_definitions(WAVETILE_FULL_TESTS=$<BOOL:${WAVETILE_FULL_TESTS}> WAVETILE_BOUNDED_SPINS)
+add_compile_definitions(WAVETILE_FULL_TESTS=$<BOOL:${WAVETILE_FULL_TESTS}> WAVETILE_BOUNDED_SPINS
+                        WAVETILE_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 # Simulated kernels spend their time in the engine, so more optimisation only lengthens the build.
 if(_wavetile_backend STREQUAL sim)
   add_compile_options($<$<CONFIG:Release>:-O1>)
@@ -23,11 +24,18 @@ endfunction()
 # The GEMM suites know no back end, so they are compiled once and linked with each.
 add_library(gemm_suites OBJECT
   support/device_matrix.cpp support/instance.cpp support/trial.cpp
-  gemm/large_test.cpp gemm/refusals_test.cpp gemm/shapes_test.cpp gemm/values_test.cpp)
+  gemm/large_test.cpp gemm/refusals_test.cpp gemm/scales_test.cpp gemm/shapes_test.cpp
+  gemm/values_test.cpp)
 target_link_libraries(gemm_suites PRIVATE wavetile::wavetile GTest::gmock)
 set_source_files_properties(support/trial.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
-set(kernel_sources support/backend.cpp kernels/defaults.cpp kernels/policies.cpp)
+set(kernel_sources support/backend.cpp kernels/defaults.cpp kernels/fp8.cpp kernels/mx.cpp
+                   kernels/policies.cpp)
+set(api_sources api/api_test.cpp)
+if(fp8 IN_LIST enabled_dtypes)
+  list(APPEND kernel_sources api/narrow_types_test.cpp)
+  list(APPEND api_sources api/quantize_test.cpp)
+endif()
 
 if(_wavetile_backend STREQUAL sim)
   add_suite(core_test core core/functors_test.cpp core/numeric_test.cpp core/overlap_test.cpp
@@ -37,15 +45,13 @@ if(_wavetile_backend STREQUAL sim)
   foreach(target IN LISTS _wavetile_targets)
     add_suite(${target}_test ${target} ${kernel_sources} sim/faults_test.cpp sim/gemm_test.cpp
               sim/layouts_test.cpp sim/model_test.cpp)
-    target_compile_definitions(${target}_test PRIVATE
-                               WAVETILE_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
     target_link_libraries(${target}_test PRIVATE gemm_suites)
     wavetile_use_backend(${target}_test ${target})
   endforeach()
   list(GET _wavetile_targets 0 first_target)
-  target_sources(${first_target}_test PRIVATE api/api_test.cpp)
+  target_sources(${first_target}_test PRIVATE ${api_sources})
 else()
-  add_suite(gpu_test ${_wavetile_backend} ${kernel_sources} kernels/hopper.cpp api/api_test.cpp)
+  add_suite(gpu_test ${_wavetile_backend} ${kernel_sources} kernels/hopper.cpp ${api_sources})
   wavetile_use_backend(gpu_test)
   target_link_libraries(gpu_test PRIVATE gemm_suites)
 endif()

@@ -4,5 +4,6 @@
 #include <wavetile/gemm.hpp>
 
 #ifdef WAVETILE_USABLE
+#include <wavetile/quantize.hpp>
 #include <wavetile/runtime/device_buffer.hpp>
 #endif

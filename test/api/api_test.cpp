@@ -18,6 +18,7 @@ using T = std::conditional_t<WAVETILE_BUILD_FP16 != 0, fp16,
 constexpr Policy small{.tile = {64, 64, 32}};
 
 // nvcc allows no device lambda in a test's body, so this one has a function of its own.
+// NOLINTNEXTLINE(misc-use-anonymous-namespace)
 static Status scale_and_add(MatrixView<const T, Layout::row_major> x,
                             MatrixView<T, Layout::row_major> e, const float* bias, float factor) {
   const auto lambda = [factor] __device__(float acc, float d) { return factor * acc + d; };

@@ -2,10 +2,49 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
-#include <wavetile/reference/verdict.hpp>
+#include <utility>
+#include <vector>
+#include <wavetile/reference/scaling.hpp>
 
 namespace wavetile::reference {
 namespace {
+
+/// Hopper's FP8 unit as Microsoft's MMA-Sim describes it, restarted every `run` groups.
+double truncating_sum(const std::vector<double>& products, std::size_t run) {
+  const auto cut = [](double value, double largest) {
+    const double unit = std::ldexp(1.0, std::ilogb(largest) - 13);
+    return largest == 0 ? 0 : std::trunc(value / unit) * unit;
+  };
+  double total = 0;
+  double running = 0;
+  for (std::size_t first = 0; first < products.size(); first += 32) {
+    if (first / 32 % run == 0) total += std::exchange(running, 0);
+    double largest = std::fabs(running);
+    for (std::size_t i = first; i < first + 32; ++i)
+      largest = std::fmax(largest, std::fabs(products[i]));
+    running = cut(running, largest);
+    for (std::size_t i = first; i < first + 32; ++i) running += cut(products[i], largest);
+    running = cut(running, std::fabs(running));
+  }
+  return total + running;
+}
+
+TEST(Reference, TheBoundOfEachMathCoversItsOwnLoss) {
+  // All terms lose in the same direction, which is the worst case.
+  const std::vector<double> products(4096, 1 - 0x1p-12);
+  const auto bound = [&](Math math) {
+    Fp8UnitLoss loss(math);
+    for (std::size_t first = 0; first < products.size(); first += 32)
+      loss.add_group(32 * products[0], products[0]);
+    return loss.error();
+  };
+  const auto loss = [&](std::size_t run) {
+    return 4096 * products[0] - truncating_sum(products, run);
+  };
+  EXPECT_LT(loss(4), bound(Math::precise));
+  EXPECT_GT(loss(128), bound(Math::precise));
+  EXPECT_LT(loss(128), bound(Math::fast_accumulate));
+}
 
 TEST(Reference, AcceptsOnlyWhatTheIntervalRoundsTo) {
   const Estimate near_one{1.0002, 1e-4};
@@ -40,7 +79,8 @@ TEST(Reference, CatchesAProductThatWasRoundedBeforeTheEpilogue) {
 }
 
 TEST(Reference, NamesTheFirstWrongElement) {
-  const auto product = detail::multiply({2, 3, 1.0}, {3, 2, 2.0});
+  const auto product =
+      detail::multiply({{2, 3, 1.0}}, {{3, 2, 2.0}}, {}, detail::Arch::gfx942, Math::precise);
   detail::HostMatrix<double> actual(2, 2, 6.0);
   EXPECT_TRUE(detail::compare(actual, detail::ElementType::fp32, product).ok());
   actual(1, 0) = 6.001;

@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
-#include <wavetile/dispatch/check.hpp>
+#include <vector>
+#include <wavetile/dispatch/check_tiling.hpp>
 #include <wavetile/dispatch/choices.hpp>
 
 namespace wavetile::detail {
@@ -10,7 +11,7 @@ using enum Arch;
 
 Resolution resolved(const Policy& policy, Arch arch, ElementType input = ElementType::fp16,
                     Layout e_layout = Layout::row_major) {
-  return resolve(policy, e_layout, arch, {input, input});
+  return resolve(policy, e_layout, arch, {{input}, {input}, input});
 }
 
 TEST(Rules, EachHasAPolicyThatBreaksIt) {
@@ -24,6 +25,7 @@ TEST(Rules, EachHasAPolicyThatBreaksIt) {
       {{.warps = {17, 1, 1}}, gfx942, Rule::warps_range},
       {{.warp_tile = {16, 16, -1}}, sm90, Rule::warp_tile_range},
       {{.tile = {64, 64, 24}}, gfx942, Rule::tile_k_bytes},
+      {{.pipeline = Pipeline::async}, gfx942, Rule::async_target},
       {{.warp_tile = {4, 64, 16}}, gfx942, Rule::warp_tile_m},
       {{.warp_tile = {16, 64, 16}}, gfx942, Rule::warp_tile_n},
       {{.tile = {64, 64, 48}, .warp_tile = {16, 16, 48}}, gfx942, Rule::warp_tile_k_power},
@@ -44,6 +46,48 @@ TEST(Rules, EachHasAPolicyThatBreaksIt) {
   };
   for (const auto& [policy, arch, rule] : cases) {
     EXPECT_STREQ(message_of(resolved(policy, arch).broken), message_of(rule));
+  }
+}
+
+constexpr OperandTraits mxfp4{ElementType::e2m1, Major::k, Scaling::mx};
+constexpr OperandTraits blocks{ElementType::e4m3, Major::k, Scaling::row_blocks};
+
+TEST(Rules, OfNarrowTypesEachHaveAPolicyThatBreaksThem) {
+  const auto broken = [](const Policy& policy, Arch arch, OperandTraits a, OperandTraits b) {
+    return resolve(policy, Layout::row_major, arch, {a, b}).broken;
+  };
+  EXPECT_EQ(broken({.tile = {64, 64, 48}}, gfx942, {}, mxfp4), Rule::tile_k_narrow);
+  EXPECT_EQ(broken({.tile = {64, 64, 16}}, sm90, {}, mxfp4), Rule::tile_k_narrow);
+  EXPECT_EQ(broken({.tile = {64, 64, 96}}, sm90, blocks, blocks), Rule::tile_k_blocks);
+  EXPECT_EQ(broken({.pipeline = Pipeline::async}, gfx950, {}, mxfp4), Rule::async_conversion);
+  EXPECT_EQ(broken({.warp_tile = {16, 16, 64}}, gfx942, {}, mxfp4), Rule::warp_tile_k_scales);
+  EXPECT_EQ(broken({.warp_tile = {16, 16, 64}}, gfx950, mxfp4, mxfp4), Rule::warp_tile_k_depth);
+  // Widened to bf16, it takes four times the room.
+  EXPECT_EQ(broken({.tile = {128, 128, 256}}, gfx950, mxfp4, mxfp4), Rule::none);
+  EXPECT_EQ(broken({.tile = {128, 128, 128}}, gfx942, mxfp4, mxfp4), Rule::lds_size);
+}
+
+TEST(Rules, DefaultsAreValidEverywhereForEveryPairOfOperands) {
+  using enum ElementType;
+  std::vector<OperandTraits> operands{{fp16}, {bf16}};
+  for (const ElementType type : {e4m3, e5m2, e4m3_fnuz, e5m2_fnuz, e2m3, e3m2, e2m1}) {
+    for (const Scaling scaling :
+         {Scaling::none, Scaling::mx, Scaling::row_blocks, Scaling::square_blocks}) {
+      if (is_fp8(type) || scaling <= Scaling::mx) operands.push_back({type, Major::k, scaling});
+    }
+  }
+  for (int index = 0; index < arch_count; ++index) {
+    const auto arch = static_cast<Arch>(index);
+    for (const OperandTraits& a : operands) {
+      for (const OperandTraits& b : operands) {
+        const ProblemTraits traits{a, b, fp32, 8, 3, 3};
+        SCOPED_TRACE(concat(name_of(arch), " ", name_of(a.type), " ", name_of(b.type)));
+        EXPECT_EQ(Default<TileSize::large>::resolve(arch, traits).broken, Rule::none);
+        EXPECT_EQ(Default<TileSize::medium>::resolve(arch, traits).broken, Rule::none);
+        EXPECT_EQ(Default<TileSize::small>::resolve(arch, traits).broken, Rule::none);
+        EXPECT_EQ(resolve({}, Layout::col_major, arch, traits).broken, Rule::none);
+      }
+    }
   }
 }
 
@@ -83,7 +127,7 @@ TEST(Rules, DefaultsAreValidEverywhereWithUpToEightFloatDs) {
     const auto arch = static_cast<Arch>(index);
     for (const auto input : {ElementType::fp16, ElementType::bf16, ElementType::fp32}) {
       for (int d_bytes = 0; d_bytes <= 32; d_bytes += 2) {
-        const ProblemTraits traits{input, ElementType::fp32, d_bytes, 2};
+        const ProblemTraits traits{{input}, {input}, ElementType::fp32, d_bytes, 2};
         EXPECT_EQ(Default<TileSize::large>::resolve(arch, traits).broken, Rule::none);
         EXPECT_EQ(Default<TileSize::medium>::resolve(arch, traits).broken, Rule::none);
         EXPECT_EQ(Default<TileSize::small>::resolve(arch, traits).broken, Rule::none);

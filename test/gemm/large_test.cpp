@@ -39,7 +39,10 @@ TEST_P(Past32Bits, OperandsOver4GiBWithEdgeTiles) {
                    : operand == &Scenario::b ? (is_rows ? scenario.k : scenario.n)
                                              : (is_rows ? scenario.m : scenario.n);
     lines = extent;
-    scenario.*operand = {.padding = 2'000'000};
+    const ElementType type = operand == &Scenario::a   ? kernel().a.type
+                             : operand == &Scenario::b ? kernel().b.type
+                                                       : kernel().output;
+    scenario.*operand = {.padding = Index{2'000'000} * detail::ceil_div(16, bit_width(type))};
     EXPECT_TRUE(passes(kernel(), scenario));
   }
 }
@@ -48,7 +51,7 @@ WAVETILE_FOR_KERNELS(Past32Bits, kernel.policy.value_or(Policy{}).pad == Padding
 
 TEST(Large, MoreTilesThanOneAxisOfAGridHolds) {
   const auto kernels = instances(
-      [](const Instance& kernel) { return kernel.input == ElementType::fp32 && !kernel.policy; });
+      [](const Instance& kernel) { return kernel.has_type(ElementType::fp32) && !kernel.policy; });
   if (!backend::arch() || kernels.empty()) GTEST_SKIP() << "no GPU, or no fp32 kernels";
   constexpr Index n = 9530399;
   const Trial trial(

@@ -21,6 +21,9 @@ class Refusal : public EachKernel {
     EXPECT_EQ(status.code(), code) << status.message();
     EXPECT_THAT(status.message(), testing::StartsWith(message));
     EXPECT_TRUE(trial.e.bytes() == before);
+    if (trial.amax.matrix) {
+      EXPECT_EQ(trial.amax.matrix->load()(0, 0), trial.amax.values(0, 0));
+    }
   }
 
   static const std::byte* bytes_of(const AnyView& view) {
@@ -55,8 +58,15 @@ TEST_P(Refusal, BadMemory) {
     expect_refusal(StatusCode::invalid_pointer,
                    concat(name, ": the pointer is null, but the view has 128 x 128 elements"),
                    [&](Call& call) { (call.*operand).data = nullptr; });
-    expect_refusal(StatusCode::invalid_pointer, concat(name, ": the pointer is not aligned"),
-                   [&](Call& call) { (call.*operand).data = bytes_of(call.*operand) + 1; });
+    const ElementType type = (Trial(kernel(), {}).call.*operand).type;
+    if (size_of(type) > 1) {
+      expect_refusal(StatusCode::invalid_pointer, concat(name, ": the pointer is not aligned"),
+                     [&](Call& call) { (call.*operand).data = bytes_of(call.*operand) + 1; });
+    } else if (is_packed(type)) {
+      expect_refusal(StatusCode::invalid_leading_dimension,
+                     concat(name, ": leading dimension 129 must be a whole number of bytes"),
+                     [&](Call& call) { (call.*operand).ld = 129; });
+    }
     expect_refusal(StatusCode::invalid_leading_dimension,
                    concat(name, ": leading dimension 100 is less than its 128 "),
                    [&](Call& call) { (call.*operand).ld = 100; });
@@ -93,6 +103,36 @@ TEST_P(Refusal, BadDs) {
       call.ds.at(i).ld = 136;
     });
   }
+}
+
+TEST_P(Refusal, BadScalesAndWorkspaces) {
+  if (kernel().b_factors != Factors::none) {
+    expect_refusal(StatusCode::overlap, "E: shares elements with B's scales",
+                   [](Call& call) { call.b_factors = call.e.data; });
+  }
+  if (kernel().a.scaling == Scaling::mx) {
+    expect_refusal(StatusCode::invalid_extent, "A: k = 120 must be a multiple of 32 for MX",
+                   [](Call& call) { call.a.columns = call.b.rows = 120; });
+  }
+  if (kernel().b.scaling != Scaling::none) {
+    expect_refusal(StatusCode::invalid_extent, "B's scales: extents 7 x ",
+                   [](Call& call) { call.b_blocks.rows = 7; });
+    expect_refusal(StatusCode::invalid_pointer, "B's scales: the pointer is null",
+                   [](Call& call) { call.b_blocks.data = nullptr; });
+    expect_refusal(StatusCode::invalid_leading_dimension, "B's scales: leading dimension 0",
+                   [](Call& call) { call.b_blocks.ld = 0; });
+  }
+  if (kernel().has_output_scaling) {
+    expect_refusal(StatusCode::overlap, "amax: shares elements with E's scale",
+                   [](Call& call) { call.scaling.scale = call.scaling.amax; });
+    expect_refusal(StatusCode::overlap, "E: shares elements with amax", [](Call& call) {
+      call.scaling.amax = static_cast<float*>(const_cast<void*>(call.e.data));
+    });
+  }
+  expect_refusal(StatusCode::invalid_pointer, "workspace: the pointer is null",
+                 [](Call& call) { call.workspace.bytes = 64; });
+  expect_refusal(StatusCode::overlap, "workspace: shares elements with A",
+                 [](Call& call) { call.workspace = {const_cast<void*>(call.a.data), 64}; });
 }
 
 WAVETILE_FOR_KERNELS(Refusal, kernel.policy.value_or(Policy{}).pad == Padding{} ||

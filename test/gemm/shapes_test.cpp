@@ -61,7 +61,8 @@ TEST_P(Shapes, EmptyResultDoesNothing) {
 
 TEST_P(Shapes, EachOperandOffItsAlignment) {
   for (Placement Scenario::* const operand :
-       {&Scenario::a, &Scenario::b, &Scenario::d, &Scenario::e}) {
+       {&Scenario::a, &Scenario::b, &Scenario::d, &Scenario::e, &Scenario::scales}) {
+    if (operand == &Scenario::scales && !kernel().has_block_scales()) continue;
     for (const Placement placement : {Placement{1, 0}, Placement{0, 1}, Placement{2, 2}}) {
       Scenario scenario{40, 48, 40};
       scenario.*operand = placement;
@@ -105,7 +106,8 @@ TEST_P(Shapes, Seeded) {
                                   placement(),
                                   placement(),
                                   static_cast<unsigned>(generator()),
-                                  {static_cast<int>(below(4)), static_cast<unsigned>(below(3))}}));
+                                  {static_cast<int>(below(4)), static_cast<unsigned>(below(3))},
+                                  {below(3), below(3)}}));
   }
 }
 

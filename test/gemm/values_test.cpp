@@ -1,4 +1,5 @@
 // Every kernel, on what a call promises about values.
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <thread>
@@ -19,7 +20,7 @@ TEST_P(Semantics, NanAndInfinityReachOnlyTheirOwnRowAndColumn) {
   trial.b_values(7, 39) = infinity;
   trial.store_inputs();
   EXPECT_TRUE(trial.passes());
-  EXPECT_TRUE(std::isnan(trial.e.load()(3, 0)));
+  EXPECT_EQ(std::isnan(trial.e.load()(3, 0)), !is_packed(kernel().a.type));
 }
 
 TEST_P(Semantics, RepeatsBitForBit) {
@@ -86,7 +87,8 @@ TEST_P(AbsentVectors, ChangeNothing) {
   }
 }
 
-WAVETILE_FOR_KERNELS(AbsentVectors, kernel.is_built_in&& kernel.traits.broadcast_ds > 0);
+WAVETILE_FOR_KERNELS(AbsentVectors,
+                     !std::ranges::all_of(kernel.ds, &DSpec::is_full) && kernel.is_built_in);
 
 class Blas : public EachKernel {};
 
@@ -122,11 +124,12 @@ TEST_P(Subnormals, OfFp16AreExactExceptOnGfx90a) {
   for (double& value : trial.a_values) value = 0x3ffp-24;
   for (double& value : trial.b_values) value = 1024;
   trial.store_inputs();
-  EXPECT_EQ(trial.a_values(0, 0), backend::arch() == Arch::gfx90a ? 0 : 0x3ffp-24);
+  EXPECT_EQ(trial.product()(0, 0).value,
+            backend::arch() == Arch::gfx90a ? 0 : 0x3ffp-14 * trial.scenario.k);
   EXPECT_TRUE(trial.passes());
 }
 
-WAVETILE_FOR_KERNELS(Subnormals, kernel.input == ElementType::fp16);
+WAVETILE_FOR_KERNELS(Subnormals, kernel.has_type(ElementType::fp16));
 
 }  // namespace
 }  // namespace wavetile::test

@@ -19,6 +19,19 @@ void add_kernels() {
   Kernel<float, float, rcr, Add>::add<Arch::sm90, Policy{.tile = {128, 256, 8}}>();
   Kernel<float, float, rrr, Add, PerColumn<float>>::add<Arch::sm90,
                                                         Policy{.tile = {192, 128, 8}}>();
+
+  // FP8 with and without promotion, and weights that are widened in registers.
+  Kernel<By<Scaled<e4m3>, LineScaled<e5m2>>, float, rcr, Add>::add<Arch::sm90,
+                                                                   Math::fast_accumulate>();
+  Kernel<e5m2, Output<bf16>, ccr, Relu, Columns<e4m3>>::add<
+      Arch::sm90, Policy{.tile = {128, 192, 64}, .math = Math::fast_accumulate}>();
+  Kernel<By<RowBlocks<e5m2>, Squares<e4m3>>, bf16, rcr,
+         Add>::add<Arch::sm90, Policy{.tile = {256, 128, 256}, .epilogue = Epilogue::direct}>();
+  Kernel<By<Squares<e4m3>, RowBlocks<e4m3>>, float, rcr, Add>::add<Arch::sm90,
+                                                                   Policy{.tile = {64, 192, 32}}>();
+  Kernel<By<fp16, Mx<e2m3>>, Output<fp16>, rcr, Gelu, Rows<fp16>,
+         PerColumn<float>>::add<Arch::sm90>();
+  Kernel<By<bf16, Squares<e4m3>>, float, crr, Add>::add<Arch::sm90>();
 }
 
 const Registration registration(add_kernels);

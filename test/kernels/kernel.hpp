@@ -1,25 +1,12 @@
 // Instantiates a kernel, and registers it for the suites.
 #pragma once
 
-#include <wavetile/wavetile.hpp>
-
-#include "../support/instance.hpp"
+#include "operands.hpp"
 
 namespace wavetile::test {
 
 /// The layouts of A, B and E.
 enum Layouts : std::uint8_t { rrr, rrc, rcr, rcc, crr, crc, ccr, ccc };
-
-template <class T>
-using Rows = detail::DTensor<T, DKind::row_major>;
-template <class T>
-using Columns = detail::DTensor<T, DKind::col_major>;
-template <class T>
-using PerRow = detail::DTensor<T, DKind::per_row>;
-template <class T>
-using PerColumn = detail::DTensor<T, DKind::per_column>;
-template <class T>
-using Scalar = detail::DTensor<T, DKind::scalar>;
 
 /// A user's functor: it has state, and no two of its arguments can be exchanged.
 struct Custom {
@@ -40,34 +27,39 @@ constexpr const char* functor_name() {
   return std::is_same_v<Op, Linear> ? "Linear" : "Custom";
 }
 
-/// Each gfx9 target gets its own share of the kernels, unless the tests are full. Shares are named
-/// by their target; a GPU build takes that of gfx942, and Hopper's on Hopper.
-constexpr bool is_in_share(Arch share) {
+/// Each gfx9 target gets its own share of the kernels. Shares are named by their target; a GPU
+/// build takes that of gfx942, and Hopper's on Hopper. Full tests take all shares. But without
+/// narrow types the simulated targets before gfx950 run much the same code, and each takes only one
+/// more.
+constexpr bool is_in_share(Arch share, [[maybe_unused]] bool has_narrow_input) {
 #ifdef WAVETILE_SIMULATOR
   const Arch own = sim::detail::target;
+  const bool is_next =
+      (static_cast<int>(own) + 1) % detail::gfx9_arch_count == static_cast<int>(share);
+  const bool is_in_full = has_narrow_input || is_next || own == Arch::gfx950;
 #else
   const Arch own = Arch::gfx942;
+  const bool is_in_full = true;
 #endif
   if (share == Arch::sm90) return WAVETILE_CUDA != 0;
-  return WAVETILE_FULL_TESTS != 0 || share == own;
+  return share == own || (WAVETILE_FULL_TESTS != 0 && is_in_full);
 }
 
-template <class In>
-inline constexpr bool is_type_enabled = (std::is_same_v<In, fp16>   ? WAVETILE_BUILD_FP16
-                                         : std::is_same_v<In, bf16> ? WAVETILE_BUILD_BF16
-                                                                    : WAVETILE_BUILD_FP32) != 0;
+/// Whether DTYPES asks for a kernel. Its `fp8` stands for all that have a narrow operand.
+constexpr bool is_enabled(ElementType a, ElementType b) {
+  if (is_narrow(a) || is_narrow(b)) return WAVETILE_BUILD_FP8 != 0;
+  if (a == ElementType::fp32) return WAVETILE_BUILD_FP32 != 0;
+  return (a == ElementType::fp16 ? WAVETILE_BUILD_FP16 : WAVETILE_BUILD_BF16) != 0;
+}
 
+/// `In` describes both A and B, unless it is a `By`.
 template <class In, class Out, Layouts L, class Op, class... Ds>
 class Kernel {
  public:
   /// With the library's own choice of kernel.
-  template <Arch Share>
+  template <Arch Share, Math M = Math::precise>
   static void add() {
-    if constexpr (is_type_enabled<In> && is_in_share(Share)) {
-      add_instance(describe({}, [](const Call& call) {
-        return with_arguments(call, [](const auto&... arguments) { return gemm(arguments...); });
-      }));
-    }
+    if constexpr (is_built(Share)) add_instance(describe<M>({}, M));
   }
 
   /// Nothing is added if the policy suits none of the build's targets.
@@ -76,23 +68,52 @@ class Kernel {
     constexpr bool is_valid =
         detail::rule_broken_everywhere(P, layout(0), traits()) == detail::Rule::none;
     static_assert(resolve(P, layout(0), Share, traits()).broken == detail::Rule::none);
-    if constexpr (is_type_enabled<In> && is_in_share(Share) && is_valid) {
-      add_instance(describe(P, [](const Call& call) {
-        return with_arguments(call, [](const auto&... arguments) { return gemm<P>(arguments...); });
-      }));
-    }
+    if constexpr (is_built(Share) && is_valid) add_instance(describe<P>(P, P.math));
   }
 
  private:
+  using A = typename Both<In>::A;
+  using B = typename Both<In>::B;
+  static constexpr bool has_output_scaling = !detail::is_element<Out>;
+  using E = typename std::conditional_t<has_output_scaling, Out, Output<Out>>::Element;
   using DIndices = std::index_sequence_for<Ds...>;
+
+  static constexpr bool is_built(Arch share) {
+    constexpr ElementType a = detail::element_type_of<typename A::Element>;
+    constexpr ElementType b = detail::element_type_of<typename B::Element>;
+    return is_enabled(a, b) && is_in_share(share, is_narrow(a) || is_narrow(b));
+  }
 
   static constexpr Layout layout(int bit) {
     return (static_cast<int>(L) >> bit & 1) == 0 ? Layout::row_major : Layout::col_major;
   }
 
+  template <Layout Blocks = Layout::row_major>
+  static auto a_view(const Call& call) {
+    return A::template view<layout(2), Blocks>(call.a, call.a_blocks, call.a_factors);
+  }
+
+  template <Layout Blocks = Layout::row_major>
+  static auto b_view(const Call& call) {
+    const auto turned = [](AnyView view) {
+      std::swap(view.rows, view.columns);
+      return view;
+    };
+    return transposed(B::template view<detail::transposed(layout(1)), detail::transposed(Blocks)>(
+        turned(call.b), turned(call.b_blocks), call.b_factors));
+  }
+
+  static auto e_view(const Call& call) {
+    if constexpr (has_output_scaling) {
+      return output(matrix_of<E, layout(0)>(call.e), call.scaling);
+    } else {
+      return matrix_of<E, layout(0)>(call.e);
+    }
+  }
+
   static constexpr detail::ProblemTraits traits() {
-    using Operand = detail::Operand<In, detail::Major::k>;
-    return detail::Problem<Operand, Operand, Out, Ds...>::traits;
+    return detail::ProblemOf<decltype(a_view({})), decltype(b_view({})), decltype(e_view({})),
+                             decltype(Ds::view({}, nullptr))...>::traits;
   }
 
   static Op functor([[maybe_unused]] const Call& call) {
@@ -105,36 +126,25 @@ class Kernel {
     }
   }
 
-  template <class T, Layout Order>
-  static MatrixView<T, Order> matrix(const AnyView& view) {
-    return {static_cast<T*>(const_cast<void*>(view.data)), view.rows, view.columns, view.ld};
-  }
-
-  template <class T, DKind K>
-  static auto d_view(detail::DTensor<T, K> /*kind*/, const AnyView& view) {
-    if constexpr (K == DKind::row_major) {
-      return matrix<const T, Layout::row_major>(view);
-    } else if constexpr (K == DKind::col_major) {
-      return matrix<const T, Layout::col_major>(view);
-    } else if constexpr (K == DKind::per_row) {
-      return per_row<T>(view.data);
-    } else if constexpr (K == DKind::per_column) {
-      return per_column<T>(view.data);
-    } else {
-      return scalar<T>(view.data);
-    }
-  }
-
   template <std::size_t... Is>
   static auto fusion(const Call& call, std::index_sequence<Is...> /*indices*/) {
-    return fuse(functor(call), d_view(Ds{}, call.ds[Is])...);
+    return fuse(functor(call), Ds::view(call.ds[Is], call.d_factors[Is])...);
   }
 
-  template <class Gemm>
-  static Status with_arguments(const Call& call, Gemm gemm) {
-    return gemm(matrix<const In, layout(2)>(call.a), matrix<const In, layout(1)>(call.b),
-                matrix<Out, layout(0)>(call.e), fusion(call, DIndices{}),
-                Options{.stream = static_cast<Stream>(call.stream)});
+  /// Both layouts of block scales share one kernel.
+  template <auto How>
+  static Status run(const Call& call) {
+    const Options options{.stream = static_cast<Stream>(call.stream), .workspace = call.workspace};
+    if (call.a_blocks.is_row_major() && call.b_blocks.is_row_major()) {
+      return gemm<How>(a_view(call), b_view(call), e_view(call), fusion(call, DIndices{}), options);
+    }
+    return gemm<How>(a_view<Layout::col_major>(call), b_view<Layout::col_major>(call), e_view(call),
+                     fusion(call, DIndices{}), options);
+  }
+
+  template <auto How>
+  static std::size_t workspace(const Call& call) {
+    return workspace_size<How>(a_view(call), b_view(call), e_view(call), fusion(call, DIndices{}));
   }
 
   template <std::size_t... Is>
@@ -144,19 +154,29 @@ class Kernel {
     return reference::estimate(functor(call), product, ds[Is]...);
   }
 
-  static Instance describe(std::optional<Policy> policy, Status (*run)(const Call&)) {
+  /// `How` is a Policy or a Math.
+  template <auto How>
+  static Instance describe(std::optional<Policy> policy, Math math) {
+    const detail::ProblemTraits callers =
+        layout(0) == Layout::row_major ? traits() : transposed(traits());
     return {"",
-            detail::element_type_of<In>,
-            detail::element_type_of<Out>,
+            callers.a,
+            callers.b,
+            A::factors,
+            B::factors,
+            detail::element_type_of<E>,
+            has_output_scaling,
             layout(2),
             layout(1),
             layout(0),
-            {DSpec{detail::element_type_of<typename Ds::Element>, Ds::kind}...},
+            {Ds::spec...},
             functor_name<Op>(),
             detail::is_built_in<Op>,
             policy,
+            math,
             traits(),
-            run,
+            run<How>,
+            workspace<How>,
             [](const Call& call, reference::Estimate product, const double* ds) {
               return estimate(call, product, ds, DIndices{});
             }};

@@ -70,6 +70,7 @@ void add_kernels() {
                                                   Policy{.tile = {128, 64, 32},
                                                          .warps = {4, 4, 1},
                                                          .warp_tile = {16, 16, 16},
+                                                         .pipeline = Pipeline::compv4,
                                                          .epilogue = Epilogue::direct}>();
   Kernel<bf16, bf16, rrr, Custom, PerRow<float>, Rows<bf16>>::add<
       Arch::gfx950,

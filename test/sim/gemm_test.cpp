@@ -35,12 +35,15 @@ TEST_P(DefaultKernels, HaveNoBankConflicts) {
 }
 
 TEST_P(DefaultKernels, OnASingleTileReadEachOperandOnce) {
-  const auto bytes_read = [](Index k) {
-    return counters_of(kernel(), {56, 56, k}).global_bytes_read;
-  };
-  EXPECT_EQ(bytes_read(200) - bytes_read(0), 2U * 56 * 200 * size_of(kernel().input));
-  EXPECT_EQ(counters_of(kernel(), {56, 56, 200}).global_bytes_written,
-            56U * 56 * size_of(kernel().output));
+  const sim::Counters counters = counters_of(kernel(), {64, 64, 512});
+  const auto read = static_cast<Index>(counters.global_bytes_read -
+                                       counters_of(kernel(), {64, 64, 256}).global_bytes_read);
+  const Index elements = 64 * (bytes_in(256, kernel().a.type) + bytes_in(256, kernel().b.type));
+  // Threads may read the same scale, from the cache.
+  EXPECT_GE(read, elements);
+  EXPECT_LE(read, kernel().has_block_scales() ? elements + 8 * 256 * 2 * 4 : elements);
+  const Index amax = kernel().has_output_scaling ? 4 * 4 : 0;
+  EXPECT_EQ(counters.global_bytes_written, 64 * bytes_in(64, kernel().output) + amax);
 }
 
 WAVETILE_FOR_KERNELS(DefaultKernels, !kernel.policy);

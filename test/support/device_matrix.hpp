@@ -1,4 +1,4 @@
-// A matrix in device memory whose surroundings are poisoned with NaNs.
+// A matrix in device memory whose surroundings are poisoned with NaNs, where its type has them.
 #pragma once
 
 #include <cstddef>
@@ -27,6 +27,8 @@ class DeviceMatrix {
 
   /// Rounds the values to the matrix's type, in place, and stores them.
   void store(Values& values);
+  /// The same, given the codes of the elements.
+  void store_codes(Values& codes);
   void poison();
 
   [[nodiscard]] Values load() const;
@@ -36,19 +38,22 @@ class DeviceMatrix {
   [[nodiscard]] std::vector<std::byte> bytes() const;
 
  private:
-  /// A run of the allocation, in elements. Padding of gigabytes is mirrored only near its ends.
+  /// A run of the allocation, in bytes. Padding of gigabytes is mirrored only near its ends.
   struct Window {
     Index start;
     Index length;
   };
 
+  template <class Convert>
+  void store_each(Values& values, Convert convert);
   void upload(const std::vector<std::byte>& mirror);
   /// The matrix, as it lies in the windows once they are put end to end.
   [[nodiscard]] detail::AnyView view_in(const std::byte* mirror) const;
 
   detail::AnyView view_;
   Index offset_;
-  Index mirror_ld_;
+  std::byte poison_;
+  Index mirror_pitch_;
   std::vector<Window> windows_;
   std::size_t mirror_bytes_ = 0;
   std::shared_ptr<std::byte> memory_;

@@ -19,9 +19,19 @@ std::string text_of(const char* label, const Shape& shape) {
   return shape == Shape{} ? "" : concat(label, shape.m, "x", shape.n, "x", shape.k);
 }
 
+std::string text_of(const detail::OperandTraits& operand, Factors factors) {
+  constexpr std::array scalings{"", "mx", "rows", "squares"};
+  constexpr std::array scaled{"", "scaled", "lines"};
+  return concat(scaled.at(static_cast<int>(factors)),
+                scalings.at(static_cast<int>(operand.scaling)), name_of(operand.type));
+}
+
 std::string text_of(const Policy& policy) {
   return concat(text_of("_t", policy.tile), text_of("_w", policy.warps),
                 text_of("_wt", policy.warp_tile),
+                policy.pipeline == Pipeline::automatic ? ""
+                : policy.pipeline == Pipeline::async   ? "_async"
+                                                       : "_compv4",
                 policy.epilogue == Epilogue::direct ? "_direct" : "",
                 policy.pad == Padding{} ? "" : "_unpadded", policy.persistent ? "_persistent" : "");
 }
@@ -29,10 +39,13 @@ std::string text_of(const Policy& policy) {
 }  // namespace
 
 void add_instance(Instance instance) {
-  instance.name = concat(name_of(instance.input), "_", name_of(instance.output), "_",
+  const std::string a = text_of(instance.a, instance.a_factors);
+  const std::string b = text_of(instance.b, instance.b_factors);
+  instance.name = concat(a, a == b ? "" : "_by_" + b, "_", name_of(instance.output), "_",
                          letter_of(instance.a_layout), letter_of(instance.b_layout),
                          letter_of(instance.e_layout), "_", instance.functor, instance.ds.size(),
-                         instance.policy ? text_of(*instance.policy) : "_default");
+                         instance.policy ? text_of(*instance.policy) : "_default",
+                         instance.math == Math::precise ? "" : "_fast");
   if (!registry().emplace(instance.name, instance).second) {
     throw std::logic_error("two test kernels are named " + instance.name);
   }

@@ -12,6 +12,7 @@
 #include <wavetile/core/policy.hpp>
 #include <wavetile/core/problem.hpp>
 #include <wavetile/core/status.hpp>
+#include <wavetile/core/workspace.hpp>
 #include <wavetile/reference/estimate.hpp>
 
 namespace wavetile::test {
@@ -20,6 +21,7 @@ using detail::AnyView;
 using detail::Arch;
 using detail::DKind;
 using detail::ElementType;
+using detail::Scaling;
 
 inline constexpr int max_ds = 6;
 
@@ -30,11 +32,21 @@ struct Call {
   float alpha = 1;
   float beta = 1;
   void* stream = nullptr;
+  AnyView a_blocks{}, b_blocks{};  ///< Both in one layout.
+  const void* a_factors = nullptr;
+  const void* b_factors = nullptr;
+  std::array<const void*, max_ds> d_factors{};
+  OutputScaling scaling{};
+  Workspace workspace{};
 };
+
+/// The scales that `scaled` adds: one, or one for each row of A or column of B.
+enum class Factors : std::uint8_t { none, one, lines };
 
 struct DSpec {
   ElementType type;
   DKind kind;
+  bool is_scaled = false;
 
   [[nodiscard]] bool is_full() const {
     return kind == DKind::row_major || kind == DKind::col_major;
@@ -43,8 +55,11 @@ struct DSpec {
 
 struct Instance {
   std::string name;
-  ElementType input;
+  /// As the caller sees them, where `traits` are turned for a column-major E.
+  detail::OperandTraits a, b;
+  Factors a_factors, b_factors;
   ElementType output;
+  bool has_output_scaling;
   Layout a_layout;
   Layout b_layout;
   Layout e_layout;
@@ -53,10 +68,21 @@ struct Instance {
   bool is_built_in;
   /// Empty where the library chooses.
   std::optional<Policy> policy;
+  Math math;
   detail::ProblemTraits traits;
 
   Status (*run)(const Call& call);
+  std::size_t (*workspace_size)(const Call& call);
   reference::Estimate (*estimate)(const Call& call, reference::Estimate product, const double* ds);
+
+  [[nodiscard]] bool has_type(ElementType type) const { return a.type == type && b.type == type; }
+  [[nodiscard]] bool has_narrow_input() const { return is_narrow(a.type) || is_narrow(b.type); }
+  [[nodiscard]] bool has_scaling(Scaling scaling) const {
+    return a.scaling == scaling || b.scaling == scaling;
+  }
+  [[nodiscard]] bool has_block_scales() const {
+    return a.scaling != Scaling::none || b.scaling != Scaling::none;
+  }
 };
 
 inline std::ostream& operator<<(std::ostream& out, const Instance* instance) {

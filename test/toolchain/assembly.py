@@ -65,15 +65,27 @@ def parse(assembly: str) -> list[Kernel]:
     ]
 
 
+def _operand(description: str, layout: str, extents: str) -> str:
+    """The C++ for a type with optional scales, such as `fp16`, `e2m1:mx` or `e4m3:squares`."""
+    dtype, _, scales = description.partition(":")
+    view = {"r": "row_major", "c": "col_major"}[layout]
+    element = "float" if dtype == "fp32" else dtype
+    return f"{'with_' + scales if scales else 'plain'}({view}<{element}>(data, {extents}))"
+
+
 def compile_probe(
-    target: str, dtype: str = "fp16", layouts: str = "rc", policy: str = ""
+    target: str, operands: str = "fp16", layouts: str = "rc", policy: str = ""
 ) -> list[Kernel]:
-    """The kernels of one fused call, with a `policy` such as `.tile = {64, 64}` or the defaults."""
-    view = {"r": "row_major", "c": "col_major"}
+    """The kernels of one fused call, with a `policy` such as `.tile = {64, 64}` or the defaults.
+
+    `operands` describes both A and B, or each, as in `bf16 x e2m1:mx`.
+    """
+    a, _, b = operands.partition(" x ")
+    output = {"bf16": "bf16", "fp32": "float"}.get(a, "fp16")
     definitions = [
-        f"-DPROBE_TYPE={'float' if dtype == 'fp32' else dtype}",
-        f"-DPROBE_A={view[layouts[0]]}",
-        f"-DPROBE_B={view[layouts[1]]}",
+        f"-DPROBE_A={_operand(a, layouts[0], 'm, k')}",
+        f"-DPROBE_B={_operand(b or a, layouts[1], 'k, n')}",
+        f"-DPROBE_OUTPUT={output}",
         f"-DPROBE_GEMM=gemm<Policy{{{policy}}}>" if policy else "-DPROBE_GEMM=gemm",
     ]
     return parse(

@@ -41,6 +41,15 @@ def assert_barriers_wait_for_lds(kernel):
                 assert earlier[-1].startswith("s_waitcnt")
 
 
+def assert_loads_go_straight_into_lds(loop):
+    """Each barrier waits for them, and nothing else does."""
+    assert all(line.endswith(" lds") for line in loop if line.startswith("buffer_load"))
+    events = opcodes(loop, r"s_barrier|buffer_load|s_waitcnt.*vmcnt\(0\)")
+    order = [kind for kind, _ in itertools.groupby(event.split("_")[1] for event in events)]
+    assert order == 2 * ["waitcnt", "barrier", "load"]
+    assert not opcodes(loop, "ds_write_b(64|96|128)")
+
+
 @pytest.mark.parametrize(("target", "dtype", "layouts"), list(default_cases()))
 def test_default_kernels(target, dtype, layouts):
     multiply = BEST_INSTRUCTION[target][DTYPES.index(dtype)]
@@ -62,12 +71,80 @@ def test_default_kernels(target, dtype, layouts):
         assert len(opcodes(loop, multiply)) >= 16
         assert len(opcodes(loop, "s_barrier")) == 2
         assert set(opcodes(loop, "buffer_|global_")) == {"buffer_load_dwordx4"}
-        assert set(opcodes(loop, "ds_read")) == {"ds_read_b128"}
+        if target == "gfx950":
+            assert_loads_go_straight_into_lds(loop)
+        if target != "gfx950" or layouts == "rc":
+            assert set(opcodes(loop, "ds_read")) == {"ds_read_b128"}
+        elif dtype != "fp32":
+            assert "ds_read_b64_tr_b16" in opcodes(loop)
         assert "global_store_dwordx4" in opcodes(kernel.instructions)
 
 
+# What gfx942 and gfx950 multiply with. B is the instruction's first operand.
+NARROW = {
+    "e4m3": ("16x16x32_fp8_fp8", "16x16x128_f8f6f4"),
+    "e4m3_fnuz x e5m2_fnuz": ("16x16x32_bf8_fp8", "fp16"),
+    "e4m3:mx": ("bf16", "scale_f32_16x16x128_f8f6f4"),
+    "e4m3:rows x e4m3:squares": ("16x16x32_fp8_fp8", "16x16x128_f8f6f4"),
+    "e2m3:mx x e2m1:mx": ("bf16", "scale_f32_16x16x128_f8f6f4"),
+    "e5m2:squares x e4m3:columns": ("fp16", "16x16x128_f8f6f4"),
+    "e2m1:mx": ("bf16", "scale_f32_16x16x128_f8f6f4"),
+    "bf16 x e4m3:mx": ("bf16", "bf16"),
+    "fp16 x e3m2:mx": ("fp16", "fp16"),
+}
+
+
+def narrow_multiply(target, operands):
+    if target in ("gfx942", "gfx950"):
+        name = NARROW[operands][target == "gfx950"]
+    elif "mx" in operands:
+        name = "fp16" if "fp16" in operands else "bf16"
+    else:
+        name = "bf16" if target == "gfx90a" and "e5m2" in operands else "fp16"
+    if name in DTYPES:
+        return BEST_INSTRUCTION[target][DTYPES.index(name)]
+    return f"v_mfma_{name}" if name.startswith("scale") else f"v_mfma_f32_{name}"
+
+
+def narrow_cases():
+    """The native instructions, and one route on each older target. The rest need --full."""
+    for (i, target), (j, operands) in itertools.product(
+        *map(enumerate, (compilers.TARGETS, NARROW))
+    ):
+        layouts = "rc" if re.search("e2m|e3m", operands) else LAYOUTS[(i + j) % len(LAYOUTS)]
+        is_quick = j < 5 if target in ("gfx942", "gfx950") else j == 3 * i + 2
+        yield pytest.param(target, operands, layouts, marks=[] if is_quick else [pytest.mark.full])
+
+
+@pytest.mark.parametrize(("target", "operands", "layouts"), list(narrow_cases()))
+def test_default_kernels_of_narrow_types(target, operands, layouts):
+    multiply = narrow_multiply(target, operands)
+    kernels = compile_probe(target, operands, layouts)
+    assert len(kernels) == 4
+    for kernel in kernels:
+        assert kernel.scratch_bytes == 0
+        assert not opcodes(kernel.instructions, "flat_|s_swappc")
+        assert set(opcodes(kernel.instructions, "v_mfma")) <= {multiply}
+        assert opcodes(kernel.instructions, multiply)
+        assert_barriers_wait_for_lds(kernel)
+        if kernel.has_wide_loads and "f8f6f4" in multiply:
+            loop = kernel.main_loop(multiply).instructions
+            assert_loads_go_straight_into_lds(loop)
+            assert ("ds_read_b64_tr_b8" in opcodes(loop)) == (layouts != "rc")
+
+
+def test_warp_tile_picks_among_the_fp8_instructions_of_gfx950():
+    for warp_tile, multiply in {
+        "32, 32, 64": "v_mfma_f32_32x32x64_f8f6f4",
+        "32, 32, 32": "v_mfma_f32_32x32x16_fp8_fp8",
+    }.items():
+        policy = f".tile = {{64, 64}}, .warp_tile = {{{warp_tile}}}"
+        for kernel in compile_probe("gfx950", "e4m3", policy=policy):
+            assert set(opcodes(kernel.instructions, "v_mfma")) == {multiply}
+
+
 BASE = {"tile": "{128, 128, 32}", "warps": "{2, 2, 1}", "warp_tile": "{16, 16, 16}"}
-FIELDS = ("tile", "warps", "warp_tile", "epilogue", "pad", "persistent")
+FIELDS = ("tile", "warps", "warp_tile", "pipeline", "epilogue", "pad", "persistent")
 
 
 @functools.cache
@@ -100,6 +177,8 @@ def test_no_policy_value_is_an_alias(target):
         {"pad": "{true, true, false}"},
         {"persistent": "true"},
     ]
+    if target == "gfx950":
+        changes.append({"pipeline": "Pipeline::compv4"})
     programs = {tuple(kernel_with(target, **change).instructions) for change in changes}
     assert len(programs) == len(changes)
 
@@ -124,6 +203,12 @@ def test_policy_values_do_what_they_say():
     masks = [len(opcodes(kernel.instructions, integer_comparison)) for kernel in (unpadded, base)]
     assert masks[0] < masks[1] / 2
 
+    def loop_of(pipeline):
+        return kernel_with("gfx950", pipeline=pipeline).main_loop("v_mfma").instructions
+
+    assert_loads_go_straight_into_lds(loop_of("Pipeline::async"))
+    assert len(opcodes(loop_of("Pipeline::compv4"), "ds_write_b128")) == 2 * 4
+
     assert base.main_loop("v_mfma").depth == 1
     assert kernel_with(persistent="true").main_loop("v_mfma").depth == 2
 
@@ -139,9 +224,13 @@ def test_intrawave_spreads_memory_instructions_among_the_mfmas():
 
 @pytest.mark.full
 @pytest.mark.parametrize("target", compilers.TARGETS[:-1])
-def test_the_compiler_of_the_oldest_supported_rocm(target):
+@pytest.mark.parametrize(
+    "source", [PROBE, compilers.ROOT / "examples/scaled_fp8/scaled_fp8.cpp"], ids=["fp16", "fp8"]
+)
+def test_the_compiler_of_the_oldest_supported_rocm(target, source):
     """ROCm 6.4 has clang 19, which cannot read newer device libraries, and we call none."""
     compiler = ["clang++-19", "-x", "hip", f"--rocm-path={compilers.HIP_ROOT}", "-nogpulib"]
     flags = [*compilers.hip(target)[1:], "-Wall", "-Wextra", "-Werror", "--cuda-device-only"]
-    output = compilers.run(*compiler, *flags, "-Qunused-arguments", "-S", "-o", "-", PROBE)
-    assert BEST_INSTRUCTION[target][0] in output
+    output = compilers.run(*compiler, *flags, "-Qunused-arguments", "-S", "-o", "-", source)
+    is_fp16 = source == PROBE
+    assert (BEST_INSTRUCTION[target][0] if is_fp16 else narrow_multiply(target, "e4m3")) in output

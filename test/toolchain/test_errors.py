@@ -11,6 +11,7 @@ using namespace wavetile;
 Status call(fp16* x, float* y) {{
   const auto half = row_major(x, 64, 64);
   [[maybe_unused]] const auto single = row_major(y, 64, 64);
+  [[maybe_unused]] const auto fp4 = row_major<e2m1>(static_cast<void*>(x), 64, 64);
   return {};
 }}
 """
@@ -50,10 +51,12 @@ def assert_one_error(result, message):
             "policy.tile.m must be a multiple of warps.m",
         ),
         (".warp_tile = {16, 64, 16}", "policy.warp_tile.n must be 16 or 32"),
+        (".pipeline = Pipeline::async", "policy.pipeline: async needs gfx950"),
         (".tile = {256, 256, 128}", "policy.tile: compv4's two buffers"),
     ],
 )
 def test_bad_gfx9_policy(compile_call, command, policy, message):
+    command = [*command, '-DWAVETILE_GPU_TARGETS="gfx90a/gfx942"']
     assert_one_error(compile_call(command, f"gemm<Policy{{{policy}}}>(half, half, half)"), message)
 
 
@@ -80,12 +83,20 @@ def test_a_rule_of_some_targets_needs_the_list_of_targets(compile_call):
     [
         ("gemm(half, single, half)", "A and B must have the same element type"),
         ("gemm(half, half, row_major<const fp16>(x, 64, 64))", "E must not view const memory"),
+        ("gemm(single, fp4, half)", "unless one is FP8, FP6 or FP4"),
+        ("gemm(scaled(half, per_column(y)), half, half)", "A's scales must be one, per_row"),
+        ("gemm(half, half, fp4)", "E and the Ds must be float, fp16, bf16 or FP8"),
         ("gemm(half, half, half, fuse(Add{}, y))", "each D must be a view"),
         ("gemm(half, half, half, fuse(Linear{}, half, half))", "the functor must be callable"),
     ],
 )
 def test_bad_arguments(compile_call, command, call, message):
     assert_one_error(compile_call(command, call), message)
+
+
+def test_fnuz_memory_cannot_be_viewed_as_ocp(compile_call):
+    call = "(void)row_major<e4m3>(reinterpret_cast<e4m3_fnuz*>(x), 1, 1), Status{}"
+    assert_one_error(compile_call(compilers.simulator(), call), "element type differs")
 
 
 @pytest.mark.parametrize("command", EVERY_COMPILER)

@@ -1,9 +1,11 @@
-// A view with its types erased, so that checks and the reference are compiled once.
+// Views with their types erased, so that checks and the reference are compiled once.
 #pragma once
 
-#include <wavetile/core/utility.hpp>
+#include <cstdint>
+#include <wavetile/core/scaled_views.hpp>
 #include <wavetile/core/views.hpp>
 #include <wavetile/numeric/element.hpp>
+#include <wavetile/utility.hpp>
 
 namespace wavetile::detail {
 
@@ -23,6 +25,8 @@ struct AnyView {
   /// A line is a run of contiguous elements: a row or a column, by the layout.
   [[nodiscard]] Index lines() const { return is_row_major() ? rows : columns; }
   [[nodiscard]] Index line_length() const { return is_row_major() ? columns : rows; }
+  [[nodiscard]] Index line_bytes() const { return bytes_in(line_length(), type); }
+  [[nodiscard]] Index pitch_bytes() const { return bytes_in(ld, type); }
 
   /// Zero along an extent of one, which makes a broadcast index like a full matrix.
   [[nodiscard]] Index row_stride() const { return rows == 1 ? 0 : is_row_major() ? ld : 1; }
@@ -31,10 +35,10 @@ struct AnyView {
 
 template <class T, Layout L>
 AnyView any_view(const MatrixView<T, L>& view, Index /*m*/ = 0, Index /*n*/ = 0) {
-  return {view.data, element_type_of<std::remove_const_t<T>>, L, view.rows, view.columns, view.ld};
+  return {view.data, element_type_of<T>, L, view.rows, view.columns, view.ld};
 }
 
-/// `m` and `n` are the extents of E.
+/// `m` and `n` are the extents over which the view repeats.
 template <class T, Broadcast B>
 AnyView any_view(const BroadcastView<T, B>& view, Index m, Index n) {
   if constexpr (B == Broadcast::per_row) {
@@ -43,5 +47,45 @@ AnyView any_view(const BroadcastView<T, B>& view, Index m, Index n) {
   const Index columns = B == Broadcast::per_column ? n : 1;
   return {view.data, element_type_of<T>, Layout::row_major, 1, columns, columns, true};
 }
+
+/// A ScaledView. Absent factors are null, and absent blocks have no rows.
+struct AnyScaled {
+  AnyView values{};
+  AnyView factors{};
+  AnyView blocks{};
+  int block_rows = 0;
+  int block_columns = 0;
+
+  [[nodiscard]] bool has_blocks() const { return block_rows != 0; }
+  [[nodiscard]] bool is_mx() const { return has_blocks() && blocks.type == ElementType::e8m0; }
+};
+
+/// Which extent of a matrix is K, along which MX blocks run.
+enum class Depth : std::uint8_t { columns, rows };
+
+/// `m` and `n` are the extents over which broadcasts repeat.
+template <class View>
+AnyScaled any_scaled(const View& view, Index m, Index n,
+                     [[maybe_unused]] Depth depth = Depth::columns) {
+  const auto parts = as_scaled(view);
+  AnyScaled any{.values = any_view(parts.values, m, n)};
+  if constexpr (decltype(parts)::has_factors) any.factors = any_view(parts.factors, m, n);
+  if constexpr (decltype(parts)::has_blocks) {
+    using Grid = decltype(parts.blocks);
+    any.blocks = any_view(parts.blocks.view);
+    any.block_rows = !Grid::is_mx ? Grid::rows : depth == Depth::rows ? mx_block : 1;
+    any.block_columns = !Grid::is_mx ? Grid::columns : depth == Depth::rows ? 1 : mx_block;
+  }
+  return any;
+}
+
+/// A matrix, with or without scales.
+template <class View>
+AnyScaled any_scaled(const View& view, Depth depth) {
+  return any_scaled(view, values_of(view).rows, values_of(view).columns, depth);
+}
+
+/// One float in device memory.
+inline AnyView any_float(const float* pointer) { return any_view(scalar(pointer), 1, 1); }
 
 }  // namespace wavetile::detail

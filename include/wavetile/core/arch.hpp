@@ -3,7 +3,7 @@
 
 #include <cstdint>
 #include <wavetile/config.hpp>
-#include <wavetile/core/utility.hpp>
+#include <wavetile/utility.hpp>
 
 namespace wavetile::detail {
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <utility>
-#include <wavetile/core/utility.hpp>
 #include <wavetile/core/views.hpp>
+#include <wavetile/utility.hpp>
 
 namespace wavetile {
 
@@ -33,17 +33,11 @@ WAVETILE_HOST_DEVICE constexpr bool takes_floats(std::integer_sequence<int, Is..
   return requires(const Op& op, const float* ds) { op(0.0F, ds[Is]...); };
 }
 
-template <class Op, int... Is>
-WAVETILE_DEVICE float apply(const Op& op, float acc,
-                            [[maybe_unused]] const Array<float, sizeof...(Is)>& ds,
+/// op(acc, ds[Is]...)
+template <class Op, int Count, int... Is>
+WAVETILE_DEVICE float apply(const Op& op, float acc, [[maybe_unused]] const Array<float, Count>& ds,
                             std::integer_sequence<int, Is...> /*indices*/) {
   return static_cast<float>(op(acc, ds[Is]...));
-}
-
-/// op(acc, ds[0], ds[1], ...)
-template <class Op, int Count>
-WAVETILE_DEVICE float apply(const Op& op, float acc, const Array<float, Count>& ds) {
-  return detail::apply(op, acc, ds, Indices<Count>{});
 }
 
 }  // namespace detail

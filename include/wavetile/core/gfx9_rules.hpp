@@ -3,9 +3,10 @@
 
 #include <wavetile/core/arch.hpp>
 #include <wavetile/core/policy.hpp>
+#include <wavetile/core/route.hpp>
 #include <wavetile/core/rule.hpp>
-#include <wavetile/core/utility.hpp>
 #include <wavetile/numeric/element.hpp>
+#include <wavetile/utility.hpp>
 
 namespace wavetile::detail::gfx9 {
 
@@ -28,20 +29,37 @@ constexpr int chiplet_count(Arch arch, int compute_units) {
 /// Matrix instructions are square. A warp tile of 16 x 32 is two blocks of 16 x 16.
 constexpr int block_width(const Shape& warp_tile) { return min(warp_tile.m, warp_tile.n); }
 
+/// The elements in one chunk of LDS. fp6 leaves the last 4 bytes unused.
+constexpr int per_chunk(ElementType type) {
+  return bit_width(type) == 6 ? 16 : chunk_bytes * 8 / bit_width(type);
+}
+
+/// The groups of lanes that share out an instruction's K.
+constexpr int lane_groups(Arch arch, const Shape& warp_tile) {
+  return has_mfma(arch) ? wave_size / block_width(warp_tile) : 4;
+}
+
+/// gfx950's f8f6f4 instructions take this many elements from each lane.
+inline constexpr int deep_lane_k = 32;
+
 /// K of the target's deepest instruction that is no deeper than the warp tile, or 0 if none is.
 /// gfx906 has no such instruction, and multiplies one dword of K at a time in each lane.
-constexpr int instruction_k(Arch arch, ElementType input, const Shape& warp_tile) {
-  const int lane_groups = has_mfma(arch) ? wave_size / block_width(warp_tile) : 4;
-  const auto depth_of = [&](int lane_bytes) { return lane_groups * lane_bytes / size_of(input); };
-  const bool is_16_bit = has_mfma(arch) && size_of(input) == 2;
-  const bool is_bf16 = input == ElementType::bf16;
-
-  const bool has_16_bytes = is_16_bit && arch == Arch::gfx950;
-  const bool has_8_bytes = is_16_bit && (!is_bf16 || arch != Arch::gfx908);
-  const bool has_4_bytes = !is_16_bit || (is_bf16 && arch <= Arch::gfx90a);
-  if (has_16_bytes && depth_of(16) <= warp_tile.k) return depth_of(16);
-  if (has_8_bytes && depth_of(8) <= warp_tile.k) return depth_of(8);
-  return has_4_bytes && depth_of(4) <= warp_tile.k ? depth_of(4) : 0;
+constexpr int instruction_k(Arch arch, const Route& route, const Shape& warp_tile) {
+  const ElementType type = route.a.multiplied;
+  const bool is_16_bit = has_mfma(arch) && bit_width(type) == 16;
+  const bool is_bf16 = type == ElementType::bf16;
+  const auto offer = [&](bool exists, int lane_k) {
+    const int k = lane_groups(arch, warp_tile) * lane_k;
+    return exists && k <= warp_tile.k ? k : 0;
+  };
+  if (route.is_narrow()) {
+    const bool is_plain_fp8 =
+        is_fp8(type) && is_fp8(route.b.multiplied) && !route.has(ScaleUse::instruction);
+    return max(offer(arch == Arch::gfx950, deep_lane_k), offer(is_plain_fp8, 8));
+  }
+  return max(max(offer(is_16_bit && arch == Arch::gfx950, 8),
+                 offer(is_16_bit && (!is_bf16 || arch != Arch::gfx908), 4)),
+             offer(!is_16_bit || (is_bf16 && arch <= Arch::gfx90a), 4 / size_of(type)));
 }
 
 constexpr int wave_count(const Policy& policy) {
@@ -52,8 +70,35 @@ constexpr int accumulators_per_lane(const Policy& policy) {
   return policy.tile.m * policy.tile.n / (policy.warps.m * policy.warps.n * wave_size);
 }
 
-constexpr int pipeline_lds_bytes(const Shape& tile, ElementType input) {
-  return 2 * (tile.m + tile.n) * tile.k * size_of(input);
+/// Rows of a tile that share one scale in LDS.
+constexpr int scale_granule(Scaling scaling) { return min(scale_rows(scaling), 16); }
+
+/// The scales that LDS holds for one K step of an operand. Every thread writes as many.
+constexpr int lds_scale_count(const Policy& policy, int rows, Scaling scaling, ScaleUse use) {
+  if (use == ScaleUse::none || use == ScaleUse::folded) return 0;
+  return round_up(rows / scale_granule(scaling) * ceil_div(policy.tile.k, scale_depth(scaling)),
+                  wave_count(policy) * wave_size);
+}
+
+constexpr int pipeline_lds_bytes(const Policy& policy, const ProblemTraits& traits,
+                                 const Route& route) {
+  const auto step_bytes = [&](int rows, Scaling scaling, const OperandRoute& its) {
+    return rows * policy.tile.k / per_chunk(its.multiplied) * chunk_bytes +
+           lds_scale_count(policy, rows, scaling, its.scales) *
+               (its.scales == ScaleUse::promoted ? bytes_of<float> : 1);
+  };
+  return 2 * (step_bytes(policy.tile.m, traits.a.scaling, route.a) +
+              step_bytes(policy.tile.n, traits.b.scaling, route.b));
+}
+
+/// Loads straight into LDS cannot change what they carry.
+constexpr bool converts(const ProblemTraits& traits, const Route& route) {
+  return route.a.multiplied != traits.a.type || route.b.multiplied != traits.b.type;
+}
+
+/// FP8 that is widened to fp32 makes the shallowest K step take twice the usual LDS.
+constexpr bool is_bulky(const ProblemTraits& traits, const Route& route) {
+  return converts(traits, route) && route.wider() == ElementType::fp32;
 }
 
 /// Lower is better: no spills first, then a wave for each SIMD, then few LDS reads.
@@ -85,42 +130,58 @@ constexpr Shape automatic_warps(const Policy& given, Arch arch) {
 }
 
 /// Fills in every automatic field, so that it suits the fields that were given.
-constexpr Policy resolve(Policy policy, Arch arch, ElementType input) {
+constexpr Policy resolve(Policy policy, Arch arch, const ProblemTraits& traits) {
+  const Route route = route_of(traits, arch);
   Shape& tile = policy.tile;
   Shape& warp_tile = policy.warp_tile;
   choose_if_automatic(warp_tile.m, 16);
   choose_if_automatic(warp_tile.n, 16);
-  choose_if_automatic(tile.m, round_up(128, max(policy.warps.m, 1) * warp_tile.m));
+  choose_if_automatic(
+      tile.m, round_up(is_bulky(traits, route) ? 64 : 128, max(policy.warps.m, 1) * warp_tile.m));
   choose_if_automatic(tile.n, round_up(128, max(policy.warps.n, 1) * warp_tile.n));
-  const int step_bytes = arch == Arch::gfx950 ? 128 : 64;
-  choose_if_automatic(tile.k, max(step_bytes / size_of(input), warp_tile.k));
-  // As deep as one 16-byte LDS read in each lane.
-  const int read_bytes = (has_mfma(arch) && block_width(warp_tile) == 32 ? 2 : 4) * chunk_bytes;
-  choose_if_automatic(warp_tile.k, power_of_two_in(tile.k, read_bytes / size_of(input)));
+  const int chunk_k = per_chunk(route.wider());
+  const int least_k = is_narrow(traits.a.type) || is_narrow(traits.b.type) ? mx_block : 1;
+  choose_if_automatic(tile.k,
+                      max(max((arch == Arch::gfx950 ? 8 : 4) * chunk_k, least_k), warp_tile.k));
+  // As deep as one 16-byte LDS read in each lane, or as one f8f6f4 instruction.
+  const int lane_k = arch == Arch::gfx950 && route.is_narrow() ? deep_lane_k : chunk_k;
+  choose_if_automatic(warp_tile.k,
+                      power_of_two_in(tile.k, max(lane_groups(arch, warp_tile), 1) * lane_k));
   policy.warps = automatic_warps(policy, arch);
-  choose_if_automatic(policy.pipeline, Pipeline::compv4);
+  const bool suits_async = arch == Arch::gfx950 && !converts(traits, route);
+  choose_if_automatic(policy.pipeline, suits_async ? Pipeline::async : Pipeline::compv4);
   choose_if_automatic(policy.scheduler, Scheduler::intrawave);
   choose_if_automatic(policy.epilogue, Epilogue::cshuffle);
   choose_if_automatic(policy.persistent, Toggle(false));
+  // These matrix units always sum in fp32.
+  policy.math = Math::precise;
   return policy;
 }
 
 /// The first rule that a resolved policy breaks.
-constexpr Rule broken_rule(const Policy& policy, Arch arch, ElementType input) {
+constexpr Rule broken_rule(const Policy& policy, Arch arch, const ProblemTraits& traits) {
+  const Route route = route_of(traits, arch);
   const Shape& tile = policy.tile;
   const Shape& warps = policy.warps;
   const Shape& warp_tile = policy.warp_tile;
-  if (tile.k * size_of(input) % 32 != 0) return Rule::tile_k_bytes;
+  if (const Rule rule = broken_depth_rule(tile.k, traits); rule != Rule::none) return rule;
+  if (policy.pipeline == Pipeline::async) {
+    if (arch != Arch::gfx950) return Rule::async_target;
+    if (converts(traits, route)) return Rule::async_conversion;
+  }
   if (warp_tile.m != 16 && warp_tile.m != 32) return Rule::warp_tile_m;
   if (warp_tile.n != 16 && warp_tile.n != 32) return Rule::warp_tile_n;
   if ((warp_tile.k & (warp_tile.k - 1)) != 0) return Rule::warp_tile_k_power;
-  if (instruction_k(arch, input, warp_tile) == 0) return Rule::warp_tile_k_depth;
+  if (instruction_k(arch, route, warp_tile) == 0) return Rule::warp_tile_k_depth;
+  if (route.has(ScaleUse::promoted) && warp_tile.k > promotion_depth(traits, route)) {
+    return Rule::warp_tile_k_scales;
+  }
   if (warps.k != 1) return Rule::warps_k;
   if (wave_count(policy) > max_waves) return Rule::warp_count;
   if (tile.m % (warps.m * warp_tile.m) != 0) return Rule::tile_m_split;
   if (tile.n % (warps.n * warp_tile.n) != 0) return Rule::tile_n_split;
   if (tile.k % warp_tile.k != 0) return Rule::tile_k_split;
-  if (pipeline_lds_bytes(tile, input) > lds_capacity(arch)) return Rule::lds_size;
+  if (pipeline_lds_bytes(policy, traits, route) > lds_capacity(arch)) return Rule::lds_size;
   if (accumulators_per_lane(policy) > 256) return Rule::accumulator_count;
   return Rule::none;
 }

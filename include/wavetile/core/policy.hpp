@@ -17,6 +17,7 @@ struct Shape {
 enum class Pipeline : std::uint8_t {
   automatic,
   compv4,  ///< Two LDS buffers in turn, operands prefetched to registers, one barrier a K step.
+  async,   ///< compv4 with loads straight into LDS, for gfx950.
 };
 
 enum class Scheduler : std::uint8_t {
@@ -28,6 +29,13 @@ enum class Epilogue : std::uint8_t {
   automatic,
   cshuffle,  ///< Results pass through LDS, so that D loads and E stores are wide and coalesced.
   direct,    ///< Results go to memory from the registers that hold them.
+};
+
+/// How much accuracy the arithmetic may give up for speed.
+enum class Math : std::uint8_t {
+  precise,
+  fast_accumulate,  ///< Hopper's FP8 unit keeps a whole sum in its own 14 bits. Nothing else
+                    ///< changes.
 };
 
 /// False promises that the extent is a multiple of the tile's; other problems are refused.
@@ -63,6 +71,7 @@ struct Policy {
   Epilogue epilogue = Epilogue::automatic;
   Padding pad{};
   Toggle persistent{};  ///< As many workgroups as fit the device, each walking several tiles.
+  Math math = Math::precise;
 
   constexpr bool operator==(const Policy&) const = default;
 };

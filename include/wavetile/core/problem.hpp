@@ -3,34 +3,39 @@
 #pragma once
 
 #include <cstdint>
+#include <wavetile/core/functors.hpp>
 #include <wavetile/core/fusion.hpp>
+#include <wavetile/core/operand.hpp>
 #include <wavetile/core/policy.hpp>
-#include <wavetile/core/utility.hpp>
-#include <wavetile/core/views.hpp>
+#include <wavetile/core/scaled_views.hpp>
+#include <wavetile/utility.hpp>
 
 namespace wavetile::detail {
 
-/// Which index of A or B is contiguous in memory.
-enum class Major : std::uint8_t { k, mn };
-
-/// A, or the transpose of B: both have "rows" along m or n, and depth along k.
-template <class T, Major M>
-struct Operand {
-  using Element = T;
-  static constexpr Major major = M;
-
-  const T* data;
-  Index ld;
-};
-
 enum class DKind : std::uint8_t { row_major, col_major, per_row, per_column, scalar };
 
+/// Scales that do not change along K reach the epilogue as further Ds, after the functor's own.
+/// A role that is not one of these is the index of the D that is scaled.
+struct Role {
+  static constexpr int argument = -1;
+  static constexpr int scales_product = -2;
+  static constexpr int scales_output = -3;
+};
+
 /// A null `data` means that the tensor is absent, or that the functor does not read it.
-template <class T, DKind K>
+template <class T, DKind K, int R = Role::argument>
 struct DTensor {
   using Element = T;
   static constexpr DKind kind = K;
+  static constexpr int role = R;
   static constexpr bool is_full = K == DKind::row_major || K == DKind::col_major;
+  static constexpr bool is_vector = K == DKind::per_row || K == DKind::per_column;
+
+  template <class Op>
+  static constexpr bool may_be_null =
+      R != Role::argument || std::is_same_v<Op, Linear> || (is_built_in<Op> && !is_full);
+  template <class Op>
+  static constexpr float absent = R == Role::argument ? absent_value<Op> : 1.0F;
 
   const T* data;
   Index ld;
@@ -46,27 +51,39 @@ struct DTensor {
 
 /// What the policy rules need to know of a problem's types.
 struct ProblemTraits {
-  ElementType input = ElementType::fp16;
+  OperandTraits a{};
+  OperandTraits b{};
   ElementType output = ElementType::fp16;
   int full_d_bytes = 0;  ///< Of one element of each full D, summed.
-  int broadcast_ds = 0;
+  int vector_ds = 0;
+  int scalar_ds = 0;
 };
+
+constexpr ProblemTraits transposed(ProblemTraits traits) {
+  const OperandTraits a = traits.a;
+  traits.a = traits.b;
+  traits.b = a;
+  return traits;
+}
 
 template <class OperandA, class OperandB, class ElementE, class... Ds>
 struct Problem {
   using A = OperandA;
   using B = OperandB;
-  using Input = typename A::Element;
   using Output = ElementE;
   /// One `Each<D>` for each D tensor.
   template <template <class> class Each>
   using PerD = Tuple<Each<Ds>...>;
 
   static constexpr int d_count = sizeof...(Ds);
+  static constexpr bool has_output_scaling = (false || ... || (Ds::role == Role::scales_output));
   static constexpr ProblemTraits traits{
-      element_type_of<Input>, element_type_of<Output>,
+      A::traits,
+      B::traits,
+      element_type_of<Output>,
       (0 + ... + (Ds::is_full ? bytes_of<typename Ds::Element> : 0)),
-      (0 + ... + (Ds::is_full ? 0 : 1))};
+      (0 + ... + (Ds::is_vector ? 1 : 0)),
+      (0 + ... + (Ds::kind == DKind::scalar ? 1 : 0))};
 
   Index m, n, k;
   A a;
@@ -74,28 +91,78 @@ struct Problem {
   Output* e;
   Index lde;
   Tuple<Ds...> ds;
+  float* amax;
   /// The caller's E was column-major. Messages turn m and n back.
   bool is_transposed;
+
+  /// The functor's result for one element, given its sum and each of its `ds`.
+  template <class Op>
+  WAVETILE_DEVICE static float evaluate(const Op& op, float sum, Array<float, d_count> ds) {
+    apply_scales(sum, ds, Indices<d_count>{});
+    return detail::apply(op, sum, ds, Indices<(0 + ... + (Ds::role == Role::argument ? 1 : 0))>{});
+  }
+
+  /// What is rounded to E's type.
+  WAVETILE_DEVICE static float scale_output(float result,
+                                            [[maybe_unused]] const Array<float, d_count>& ds) {
+    if constexpr (has_output_scaling) result *= ds[d_count - 1];
+    return result;
+  }
+
+ private:
+  template <int... Is>
+  WAVETILE_DEVICE static void apply_scales([[maybe_unused]] float& sum,
+                                           [[maybe_unused]] Array<float, d_count>& ds,
+                                           std::integer_sequence<int, Is...> /*indices*/) {
+    (apply_scale<Ds::role>(sum, ds, Is), ...);
+  }
+
+  template <int R>
+  WAVETILE_DEVICE static void apply_scale([[maybe_unused]] float& sum,
+                                          [[maybe_unused]] Array<float, d_count>& ds,
+                                          [[maybe_unused]] int index) {
+    if constexpr (R == Role::scales_product) sum *= ds[index];
+    if constexpr (R >= 0) ds[R] *= ds[index];
+  }
 };
 
-template <class T, Layout L>
-constexpr auto operand_of(const MatrixView<T, L>& rows_by_k) {
-  constexpr Major major = L == Layout::row_major ? Major::k : Major::mn;
-  return Operand<std::remove_const_t<T>, major>{rows_by_k.data, rows_by_k.ld};
+template <class Problem, int I>
+using DAt = std::remove_cvref_t<decltype(get<I>(std::declval<const Problem&>().ds))>;
+
+/// `problem` with other operands and Ds.
+template <class Old, class A, class B, class... Ds>
+constexpr Problem<A, B, typename Old::Output, Ds...> with_inputs(const Old& problem, const A& a,
+                                                                 const B& b,
+                                                                 const Tuple<Ds...>& ds) {
+  return {problem.m,
+          problem.n,
+          problem.k,
+          a,
+          b,
+          problem.e,
+          problem.lde,
+          ds,
+          problem.amax,
+          problem.is_transposed};
 }
 
-template <class T, Layout L>
-constexpr auto d_tensor_of(const MatrixView<T, L>& view, bool is_read) {
+template <int R, class T, Layout L>
+constexpr auto d_tensors_of(const MatrixView<T, L>& view, bool is_read) {
   constexpr DKind kind = L == Layout::row_major ? DKind::row_major : DKind::col_major;
-  return DTensor<std::remove_const_t<T>, kind>{is_read ? view.data : nullptr, view.ld};
+  return tuple_of(DTensor<std::remove_const_t<T>, kind, R>{is_read ? view.data : nullptr, view.ld});
 }
 
-template <class T, Broadcast B>
-constexpr auto d_tensor_of(const BroadcastView<T, B>& view, bool is_read) {
+template <int R, class T, Broadcast B>
+constexpr auto d_tensors_of(const BroadcastView<T, B>& view, bool is_read) {
   constexpr DKind kind = B == Broadcast::per_row      ? DKind::per_row
                          : B == Broadcast::per_column ? DKind::per_column
                                                       : DKind::scalar;
-  return DTensor<T, kind>{is_read ? view.data : nullptr, 0};
+  return tuple_of(DTensor<std::remove_const_t<T>, kind, R>{is_read ? view.data : nullptr, 0});
+}
+
+template <int R>
+constexpr Tuple<> d_tensors_of(NoScales /*none*/, bool /*is_read*/) {
+  return {};
 }
 
 /// Which inputs the functor looks at.
@@ -104,26 +171,50 @@ struct Reads {
   bool ds = true;
 };
 
+template <class Op>
+constexpr Reads reads_of(const Op& op) {
+  return {reads_product(op), reads_ds(op)};
+}
+
+/// The functor's Ds, and then their scales. Those of an absent D are absent too.
+template <int... Is, class... Ds>
+constexpr auto arguments_of(std::integer_sequence<int, Is...> /*indices*/,
+                            [[maybe_unused]] bool is_read, const Ds&... ds) {
+  return (Tuple<>{} + ... + d_tensors_of<Role::argument>(ds.values, is_read)) +
+         (Tuple<>{} + ... + d_tensors_of<Is>(ds.factors, is_read && ds.values.data != nullptr));
+}
+
+template <class E>
+constexpr auto output_scale_of([[maybe_unused]] const E& e) {
+  if constexpr (is_output_view<E>) {
+    using Scale = DTensor<float, DKind::scalar, Role::scales_output>;
+    return tuple_of(Scale{e.scaling.scale, 0});
+  } else {
+    return Tuple<>{};
+  }
+}
+
+/// A, B and the Ds are ScaledViews.
 template <class A, class B, class E, class... Ds>
 constexpr auto make_problem(Reads reads, const A& a, const B& b, const E& e, const Ds&... ds) {
   using wavetile::transposed;
-  if constexpr (E::layout == Layout::col_major) {
+  if constexpr (ValuesOf<E>::layout == Layout::col_major) {
     auto problem =
         make_problem(reads, transposed(b), transposed(a), transposed(e), transposed(ds)...);
     problem.is_transposed = true;
     return problem;
   } else {
-    using Result = Problem<decltype(operand_of(a)), decltype(operand_of(transposed(b))),
-                           typename E::Element, decltype(d_tensor_of(ds, true))...>;
-    return Result{.m = e.rows,
-                  .n = e.columns,
-                  .k = reads.product ? a.columns : 0,
-                  .a = operand_of(a),
-                  .b = operand_of(transposed(b)),
-                  .e = e.data,
-                  .lde = e.ld,
-                  .ds = tuple_of(d_tensor_of(ds, reads.ds)...),
-                  .is_transposed = false};
+    const auto& results = values_of(e);
+    const Index k = reads.product ? a.values.columns : 0;
+    const Problem<decltype(operand_of(a)), decltype(operand_of(transposed(b))),
+                  typename ValuesOf<E>::Element>
+        plain{results.rows, results.columns, k,  operand_of(a),      operand_of(transposed(b)),
+              results.data, results.ld,      {}, scaling_of(e).amax, false};
+    return with_inputs(plain, plain.a, plain.b,
+                       arguments_of(Indices<sizeof...(Ds)>{}, reads.ds, ds...) +
+                           d_tensors_of<Role::scales_product>(a.factors, k > 0) +
+                           d_tensors_of<Role::scales_product>(b.factors, k > 0) +
+                           output_scale_of(e));
   }
 }
 

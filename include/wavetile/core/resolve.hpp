@@ -27,15 +27,16 @@ constexpr Resolution resolve(const Policy& given, Layout e_layout, Arch arch,
   if (!is_within(given.warps, gfx9::max_waves)) return {given, Rule::warps_range};
   if (!is_within(given.warp_tile, 4096)) return {given, Rule::warp_tile_range};
 
-  const auto turned = [&](const Policy& policy) {
-    return e_layout == Layout::col_major ? transposed(policy) : policy;
+  const auto turned = [&](const auto& value) {
+    return e_layout == Layout::col_major ? transposed(value) : value;
   };
   if (arch == Arch::sm90) {
-    const Policy policy = sm90::resolve(turned(given), traits.input);
-    return {policy, sm90::broken_rule(turned(policy), traits)};
+    const ProblemTraits prepared = sm90::after_prepass(traits, route_of(traits, arch));
+    const Policy policy = sm90::resolve(turned(given), prepared);
+    return {policy, sm90::broken_rule(turned(policy), turned(prepared))};
   }
-  const Policy policy = gfx9::resolve(turned(given), arch, traits.input);
-  return {policy, gfx9::broken_rule(turned(policy), arch, traits.input)};
+  const Policy policy = gfx9::resolve(turned(given), arch, traits);
+  return {policy, gfx9::broken_rule(turned(policy), arch, turned(traits))};
 }
 
 /// None if the policy suits any target of this build. Otherwise, what the newest one objects to.

@@ -3,8 +3,9 @@
 
 #include <wavetile/core/policy.hpp>
 #include <wavetile/core/problem.hpp>
+#include <wavetile/core/route.hpp>
 #include <wavetile/core/rule.hpp>
-#include <wavetile/core/utility.hpp>
+#include <wavetile/utility.hpp>
 
 namespace wavetile::detail::sm90 {
 
@@ -16,13 +17,43 @@ inline constexpr int warps_per_group = 4;
 inline constexpr int block_rows = 64;
 inline constexpr int rows_per_warp = block_rows / warps_per_group;
 
+/// wgmma reads from shared memory only what it multiplies, and FP8 only if it is K-major.
+constexpr OperandTraits after_prepass(const OperandTraits& operand, const OperandRoute& route) {
+  return {route.multiplied, is_narrow(route.multiplied) ? Major::k : operand.major,
+          route.scales == ScaleUse::promoted ? operand.scaling : Scaling::none};
+}
+
+constexpr bool needs_prepass(const OperandTraits& operand, const OperandRoute& route) {
+  const OperandTraits prepared = after_prepass(operand, route);
+  return prepared.type != operand.type || prepared.major != operand.major;
+}
+
+/// The rules below are about these traits, which are the kernel's own.
+constexpr ProblemTraits after_prepass(ProblemTraits traits, const Route& route) {
+  traits.a = after_prepass(traits.a, route.a);
+  traits.b = after_prepass(traits.b, route.b);
+  return traits;
+}
+
+/// Whether wgmma sums short runs of K, which the consumer then adds up itself.
+constexpr bool promotes(const Policy& policy, const ProblemTraits& traits) {
+  const bool has_scales = traits.a.scaling != Scaling::none || traits.b.scaling != Scaling::none;
+  const bool is_fast = is_narrow(traits.b.type) && policy.math == Math::fast_accumulate;
+  return has_scales || (is_narrow(traits.a.type) && !is_fast);
+}
+
 /// Small tiles go to the consumers in turn, so that one's epilogue hides under the other's main
-/// loop. Larger ones need the registers of both.
-constexpr bool is_ping_pong(const Shape& tile) { return tile.m * tile.n <= 128 * 128; }
+/// loop. Larger ones need the registers of both, and promotion hides under the other's wgmmas.
+constexpr bool is_ping_pong(const Policy& policy, const ProblemTraits& traits) {
+  const Shape& tile = policy.tile;
+  const bool can_split = tile.m % 128 == 0 || tile.n % 128 == 0;
+  return tile.m * tile.n <= 128 * 128 && !(can_split && promotes(policy, traits));
+}
 
 /// The part of a tile that one consumer computes.
-constexpr Shape consumer_tile(const Shape& tile) {
-  if (is_ping_pong(tile)) return tile;
+constexpr Shape consumer_tile(const Policy& policy, const ProblemTraits& traits) {
+  const Shape& tile = policy.tile;
+  if (is_ping_pong(policy, traits)) return tile;
   if (tile.m % (consumer_count * block_rows) == 0) return {tile.m / consumer_count, tile.n, tile.k};
   return {tile.m, tile.n / consumer_count, tile.k};
 }
@@ -36,33 +67,40 @@ struct SharedBudget {
 constexpr SharedBudget shared_budget(const Policy& policy, const ProblemTraits& traits) {
   constexpr int kib = 1024;
   const int e_bytes = size_of(traits.output);
-  const int columns = e_bytes == 2 && traits.full_d_bytes <= 4 ? 64 : 32;
+  const int columns = e_bytes <= 2 && traits.full_d_bytes <= 4 ? 64 : 32;
   const int slab = block_rows * columns;
   const int vector_bytes = block_rows * bytes_of<float>;
 
   const int affordable_slots = traits.full_d_bytes > 0
                                    ? 32 * kib / (slab * traits.full_d_bytes)
-                                   : kib / (vector_bytes * max(traits.broadcast_ds, 1));
+                                   : kib / (vector_bytes * max(traits.vector_ds, 1));
   const int slots = min(max(affordable_slots, 1), 4);
 
-  const int e_total =
-      policy.epilogue == Epilogue::direct ? kib : consumer_count * 2 * slab * e_bytes;
-  const int d_total = consumer_count * slots * slab * traits.full_d_bytes +
-                      traits.broadcast_ds * round_up(consumer_count * slots * vector_bytes, kib);
+  // Tiles are aligned to 1 KiB, which pads a warp's rows of E, and vectors before a full D.
+  const int e_buffer = warps_per_group * max(rows_per_warp * columns * e_bytes, kib);
+  const int e_total = policy.epilogue == Epilogue::direct ? kib : consumer_count * 2 * e_buffer;
+  const int vector_total = consumer_count * slots * vector_bytes;
+  const int d_total =
+      consumer_count * slots * slab * traits.full_d_bytes +
+      (traits.full_d_bytes > 0 ? (traits.vector_ds + traits.scalar_ds) * round_up(vector_total, kib)
+                               : traits.vector_ds * vector_total + traits.scalar_ds * 16);
   const int barriers = kib;
-  const int stage = (policy.tile.m + policy.tile.n) * policy.tile.k * size_of(traits.input);
-  return {columns, slots, min((shared_capacity - barriers - e_total - d_total) / stage, 8)};
+  const int stage = policy.tile.m * bytes_in(policy.tile.k, traits.a.type) +
+                    policy.tile.n * bytes_in(policy.tile.k, traits.b.type);
+  return {columns, slots,
+          min((shared_capacity - barriers - e_total - round_up(d_total, kib)) / stage, 8)};
 }
 
 /// Fills in every automatic field. Those that describe waves have no effect here, and are cleared.
-constexpr Policy resolve(Policy policy, ElementType input) {
+constexpr Policy resolve(Policy policy, const ProblemTraits& traits) {
   choose_if_automatic(policy.tile.m, 128);
   choose_if_automatic(policy.tile.n, 128);
-  choose_if_automatic(policy.tile.k, 128 / size_of(input));
+  choose_if_automatic(policy.tile.k, 128 / size_of(traits.b.type));
   policy.warps = {};
   policy.warp_tile = {};
   policy.scheduler = Scheduler::automatic;
-  choose_if_automatic(policy.pipeline, Pipeline::compv4);
+  policy.pipeline = Pipeline::compv4;
+  if (!is_narrow(traits.b.type)) policy.math = Math::precise;
   choose_if_automatic(policy.epilogue, Epilogue::cshuffle);
   choose_if_automatic(policy.persistent, Toggle(true));
   return policy;
@@ -71,7 +109,7 @@ constexpr Policy resolve(Policy policy, ElementType input) {
 /// The first rule that a resolved policy breaks.
 constexpr Rule broken_rule(const Policy& policy, const ProblemTraits& traits) {
   const Shape& tile = policy.tile;
-  if (tile.k * size_of(traits.input) % 32 != 0) return Rule::tile_k_bytes;
+  if (const Rule rule = broken_depth_rule(tile.k, traits); rule != Rule::none) return rule;
   if (tile.m % 64 != 0 || tile.m > 256) return Rule::sm90_tile_m;
   if (tile.n % 64 != 0 || tile.n > 256) return Rule::sm90_tile_n;
   if (tile.k > 256) return Rule::sm90_tile_k;

@@ -19,8 +19,9 @@ enum class StatusCode : std::uint8_t {
   unsupported_policy,         ///< The policy breaks a rule of this device.
   unsupported_problem,        ///< The policy is valid, but cannot run this problem.
   no_device,
-  unsupported_device,  ///< Wavetile, or this binary, has no code for the device.
-  runtime_error,       ///< HIP, CUDA or the simulator reported an error.
+  unsupported_device,   ///< Wavetile, or this binary, has no code for the device.
+  runtime_error,        ///< HIP, CUDA or the simulator reported an error.
+  workspace_too_small,  ///< The caller's workspace is smaller than `workspace_size` says.
 };
 
 /// The outcome of a call. A refused call has launched nothing.

@@ -4,14 +4,16 @@
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
-#include <wavetile/core/utility.hpp>
 #include <wavetile/numeric/element.hpp>
+#include <wavetile/numeric/vendor_types.hpp>
+#include <wavetile/utility.hpp>
 
 namespace wavetile {
 
 enum class Layout : std::uint8_t { row_major, col_major };
 
-/// A matrix of `rows` x `columns`, whose rows (or columns) start `ld` elements apart.
+/// A matrix of `rows` x `columns`, whose rows (or columns) start `ld` elements apart. fp6 and fp4
+/// are packed, and each of their rows (or columns) starts on a whole byte.
 template <class T, Layout L>
 struct MatrixView {
   using Element = std::remove_const_t<T>;
@@ -34,10 +36,16 @@ enum class Broadcast : std::uint8_t { per_row, per_column, scalar };
 /// One value for each row of E, one for each column, or one for all of it.
 template <class T, Broadcast B>
 struct BroadcastView {
-  using Element = T;
+  using Element = std::remove_const_t<T>;
   static constexpr Broadcast broadcast = B;
 
-  const T* data = nullptr;
+  T* data = nullptr;
+
+  template <class Const>
+    requires std::is_same_v<Const, const T>
+  constexpr operator BroadcastView<Const, B>() const {
+    return {data};
+  }
 };
 
 namespace detail {
@@ -47,13 +55,13 @@ struct Deduced;
 
 template <class T, class Pointee>
 auto* typed_pointer(Pointee* pointer) {
-  using Element = std::conditional_t<std::is_same_v<T, Deduced>, std::remove_const_t<Pointee>, T>;
+  using Own = typename Equivalent<std::remove_const_t<Pointee>>::Type;
+  using Element = std::conditional_t<std::is_same_v<T, Deduced>, Own, T>;
   static_assert(is_element<std::remove_const_t<Element>>,
-                "wavetile: a view's elements must be fp16, bf16 or float. For other pointers, "
-                "name the type, as in row_major<fp16>(pointer, rows, columns)");
-  static_assert(
-      !is_element<std::remove_const_t<Pointee>> || std::is_same_v<const Element, const Pointee>,
-      "wavetile: the pointer's element type differs from the one named for the view");
+                "wavetile: a view's elements must be of Wavetile's, HIP's or CUDA's floating-point "
+                "types. For other pointers, name the type, as in row_major<fp16>(pointer, m, k)");
+  static_assert(!is_element<Own> || std::is_same_v<const Element, const Own>,
+                "wavetile: the pointer's element type differs from the one named for the view");
   return reinterpret_cast<std::conditional_t<std::is_const_v<Pointee>, const Element, Element>*>(
       pointer);
 }
@@ -69,7 +77,7 @@ constexpr MatrixView<T, L> matrix_view(T* data, Index rows, Index columns, Index
 }
 
 template <Broadcast B, class T>
-constexpr BroadcastView<T, B> broadcast_view(const T* data) {
+constexpr BroadcastView<T, B> broadcast_view(T* data) {
   return {data};
 }
 

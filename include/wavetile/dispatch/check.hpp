@@ -1,49 +1,26 @@
-// The refusals. Each message names the operand, the value and the rule.
+// Whether a GEMM is well formed, whatever the policy and the device.
 #pragma once
 
 #include <initializer_list>
 #include <string>
 #include <wavetile/core/any_view.hpp>
-#include <wavetile/core/policy.hpp>
 #include <wavetile/core/problem.hpp>
 #include <wavetile/core/status.hpp>
-#include <wavetile/dispatch/overlap.hpp>
+#include <wavetile/core/workspace.hpp>
+#include <wavetile/dispatch/check_view.hpp>
 
 namespace wavetile::detail {
 
-inline std::string extents_of(const AnyView& view) {
-  return concat(view.rows, " x ", view.columns);
-}
-
-inline Status check_extents(const std::string& name, const AnyView& view) {
-  if (view.rows >= 0 && view.columns >= 0) return {};
-  return failure(StatusCode::invalid_extent, name, ": extents ", extents_of(view),
-                 " must not be negative");
-}
-
-inline Status check_memory(const std::string& name, const AnyView& view) {
-  if (view.is_empty()) return {};
-  if (view.data == nullptr) {
-    return failure(StatusCode::invalid_pointer, name, ": the pointer is null, but the view has ",
-                   extents_of(view), " elements");
-  }
-  if (!is_aligned(view.data, size_of(view.type))) {
-    return failure(StatusCode::invalid_pointer, name, ": the pointer is not aligned to the ",
-                   size_of(view.type), " bytes of ", name_of(view.type));
-  }
-  if (view.ld < view.line_length()) {
-    return failure(StatusCode::invalid_leading_dimension, name, ": leading dimension ", view.ld,
-                   " is less than its ", view.line_length(),
-                   view.is_row_major() ? " columns" : " rows");
-  }
-  // Far beyond any memory, yet low enough that no byte offset can overflow.
-  constexpr Index max_elements = Index{1} << 52;
-  if (view.ld > max_elements / view.lines()) {
-    return failure(StatusCode::too_large, name, ": ", extents_of(view), " with leading dimension ",
-                   view.ld, " spans more than 2^52 elements");
-  }
-  return {};
-}
+/// The arguments of a call, but for its Ds.
+struct AnyCall {
+  AnyScaled a;
+  AnyScaled b;
+  AnyView e;
+  OutputScaling scaling;
+  Workspace workspace;
+  Reads reads;
+  bool ds_may_be_absent;
+};
 
 inline Status check_shapes(const AnyView& a, const AnyView& b, const AnyView& e) {
   if (Status status = check_extents("A", a); !status.ok()) return status;
@@ -60,76 +37,70 @@ inline Status check_shapes(const AnyView& a, const AnyView& b, const AnyView& e)
   return {};
 }
 
-inline Status check_factor(const std::string& name, const AnyView& factor, const AnyView& e) {
-  if (Status status = check_memory(name, factor); !status.ok()) return status;
-  if (!share_memory(factor, e)) return {};
-  return failure(StatusCode::overlap, "E: shares elements with ", name,
-                 ", which must stay unchanged while E is written");
+inline Status check_outputs(const Written& e, const Written& amax, const Written& workspace) {
+  if (Status status = check_memory("E", e.view); !status.ok()) return status;
+  if (amax.view.data != nullptr) {
+    if (Status status = check_input("amax", amax.view, {e}); !status.ok()) return status;
+  }
+  if (workspace.view.data == nullptr && !workspace.view.is_empty()) {
+    return failure(StatusCode::invalid_pointer, "workspace: the pointer is null, but its size is ",
+                   workspace.view.columns, " bytes");
+  }
+  return check_apart("the workspace", workspace.view, {e, amax});
 }
 
-inline Status check_d(const std::string& name, const AnyView& d, const AnyView& e, bool is_read,
-                      bool may_be_absent) {
-  if (!is_read && d.data == nullptr) return {};
+inline Status check_d(const std::string& name, const AnyScaled& scaled, const AnyCall& call,
+                      const Written& amax, const Written& workspace) {
+  const AnyView& d = scaled.values;
+  const AnyView& e = call.e;
+  if (!call.reads.ds && d.data == nullptr) return {};
   if (!d.is_broadcast && (d.rows != e.rows || d.columns != e.columns)) {
     return failure(StatusCode::invalid_extent, name, ": extents ", extents_of(d),
                    " must equal those of E, ", extents_of(e));
   }
-  if (!is_read || e.is_empty()) return {};
+  if (!call.reads.ds || e.is_empty()) return {};
   if (d.is_broadcast && d.data == nullptr) {
-    if (may_be_absent) return {};
+    if (call.ds_may_be_absent) return {};
     return failure(StatusCode::invalid_pointer, name,
                    ": the pointer is null, which means absent only to the built-in functors");
   }
-  if (Status status = check_memory(name, d); !status.ok()) return status;
-  if (is_same_view(d, e) || !share_memory(d, e)) return {};
-  return failure(StatusCode::overlap, "E: shares elements with ", name,
-                 ", which is allowed only when both are the same view");
+  if (Status status = check_input(name, d, {amax, workspace}); !status.ok()) return status;
+  if (!is_same_view(d, e) && share_memory(d, e)) {
+    return failure(StatusCode::overlap, "E: shares elements with ", name,
+                   ", which is allowed only when both are the same view");
+  }
+  return check_scales(name, scaled, {{"E", e}, amax, workspace});
 }
 
-/// Whether the problem is well formed, whatever the policy and the device.
-inline Status check_problem(const AnyView& a, const AnyView& b, const AnyView& e,
-                            std::initializer_list<AnyView> ds, Reads reads, bool ds_may_be_absent) {
-  if (Status status = check_shapes(a, b, e); !status.ok()) return status;
-  if (Status status = check_memory("E", e); !status.ok()) return status;
-  if (reads.product) {
-    if (Status status = check_factor("A", a, e); !status.ok()) return status;
-    if (Status status = check_factor("B", b, e); !status.ok()) return status;
+inline Status check_problem(const AnyCall& call, std::initializer_list<AnyScaled> ds) {
+  const auto bytes =
+      static_cast<Index>(min<std::size_t>(call.workspace.bytes, std::size_t{1} << 52));
+  const Written e{"E", call.e};
+  const Written amax{"amax", any_float(call.scaling.amax)};
+  const Written workspace{"workspace", any_view(row_major<e8m0>(call.workspace.pointer, 1, bytes))};
+  const AllWritten written{e, amax, workspace};
+
+  Status status = check_shapes(call.a.values, call.b.values, call.e);
+  if (status.ok()) status = check_outputs(e, amax, workspace);
+  if (status.ok() && call.reads.product) status = check_input("A", call.a, written);
+  if (status.ok() && call.reads.product) status = check_input("B", call.b, written);
+  if (status.ok() && call.scaling.scale != nullptr) {
+    status = check_input("E's scale", any_float(call.scaling.scale), written);
   }
   int index = 0;
-  for (const AnyView& d : ds) {
-    Status status = check_d(concat("D", index++), d, e, reads.ds, ds_may_be_absent);
-    if (!status.ok()) return status;
+  for (const AnyScaled& d : ds) {
+    if (status.ok()) status = check_d(concat("D", index++), d, call, amax, workspace);
   }
-  return {};
+  return status;
 }
 
-inline Status check_padding(const char* operand, const char* axis, Index extent, int tile,
-                            bool is_padded) {
-  if (is_padded || extent % tile == 0) return {};
-  return failure(StatusCode::unsupported_problem, operand, ": ", axis, " = ", extent,
-                 " is not a multiple of policy.tile.", axis, " = ", tile, ", and policy.pad.", axis,
-                 " is false");
-}
-
-/// Whether a resolved policy can run a problem. Both are turned as the kernel sees them.
-inline Status check_tiling(const Policy& policy, Index m, Index n, Index k, bool is_transposed) {
-  const Shape& tile = policy.tile;
-  const char* m_name = is_transposed ? "n" : "m";
-  const char* n_name = is_transposed ? "m" : "n";
-  if (Status s = check_padding("E", m_name, m, tile.m, policy.pad.m); !s.ok()) return s;
-  if (Status s = check_padding("E", n_name, n, tile.n, policy.pad.n); !s.ok()) return s;
-  if (Status s = check_padding("A", "k", k, tile.k, policy.pad.k); !s.ok()) return s;
-
-  // Kernels count tiles and K steps in 32 bits.
-  constexpr Index max_count = (Index{1} << 31) - 1;
-  const Index tiles = ceil_div(m, tile.m) * ceil_div(n, tile.n);
-  if (tiles > max_count) {
-    return failure(StatusCode::too_large, "E: its ", tiles, " tiles exceed the limit of 2^31 - 1");
-  }
-  if (ceil_div(k, tile.k) > max_count) {
-    return failure(StatusCode::too_large, "A: k = ", k, " takes more than 2^31 - 1 steps");
-  }
-  return {};
+template <class A, class B, class E, class Op, class... Ds>
+Status check_call(const A& a, const B& b, const E& e, const Workspace& workspace, const Op& op,
+                  const Ds&... ds) {
+  const AnyView results = any_view(values_of(e));
+  return check_problem({any_scaled(a, Depth::columns), any_scaled(b, Depth::rows), results,
+                        scaling_of(e), workspace, reads_of(op), is_built_in<Op>},
+                       {any_scaled(ds, results.rows, results.columns)...});
 }
 
 }  // namespace wavetile::detail

@@ -15,8 +15,8 @@ struct ByteRuns {
 
   explicit ByteRuns(const AnyView& view)
       : start(static_cast<Index>(reinterpret_cast<std::uintptr_t>(view.data))),
-        width(view.line_length() * size_of(view.type)),
-        pitch(view.lines() == 1 ? width : view.ld * size_of(view.type)),
+        width(view.line_bytes()),
+        pitch(view.lines() == 1 ? width : view.pitch_bytes()),
         count(view.lines()) {}
 
   [[nodiscard]] Index end() const { return start + (count - 1) * pitch + width; }
@@ -46,7 +46,7 @@ inline bool share_memory(const AnyView& first, const AnyView& second) {
 
 /// Whether each element of one view lies exactly on the same element of the other.
 inline bool is_same_view(const AnyView& x, const AnyView& y) {
-  return x.data == y.data && size_of(x.type) == size_of(y.type) && x.rows == y.rows &&
+  return x.data == y.data && bit_width(x.type) == bit_width(y.type) && x.rows == y.rows &&
          x.columns == y.columns && x.row_stride() == y.row_stride() &&
          x.column_stride() == y.column_stride();
 }

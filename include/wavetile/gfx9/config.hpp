@@ -11,7 +11,7 @@ namespace wavetile::detail::gfx9 {
 
 /// How A and B leave global memory.
 enum class Access : std::uint8_t {
-  wide,     ///< 16-byte buffer loads.
+  wide,     ///< Buffer loads of up to 16 bytes.
   element,  ///< One element at a time, at any alignment and with 64-bit offsets.
 };
 
@@ -20,7 +20,6 @@ enum class Access : std::uint8_t {
 template <class Choice, class ProblemType, Access LoadAccess, Arch Target>
 struct Config {
   using Problem = ProblemType;
-  using Input = typename Problem::Input;
 
   static constexpr Arch arch = Target;
   static constexpr Access access = LoadAccess;
@@ -29,6 +28,25 @@ struct Config {
   static constexpr Shape warps = policy.warps;
   static constexpr Shape warp_tile = policy.warp_tile;
   static constexpr int threads = wave_count(policy) * wave_size;
+
+  static constexpr Route route = route_of(Problem::traits, Target);
+  static constexpr bool is_async = policy.pipeline == Pipeline::async && LoadAccess == Access::wide;
+
+  /// How one operand passes through LDS.
+  template <class OperandType, int Rows, ElementType Multiplied, ScaleUse Use>
+  struct Side {
+    using Operand = OperandType;
+    using Stored = typename Operand::Element;
+    using Held = ElementOf<Multiplied>;
+    static constexpr int rows = Rows;
+    static constexpr ScaleUse scale_use = Use;
+    /// An e4m3 code that passes for FNUZ has half its value.
+    static constexpr float lost_factor =
+        is_ocp_fp8(element_type_of<Stored>) && is_fnuz(Multiplied) ? 2 : 1;
+  };
+
+  using A = Side<typename Problem::A, tile.m, route.a.multiplied, route.a.scales>;
+  using B = Side<typename Problem::B, tile.n, route.b.multiplied, route.b.scales>;
 
   static constexpr int block = block_width(warp_tile);
   static constexpr int blocks_m = tile.m / (warps.m * block);
@@ -72,6 +90,20 @@ struct Config {
     return in_wave / extent * extent * waves + in_wave % extent;
   }
 };
+
+/// Calls `body(i, j)` for each of the wave's blocks, one warp tile after another.
+template <class C, class Body>
+WAVETILE_DEVICE void for_each_block(const Body& body) {
+  constexpr int tall = C::warp_tile.m / C::block;
+  constexpr int wide = C::warp_tile.n / C::block;
+  WAVETILE_UNROLL
+  for (int index = 0; index < C::blocks_m * C::blocks_n; ++index) {
+    const int warp_tile = index / (tall * wide);
+    const int within = index % (tall * wide);
+    body(warp_tile / (C::blocks_n / wide) * tall + within / wide,
+         warp_tile % (C::blocks_n / wide) * wide + within % wide);
+  }
+}
 
 template <class Problem>
 struct Parameters {

@@ -29,7 +29,7 @@ class DirectEpilogue {
   static constexpr int lds_bytes = 0;
 
   template <class Op>
-  WAVETILE_DEVICE static void write(typename C::Accumulators& sums, const Output<C, Op>& output,
+  WAVETILE_DEVICE static void write(typename C::Accumulators& sums, Output<C, Op>& output,
                                     unsigned char* /*lds*/) {
     constexpr int batches = C::blocks_m * batches_per_row;
     WAVETILE_NO_UNROLL
@@ -71,7 +71,7 @@ class DirectEpilogue {
   }
 
   template <class Op>
-  WAVETILE_DEVICE static void write_elements(const Batch& runs, const Output<C, Op>& output) {
+  WAVETILE_DEVICE static void write_elements(const Batch& runs, Output<C, Op>& output) {
     WAVETILE_UNROLL
     for (int run = 0; run < batch; ++run) {
       Array<Run<1>, C::run_length> elements;
@@ -91,7 +91,8 @@ class ShuffleEpilogue {
   static constexpr int strip_rows = C::warps.m * C::block;
 
   static constexpr int choose_blocks_per_strip() {
-    constexpr int room = max(pipeline_lds_bytes(C::tile, C::Problem::traits.input), 16 * 1024);
+    constexpr int room =
+        max(pipeline_lds_bytes(C::policy, C::Problem::traits, C::route), 16 * 1024);
     constexpr int least = C::warp_tile.n / C::block;
     int count = C::blocks_n;
     while (count > least && (C::blocks_n % count != 0 ||
@@ -112,7 +113,7 @@ class ShuffleEpilogue {
   static constexpr int lds_bytes = strip_rows * strip_columns * bytes_of<float>;
 
   template <class Op>
-  WAVETILE_DEVICE static void write(typename C::Accumulators& sums, const Output<C, Op>& output,
+  WAVETILE_DEVICE static void write(typename C::Accumulators& sums, Output<C, Op>& output,
                                     unsigned char* lds) {
     constexpr int strips = C::blocks_m * strips_per_row;
     WAVETILE_NO_UNROLL
@@ -133,9 +134,9 @@ class ShuffleEpilogue {
   }
 
  private:
-  // Where a run takes two chunks, the first and the second ones are kept apart, so that lanes read
-  // neighbours. The XOR spreads the lanes that write the same column of eight rows, and on
-  // gfx950's 64 banks those that read four short rows.
+  // Where a run takes several chunks, the first ones, the second ones and so on are kept apart, so
+  // that lanes read neighbours. The XOR spreads the lanes that write the same column of eight rows,
+  // and on gfx950's 64 banks those that read four short rows.
   WAVETILE_DEVICE static unsigned offset(unsigned row, unsigned column) {
     constexpr unsigned chunks = strip_columns / per_chunk;
     constexpr unsigned per_run = wide_run / per_chunk;
@@ -160,9 +161,10 @@ class ShuffleEpilogue {
 
   template <int Length, class Op>
   WAVETILE_DEVICE static void share_out(const unsigned char* lds, int strip,
-                                        const Output<C, Op>& output) {
+                                        Output<C, Op>& output) {
     constexpr int count = strip_rows * strip_columns / Length;
-    constexpr int batch = count % C::threads == 0 ? power_of_two_in(count / C::threads, 4) : 1;
+    constexpr int batch =
+        count % C::threads == 0 ? power_of_two_in(count / C::threads, min(32 / Length, 4)) : 1;
     WAVETILE_NO_UNROLL
     for (unsigned first = thread_id(); first < count; first += batch * C::threads) {
       Array<Run<Length>, batch> runs;

@@ -19,9 +19,7 @@ WAVETILE_DEVICE Panel<Operand> panel_of(const Operand& operand, Index first_row,
                                         Index k) {
   const auto steps = static_cast<int>(ceil_div<std::uint64_t>(k, C::tile.k));
   const int last_depth = existing<C::tile.k, C::policy.pad.k>(k, Index{steps - 1} * C::tile.k);
-  Panel<Operand> panel{operand.data, operand.ld, rows, steps, last_depth};
-  panel.data += first_row * panel.row_stride();
-  return panel;
+  return {operand, first_row, rows, steps, last_depth};
 }
 
 template <class C, class Op>
@@ -35,17 +33,19 @@ WAVETILE_DEVICE void compute_tile(const Parameters<typename C::Problem>& paramet
 
   typename C::Accumulators sums{};
   if (problem.k > 0) {
-    CompV4<C>(lds, panel_of<C>(problem.a, row, rows, problem.k),
-              panel_of<C>(problem.b, column, columns, problem.k))
+    DoubleBuffered<C>(lds, panel_of<C>(problem.a, row, rows, problem.k),
+                      panel_of<C>(problem.b, column, columns, problem.k))
         .multiply(sums);
   }
-  EpilogueOf<C>::write(sums, Output<C, Op>(parameters, op, row, column, rows, columns), lds);
+  Output<C, Op> output(parameters, op, row, column, rows, columns);
+  EpilogueOf<C>::write(sums, output, lds);
+  output.report_amax();
 }
 
 template <class C, class Op>
 WAVETILE_DEVICE void run_workgroup(const Parameters<typename C::Problem>& parameters,
                                    const Op& op) {
-  unsigned char* lds = lds_allocate<max(CompV4<C>::lds_bytes, EpilogueOf<C>::lds_bytes)>();
+  unsigned char* lds = lds_allocate<max(DoubleBuffered<C>::lds_bytes, EpilogueOf<C>::lds_bytes)>();
   const TileOrder& order = parameters.order;
   const std::uint32_t worker = parameters.first_worker + blockIdx.x;
   if constexpr (C::policy.persistent.value) {

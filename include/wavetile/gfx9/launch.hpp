@@ -1,6 +1,7 @@
 // Plans a problem for the gfx9 kernel, and launches it.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <wavetile/core/resolve.hpp>
 #include <wavetile/core/status.hpp>
@@ -44,13 +45,21 @@ Status launch_kernel(const Problem& problem, const Op& op, const Device& device,
   return runtime::status_of(error, "gemm");
 }
 
+/// Every conversion happens inside the kernel.
+template <class Choice, class Problem>
+std::size_t workspace_bytes(const Problem& /*problem*/) {
+  return 0;
+}
+
 template <class Choice, class Problem, class Op>
-Status launch(const Problem& problem, const Op& op, const Policy& policy, const Device& device,
-              Stream stream) {
-  const Shape& tile = policy.tile;
-  if (allows_wide_loads(problem.a, problem.m, problem.k, tile.m, tile.k) &&
-      allows_wide_loads(problem.b, problem.n, problem.k, tile.n, tile.k)) {
-    return launch_kernel<Choice, Access::wide>(problem, op, device, stream);
+Status launch(const Problem& problem, const Op& op, [[maybe_unused]] const Policy& policy,
+              const Device& device, void* /*workspace*/, Stream stream) {
+  if constexpr (may_load_wide<typename Problem::A> && may_load_wide<typename Problem::B>) {
+    const Shape& tile = policy.tile;
+    if (allows_wide_loads(problem.a, problem.m, problem.k, tile.m, tile.k) &&
+        allows_wide_loads(problem.b, problem.n, problem.k, tile.n, tile.k)) {
+      return launch_kernel<Choice, Access::wide>(problem, op, device, stream);
+    }
   }
   return launch_kernel<typename Choice::Unaligned, Access::element>(problem, op, device, stream);
 }

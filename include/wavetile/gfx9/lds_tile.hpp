@@ -1,59 +1,100 @@
-// The layout of one K step of A or B in LDS.
+// The layout in LDS of one K step of A or B that arrives through registers.
 #pragma once
 
 #include <wavetile/core/gfx9_rules.hpp>
-#include <wavetile/core/problem.hpp>
+#include <wavetile/core/operand.hpp>
+#include <wavetile/gfx9/wave.hpp>
 
 namespace wavetile::detail::gfx9 {
 
-/// A row of A (or column of B), and a byte along K.
+/// A row of A (or column of B), and an element along K.
 struct Place {
   unsigned row;
-  unsigned byte;
+  unsigned k;
+};
+
+/// What all layouts of one side's K step share. A piece is what one lane loads at once.
+template <class C, class Side>
+struct TileShape {
+  using Stored = typename Side::Stored;
+  using Held = typename Side::Held;
+
+  /// Packed elements along m or n are gathered one by one, straight into runs along K.
+  static constexpr Major major = bits_of<Stored> < 8 ? Major::k : Side::Operand::major;
+  static constexpr int rows = Side::rows;
+  static constexpr int depth = C::tile.k;
+  static constexpr int per_chunk = gfx9::per_chunk(element_type_of<Held>);
+  static constexpr int chunks = depth / per_chunk;
+  static constexpr int bytes = rows * chunks * chunk_bytes;
+  static constexpr int widest_piece = gfx9::per_chunk(element_type_of<Stored>);
+
+  static constexpr int instructions_to_read(int /*words*/) { return 1; }
+
+  WAVETILE_HOST_DEVICE static constexpr unsigned byte_in_chunk(unsigned k) {
+    return k % per_chunk * bits_of<Held> / 8;
+  }
 };
 
 /// 16-byte chunks along K, stored [chunk][row] whatever the layout in global memory. Lanes that
 /// read a matrix operand then touch neighbouring chunks, which is free of bank conflicts on every
 /// target. The rows are permuted within eights, so that the writes are as well.
-template <class Operand, int Rows, int Depth>
-struct LdsTile {
-  static constexpr Major major = Operand::major;
-  static constexpr int rows = Rows;
-  static constexpr int depth = Depth;
-  static constexpr int element_bytes = bytes_of<typename Operand::Element>;
-  static constexpr int per_chunk = chunk_bytes / element_bytes;
-  static constexpr int chunks = Depth / per_chunk;
-  static constexpr int bytes = Rows * chunks * chunk_bytes;
+template <class C, class Side>
+struct StagedTile : TileShape<C, Side> {
+  using Shape = TileShape<C, Side>;
+  using Shape::depth;
+  using Shape::per_chunk;
+  using Shape::rows;
+  static constexpr bool is_k_major = Shape::major == Major::k;
+
+  /// A thread that transposes takes at least a dword of K from each row.
+  static constexpr int least_patch_depth = is_k_major ? 1 : 32 / bits_of<typename Shape::Stored>;
+
+  // As wide as keeps all threads busy. Each row of an MN-major piece may need a scale of its own.
+  static constexpr int choose_piece_length() {
+    const bool has_many_scales = !is_k_major && Side::scale_use == ScaleUse::folded;
+    const int least = !is_k_major ? 4 : bits_of<typename Shape::Stored> == 6 ? 16 : per_chunk;
+    int length = has_many_scales ? 8 : Shape::widest_piece;
+    while (length > least && rows * depth < length * least_patch_depth * C::threads) length /= 2;
+    return length;
+  }
+
+  static constexpr int piece_length = choose_piece_length();
+  /// MN-major pieces that neighbouring lanes take from one line of global memory.
+  static constexpr int pieces_per_line = power_of_two_in(max(rows / piece_length, 1), 8);
 
   /// The offset of `lane + step`. Whole periods of the constant step stay out of the swizzle, and
   /// so become the instruction's immediate offset instead of costing a register.
   WAVETILE_HOST_DEVICE static constexpr unsigned offset(Place lane, Place step) {
-    const Place near{lane.row + step.row % row_period, lane.byte + step.byte % byte_period};
-    const Place far{step.row / row_period * row_period, step.byte / byte_period * byte_period};
-    return plain_offset({near.row ^ swizzle(near), near.byte}) + plain_offset(far);
+    const Place near{lane.row + step.row % row_period, lane.k + step.k % k_period};
+    const Place far{step.row / row_period * row_period, step.k / k_period * k_period};
+    return plain_offset({near.row ^ swizzle(near), near.k}) + plain_offset(far);
+  }
+
+  /// `N` words along K.
+  template <int N>
+  WAVETILE_DEVICE static Words<N> read(const unsigned char* lds, Place lane, Place step) {
+    return lds_load<Words<N>>(lds + offset(lane, step));
   }
 
  private:
-  // Eight lanes write together. From a K-major operand they hold few rows of many chunks; from an
-  // MN-major one, the same chunk of rows that lie a whole load apart.
-  static constexpr unsigned chunk_period = power_of_two_in(chunks, 8);
-  static constexpr unsigned row_period = major == Major::k ? 8 : 8 * per_chunk;
-  static constexpr unsigned byte_period = (major == Major::k ? chunk_period : 1) * chunk_bytes;
+  // Eight lanes write together. From a K-major operand they hold few rows of many pieces; from an
+  // MN-major one, the same chunk of rows that lie a whole piece apart, and then the next chunk.
+  static constexpr unsigned piece_period = power_of_two_in(max(depth / piece_length, 1), 8);
+  static constexpr unsigned chunk_period = piece_length < 8 ? 1 : 8 / pieces_per_line;
+  static constexpr unsigned row_period = is_k_major ? 8 : 8 * piece_length / chunk_period;
+  static constexpr unsigned k_period =
+      is_k_major ? piece_period * piece_length : chunk_period * per_chunk;
 
   WAVETILE_HOST_DEVICE static constexpr unsigned swizzle(Place place) {
-    if (major == Major::k) return place.byte / chunk_bytes % chunk_period * (8 / chunk_period);
-    return place.row / 8 % per_chunk;
+    if (is_k_major) return place.k / piece_length % piece_period * (8 / piece_period);
+    if (piece_length < 8) return place.row / 8 % piece_length;
+    return place.row / piece_length % pieces_per_line * chunk_period +
+           place.k / per_chunk % chunk_period;
   }
 
   WAVETILE_HOST_DEVICE static constexpr unsigned plain_offset(Place place) {
-    return (place.byte / chunk_bytes * Rows + place.row) * chunk_bytes + place.byte % chunk_bytes;
+    return (place.k / per_chunk * rows + place.row) * chunk_bytes + Shape::byte_in_chunk(place.k);
   }
 };
-
-template <class C>
-using LdsTileA = LdsTile<typename C::Problem::A, C::tile.m, C::tile.k>;
-
-template <class C>
-using LdsTileB = LdsTile<typename C::Problem::B, C::tile.n, C::tile.k>;
 
 }  // namespace wavetile::detail::gfx9

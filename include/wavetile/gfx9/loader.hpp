@@ -1,4 +1,4 @@
-// Loaders fetch one operand's K steps from global memory into registers.
+// Loaders fetch one operand's K steps from global memory.
 //
 // The last step, which alone can be partial, is fetched first, so that the loop masks nothing along
 // K. Given two steps or more, the pipeline may ask for more than there are, which keeps branches
@@ -8,90 +8,102 @@
 #include <cstdint>
 #include <type_traits>
 #include <wavetile/gfx9/config.hpp>
-#include <wavetile/gfx9/staging.hpp>
+#include <wavetile/gfx9/global_memory.hpp>
+#include <wavetile/gfx9/lds_tile.hpp>
 
 namespace wavetile::detail::gfx9 {
 
 /// What one tile needs of A or B.
 template <class Operand>
 struct Panel {
-  const typename Operand::Element* data;  ///< At the tile's first row, and k = 0.
-  Index ld;
+  Operand operand;
+  Index first_row;
   int rows;  ///< Those that exist.
   int steps;
   int last_depth;  ///< The k that exist in the last step.
 
   [[nodiscard]] WAVETILE_DEVICE Index row_stride() const {
-    return Operand::major == Major::k ? ld : 1;
+    return Operand::major == Major::k ? operand.ld : 1;
   }
   [[nodiscard]] WAVETILE_DEVICE Index k_stride() const {
-    return Operand::major == Major::k ? 1 : ld;
+    return Operand::major == Major::k ? 1 : operand.ld;
+  }
+
+  /// Tiles and steps start on whole bytes of every type.
+  [[nodiscard]] WAVETILE_DEVICE const typename Operand::Element* start() const {
+    return element_address(operand.data, first_row * row_stride());
   }
 };
 
 /// Offsets from here on are out of every descriptor's range, and load zeros.
 inline constexpr std::uint32_t masked_offset = 0x80000000;
 
+/// fp6 and fp4 that are packed along m or n cannot be transposed in bytes.
+template <class Operand>
+inline constexpr bool may_load_wide =
+    Operand::major == Major::k || bits_of<typename Operand::Element> >= 8;
+
 /// Whether WideLoader can fetch `rows` x `k` of this operand in tiles of `tile_rows` x `tile_k`.
 template <class Operand>
 bool allows_wide_loads(const Operand& operand, Index rows, Index k, int tile_rows, int tile_k) {
-  constexpr Index size = bytes_of<typename Operand::Element>;
+  constexpr ElementType type = Operand::traits.type;
   const bool is_k_major = Operand::major == Major::k;
-  const Index line_bytes = (is_k_major ? k : rows) * size;
   const Index lines = is_k_major ? min<Index>(rows, tile_rows) : min<Index>(k, tile_k);
-  const Index span = (lines - 1) * operand.ld * size + (is_k_major ? tile_k : tile_rows) * size;
-  return k == 0 || (is_aligned(operand.data, 4) && operand.ld * size % 4 == 0 &&
-                    line_bytes % chunk_bytes == 0 && span <= masked_offset);
+  const Index span = bytes_in((lines - 1) * operand.ld + (is_k_major ? tile_k : tile_rows), type);
+  return k == 0 || (is_aligned(operand.data, 4) && operand.ld * bit_width(type) % 32 == 0 &&
+                    (is_k_major ? k : rows) % per_chunk(type) == 0 && span <= masked_offset);
 }
 
-/// 16-byte buffer loads. The descriptor's 64-bit base moves with each step, so lane offsets stay
-/// small and constant however large the matrix is.
-template <class Operand, class Tile, int Threads>
+/// One buffer load for each piece. The descriptor's 64-bit base moves with each step, so lane
+/// offsets stay small and constant however large the matrix is.
+template <class Operand, class Tile, class Map>
 class WideLoader {
+  using Element = typename Operand::Element;
+
  public:
-  using Map = Staging<Tile, Threads>;
   static constexpr int loads = Map::pieces;
 
   WAVETILE_DEVICE explicit WideLoader(const Panel<Operand>& panel)
-      : panel_(panel), next_(panel.data) {
-    const auto pitch = static_cast<std::uint32_t>(panel.ld * Tile::element_bytes);
+      : panel_(panel), next_(panel.start()) {
+    constexpr bool is_k_major = Tile::major == Major::k;
+    const auto pitch = static_cast<std::uint32_t>(panel.operand.ld * bits_of<Element> / 8);
     WAVETILE_UNROLL
     for (int piece = 0; piece < Map::pieces; ++piece) {
       const Place place = Map::place_of(piece);
-      const std::uint32_t offset =
-          Tile::major == Major::k
-              ? place.row * pitch + place.byte
-              : place.byte / Tile::element_bytes * pitch + place.row * Tile::element_bytes;
+      const std::uint32_t offset = (is_k_major ? place.row : place.k) * pitch +
+                                   (is_k_major ? place.k : place.row) * bits_of<Element> / 8;
       const bool exists = Map::carries(piece) &&
                           (panel.rows == Tile::rows || static_cast<int>(place.row) < panel.rows);
       offsets_[piece] = exists ? offset : masked_offset;
     }
   }
 
-  WAVETILE_DEVICE void fetch_last_step(typename Map::Registers& registers) const {
-    const auto buffer = descriptor(panel_.data + (panel_.steps - 1) * step_stride(), true);
+  template <class Destination>
+  WAVETILE_DEVICE void fetch_last_step(Destination& destination) const {
+    const auto buffer = descriptor(panel_.start() + (panel_.steps - 1) * step_stride(), true);
     WAVETILE_UNROLL
     for (int piece = 0; piece < Map::pieces; ++piece) {
-      const auto k = static_cast<int>(Map::place_of(piece).byte / Tile::element_bytes);
+      const auto k = static_cast<int>(Map::place_of(piece).k);
       const bool exists = panel_.last_depth == Tile::depth || k < panel_.last_depth;
-      registers[piece] = load(buffer, exists ? offsets_[piece] : masked_offset);
+      load(destination, piece, buffer, exists ? offsets_[piece] : masked_offset);
     }
   }
 
-  WAVETILE_DEVICE void fetch_next_step(typename Map::Registers& registers, bool exists) {
+  template <class Destination>
+  WAVETILE_DEVICE void fetch_next_step(Destination& destination, bool exists) {
     const auto buffer = descriptor(next_, exists);
     WAVETILE_UNROLL
-    for (int piece = 0; piece < Map::pieces; ++piece) {
-      registers[piece] = load(buffer, offsets_[piece]);
-    }
+    for (int piece = 0; piece < Map::pieces; ++piece)
+      load(destination, piece, buffer, offsets_[piece]);
     next_ += step_stride();
   }
 
  private:
-  using Element = typename Operand::Element;
+  static constexpr int piece_bytes = Tile::piece_length * bits_of<Element> / 8;
 
+  /// In units of the pointer's type.
   [[nodiscard]] WAVETILE_DEVICE Index step_stride() const {
-    return Tile::depth * panel_.k_stride();
+    return Tile::depth * bits_of<Element> / (8 * bytes_of<Element>)*panel_.k_stride();
   }
 
   WAVETILE_DEVICE static auto descriptor(const Element* base, bool exists) {
@@ -100,10 +112,37 @@ class WideLoader {
                                              exists ? masked_offset : 0, raw_dwords);
   }
 
+  /// Into registers.
+  template <class Piece, class Descriptor>
+  WAVETILE_DEVICE static void load(Array<Piece, Map::pieces>& registers, int piece,
+                                   const Descriptor& buffer, std::uint32_t offset) {
+    const auto at = static_cast<int>(offset);
+    Piece& words = registers[piece];
+    if constexpr (piece_bytes == 4)
+      words = words_of<1>(__builtin_amdgcn_raw_buffer_load_b32(buffer, at, 0, 0));
+    if constexpr (piece_bytes == 8)
+      words = words_of<2>(__builtin_amdgcn_raw_buffer_load_b64(buffer, at, 0, 0));
+    if constexpr (piece_bytes == 12)
+      words = words_of<3>(__builtin_amdgcn_raw_buffer_load_b96(buffer, at, 0, 0));
+    if constexpr (piece_bytes == 16)
+      words = words_of<4>(__builtin_amdgcn_raw_buffer_load_b128(buffer, at, 0, 0));
+  }
+
+  /// Into LDS, where `first` is the chunk of the wave's first lane for its first piece.
   template <class Descriptor>
-  WAVETILE_DEVICE static Chunk load(const Descriptor& buffer, std::uint32_t offset) {
-    return bit_cast<Chunk>(
-        __builtin_amdgcn_raw_buffer_load_b128(buffer, static_cast<int>(offset), 0, 0));
+  WAVETILE_DEVICE static void load([[maybe_unused]] unsigned char* first,
+                                   [[maybe_unused]] int piece,
+                                   [[maybe_unused]] const Descriptor& buffer,
+                                   [[maybe_unused]] std::uint32_t offset) {
+#if defined(__gfx950__)
+    if (!Map::carries(piece)) return;
+    const auto to = as_lds<void>(first + piece * Map::threads * chunk_bytes);
+    const auto at = static_cast<int>(offset);
+    if constexpr (piece_bytes == 12)
+      __builtin_amdgcn_raw_ptr_buffer_load_lds(buffer, to, 12, at, 0, 0, 0);
+    if constexpr (piece_bytes == 16)
+      __builtin_amdgcn_raw_ptr_buffer_load_lds(buffer, to, 16, at, 0, 0, 0);
+#endif
   }
 
   Panel<Operand> panel_;
@@ -113,59 +152,72 @@ class WideLoader {
 
 /// For operands that WideLoader cannot fetch. A missing row repeats the last one, which affects
 /// only results that are never stored; a missing k must become zero.
-template <class Operand, class Tile, int Threads>
+template <class Operand, class Tile, class Map>
 class ElementLoader {
  public:
-  using Map = Staging<Tile, Threads>;
-  static constexpr int loads = Map::pieces * Tile::per_chunk;
+  static constexpr int loads = Map::pieces * Tile::piece_length;
 
-  WAVETILE_DEVICE explicit ElementLoader(const Panel<Operand>& panel)
-      : panel_(panel), next_(panel.data) {}
+  WAVETILE_DEVICE explicit ElementLoader(const Panel<Operand>& panel) : panel_(panel) {}
 
   WAVETILE_DEVICE void fetch_last_step(typename Map::Registers& registers) const {
-    fetch<true>(registers, panel_.data + (panel_.steps - 1) * step_stride());
+    fetch<true>(registers, panel_.steps - 1);
   }
 
   WAVETILE_DEVICE void fetch_next_step(typename Map::Registers& registers, bool exists) {
-    fetch<false>(registers, exists ? next_ : panel_.data);
-    next_ += step_stride();
+    fetch<false>(registers, exists ? next_ : 0);
+    ++next_;
   }
 
  private:
   using Element = typename Operand::Element;
-  using Bits = std::conditional_t<Tile::element_bytes == 2, std::uint16_t, std::uint32_t>;
+  static constexpr int bits = bits_of<Element>;
+  static constexpr int words = Tile::piece_length * bits / 32;
 
-  [[nodiscard]] WAVETILE_DEVICE Index step_stride() const {
-    return Tile::depth * panel_.k_stride();
+  template <bool MayBePartial>
+  WAVETILE_DEVICE void fetch(typename Map::Registers& registers, int step) const {
+    const Element* first =
+        element_address(panel_.start(), Index{step} * Tile::depth * panel_.k_stride());
+    const auto append = [&](int i) WAVETILE_INLINE_LAMBDA {
+      WAVETILE_UNROLL
+      for (int piece = 0; piece < Map::pieces; ++piece) {
+        shift_in(registers[piece], code_at<MayBePartial>(first, piece, i));
+      }
+    };
+    registers = {};
+    if constexpr (bits > 8) {
+      WAVETILE_UNROLL
+      for (int i = 0; i < Tile::piece_length; ++i) append(i);
+    } else {
+      // Unrolled, so many loads would take more registers than there are.
+      WAVETILE_NO_UNROLL
+      for (int i = 0; i < Tile::piece_length; ++i) append(i);
+    }
   }
 
   template <bool MayBePartial>
-  WAVETILE_DEVICE void fetch(typename Map::Registers& registers, const Element* step) const {
-    constexpr int per_word = 4 / Tile::element_bytes;
+  [[nodiscard]] WAVETILE_DEVICE std::uint32_t code_at(const Element* first, int piece,
+                                                      int i) const {
     constexpr bool is_k_major = Tile::major == Major::k;
+    const Place place = Map::carries(piece) ? Map::place_of(piece) : Place{0, 0};
+    const unsigned row = min(place.row + (is_k_major ? 0 : i), panel_.rows - 1);
+    const unsigned k = place.k + (is_k_major ? i : 0);
+    const unsigned safe_k = MayBePartial ? min(k, panel_.last_depth - 1) : k;
+    const Index index = row * panel_.row_stride() + safe_k * panel_.k_stride();
+    const std::uint32_t code = code_of(load_element<GlobalMemory>(first, index));
+    return k == safe_k ? code : 0;
+  }
+
+  /// Each code enters at the top, so that the first ends up at the bottom.
+  WAVETILE_DEVICE static void shift_in(typename Map::Piece& piece, std::uint32_t code) {
     WAVETILE_UNROLL
-    for (int piece = 0; piece < Map::pieces; ++piece) {
-      const Place place = Map::carries(piece) ? Map::place_of(piece) : Place{0, 0};
-      Chunk chunk{};
-      WAVETILE_UNROLL
-      for (int i = 0; i < Tile::per_chunk; ++i) {
-        const unsigned row = min(place.row + (is_k_major ? 0 : i), panel_.rows - 1);
-        const unsigned k = place.byte / Tile::element_bytes + (is_k_major ? i : 0);
-        const unsigned safe_k = MayBePartial ? min(k, panel_.last_depth - 1) : k;
-        const auto bits =
-            global_load<Bits>(step + row * panel_.row_stride() + safe_k * panel_.k_stride());
-        chunk[i / per_word] |= (k == safe_k ? bits : 0U) << (i % per_word * 16);
-      }
-      registers[piece] = chunk;
+    for (int i = 0; i < words; ++i) {
+      const std::uint32_t above = i + 1 < words ? piece[i + 1] : code;
+      piece[i] = bits == 32 ? above : piece[i] >> bits % 32 | above << (32 - bits);
     }
   }
 
   Panel<Operand> panel_;
-  const Element* next_;
+  int next_ = 0;
 };
-
-template <class C, class Operand, class Tile>
-using Loader = std::conditional_t<C::access == Access::wide, WideLoader<Operand, Tile, C::threads>,
-                                  ElementLoader<Operand, Tile, C::threads>>;
 
 }  // namespace wavetile::detail::gfx9

@@ -55,7 +55,7 @@ class Output {
 
   /// All loads come before the first store. The compiler could not arrange that, as E may be a D.
   template <int Length, int Count>
-  WAVETILE_DEVICE void write(const Array<Run<Length>, Count>& runs) const {
+  WAVETILE_DEVICE void write(const Array<Run<Length>, Count>& runs) {
     Array<typename Problem::template PerD<Loaded<Length>::template Of>, Count> loaded;
     static_for<Problem::d_count>([&](auto d) WAVETILE_INLINE_LAMBDA {
       load(get<d.value>(problem_.ds), runs,
@@ -64,26 +64,46 @@ class Output {
 
     WAVETILE_UNROLL
     for (int run = 0; run < Count; ++run) {
-      Array<E, Length> results;
+      Array<float, Length> results;
       WAVETILE_UNROLL
       for (int i = 0; i < Length; ++i) {
         Array<float, Problem::d_count> ds;
         static_for<Problem::d_count>(
             [&](auto d) WAVETILE_INLINE_LAMBDA { ds[d.value] = get<d.value>(loaded[run]).at(i); });
-        results[i] = static_cast<E>(detail::apply(op_, runs[run].sums[i], ds));
+        const float sum = runs[run].sums[i] * (C::A::lost_factor * C::B::lost_factor);
+        const float result = Problem::evaluate(op_, sum, ds);
+        if (Problem::has_output_scaling && exists(runs[run]))
+          amax_ = max(amax_, magnitude_bits(result));
+        results[i] = Problem::scale_output(result, ds);
       }
       if (exists(runs[run])) {
         global_store(problem_.e + (first_row_ + runs[run].row) * problem_.lde + first_column_ +
                          runs[run].column,
-                     bit_cast<Raw<E, Length>>(results));
+                     rounded(results));
       }
     }
+  }
+
+  /// Called by all lanes, after the last `write`.
+  WAVETILE_DEVICE void report_amax() const {
+    if (!Problem::has_output_scaling || problem_.amax == nullptr) return;
+    const std::uint32_t amax = wave_max(amax_);
+    if (lane_id() == 0) atomicMax(reinterpret_cast<unsigned*>(problem_.amax), amax);
   }
 
  private:
   /// The registers that hold `Length` elements.
   template <class T, int Length>
   using Raw = std::conditional_t<Length == 1, T, Words<max(Length* bytes_of<T> / 4, 1)>>;
+
+  template <int Length>
+  WAVETILE_DEVICE static Raw<E, Length> rounded(const Array<float, Length>& results) {
+    if constexpr (Length == 1) {
+      return static_cast<E>(results[0]);
+    } else {
+      return bit_cast<Raw<E, Length>>(pack<E>(results));
+    }
+  }
 
   template <int Length>
   struct Loaded {
@@ -116,11 +136,10 @@ class Output {
                             const Destination& destination) const {
     using T = typename D::Element;
     constexpr int count = Loaded<Length>::template Of<D>::count;
-    constexpr bool may_be_null = std::is_same_v<Op, Linear> || (is_built_in<Op> && !D::is_full);
-    if (may_be_null && d.data == nullptr) {
+    if (D::template may_be_null<Op> && d.data == nullptr) {
       Array<T, count> absent;
       WAVETILE_UNROLL
-      for (int i = 0; i < count; ++i) absent[i] = static_cast<T>(absent_value<Op>);
+      for (int i = 0; i < count; ++i) absent[i] = static_cast<T>(D::template absent<Op>);
       WAVETILE_UNROLL
       for (int run = 0; run < Count; ++run) destination(run).raw = bit_cast<Raw<T, count>>(absent);
       return;
@@ -151,6 +170,7 @@ class Output {
   int rows_;
   int columns_;
   bool is_aligned_;
+  std::uint32_t amax_ = 0;
 };
 
 }  // namespace wavetile::detail::gfx9

@@ -1,42 +1,42 @@
-// `compv4`: two LDS buffers in turn, and one barrier for each K step.
+// `compv4` and `async`: two LDS buffers in turn, and one barrier for each K step.
 //
 // While a wave multiplies a slice of step s from registers, its next slice is being read from LDS,
-// step s + 1 waits in the other buffer, and step s + 2 is on its way from global memory.
+// step s + 1 waits in the other buffer, and step s + 2 is on its way from global memory: to
+// registers, or with `async` straight into the buffer that step s has just left.
 #pragma once
 
 #include <wavetile/gfx9/config.hpp>
-#include <wavetile/gfx9/loader.hpp>
+#include <wavetile/gfx9/feed.hpp>
 #include <wavetile/gfx9/scheduler.hpp>
 #include <wavetile/gfx9/warp_tile.hpp>
 
 namespace wavetile::detail::gfx9 {
 
 template <class C>
-class CompV4 {
-  using A = typename C::Problem::A;
-  using B = typename C::Problem::B;
-  using LoaderA = Loader<C, A, LdsTileA<C>>;
-  using LoaderB = Loader<C, B, LdsTileB<C>>;
+class DoubleBuffered {
+  using FeedA = Feed<C, typename C::A>;
+  using FeedB = Feed<C, typename C::B>;
   using Wave = WarpTile<C>;
 
  public:
-  static constexpr int lds_bytes = 2 * (LdsTileA<C>::bytes + LdsTileB<C>::bytes);
+  static constexpr int lds_bytes = 2 * (FeedA::bytes + FeedB::bytes);
 
-  WAVETILE_DEVICE CompV4(unsigned char* lds, const Panel<A>& a, const Panel<B>& b)
+  WAVETILE_DEVICE DoubleBuffered(unsigned char* lds, const Panel<typename C::Problem::A>& a,
+                                 const Panel<typename C::Problem::B>& b)
       : lds_(lds), a_(a), b_(b), steps_left_(a.steps) {}
 
   /// Adds the product of the panels, which have at least one step, to `sums`.
   WAVETILE_DEVICE void multiply(typename C::Accumulators& sums) {
-    a_.fetch_last_step(staged_a_);
-    b_.fetch_last_step(staged_b_);
-    if (steps_left_ == 1) {
-      LoaderA::Map::write(stage(0).a, staged_a_);
-      LoaderB::Map::write(stage(0).b, staged_b_);
-    } else {
-      refill(stage(0), true);
-      refill(stage(1), steps_left_ > 2);
+    a_.request_first_step(stage(0).a);
+    b_.request_first_step(stage(0).b);
+    a_.write(stage(0).a);
+    b_.write(stage(0).b);
+    if (steps_left_ > 1) {
+      a_.stage_next_step(true);
+      b_.stage_next_step(true);
+      refill(stage(1), steps_left_ - 1);
     }
-    lds_barrier();
+    publish();
     slice_ = Wave::read(stage(0), 0);
 
     C::hold(sums);
@@ -44,29 +44,35 @@ class CompV4 {
     // second one makes the compiler keep two copies of the sums.
     WAVETILE_NO_UNROLL
     for (; steps_left_ >= 2; steps_left_ -= 2) {
-      step(sums, stage(0), stage(1), steps_left_ > 3);
-      step(sums, stage(1), stage(0), steps_left_ > 4);
+      step(sums, stage(0), stage(1), steps_left_ - 2);
+      step(sums, stage(1), stage(0), steps_left_ - 3);
     }
     C::hold(sums);
     if (steps_left_ == 1) {
       multiply_all_but_last_slice(sums, stage(0));
       Wave::multiply(sums, slice_);
     }
+    // Loads of steps that do not exist still write zeros, where the epilogue is about to work.
+    if constexpr (C::is_async) wait_for_global_loads();
   }
 
  private:
   static constexpr Mix inner_slice{Wave::uses_mfma, Wave::multiplies, Wave::lds_reads};
-  static constexpr Mix last_slice{
-      Wave::uses_mfma, Wave::multiplies,         Wave::lds_reads, LoaderA::Map::lds_writes,
-      LoaderA::loads,  LoaderB::Map::lds_writes, LoaderB::loads};
+  static constexpr Mix last_slice{Wave::uses_mfma, Wave::multiplies, Wave::lds_reads,
+                                  FeedA::refill_mix, FeedB::refill_mix};
+
+  WAVETILE_DEVICE static void publish() {
+    if constexpr (C::is_async) wait_for_global_loads();
+    lds_barrier();
+  }
 
   WAVETILE_DEVICE void step(typename C::Accumulators& sums, Stage current, Stage other,
-                            bool has_more_to_fetch) {
+                            int steps_to_load) {
     multiply_all_but_last_slice(sums, current);
     // Past this barrier, every wave has finished reading `current` and writing `other`.
-    lds_barrier();
+    publish();
     const auto next = Wave::read(other, 0);
-    refill(current, has_more_to_fetch);
+    refill(current, steps_to_load);
     Wave::multiply(sums, slice_);
     slice_ = next;
     if constexpr (C::access == Access::wide) interleave<last_slice>();
@@ -82,25 +88,19 @@ class CompV4 {
     }
   }
 
-  /// Moves the staged step to LDS, and starts to fetch the one after it.
-  WAVETILE_DEVICE void refill(Stage stage, bool has_next) {
-    LoaderA::Map::write(stage.a, staged_a_);
-    a_.fetch_next_step(staged_a_, has_next);
-    LoaderB::Map::write(stage.b, staged_b_);
-    b_.fetch_next_step(staged_b_, has_next);
+  WAVETILE_DEVICE void refill(Stage stage, int steps_to_load) {
+    a_.refill(stage.a, steps_to_load);
+    b_.refill(stage.b, steps_to_load);
   }
 
   // An operand's two buffers are neighbours, so that 16-bit immediate offsets reach both.
   [[nodiscard]] WAVETILE_DEVICE Stage stage(int index) const {
-    return {lds_ + index * LdsTileA<C>::bytes,
-            lds_ + 2 * LdsTileA<C>::bytes + index * LdsTileB<C>::bytes};
+    return {lds_ + index * FeedA::bytes, lds_ + 2 * FeedA::bytes + index * FeedB::bytes};
   }
 
   unsigned char* lds_;
-  LoaderA a_;
-  LoaderB b_;
-  typename LoaderA::Map::Registers staged_a_;
-  typename LoaderB::Map::Registers staged_b_;
+  FeedA a_;
+  FeedB b_;
   typename Wave::Slice slice_;
   int steps_left_;
 };

@@ -7,7 +7,8 @@
 #ifndef WAVETILE_GFX9_PRIMITIVES
 #define WAVETILE_GFX9_PRIMITIVES
 
-#include <wavetile/config.hpp>
+#include <cstdint>
+#include <wavetile/utility.hpp>
 
 namespace wavetile::detail::gfx9 {
 
@@ -36,6 +37,26 @@ WAVETILE_DEVICE void lds_store(unsigned char* address, V value) {
   *reinterpret_cast<Aliasing*>(address) = value;
 }
 
+template <class T>
+using LdsPointer = __attribute__((address_space(3))) T*;
+
+template <class T>
+WAVETILE_DEVICE LdsPointer<T> as_lds(const unsigned char* address) {
+  return (LdsPointer<T>)address;  // No other kind of cast may change the address space.
+}
+
+#if defined(__gfx950__)
+/// The instruction without scales has no builtin: clang takes two literal zeros to mean it.
+template <int Width, int FormatA, int FormatB, class Sums>
+WAVETILE_DEVICE Sums mfma_unscaled_f8f6f4(Vec<int, 8> a, Vec<int, 8> b, Sums c) {
+  if constexpr (Width == 16) {
+    return __builtin_amdgcn_mfma_scale_f32_16x16x128_f8f6f4(a, b, c, FormatA, FormatB, 0, 0, 0, 0);
+  } else {
+    return __builtin_amdgcn_mfma_scale_f32_32x32x64_f8f6f4(a, b, c, FormatA, FormatB, 0, 0, 0, 0);
+  }
+}
+#endif
+
 /// Asks for `value` to be in accumulation registers here. Emits no instruction of its own.
 template <class V>
 WAVETILE_DEVICE void keep_in_agprs([[maybe_unused]] V& value) {
@@ -51,20 +72,20 @@ WAVETILE_DEVICE void compute_by_now([[maybe_unused]] float value) {
 #endif
 }
 
-// Global accesses of any width need no more than dword alignment.
+/// Global accesses of any width need no more than dword alignment.
+template <class V>
+inline constexpr int global_alignment = power_of_two_in(sizeof(V), 4);
 
 template <class V>
 WAVETILE_DEVICE V global_load(const void* address) {
   V value;
-  __builtin_memcpy(&value, __builtin_assume_aligned(address, sizeof(V) < 4 ? sizeof(V) : 4),
-                   sizeof(V));
+  __builtin_memcpy(&value, __builtin_assume_aligned(address, global_alignment<V>), sizeof(V));
   return value;
 }
 
 template <class V>
 WAVETILE_DEVICE void global_store(void* address, V value) {
-  __builtin_memcpy(__builtin_assume_aligned(address, sizeof(V) < 4 ? sizeof(V) : 4), &value,
-                   sizeof(V));
+  __builtin_memcpy(__builtin_assume_aligned(address, global_alignment<V>), &value, sizeof(V));
 }
 
 }  // namespace wavetile::detail::gfx9

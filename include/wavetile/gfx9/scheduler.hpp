@@ -2,23 +2,29 @@
 // multiplies, so that one wave alone keeps both the memory and the matrix unit busy.
 #pragma once
 
-#include <wavetile/core/utility.hpp>
 #include <wavetile/gfx9/wave.hpp>
+#include <wavetile/utility.hpp>
 
 namespace wavetile::detail::gfx9 {
+
+/// The instructions that put one operand's next step in LDS.
+struct Refill {
+  int lds_writes = 0;
+  int loads = 0;
+
+  [[nodiscard]] constexpr int count() const { return lds_writes + loads; }
+};
 
 /// The instructions of one slice.
 struct Mix {
   bool uses_mfma = true;
   int multiplies = 0;
   int lds_reads = 0;
-  int lds_writes_a = 0;
-  int loads_a = 0;
-  int lds_writes_b = 0;
-  int loads_b = 0;
+  Refill a{};
+  Refill b{};
 
   [[nodiscard]] constexpr int memory_instructions() const {
-    return lds_reads + lds_writes_a + loads_a + lds_writes_b + loads_b;
+    return lds_reads + a.count() + b.count();
   }
 };
 
@@ -34,11 +40,11 @@ struct Unit {
 /// LDS reads come first, since the next slice waits for them. A load must follow the LDS writes
 /// that empty its registers.
 constexpr int unit_of(const Mix& mix, int position) {
-  const int first_of_b = mix.lds_reads + mix.lds_writes_a + mix.loads_a;
+  const int first_of_b = mix.lds_reads + mix.a.count();
   if (position < mix.lds_reads) return Unit::lds_read;
-  if (position < mix.lds_reads + mix.lds_writes_a) return Unit::lds_write;
+  if (position < mix.lds_reads + mix.a.lds_writes) return Unit::lds_write;
   if (position < first_of_b) return Unit::global_read;
-  return position < first_of_b + mix.lds_writes_b ? Unit::lds_write : Unit::global_read;
+  return position < first_of_b + mix.b.lds_writes ? Unit::lds_write : Unit::global_read;
 }
 
 /// Orders the instructions since the previous call.

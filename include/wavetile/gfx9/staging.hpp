@@ -1,37 +1,44 @@
-// Which 16-byte pieces of a K step each thread carries from global memory to LDS.
+// Which pieces of a K step each thread carries through its registers, and how they enter LDS.
 #pragma once
 
 #include <cstdint>
 #include <wavetile/gfx9/lds_tile.hpp>
-#include <wavetile/gfx9/wave.hpp>
+#include <wavetile/gfx9/recode.hpp>
 
 namespace wavetile::detail::gfx9 {
 
 /// A tile is dealt to the threads in patches. A K-major patch is a single piece. An MN-major patch
-/// is the pieces of several neighbouring k, which the thread transposes in its registers.
+/// is the pieces of several neighbouring k, which the thread transposes in its registers. Either
+/// way that leaves runs along K, which are converted and written.
 template <class Tile, int Threads>
 class Staging {
-  static constexpr bool is_k_major = Tile::major == Major::k;
+  using Stored = typename Tile::Stored;
+  using Held = typename Tile::Held;
+  static constexpr bool is_k_major = Tile::is_k_major;
   static constexpr int per_chunk = Tile::per_chunk;
+  static constexpr int piece_length = Tile::piece_length;
+  static constexpr int piece_count = Tile::rows * Tile::depth / piece_length;
 
-  // As deep as keeps all threads busy, but no LDS write is narrower than a dword.
+  // As deep as keeps all threads busy.
   static constexpr int choose_pieces_per_patch() {
-    if (is_k_major) return 1;
-    int count = per_chunk;
-    while (count * Tile::element_bytes > 4 && Tile::bytes / chunk_bytes % (count * Threads) != 0) {
-      count /= 2;
-    }
+    int count = is_k_major ? 1 : per_chunk;
+    while (count > Tile::least_patch_depth && piece_count % (count * Threads) != 0) count /= 2;
     return count;
   }
 
   static constexpr int pieces_per_patch = choose_pieces_per_patch();
-  static constexpr int patch_count = Tile::bytes / chunk_bytes / pieces_per_patch;
+  static constexpr int patch_count = piece_count / pieces_per_patch;
   static constexpr int passes = ceil_div(patch_count, Threads);
+  static constexpr int runs_per_patch = is_k_major ? 1 : piece_length;
+  static constexpr int run_length = is_k_major ? piece_length : pieces_per_patch;
+  static constexpr int write_length = min(run_length, per_chunk);
 
  public:
   static constexpr int pieces = passes * pieces_per_patch;
-  static constexpr int lds_writes = passes * (is_k_major ? 1 : per_chunk);
-  using Registers = Array<Chunk, pieces>;
+  static constexpr int runs = passes * runs_per_patch;
+  static constexpr int lds_writes = runs * run_length / write_length;
+  using Piece = Words<piece_length * bits_of<Stored> / 32>;
+  using Registers = Array<Piece, pieces>;
 
   /// False where the patches ran out before the threads did.
   WAVETILE_DEVICE static bool carries(int piece) {
@@ -43,44 +50,49 @@ class Staging {
   WAVETILE_DEVICE static Place place_of(int piece) {
     const Place lane = lane_place(piece / pieces_per_patch);
     const Place step = pass_step(piece / pieces_per_patch);
-    return {lane.row + step.row,
-            lane.byte + step.byte + piece % pieces_per_patch * Tile::element_bytes};
+    return {lane.row + step.row, lane.k + step.k + piece % pieces_per_patch};
   }
 
-  WAVETILE_DEVICE static void write(unsigned char* lds, const Registers& registers) {
+  /// The first element of one of this thread's runs, or of the tile for one that it lacks.
+  WAVETILE_DEVICE static Place place_of_run(int run) {
+    const int piece = run / runs_per_patch * pieces_per_patch;
+    const Place patch = place_of(piece);
+    return carries(piece) ? Place{patch.row + run % runs_per_patch, patch.k} : Place{0, 0};
+  }
+
+  /// `scale_of(run)` is folded into each run.
+  template <class ScaleOf>
+  WAVETILE_DEVICE static void write(unsigned char* lds, const Registers& registers,
+                                    const ScaleOf& scale_of) {
     WAVETILE_UNROLL
     for (int pass = 0; pass < passes; ++pass) {
       if (!carries(pass * pieces_per_patch)) continue;
-      const Place lane = lane_place(pass);
       const Place step = pass_step(pass);
-      if constexpr (is_k_major) {
-        lds_store(lds + Tile::offset(lane, step), registers[pass]);
-      } else {
-        WAVETILE_UNROLL
-        for (int row = 0; row < per_chunk; ++row) {
-          lds_store(lds + Tile::offset(lane, {step.row + row, step.byte}),
-                    row_of(&registers[pass * pieces_per_patch], row));
-        }
+      WAVETILE_UNROLL
+      for (int row = 0; row < runs_per_patch; ++row) {
+        write_run(lds, lane_place(pass), {step.row + row, step.k},
+                  run_of(&registers[pass * pieces_per_patch], row),
+                  scale_of(pass * runs_per_patch + row));
       }
     }
   }
 
  private:
-  // MN-major patches are numbered so that lanes first cover a 128-byte line of global memory, then
-  // the rest of their LDS chunks, then the rest of the rows.
-  static constexpr int runs = Tile::rows / per_chunk;
-  static constexpr int runs_per_line = power_of_two_in(runs, 8);
+  // MN-major patches are numbered so that lanes first cover a line of global memory, then the rest
+  // of their LDS chunks, then the rest of the rows.
+  static constexpr int per_line = Tile::pieces_per_line;
   static constexpr int patches_per_chunk = per_chunk / pieces_per_patch;
-  static constexpr int patches_per_lap = is_k_major ? Tile::chunks : runs * patches_per_chunk;
+  static constexpr int patches_per_lap =
+      is_k_major ? Tile::depth / piece_length : Tile::rows / piece_length * patches_per_chunk;
 
   WAVETILE_DEVICE static constexpr Place patch_place(unsigned patch) {
     const unsigned lap = patch / patches_per_lap;
     const unsigned in_lap = patch % patches_per_lap;
-    if (is_k_major) return {lap, in_lap * chunk_bytes};
-    const unsigned line = in_lap / (runs_per_line * patches_per_chunk);
-    const unsigned part = in_lap / runs_per_line % patches_per_chunk;
-    return {(line * runs_per_line + in_lap % runs_per_line) * per_chunk,
-            lap * chunk_bytes + part * pieces_per_patch * Tile::element_bytes};
+    if (is_k_major) return {lap, in_lap * piece_length};
+    const unsigned line = in_lap / (per_line * patches_per_chunk);
+    const unsigned part = in_lap / per_line % patches_per_chunk;
+    return {(line * per_line + in_lap % per_line) * piece_length,
+            lap * per_chunk + part * pieces_per_patch};
   }
 
   // Where each pass takes whole laps, a thread's patches lie at constant steps from its first.
@@ -94,20 +106,50 @@ class Staging {
     return patch_place(has_constant_steps ? pass * Threads : 0);
   }
 
-  /// Element `row` of each of a patch's pieces.
-  WAVETILE_DEVICE static auto row_of(const Chunk* patch, int row) {
-    constexpr int count = pieces_per_patch * Tile::element_bytes / 4;
+  /// The lower or upper halves of two words.
+  WAVETILE_DEVICE static std::uint32_t halves(std::uint32_t first, std::uint32_t second,
+                                              int which) {
+    return __builtin_amdgcn_perm(second, first, which == 0 ? 0x05040100 : 0x07060302);
+  }
+
+  /// The lower or upper two bytes of two words, taken from each in turn.
+  WAVETILE_DEVICE static std::uint32_t bytes(std::uint32_t first, std::uint32_t second, int which) {
+    return __builtin_amdgcn_perm(second, first, which == 0 ? 0x05010400 : 0x07030602);
+  }
+
+  /// A K-major piece, or element `row` of each of a patch's pieces.
+  WAVETILE_DEVICE static auto run_of(const Piece* patch, [[maybe_unused]] int row) {
+    constexpr int count = run_length * bits_of<Stored> / 32;
     Words<count> words;
     WAVETILE_UNROLL
     for (int i = 0; i < count; ++i) {
-      if constexpr (Tile::element_bytes == 4) {
+      if constexpr (is_k_major) {
+        words[i] = patch[0][i];
+      } else if constexpr (bytes_of<Stored> == 4) {
         words[i] = patch[i][row];
+      } else if constexpr (bytes_of<Stored> == 2) {
+        words[i] = halves(patch[2 * i][row / 2], patch[2 * i + 1][row / 2], row % 2);
       } else {
-        const std::uint32_t halves = row % 2 == 0 ? 0x05040100 : 0x07060302;
-        words[i] = __builtin_amdgcn_perm(patch[2 * i + 1][row / 2], patch[2 * i][row / 2], halves);
+        words[i] = halves(bytes(patch[4 * i][row / 4], patch[4 * i + 1][row / 4], row / 2 % 2),
+                          bytes(patch[4 * i + 2][row / 4], patch[4 * i + 3][row / 4], row / 2 % 2),
+                          row % 2);
       }
     }
     return words;
+  }
+
+  template <class Run>
+  WAVETILE_DEVICE static void write_run(unsigned char* lds, Place lane, Place step, const Run& run,
+                                        float scale) {
+    constexpr int count = write_length * bits_of<Held> / 32;
+    WAVETILE_UNROLL
+    for (int part = 0; part < run_length / write_length; ++part) {
+      Words<count> words;
+      WAVETILE_UNROLL
+      for (int i = 0; i < count; ++i)
+        words[i] = recoded_word<Stored, Held>(run, part * count + i, scale);
+      lds_store(lds + Tile::offset(lane, {step.row, step.k + part * write_length}), words);
+    }
   }
 };
 

@@ -5,7 +5,7 @@
 #include <wavetile/core/arch.hpp>
 #include <wavetile/core/gfx9_rules.hpp>
 #include <wavetile/gfx9/primitives.hpp>
-#include <wavetile/numeric/bits.hpp>
+#include <wavetile/numeric/packed.hpp>
 
 namespace wavetile::detail::gfx9 {
 
@@ -42,14 +42,31 @@ WAVETILE_DEVICE Words<N> slice_of(const From& words, int first) {
   return part;
 }
 
-/// Element `i` of `words` that are packed with T.
-template <class T, class From>
-WAVETILE_DEVICE float element_of(const From& words, int i) {
-  if constexpr (bytes_of<T> == 4) {
-    return bit_cast<float>(std::uint32_t{words[i]});
+/// Three words of a vector take the room of four, so a cast cannot always do this.
+template <int N, class From>
+WAVETILE_DEVICE Words<N> words_of(const From& from) {
+  if constexpr (N == 1) {
+    return bit_cast<Words<1>>(from);
   } else {
-    return T::from_bits(static_cast<std::uint16_t>(words[i / 2] >> (i % 2 * 16)));
+    return slice_of<N>(from, 0);
   }
+}
+
+/// The largest `value` among the wave's lanes, all of which must call.
+WAVETILE_DEVICE std::uint32_t wave_max(std::uint32_t value) {
+  WAVETILE_UNROLL
+  for (unsigned distance = 1; distance < wave_size; distance *= 2) {
+    const auto partner = static_cast<int>((lane_id() ^ distance) * 4);
+    value = max(value, __builtin_amdgcn_ds_bpermute(partner, static_cast<int>(value)));
+  }
+  return value;
+}
+
+/// Waits for all of the wave's global accesses, those straight into LDS included.
+WAVETILE_DEVICE void wait_for_global_loads() {
+  constexpr int vmcnt_zero = 0x0F70;
+  asm volatile("" ::: "memory");
+  __builtin_amdgcn_s_waitcnt(vmcnt_zero);
 }
 
 /// Publishes LDS writes to the workgroup. Unlike __syncthreads, it leaves global loads in flight.

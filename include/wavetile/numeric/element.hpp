@@ -1,35 +1,69 @@
-// Element types as values, for the rules and for code that need not be a template.
+// From an element's C++ type to its ElementType, and back.
 #pragma once
 
 #include <cstdint>
 #include <type_traits>
+#include <wavetile/numeric/element_type.hpp>
 #include <wavetile/numeric/half.hpp>
+#include <wavetile/numeric/minifloat.hpp>
 
 namespace wavetile::detail {
 
-enum class ElementType : std::uint8_t { fp16, bf16, fp32 };
+template <class T>
+struct ElementTraits {};
+
+template <ElementType Type>
+struct Named {
+  static constexpr ElementType type = Type;
+};
+
+// clang-format off
+template <> struct ElementTraits<fp16> : Named<ElementType::fp16> {};
+template <> struct ElementTraits<bf16> : Named<ElementType::bf16> {};
+template <> struct ElementTraits<float> : Named<ElementType::fp32> {};
+template <> struct ElementTraits<e8m0> : Named<ElementType::e8m0> {};
+template <ElementType Type> struct ElementTraits<Minifloat<Type>> : Named<Type> {};
+
+template <ElementType Type> struct TypeTraits { using Element = Minifloat<Type>; };
+template <> struct TypeTraits<ElementType::fp16> { using Element = fp16; };
+template <> struct TypeTraits<ElementType::bf16> { using Element = bf16; };
+template <> struct TypeTraits<ElementType::fp32> { using Element = float; };
+template <> struct TypeTraits<ElementType::e8m0> { using Element = e8m0; };
+// clang-format on
 
 template <class T>
-inline constexpr bool is_element =
-    std::is_same_v<T, fp16> || std::is_same_v<T, bf16> || std::is_same_v<T, float>;
+inline constexpr bool is_element = requires { ElementTraits<T>::type; };
 
 template <class T>
-inline constexpr ElementType element_type_of = std::is_same_v<T, fp16>   ? ElementType::fp16
-                                               : std::is_same_v<T, bf16> ? ElementType::bf16
-                                                                         : ElementType::fp32;
+inline constexpr ElementType element_type_of = ElementTraits<std::remove_const_t<T>>::type;
+
+template <ElementType Type>
+using ElementOf = typename TypeTraits<Type>::Element;
 
 template <class T>
 inline constexpr int bytes_of = static_cast<int>(sizeof(T));
 
-constexpr int size_of(ElementType type) { return type == ElementType::fp32 ? 4 : 2; }
+/// In a view, where fp6 and fp4 are packed.
+template <class T>
+inline constexpr int bits_of = bit_width(element_type_of<T>);
 
-constexpr const char* name_of(ElementType type) {
-  switch (type) {
-    case ElementType::fp16: return "fp16";
-    case ElementType::bf16: return "bf16";
-    case ElementType::fp32: break;
+/// The unsigned integer as large as a T.
+template <class T>
+using BitsOf = std::conditional_t<sizeof(T) == 1, std::uint8_t,
+                                  std::conditional_t<sizeof(T) == 2, std::uint16_t, std::uint32_t>>;
+
+template <class T>
+WAVETILE_HOST_DEVICE constexpr T from_code(std::uint32_t code) {
+  if constexpr (std::is_same_v<T, float>) {
+    return bit_cast<float>(code);
+  } else {
+    return T::from_bits(static_cast<BitsOf<T>>(code));
   }
-  return "fp32";
+}
+
+template <class T>
+WAVETILE_HOST_DEVICE constexpr std::uint32_t code_of(T value) {
+  return bit_cast<BitsOf<T>>(value);
 }
 
 /// Calls `function(T{})` with the type that `type` names.
@@ -38,6 +72,14 @@ auto visit_type(ElementType type, Function function) {
   switch (type) {
     case ElementType::fp16: return function(fp16{});
     case ElementType::bf16: return function(bf16{});
+    case ElementType::e4m3: return function(e4m3{});
+    case ElementType::e5m2: return function(e5m2{});
+    case ElementType::e4m3_fnuz: return function(e4m3_fnuz{});
+    case ElementType::e5m2_fnuz: return function(e5m2_fnuz{});
+    case ElementType::e2m3: return function(e2m3{});
+    case ElementType::e3m2: return function(e3m2{});
+    case ElementType::e2m1: return function(e2m1{});
+    case ElementType::e8m0: return function(e8m0{});
     case ElementType::fp32: break;
   }
   return function(float{});

@@ -2,18 +2,11 @@
 #pragma once
 
 #include <cstdint>
-#include <wavetile/config.hpp>
 #include <wavetile/numeric/bits.hpp>
+#include <wavetile/utility.hpp>
 
 namespace wavetile {
 namespace detail {
-
-inline constexpr std::uint32_t float_infinity_bits = 0x7f800000;
-
-WAVETILE_HOST_DEVICE constexpr std::uint32_t shift_to_nearest_even(std::uint32_t bits, int shift) {
-  const std::uint32_t lowest_kept = (bits >> shift) & 1U;
-  return (bits + (1U << (shift - 1)) - 1 + lowest_kept) >> shift;
-}
 
 struct Binary16Format {
   // The exponent biases differ by 127 - 15.
@@ -105,6 +98,12 @@ class Float16 {
  private:
   std::uint16_t bits_;
 };
+
+/// The two fp16 values in a word, the lower one first.
+WAVETILE_HOST_DEVICE Array<float, 2> floats_of_halves(std::uint32_t halves) {
+  return {Binary16Format::decode(static_cast<std::uint16_t>(halves)),
+          Binary16Format::decode(static_cast<std::uint16_t>(halves >> 16))};
+}
 
 }  // namespace detail
 

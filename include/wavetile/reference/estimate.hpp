@@ -3,9 +3,11 @@
 #pragma once
 
 #include <cmath>
+#include <initializer_list>
 #include <type_traits>
 #include <wavetile/core/functors.hpp>
-#include <wavetile/core/utility.hpp>
+#include <wavetile/core/policy.hpp>
+#include <wavetile/utility.hpp>
 
 namespace wavetile::reference {
 
@@ -50,6 +52,49 @@ WAVETILE_HOST_DEVICE Estimate gated(Estimate x, double weight) {
 WAVETILE_HOST_DEVICE Estimate dot_product(double sum, double magnitude, Index k) {
   return {sum, static_cast<double>(k) * (detail::ulp * magnitude + detail::underflow)};
 }
+
+/// A product or a result, times a scale.
+WAVETILE_HOST_DEVICE Estimate scaled(Estimate x, double scale) {
+  return scale == 1 ? x : detail::times(x, scale);
+}
+
+/// What Hopper's FP8 unit may lose on top of `dot_product`. It adds 32 products at a time to its
+/// running sum, cutting off each of the 33 terms, and then their total, 13 bits below the largest.
+class Fp8UnitLoss {
+ public:
+  static constexpr int group = 32;
+
+  WAVETILE_HOST_DEVICE explicit Fp8UnitLoss(Math math) : is_fast_(math == Math::fast_accumulate) {}
+
+  /// Takes the groups in order of K. In `largest_product`, subnormal factors count as the smallest
+  /// normal number, since the unit looks only at exponents.
+  WAVETILE_HOST_DEVICE void add_group(double sum, double largest_product) {
+    // The running sum starts from zero at some earlier group: at most three back, unless fast.
+    double running = is_fast_ ? fmax(highest_ - total_, total_ - lowest_) : 0;
+    double recent = 0;
+    for (int i = 0; i < 3; ++i) running = fmax(running, fabs(recent += earlier_[i]));
+    running += is_fast_ ? error_ : losses_[0] + losses_[1] + losses_[2];
+    const double loss = 0x1p-13 * (33 * fmax(running, largest_product) + running + fabs(sum));
+
+    error_ += loss;
+    total_ += sum;
+    highest_ = fmax(highest_, total_);
+    lowest_ = fmin(lowest_, total_);
+    earlier_ = {sum, earlier_[0], earlier_[1]};
+    losses_ = {loss, losses_[0], losses_[1]};
+  }
+
+  [[nodiscard]] WAVETILE_HOST_DEVICE double error() const { return error_; }
+
+ private:
+  bool is_fast_;
+  double error_ = 0;
+  double total_ = 0;
+  double highest_ = 0;
+  double lowest_ = 0;
+  wavetile::detail::Array<double, 3> earlier_{};
+  wavetile::detail::Array<double, 3> losses_{};
+};
 
 template <class... Ds>
 WAVETILE_HOST_DEVICE Estimate estimate(MultiDAdd /*op*/, Estimate acc, Ds... ds) {
@@ -103,8 +148,9 @@ Estimate estimate(const Op& op, Estimate acc, Ds... ds) {
   const double value = at(acc.value);
   const double spread =
       fmax(fabs(at(acc.value - acc.error) - value), fabs(at(acc.value + acc.error) - value));
-  double largest = fmax(fabs(value), fabs(acc.value));
-  ((largest = fmax(largest, fabs(ds))), ...);
+  double largest = 0;
+  for (const double term : {value, acc.value, static_cast<double>(ds)...})
+    largest = fmax(largest, fabs(term));
   return {value, spread + 8 * detail::ulp * largest + detail::underflow};
 }
 

@@ -7,9 +7,10 @@
 
 #include <cstddef>
 #include <stdexcept>
+#include <string>
 #include <vector>
 #include <wavetile/reference/estimate.hpp>
-#include <wavetile/reference/host_matrix.hpp>
+#include <wavetile/reference/scaling.hpp>
 #include <wavetile/reference/verdict.hpp>
 
 namespace wavetile::reference {
@@ -19,73 +20,141 @@ inline void throw_on_failure(const Status& status) {
   if (!status.ok()) throw std::runtime_error(status.message());
 }
 
+inline void wait_for_device() {
+  namespace runtime = wavetile::detail::runtime;
+  throw_on_failure(runtime::status_of(runtime::synchronize_device(), "verify"));
+}
+
 /// The values of a view of device memory, or `absent` in their place if it is null or unread.
 inline HostMatrix<double> download(AnyView view, bool is_read = true, double absent = 0) {
   namespace runtime = wavetile::detail::runtime;
   if (!is_read || view.data == nullptr || view.is_empty()) return {view.rows, view.columns, absent};
   // Padding is skipped, since it may be far larger than the matrix.
-  const bool is_dense = view.ld == view.line_length();
-  const Index runs = is_dense ? 1 : view.lines();
-  const Index size = size_of(view.type);
-  const Index run_bytes = view.rows * view.columns / runs * size;
-  std::vector<std::byte> bytes(static_cast<std::size_t>(runs * run_bytes));
+  const Index ld =
+      is_packed(view.type) ? wavetile::detail::round_up(view.line_length(), 8) : view.line_length();
+  const Index pitch = bytes_in(ld, view.type);
+  const Index runs = view.ld == ld ? 1 : view.lines();
+  const Index run_bytes = (view.lines() - runs) * pitch + view.line_bytes();
+  std::vector<std::byte> bytes(static_cast<std::size_t>(view.lines() * pitch));
   for (Index run = 0; run < runs; ++run) {
-    const auto* from = static_cast<const std::byte*>(view.data) + run * view.ld * size;
-    const runtime::Error error = runtime::copy_to_host(bytes.data() + run * run_bytes, from,
+    const auto* from = static_cast<const std::byte*>(view.data) + run * view.pitch_bytes();
+    const runtime::Error error = runtime::copy_to_host(bytes.data() + run * pitch, from,
                                                        static_cast<std::size_t>(run_bytes));
     throw_on_failure(runtime::status_of(error, "verify"));
   }
   view.data = bytes.data();
-  view.ld = view.line_length();
+  view.ld = ld;
   return widen(view);
 }
 
+inline HostOperand download(const wavetile::detail::AnyScaled& matrix, bool is_read,
+                            double absent = 0) {
+  HostOperand operand{download(matrix.values, is_read, absent)};
+  if (!is_read || matrix.values.data == nullptr) return operand;
+  if (matrix.factors.data != nullptr) operand.factors = download(matrix.factors);
+  if (matrix.has_blocks()) {
+    operand.blocks = download(matrix.blocks);
+    operand.block_rows = matrix.block_rows;
+    operand.block_columns = matrix.block_columns;
+  }
+  return operand;
+}
+
+/// The functor's results, before E's scale.
 template <class A, class B, class E, class Op, class... Ds>
-Verdict verify_or_throw(const A& a, const B& b, const E& e, const Op& op, const Ds&... ds) {
+HostMatrix<Estimate> results_of(Math math, const A& a, const B& b, const E& e, const Op& op,
+                                const Ds&... ds) {
   namespace wt = wavetile::detail;
-  const wt::Reads reads{wt::reads_product(op), wt::reads_ds(op)};
-  throw_on_failure(wt::check_problem(wt::any_view(a), wt::any_view(b), wt::any_view(e),
-                                     {wt::any_view(ds, e.rows, e.columns)...}, reads,
-                                     wt::is_built_in<Op>));
+  throw_on_failure(wt::check_call(a, b, e, {}, op, ds...));
   wt::Device device;
   throw_on_failure(wt::runtime::current_device(device));
-  throw_on_failure(wt::runtime::status_of(wt::runtime::synchronize_device(), "verify"));
+  wait_for_device();
 
-  const auto operand = [&](const AnyView& view) {
-    HostMatrix<double> values = download(view, reads.product);
-    flush_as_target_does(values, view.type, device.arch);
-    return values;
+  const wt::Reads reads = wt::reads_of(op);
+  const HostOperand left = download(wt::any_scaled(a, wt::Depth::columns), reads.product);
+  const HostOperand right = download(wt::any_scaled(b, wt::Depth::rows), reads.product);
+  const ProblemTraits traits{decltype(wt::operand_of(wt::as_scaled(a)))::traits,
+                             decltype(wt::operand_of(transposed(wt::as_scaled(b))))::traits};
+  HostMatrix<Estimate> results = multiply(left, right, traits, device.arch, math);
+
+  [[maybe_unused]] const auto d_values = [&](const auto& d) {
+    if (!reads.ds) return HostOperand{{1, 1}};
+    return download(wt::any_scaled(d, results.rows(), results.columns()), true,
+                    wt::absent_value<Op>);
   };
-  const HostMatrix<Estimate> product = multiply(operand(wt::any_view(a)), operand(wt::any_view(b)));
-  [[maybe_unused]] const auto d_values = [&](const AnyView& view) {
-    return reads.ds ? download(view, true, wt::absent_value<Op>) : HostMatrix<double>(1, 1);
+  const auto apply_functor = [&](const auto&... values) {
+    for (Index row = 0; row < results.rows(); ++row) {
+      for (Index column = 0; column < results.columns(); ++column) {
+        Estimate& result = results(row, column);
+        result = estimate(op, scaled_product(result, left, right, row, column),
+                          scaled_d(values, row, column)...);
+      }
+    }
   };
-  const auto compare_given = [&](const auto&... values) {
-    return compare(download(wt::any_view(e)), wt::any_view(e).type, [&](Index row, Index column) {
-      return estimate(op, product(row, column), values(row, column)...);
-    });
-  };
-  return compare_given(d_values(wt::any_view(ds, e.rows, e.columns))...);
+  apply_functor(d_values(ds)...);
+  return results;
+}
+
+inline Verdict check_output(const HostMatrix<Estimate>& expected, const AnyView& e,
+                            const OutputScaling& scaling) {
+  namespace wt = wavetile::detail;
+  if (e.rows != expected.rows() || e.columns != expected.columns()) {
+    return {false, wt::concat("E: extents ", extents_of(e), " must be ", expected.rows(), " x ",
+                              expected.columns())};
+  }
+  throw_on_failure(check_memory("E", e));
+  wait_for_device();
+  const double scale = download(wt::any_float(scaling.scale), true, 1)(0, 0);
+  const auto amax = static_cast<float>(download(wt::any_float(scaling.amax))(0, 0));
+  return compare_output(download(e), e.type, scale, scaling.amax != nullptr ? &amax : nullptr,
+                        expected);
 }
 
 }  // namespace detail
 
-/// Takes the arguments of an earlier `gemm` call, waits for the device, and checks every element
-/// of E. A user's functor must be callable on the host. If E was also a D, pass a copy of that D.
-template <class A, class B, class E, class Op, class... Ds>
-[[nodiscard]] Verdict verify(const A& a, const B& b, const E& e, const Fusion<Op, Ds...>& fusion) {
-  try {
-    return wavetile::detail::unpack(fusion.ds, [&](const Ds&... ds) {
-      return detail::verify_or_throw(a, b, e, fusion.op, ds...);
-    });
-  } catch (const std::runtime_error& error) {
-    return {false, error.what()};
+/// What a `gemm` call must compute, for checking any number of results.
+class Expectation {
+ public:
+  /// Takes the arguments and the `Math` of the call, waits for the device, and reads the inputs. A
+  /// user's functor must be callable on the host.
+  template <class A, class B, class E, class Op = MultiDAdd, class... Ds>
+  Expectation(const A& a, const B& b, const E& e,
+              const Fusion<Op, Ds...>& fusion = fuse(MultiDAdd{}), Math math = Math::precise) {
+    try {
+      results_ = wavetile::detail::unpack(fusion.ds, [&](const Ds&... ds) {
+        return detail::results_of(math, a, b, e, fusion.op, ds...);
+      });
+    } catch (const std::runtime_error& error) {
+      failure_ = error.what();
+    }
   }
+
+  /// Waits for the device, and checks every element of E, and amax.
+  template <class E>
+  [[nodiscard]] Verdict check(const E& e) const {
+    namespace wt = wavetile::detail;
+    if (!failure_.empty()) return {false, failure_};
+    try {
+      return detail::check_output(results_, wt::any_view(wt::values_of(e)), wt::scaling_of(e));
+    } catch (const std::runtime_error& error) {
+      return {false, error.what()};
+    }
+  }
+
+ private:
+  detail::HostMatrix<Estimate> results_{0, 0};
+  std::string failure_;
+};
+
+/// Checks an earlier call, given its arguments. If E was also a D, pass a copy of that D.
+template <Math M = Math::precise, class A, class B, class E, class Op, class... Ds>
+[[nodiscard]] Verdict verify(const A& a, const B& b, const E& e, const Fusion<Op, Ds...>& fusion) {
+  return Expectation(a, b, e, fusion, M).check(e);
 }
 
-template <class A, class B, class E>
+template <Math M = Math::precise, class A, class B, class E>
 [[nodiscard]] Verdict verify(const A& a, const B& b, const E& e) {
-  return verify(a, b, e, fuse(MultiDAdd{}));
+  return verify<M>(a, b, e, fuse(MultiDAdd{}));
 }
 
 }  // namespace wavetile::reference

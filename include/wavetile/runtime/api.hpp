@@ -19,4 +19,15 @@ using Stream = detail::runtime::Stream;
   return detail::runtime::status_of(detail::runtime::synchronize(stream), "synchronize");
 }
 
+namespace detail {
+
+/// Finds the calling thread's device, and refuses one that this binary has no code for.
+inline Status find_device(Device& device) {
+  if (Status status = runtime::current_device(device); !status.ok()) return status;
+  if (may_target(device.arch)) return {};
+  return failure(StatusCode::unsupported_device, "device: this binary has no code for ",
+                 name_of(device.arch), "; add it to the build's GPU targets");
+}
+
+}  // namespace detail
 }  // namespace wavetile

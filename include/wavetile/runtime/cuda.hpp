@@ -33,6 +33,18 @@ inline Error release(void* pointer) { return cudaFree(pointer); }
 inline Error synchronize(Stream stream) { return cudaStreamSynchronize(stream); }
 inline Error synchronize_device() { return cudaDeviceSynchronize(); }
 
+inline Error allocate_in_order(void** pointer, std::size_t bytes, Stream stream) {
+  return cudaMallocAsync(pointer, bytes, stream);
+}
+
+inline Error release_in_order(void* pointer, Stream stream) {
+  return cudaFreeAsync(pointer, stream);
+}
+
+inline Error clear(void* pointer, std::size_t bytes, Stream stream) {
+  return cudaMemsetAsync(pointer, 0, bytes, stream);
+}
+
 inline Error copy_to_device(void* to, const void* from, std::size_t bytes) {
   const Error error = cudaMemcpy(to, from, bytes, cudaMemcpyHostToDevice);
   // A copy from pageable memory may return early, and non-blocking streams would not wait for it.
@@ -61,6 +73,13 @@ inline Status current_device(Device& device) {
   }
   device.arch = Arch::sm90;
   return {};
+}
+
+template <class... Parameters>
+Error launch(void (*kernel)(Parameters...), unsigned blocks, int threads, Stream stream,
+             Parameters... arguments) {
+  void* pointers[] = {&arguments...};
+  return cudaLaunchKernel(kernel, dim3(blocks), dim3(threads), pointers, 0, stream);
 }
 
 }  // namespace wavetile::detail::runtime

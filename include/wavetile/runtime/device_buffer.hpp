@@ -6,12 +6,13 @@
 #include <type_traits>
 #include <utility>
 #include <vector>
+#include <wavetile/numeric/codes.hpp>
 #include <wavetile/runtime/api.hpp>
 
 namespace wavetile {
 
 /// An array in device memory, freed with its owner. Throws std::runtime_error where it cannot
-/// allocate or copy.
+/// allocate or copy. It packs fp6 and fp4, which vectors on the host hold one to a byte.
 template <class T>
 class DeviceBuffer {
   static_assert(std::is_trivially_copyable_v<T>, "wavetile: a DeviceBuffer holds plain data");
@@ -34,7 +35,14 @@ class DeviceBuffer {
   /// A copy of `host`.
   explicit DeviceBuffer(const std::vector<T>& host) : DeviceBuffer(host.size()) {
     if (size_ == 0) return;
-    require(detail::runtime::copy_to_device(data_, host.data(), bytes()), "uploading");
+    std::vector<T> packed;
+    if constexpr (is_packed()) {
+      packed.resize(bytes());
+      for (std::size_t i = 0; i < size_; ++i)
+        detail::store_element(packed.data(), static_cast<Index>(i), host[i]);
+    }
+    const T* from = is_packed() ? packed.data() : host.data();
+    require(detail::runtime::copy_to_device(data_, from, bytes()), "uploading");
   }
 
   DeviceBuffer(const DeviceBuffer&) = delete;
@@ -62,11 +70,25 @@ class DeviceBuffer {
   [[nodiscard]] std::vector<T> to_host() const {
     std::vector<T> host(size_);
     if (size_ != 0) require(detail::runtime::copy_to_host(host.data(), data_, bytes()), "reading");
+    if constexpr (is_packed()) {
+      // Backwards, each element lands on bytes that have already been read.
+      for (std::size_t i = size_; i-- > 0;)
+        host[i] = detail::load_element(host.data(), static_cast<Index>(i));
+    }
     return host;
   }
 
  private:
-  [[nodiscard]] std::size_t bytes() const { return size_ * sizeof(T); }
+  static constexpr bool is_packed() {
+    if constexpr (detail::is_element<T>) return detail::bits_of<T> < 8;
+    return false;
+  }
+
+  [[nodiscard]] std::size_t bytes() const {
+    if constexpr (is_packed())
+      return size_ / 8 * detail::bits_of<T> + (size_ % 8 * detail::bits_of<T> + 7) / 8;
+    return size_ * sizeof(T);
+  }
 
   void require(detail::runtime::Error error, const char* action) const {
     const Status status = detail::runtime::status_of(error, "");

@@ -31,6 +31,18 @@ inline Error release(void* pointer) { return hipFree(pointer); }
 inline Error synchronize(Stream stream) { return hipStreamSynchronize(stream); }
 inline Error synchronize_device() { return hipDeviceSynchronize(); }
 
+inline Error allocate_in_order(void** pointer, std::size_t bytes, Stream stream) {
+  return hipMallocAsync(pointer, bytes, stream);
+}
+
+inline Error release_in_order(void* pointer, Stream stream) {
+  return hipFreeAsync(pointer, stream);
+}
+
+inline Error clear(void* pointer, std::size_t bytes, Stream stream) {
+  return hipMemsetAsync(pointer, 0, bytes, stream);
+}
+
 inline Error copy_to_device(void* to, const void* from, std::size_t bytes) {
   return hipMemcpy(to, from, bytes, hipMemcpyHostToDevice);
 }

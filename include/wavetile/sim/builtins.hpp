@@ -3,42 +3,14 @@
 #pragma once
 
 #include <cstdint>
-#include <wavetile/core/utility.hpp>
 #include <wavetile/numeric/bits.hpp>
 #include <wavetile/numeric/half.hpp>
+#include <wavetile/sim/convert_builtins.hpp>
 #include <wavetile/sim/engine.hpp>
+#include <wavetile/sim/matrix_builtins.hpp>
+#include <wavetile/utility.hpp>
 
 namespace wavetile::sim::detail {
-
-inline constexpr Arch target = WAVETILE_SIM_TARGET == 0x906   ? Arch::gfx906
-                               : WAVETILE_SIM_TARGET == 0x908 ? Arch::gfx908
-                               : WAVETILE_SIM_TARGET == 0x90a ? Arch::gfx90a
-                               : WAVETILE_SIM_TARGET == 0x942 ? Arch::gfx942
-                                                              : Arch::gfx950;
-
-/// Callable as the builtin of one matrix instruction.
-template <ElementType Input, int Width, int K>
-struct Mfma {
-  MatrixInstruction instruction;
-
-  constexpr Mfma(const char* name, Arch oldest, Arch newest = Arch::gfx950)
-      : instruction{name, Input, Width, K, oldest, newest} {}
-
-  template <class Operand, class Sums>
-  Sums operator()(Operand a, Operand b, Sums sums, int cbsz, int abid, int blgp) const {
-    static_assert(int{sizeof(Operand)} * 64 == Width * K * size_of(Input), "wrong operand size");
-    static_assert(int{sizeof(Sums)} * 64 == Width * Width * 4, "wrong accumulator size");
-    multiply(instruction, &a, &b, reinterpret_cast<float*>(&sums), cbsz | abid | blgp);
-    return sums;
-  }
-};
-
-template <int Width, int K>
-using MfmaF32 = Mfma<ElementType::fp32, Width, K>;
-template <int Width, int K>
-using MfmaF16 = Mfma<ElementType::fp16, Width, K>;
-template <int Width, int K>
-using MfmaBf16 = Mfma<ElementType::bf16, Width, K>;
 
 inline BufferAccess buffer_access(Buffer buffer, int lane_offset, int scalar_offset, int bytes) {
   return {buffer, static_cast<std::uint32_t>(lane_offset),
@@ -70,21 +42,6 @@ using Dwords = wavetile::detail::Array<std::uint32_t, N>;
 
 namespace builtins {
 
-// clang-format off
-inline constexpr MfmaF32<16, 4>   __builtin_amdgcn_mfma_f32_16x16x4f32      {"v_mfma_f32_16x16x4f32", Arch::gfx908};
-inline constexpr MfmaF32<32, 2>   __builtin_amdgcn_mfma_f32_32x32x2f32      {"v_mfma_f32_32x32x2f32", Arch::gfx908};
-inline constexpr MfmaF16<16, 16>  __builtin_amdgcn_mfma_f32_16x16x16f16     {"v_mfma_f32_16x16x16f16", Arch::gfx908};
-inline constexpr MfmaF16<32, 8>   __builtin_amdgcn_mfma_f32_32x32x8f16      {"v_mfma_f32_32x32x8f16", Arch::gfx908};
-inline constexpr MfmaF16<16, 32>  __builtin_amdgcn_mfma_f32_16x16x32_f16    {"v_mfma_f32_16x16x32_f16", Arch::gfx950};
-inline constexpr MfmaF16<32, 16>  __builtin_amdgcn_mfma_f32_32x32x16_f16    {"v_mfma_f32_32x32x16_f16", Arch::gfx950};
-inline constexpr MfmaBf16<16, 8>  __builtin_amdgcn_mfma_f32_16x16x8bf16     {"v_mfma_f32_16x16x8bf16", Arch::gfx908, Arch::gfx90a};
-inline constexpr MfmaBf16<32, 4>  __builtin_amdgcn_mfma_f32_32x32x4bf16     {"v_mfma_f32_32x32x4bf16", Arch::gfx908, Arch::gfx90a};
-inline constexpr MfmaBf16<16, 16> __builtin_amdgcn_mfma_f32_16x16x16bf16_1k {"v_mfma_f32_16x16x16bf16_1k", Arch::gfx90a};
-inline constexpr MfmaBf16<32, 8>  __builtin_amdgcn_mfma_f32_32x32x8bf16_1k  {"v_mfma_f32_32x32x8bf16_1k", Arch::gfx90a};
-inline constexpr MfmaBf16<16, 32> __builtin_amdgcn_mfma_f32_16x16x32_bf16   {"v_mfma_f32_16x16x32_bf16", Arch::gfx950};
-inline constexpr MfmaBf16<32, 16> __builtin_amdgcn_mfma_f32_32x32x16_bf16   {"v_mfma_f32_32x32x16_bf16", Arch::gfx950};
-// clang-format on
-
 using __amdgpu_buffer_rsrc_t = Buffer;
 
 /// Like clang, this keeps only the low 32 bits of the size.
@@ -97,6 +54,7 @@ inline constexpr BufferLoad<std::uint8_t> __builtin_amdgcn_raw_buffer_load_b8;
 inline constexpr BufferLoad<std::uint16_t> __builtin_amdgcn_raw_buffer_load_b16;
 inline constexpr BufferLoad<std::uint32_t> __builtin_amdgcn_raw_buffer_load_b32;
 inline constexpr BufferLoad<Dwords<2>> __builtin_amdgcn_raw_buffer_load_b64;
+inline constexpr BufferLoad<Dwords<3>> __builtin_amdgcn_raw_buffer_load_b96;
 inline constexpr BufferLoad<Dwords<4>> __builtin_amdgcn_raw_buffer_load_b128;
 inline constexpr BufferStore<1> __builtin_amdgcn_raw_buffer_store_b8;
 inline constexpr BufferStore<2> __builtin_amdgcn_raw_buffer_store_b16;
@@ -118,6 +76,21 @@ inline void __builtin_amdgcn_s_sleep(int /*cycles*/) { sleep(); }
 
 inline int __builtin_amdgcn_readfirstlane(int value, int line = __builtin_LINE()) {
   return static_cast<int>(read_first_lane(static_cast<std::uint32_t>(value), line));
+}
+
+inline int __builtin_amdgcn_ds_bpermute(int lane_times_4, int value, int line = __builtin_LINE()) {
+  return static_cast<int>(
+      exchange(static_cast<std::uint32_t>(value), line)[lane_times_4 >> 2 & 63]);
+}
+
+inline Dwords<2> __builtin_amdgcn_ds_read_tr16_b64_v4i16(const void* lds,
+                                                         int line = __builtin_LINE()) {
+  return wavetile::detail::bit_cast<Dwords<2>>(lds_read_transposed(lds, 16, line));
+}
+
+inline Dwords<2> __builtin_amdgcn_ds_read_tr8_b64_v2i32(const void* lds,
+                                                        int line = __builtin_LINE()) {
+  return wavetile::detail::bit_cast<Dwords<2>>(lds_read_transposed(lds, 8, line));
 }
 
 // These steer the compiler's scheduler, and mean nothing to a running program.

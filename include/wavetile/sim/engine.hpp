@@ -82,19 +82,33 @@ void wait_for_counters(int encoded);
 void workgroup_barrier(int line);
 void wave_barrier(int line);
 std::uint32_t read_first_lane(std::uint32_t value, int line);
+/// The `value` of each lane of the wave, or zero for one that does not call. It stays until the
+/// lane's next call.
+const std::uint64_t* exchange(std::uint64_t value, int line);
+/// Each 16 lanes read 8 bytes each, and share out the elements as the columns of a matrix.
+std::uint64_t lds_read_transposed(const void* address, int element_bits, int line);
 void sleep();
+
+/// A fault unless the target is from `oldest` on.
+void require_instruction(const char* name, Arch oldest);
 
 struct MatrixInstruction {
   const char* name;
-  ElementType input;
   int width;
   int k;
   Arch oldest;
   Arch newest;
 };
 
+/// One lane's registers of A or B, and its MX scale.
+struct MatrixInput {
+  const void* registers = nullptr;
+  ElementType type = ElementType::fp32;
+  std::uint8_t scale = 127;
+};
+
 /// `sums` += `a` `b`, once all lanes of the wave have called with their registers.
-void multiply(const MatrixInstruction& instruction, const void* a, const void* b, float* sums,
-              int modifiers);
+void multiply(const MatrixInstruction& instruction, const MatrixInput& a, const MatrixInput& b,
+              float* sums, int modifiers);
 
 }  // namespace wavetile::sim::detail

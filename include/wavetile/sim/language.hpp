@@ -27,3 +27,13 @@ T atomicAdd(T* address, std::type_identity_t<T> value) {
   wavetile::sim::detail::global_atomic(address, sizeof(T), value != T{});
   return std::atomic_ref<T>(*address).fetch_add(value);
 }
+
+template <class T>
+T atomicMax(T* address, std::type_identity_t<T> value) {
+  wavetile::sim::detail::global_atomic(address, sizeof(T), true);
+  const std::atomic_ref<T> shared(*address);
+  T old = shared.load();
+  while (old < value && !shared.compare_exchange_weak(old, value)) {
+  }
+  return old;
+}

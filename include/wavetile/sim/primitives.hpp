@@ -4,8 +4,9 @@
 #define WAVETILE_GFX9_PRIMITIVES
 
 #include <cstdint>
-#include <wavetile/core/utility.hpp>
+#include <wavetile/sim/builtins.hpp>
 #include <wavetile/sim/engine.hpp>
+#include <wavetile/utility.hpp>
 
 namespace wavetile::detail::gfx9 {
 
@@ -31,6 +32,23 @@ V lds_load(const unsigned char* address) {
 template <class V>
 void lds_store(unsigned char* address, V value) {
   sim::detail::lds_write(address, &value, sizeof(V));
+}
+
+template <class T>
+T* as_lds(const unsigned char* address) {
+  return reinterpret_cast<T*>(const_cast<unsigned char*>(address));
+}
+
+template <int Width, int FormatA, int FormatB, class Sums>
+Sums mfma_unscaled_f8f6f4(Vec<int, 8> a, Vec<int, 8> b, Sums c) {
+  constexpr int one = 127;
+  if constexpr (Width == 16) {
+    return __builtin_amdgcn_mfma_scale_f32_16x16x128_f8f6f4(a, b, c, FormatA, FormatB, 0, one, 0,
+                                                            one);
+  } else {
+    return __builtin_amdgcn_mfma_scale_f32_32x32x64_f8f6f4(a, b, c, FormatA, FormatB, 0, one, 0,
+                                                           one);
+  }
 }
 
 template <class V>

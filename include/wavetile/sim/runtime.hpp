@@ -122,6 +122,13 @@ inline hipError_t hipFree(void* pointer) {
   return sim::outcome(pointer == nullptr || sim::release(pointer), hipErrorInvalidValue);
 }
 
+template <class T>
+hipError_t hipMallocAsync(T** pointer, std::size_t bytes, hipStream_t /*stream*/) {
+  return hipMalloc(pointer, bytes);
+}
+
+inline hipError_t hipFreeAsync(void* pointer, hipStream_t /*stream*/) { return hipFree(pointer); }
+
 inline hipError_t hipMemcpy(void* to, const void* from, std::size_t bytes, hipMemcpyKind kind) {
   namespace sim = wavetile::sim::detail;
   if (bytes == 0) return hipSuccess;

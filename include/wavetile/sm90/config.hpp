@@ -13,7 +13,8 @@ namespace wavetile::detail::sm90 {
 
 inline constexpr int threads_per_block = (1 + consumer_count) * warps_per_group * warp_size;
 
-template <class Choice, class ProblemType>
+/// The problem is what the pre-passes leave. With `TurnsE`, E is stored transposed.
+template <class Choice, class ProblemType, bool TurnsE = false>
 struct Config {
   using Problem = ProblemType;
   using A = typename Problem::A;
@@ -29,9 +30,16 @@ struct Config {
   static constexpr int tile_n = policy.tile.n;
   static constexpr int tile_k = policy.tile.k;
   static constexpr bool is_direct = policy.epilogue == Epilogue::direct;
-  static constexpr bool ping_pong = is_ping_pong(policy.tile);
-  static constexpr int consumer_m = consumer_tile(policy.tile).m;
-  static constexpr int consumer_n = consumer_tile(policy.tile).n;
+  static constexpr bool turns_e = TurnsE;
+  static constexpr bool has_promotion = promotes(policy, Problem::traits);
+  /// Else wgmma reads A from shared memory as it is.
+  static constexpr bool widens_a = bits_of<typename A::Element> < bits_of<typename B::Element>;
+  static constexpr bool folds_a_scales =
+      route_to(B::traits.type, A::scaling).scales == ScaleUse::folded;
+  static constexpr bool has_d_slabs = Problem::traits.full_d_bytes + Problem::traits.vector_ds > 0;
+  static constexpr bool ping_pong = is_ping_pong(policy, Problem::traits);
+  static constexpr int consumer_m = consumer_tile(policy, Problem::traits).m;
+  static constexpr int consumer_n = consumer_tile(policy, Problem::traits).n;
   static constexpr int row_blocks = consumer_m / block_rows;
   static constexpr int stages = budget.stages;
   static constexpr int slab_columns = budget.slab_columns;
@@ -55,17 +63,30 @@ struct Config {
   }
 };
 
+/// An operand's block scales, and how far they reach.
+struct ScaleMatrix {
+  BlockScales grid;
+  Index last_row;  ///< Of the operand.
+  Index last_block;
+};
+
 template <int DCount>
 struct Parameters {
   GlobalMatrix a;
   GlobalMatrix b;
   GlobalMatrix e;
   Array<GlobalMatrix, DCount> ds;
+  ScaleMatrix a_scales;
+  ScaleMatrix b_scales;
+  float* amax;
   /// Of clusters, whose blocks take tiles that lie one above the other.
   TileOrder order;
   int cluster_size;
   std::uint32_t k_steps;
 };
+
+template <class C>
+using ParametersOf = Parameters<C::Problem::d_count>;
 
 struct Origin {
   Index row;

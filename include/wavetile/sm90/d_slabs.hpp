@@ -45,28 +45,24 @@ struct MatrixSlab {
   }
 };
 
-/// A slab's values of a per-row, per-column or scalar D, widened to float.
+/// A slab's values of a per-row or per-column D, widened to float.
 template <class D, int Columns>
 struct alignas(16) VectorSlab {
+  static constexpr bool is_per_row = D::kind == DKind::per_row;
   float values[block_rows];
 
   static Status describe(GlobalMatrix& matrix, const D& d, Index m, Index n) {
-    const Index length = D::kind == DKind::per_row ? m : D::kind == DKind::per_column ? n : 1;
+    const Index length = is_per_row ? m : n;
     matrix = global_matrix(d.data, 1, d.data == nullptr ? 0 : length, length, true);
     return {};
   }
 
   WAVETILE_DEVICE int fill(const GlobalMatrix& matrix, Origin at, const Barrier& /*full*/,
                            float absent) {
-    constexpr int count = D::kind == DKind::per_row      ? block_rows
-                          : D::kind == DKind::per_column ? Columns
-                                                         : warp_size;
-    const Index first = D::kind == DKind::per_row      ? at.row
-                        : D::kind == DKind::per_column ? at.column
-                                                       : 0;
+    const Index first = is_per_row ? at.row : at.column;
     const auto* data = static_cast<const typename D::Element*>(matrix.data);
     WAVETILE_UNROLL
-    for (int turn = 0; turn < count / warp_size; ++turn) {
+    for (int turn = 0; turn < (is_per_row ? block_rows : Columns) / warp_size; ++turn) {
       const int i = turn * warp_size + lane_id();
       values[i] = first + i < matrix.length ? static_cast<float>(data[first + i]) : absent;
     }
@@ -77,22 +73,39 @@ struct alignas(16) VectorSlab {
     Fragment result;
     WAVETILE_UNROLL
     for (int i = 0; i < fragment_size; ++i) {
-      result[i] = D::kind == DKind::per_row      ? values[row + lane_row() + row_step(i)]
-                  : D::kind == DKind::per_column ? values[column + lane_column() + column_step(i)]
-                                                 : values[0];
+      result[i] = values[is_per_row ? row + lane_row() + row_step(i)
+                                    : column + lane_column() + column_step(i)];
     }
     return result;
   }
 };
 
+/// A scalar needs no slab: each consumer reads it for itself.
+template <class D>
+struct NoSlab {
+  static Status describe(GlobalMatrix& matrix, const D& d, Index /*m*/, Index /*n*/) {
+    matrix = global_matrix(d.data, 1, 1, 1, true);
+    return {};
+  }
+
+  WAVETILE_DEVICE static float value(const GlobalMatrix& matrix, float absent) {
+    const auto* data = static_cast<const typename D::Element*>(matrix.data);
+    return data == nullptr ? absent : static_cast<float>(*data);
+  }
+};
+
 template <class D, int Columns>
-using DSlab = std::conditional_t<D::is_full, MatrixSlab<D, Columns>, VectorSlab<D, Columns>>;
+using DSlab =
+    std::conditional_t<D::is_full, MatrixSlab<D, Columns>,
+                       std::conditional_t<D::is_vector, VectorSlab<D, Columns>, NoSlab<D>>>;
 
 /// For each D, each consumer's ring of slabs.
 template <class C>
 struct DSlabs {
   template <class D>
-  using Slots = Array<Array<DSlab<D, C::slab_columns>, C::d_slots>, consumer_count>;
+  using Slots =
+      std::conditional_t<D::kind == DKind::scalar, NoSlab<D>,
+                         Array<Array<DSlab<D, C::slab_columns>, C::d_slots>, consumer_count>>;
 
   typename C::Problem::template PerD<Slots> of_each;
 
@@ -126,8 +139,12 @@ WAVETILE_DEVICE void feed(DSlabs<C>& slabs, Ring<C::d_slots>& ring,
       Barrier& full = ring.full[position.slot];
       int bytes = 0;
       static_for<DCount>([&](auto d) {
-        auto& slab = slabs.template slab<d.value>(consumer, position);
-        bytes += slab.fill(ds[d.value], SlabGrid<C>::origin(part, index), full, absent_value<Op>);
+        using D = DAt<typename C::Problem, decltype(d)::value>;
+        if constexpr (D::kind != DKind::scalar) {
+          auto& slab = slabs.template slab<decltype(d)::value>(consumer, position);
+          bytes += slab.fill(ds[d.value], SlabGrid<C>::origin(part, index), full,
+                             D::template absent<Op>);
+        }
       });
       full.arrive_expecting(lane_id() == 0 ? bytes : 0);
     }

@@ -43,6 +43,29 @@ class StagedStore {
   int current_ = 0;
 };
 
+/// Which of a lane's elements of one slab lie inside E.
+template <class C>
+class SlabEdge {
+ public:
+  SlabEdge() = default;
+
+  WAVETILE_DEVICE SlabEdge(const GlobalMatrix& e, Origin at)
+      : rows_(inside(C::turns_e ? e.length : e.lines, at.row + lane_row())),
+        columns_(inside(C::turns_e ? e.lines : e.length, at.column + lane_column())) {}
+
+  [[nodiscard]] WAVETILE_DEVICE bool has(int column, int i) const {
+    return row_step(i) < rows_ && column + column_step(i) < columns_;
+  }
+
+ private:
+  WAVETILE_DEVICE static int inside(Index extent, Index first) {
+    return static_cast<int>(min<Index>(extent - first, block_rows));
+  }
+
+  int rows_ = 0;
+  int columns_ = 0;
+};
+
 /// `direct`: each lane stores the elements that it holds.
 template <class C>
 class DirectStore {
@@ -54,18 +77,16 @@ class DirectStore {
   WAVETILE_DEVICE DirectStore(Buffers& /*buffers*/, const GlobalMatrix& e) : e_(e) {}
 
   WAVETILE_DEVICE void begin_slab(Origin at) {
-    const Index row = at.row + lane_row();
-    const Index column = at.column + lane_column();
-    first_ = static_cast<T*>(const_cast<void*>(e_.data)) + row * e_.ld + column;
-    rows_left_ = static_cast<int>(min<Index>(e_.lines - row, rows_per_warp));
-    columns_left_ = static_cast<int>(min<Index>(e_.length - column, C::slab_columns));
+    first_ = static_cast<T*>(const_cast<void*>(e_.data)) +
+             offset(at.row + lane_row(), at.column + lane_column());
+    edge_ = {e_, at};
   }
 
   WAVETILE_DEVICE void put(int column, const Fragment& values) const {
     WAVETILE_UNROLL
     for (int i = 0; i < fragment_size; ++i) {
-      if (row_step(i) < rows_left_ && column + column_step(i) < columns_left_) {
-        first_[row_step(i) * e_.ld + column + column_step(i)] = static_cast<T>(values[i]);
+      if (edge_.has(column, i)) {
+        first_[offset(row_step(i), column + column_step(i))] = static_cast<T>(values[i]);
       }
     }
   }
@@ -74,10 +95,13 @@ class DirectStore {
   WAVETILE_DEVICE static void drain() {}
 
  private:
+  [[nodiscard]] WAVETILE_DEVICE Index offset(Index row, Index column) const {
+    return C::turns_e ? column * e_.ld + row : row * e_.ld + column;
+  }
+
   const GlobalMatrix& e_;
   T* first_ = nullptr;
-  int rows_left_ = 0;
-  int columns_left_ = 0;
+  SlabEdge<C> edge_;
 };
 
 template <class C>
@@ -85,13 +109,16 @@ using Store = std::conditional_t<C::is_direct, DirectStore<C>, StagedStore<C>>;
 
 template <class C, class Op>
 class WarpEpilogue {
-  static constexpr int d_count = C::Problem::d_count;
+  using Problem = typename C::Problem;
+  static constexpr int d_count = Problem::d_count;
   static constexpr int fragments_per_slab = C::slab_columns / fragment_columns;
+  using Ds = Array<float, d_count>;
 
  public:
-  WAVETILE_DEVICE WarpEpilogue(const Op& op, DSlabs<C>& slabs, Ring<C::d_slots>& ring,
-                               Store<C> store, int consumer, int warp)
-      : op_(op),
+  WAVETILE_DEVICE WarpEpilogue(const ParametersOf<C>& parameters, const Op& op, DSlabs<C>& slabs,
+                               Ring<C::d_slots>& ring, Store<C> store, int consumer, int warp)
+      : parameters_(parameters),
+        op_(op),
         slabs_(slabs),
         ring_(ring),
         store_(store),
@@ -100,36 +127,68 @@ class WarpEpilogue {
 
   WAVETILE_DEVICE void write(const typename C::Accumulators& sums, Origin part) {
     using Grid = SlabGrid<C>;
+    const Ds scalars = load_scalars();
     WAVETILE_UNROLL
     for (int slab = 0; slab < Grid::count; ++slab) {
       const Origin at = Grid::origin({part.row + row_, part.column}, slab);
-      if constexpr (d_count > 0) ring_.wait_until_full(position_);
+      if constexpr (C::has_d_slabs) ring_.wait_until_full(position_);
       store_.begin_slab(at);
       WAVETILE_UNROLL
       for (int f = 0; f < fragments_per_slab; ++f) {
         const int first = (slab % Grid::per_row * fragments_per_slab + f) * fragment_size;
         const int column = f * fragment_columns;
-        store_.put(column, fused(&sums[slab / Grid::per_row][first], column));
+        store_.put(column, fused(&sums[slab / Grid::per_row][first], scalars, at, column));
       }
-      if constexpr (d_count > 0) release_ds();
+      if constexpr (C::has_d_slabs) release_ds();
       store_.end_slab(at);
     }
   }
 
-  WAVETILE_DEVICE void drain() { store_.drain(); }
+  WAVETILE_DEVICE void drain() {
+    if constexpr (Problem::has_output_scaling) {
+      const std::uint32_t amax = __reduce_max_sync(0xffffffff, amax_);
+      if (parameters_.amax != nullptr && lane_id() == 0) {
+        atomicMax(reinterpret_cast<unsigned*>(parameters_.amax), amax);
+      }
+    }
+    store_.drain();
+  }
 
  private:
-  WAVETILE_DEVICE Fragment fused(const float* sums, int column) const {
-    Array<Array<float, d_count>, fragment_size> ds;
+  [[nodiscard]] WAVETILE_DEVICE Ds load_scalars() const {
+    Ds scalars{};
     static_for<d_count>([&](auto d) {
-      const Fragment values =
-          slabs_.template slab<d.value>(consumer_, position_).fragment(row_, column);
-      WAVETILE_UNROLL
-      for (int i = 0; i < fragment_size; ++i) ds[i][d.value] = values[i];
+      using D = DAt<Problem, decltype(d)::value>;
+      if constexpr (D::kind == DKind::scalar) {
+        scalars[d.value] = NoSlab<D>::value(parameters_.ds[d.value], D::template absent<Op>);
+      }
+    });
+    return scalars;
+  }
+
+  WAVETILE_DEVICE Fragment fused(const float* sums, const Ds& scalars, [[maybe_unused]] Origin slab,
+                                 int column) {
+    Array<Ds, fragment_size> ds;
+    WAVETILE_UNROLL
+    for (int i = 0; i < fragment_size; ++i) ds[i] = scalars;
+    static_for<d_count>([&](auto d) {
+      if constexpr (DAt<Problem, decltype(d)::value>::kind != DKind::scalar) {
+        const Fragment values =
+            slabs_.template slab<decltype(d)::value>(consumer_, position_).fragment(row_, column);
+        WAVETILE_UNROLL
+        for (int i = 0; i < fragment_size; ++i) ds[i][d.value] = values[i];
+      }
     });
     Fragment results;
     WAVETILE_UNROLL
-    for (int i = 0; i < fragment_size; ++i) results[i] = detail::apply(op_, sums[i], ds[i]);
+    for (int i = 0; i < fragment_size; ++i) {
+      const float result = Problem::evaluate(op_, sums[i], ds[i]);
+      if constexpr (Problem::has_output_scaling) {
+        if (SlabEdge<C>(parameters_.e, slab).has(column, i))
+          amax_ = max(amax_, magnitude_bits(result));
+      }
+      results[i] = Problem::scale_output(result, ds[i]);
+    }
     return results;
   }
 
@@ -138,11 +197,13 @@ class WarpEpilogue {
     position_.advance();
   }
 
+  const ParametersOf<C>& parameters_;
   const Op& op_;
   DSlabs<C>& slabs_;
   Ring<C::d_slots>& ring_;
   Store<C> store_;
   RingPosition<C::d_slots> position_;
+  std::uint32_t amax_ = 0;
   int consumer_;
   int row_;
 };

@@ -3,8 +3,7 @@
 
 #include <cstdint>
 #include <type_traits>
-#include <wavetile/numeric/bits.hpp>
-#include <wavetile/numeric/element.hpp>
+#include <wavetile/numeric/packed.hpp>
 #include <wavetile/sm90/shared_tile.hpp>
 #include <wavetile/sm90/sync.hpp>
 
@@ -19,17 +18,6 @@ WAVETILE_DEVICE int lane_row() { return lane_id() / 4; }
 WAVETILE_DEVICE int lane_column() { return lane_id() % 4 * 2; }
 WAVETILE_DEVICE constexpr int row_step(int i) { return i / 2 % 2 * 8; }
 WAVETILE_DEVICE constexpr int column_step(int i) { return i / 4 * 8 + i % 2; }
-
-template <class T>
-WAVETILE_DEVICE std::uint32_t pack_pair(float low, float high) {
-  std::uint32_t pair = 0;
-  if constexpr (std::is_same_v<T, fp16>) {
-    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
-  } else {
-    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
-  }
-  return pair;
-}
 
 template <bool IsRowMajor, class Tile>
 WAVETILE_DEVICE Array<std::uint32_t, 4> load_matrices(const Tile& tile, int row, int column) {
@@ -66,8 +54,8 @@ WAVETILE_DEVICE Fragment load_fragment(const Tile& tile, int row, int column) {
   } else if constexpr (IsRowMajor) {
     WAVETILE_UNROLL
     for (int i = 0; i < fragment_size; ++i) {
-      values[i] = tile.template at<Packed<float, 2>>(row + lane_row(), lane_column(), row_step(i),
-                                                     column + column_step(i - i % 2))[i % 2];
+      values[i] = tile.template at<Packed<T, 2>>(row + lane_row(), lane_column(), row_step(i),
+                                                 column + column_step(i - i % 2))[i % 2];
     }
   } else {
     WAVETILE_UNROLL
@@ -84,16 +72,23 @@ WAVETILE_DEVICE void store_fragment(Tile& tile, int column, const Fragment& valu
   using T = typename Tile::Element;
   if constexpr (bytes_of<T> == 2) {
     const auto& line = tile.at(lane_id() % 16, lane_id() / 16 * 8, 0, column);
-    asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
-                     shared_address(&line)),
-                 "r"(pack_pair<T>(values[0], values[1])), "r"(pack_pair<T>(values[2], values[3])),
-                 "r"(pack_pair<T>(values[4], values[5])), "r"(pack_pair<T>(values[6], values[7]))
-                 : "memory");
+    asm volatile(
+        "stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
+            shared_address(&line)),
+        "r"(narrow_pair<T>(values[0], values[1])), "r"(narrow_pair<T>(values[2], values[3])),
+        "r"(narrow_pair<T>(values[4], values[5])), "r"(narrow_pair<T>(values[6], values[7]))
+        : "memory");
   } else {
+    using Pair = std::conditional_t<bytes_of<T> == 1, std::uint16_t, Packed<float, 2>>;
     WAVETILE_UNROLL
     for (int i = 0; i < fragment_size; i += 2) {
-      tile.template at<Packed<float, 2>>(lane_row(), lane_column(), row_step(i),
-                                         column + column_step(i)) = {{{values[i], values[i + 1]}}};
+      Pair& pair =
+          tile.template at<Pair>(lane_row(), lane_column(), row_step(i), column + column_step(i));
+      if constexpr (bytes_of<T> == 1) {
+        pair = static_cast<Pair>(narrow_pair<T>(values[i], values[i + 1]));
+      } else {
+        pair = {{{values[i], values[i + 1]}}};
+      }
     }
   }
 }

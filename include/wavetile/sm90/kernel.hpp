@@ -19,9 +19,6 @@ struct SharedMemory {
   Ring<C::d_slots> d_rings[consumer_count];
 };
 
-template <class C>
-using ParametersOf = Parameters<C::Problem::d_count>;
-
 template <class C, class Op>
 WAVETILE_DEVICE void run_producer(SharedMemory<C>& shared, const ParametersOf<C>& parameters,
                                   const Schedule<C>& schedule, int warp) {
@@ -32,7 +29,7 @@ WAVETILE_DEVICE void run_producer(SharedMemory<C>& shared, const ParametersOf<C>
   } else if (warp == 1) {
     produce<C::B::major>(shared.stages.b, ring, parameters.b, &Origin::column, schedule,
                          parameters.k_steps, schedule.cluster());
-  } else if constexpr (C::Problem::d_count > 0) {
+  } else if constexpr (C::has_d_slabs) {
     const int consumer = warp - 2;
     feed<Op>(shared.d_slabs, shared.d_rings[consumer], parameters.ds, schedule, consumer);
   }
@@ -42,13 +39,13 @@ template <class C, class Op>
 WAVETILE_DEVICE void run_consumer(SharedMemory<C>& shared, const ParametersOf<C>& parameters,
                                   const Op& op, const Schedule<C>& schedule, int consumer,
                                   int warp) {
-  MainLoop<C> main_loop(shared.stages, shared.stage_barriers, schedule.cluster(), consumer, warp,
-                        parameters.k_steps);
-  WarpEpilogue<C, Op> epilogue(op, shared.d_slabs, shared.d_rings[consumer],
+  MainLoop<C> main_loop(shared.stages, shared.stage_barriers, parameters, schedule.cluster(),
+                        consumer, warp);
+  WarpEpilogue<C, Op> epilogue(parameters, op, shared.d_slabs, shared.d_rings[consumer],
                                {shared.e_buffers[consumer][warp], parameters.e}, consumer, warp);
   schedule.for_each_part(consumer, [&](Origin part) {
     typename C::Accumulators sums{};
-    main_loop.multiply(sums);
+    main_loop.multiply(sums, part);
     epilogue.write(sums, part);
   });
   epilogue.drain();

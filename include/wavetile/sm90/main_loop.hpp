@@ -42,7 +42,8 @@ WAVETILE_DEVICE void produce(Tile (&tiles)[C::stages], Ring<C::stages>& ring,
       for (std::uint32_t step = 0; step < k_steps; ++step, position.advance()) {
         ring.wait_until_empty(position);
         load(tiles[position.slot], ring.full[position.slot],
-             Corner::of(row, Index{step} * C::tile_k, M == Major::k));
+             Corner::of(row, Index{step} * (M == Major::k ? Tile::length : Tile::lines),
+                        M == Major::k));
       }
     }
   };
@@ -64,25 +65,28 @@ WAVETILE_DEVICE void produce(Tile (&tiles)[C::stages], Ring<C::stages>& ring,
 template <class C>
 class MainLoop {
  public:
-  WAVETILE_DEVICE MainLoop(const Stages<C>& stages, StageBarriers<C>& barriers, Cluster cluster,
-                           int consumer, int warp, std::uint32_t k_steps)
+  WAVETILE_DEVICE MainLoop(const Stages<C>& stages, StageBarriers<C>& barriers,
+                           const ParametersOf<C>& parameters, Cluster cluster, int consumer,
+                           int warp)
       : stages_(stages),
         barriers_(barriers),
-        warp_tile_(consumer, warp),
+        warp_tile_(parameters, consumer, warp),
         cluster_(cluster),
         consumer_(consumer),
-        k_steps_(k_steps),
+        k_steps_(parameters.k_steps),
         turn_parity_(consumer == 0 ? 1 : 0) {
-    if (C::ping_pong && consumer == 1) position_.skip(k_steps);
+    if (C::ping_pong && consumer == 1) position_.skip(k_steps_);
   }
 
   /// Adds this consumer's next product to `sums`.
-  WAVETILE_DEVICE void multiply(typename C::Accumulators& sums) {
+  WAVETILE_DEVICE void multiply(typename C::Accumulators& sums, Origin part) {
     constexpr int lag = WarpTile<C>::stages_in_flight;
+    warp_tile_.begin(part);
     wait_for_turn();
     RingPosition<C::stages> oldest = position_;
     WAVETILE_NO_UNROLL
     for (std::uint32_t step = 0; step < k_steps_; ++step, position_.advance()) {
+      warp_tile_.begin_step();
       barriers_.ring.wait_until_full(position_);
       warp_tile_.multiply(sums, stages_.a[position_.slot], stages_.b[position_.slot]);
       warp_tile_.wait_for_earlier();

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <wavetile/core/problem.hpp>
-#include <wavetile/core/utility.hpp>
+#include <wavetile/utility.hpp>
 
 namespace wavetile::detail::sm90 {
 
@@ -50,11 +50,19 @@ struct alignas(1024) SharedTile {
   }
 };
 
+/// TMA and shared tiles take packed elements as the bytes that hold them.
+template <class T>
+using Unit = std::conditional_t<(bits_of<T> < 8), std::uint8_t, T>;
+
+template <class T, class Count>
+WAVETILE_HOST_DEVICE constexpr Count units_in(Count elements) {
+  return bits_of<T> < 8 ? bytes_in(elements, element_type_of<T>) : elements;
+}
+
 /// One K step of `Rows` rows of A, or columns of B, laid out as it is in global memory.
-template <class Operand, int Rows, int Depth>
-using OperandTile = std::conditional_t<Operand::major == Major::k,
-                                       SharedTile<typename Operand::Element, Rows, Depth>,
-                                       SharedTile<typename Operand::Element, Depth, Rows>>;
+template <class Operand, int Rows, int Depth, class T = typename Operand::Element>
+using OperandTile = SharedTile<Unit<T>, Operand::major == Major::k ? Rows : Depth,
+                               units_in<T>(Operand::major == Major::k ? Depth : Rows)>;
 
 /// `N` elements that move in one instruction.
 template <class T, int N>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cstdint>
-#include <wavetile/core/utility.hpp>
+#include <wavetile/utility.hpp>
 
 namespace wavetile::detail::sm90 {
 

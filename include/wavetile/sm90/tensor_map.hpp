@@ -4,10 +4,10 @@
 #include <cudaTypedefs.h>
 
 #include <cstdint>
-#include <wavetile/core/utility.hpp>
 #include <wavetile/numeric/element.hpp>
 #include <wavetile/runtime/api.hpp>
 #include <wavetile/sm90/shared_tile.hpp>
+#include <wavetile/utility.hpp>
 
 namespace wavetile::detail::sm90 {
 
@@ -60,12 +60,13 @@ inline Status encode_map(GlobalMatrix& matrix, int element_bytes, int panel_widt
   const CUtensorMapSwizzle swizzle = panel_width == 128  ? CU_TENSOR_MAP_SWIZZLE_128B
                                      : panel_width == 64 ? CU_TENSOR_MAP_SWIZZLE_64B
                                                          : CU_TENSOR_MAP_SWIZZLE_32B;
+  const CUtensorMapDataType type = element_bytes == 1   ? CU_TENSOR_MAP_DATA_TYPE_UINT8
+                                   : element_bytes == 2 ? CU_TENSOR_MAP_DATA_TYPE_UINT16
+                                                        : CU_TENSOR_MAP_DATA_TYPE_UINT32;
   const CUresult result =
-      encode(&matrix.map,
-             element_bytes == 2 ? CU_TENSOR_MAP_DATA_TYPE_UINT16 : CU_TENSOR_MAP_DATA_TYPE_UINT32,
-             2, const_cast<void*>(matrix.data), extents, pitch, box, unit_strides,
-             CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle, CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
-             CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+      encode(&matrix.map, type, 2, const_cast<void*>(matrix.data), extents, pitch, box,
+             unit_strides, CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle,
+             CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
   if (result == CUDA_SUCCESS) return {};
   return failure(StatusCode::runtime_error, "gemm: cuTensorMapEncodeTiled failed with error ",
                  static_cast<int>(result));
@@ -75,6 +76,15 @@ inline Status encode_map(GlobalMatrix& matrix, int element_bytes, int panel_widt
 inline GlobalMatrix global_matrix(const void* data, Index rows, Index columns, Index ld,
                                   bool is_row_major) {
   return {{}, data, is_row_major ? rows : columns, is_row_major ? columns : rows, ld, false};
+}
+
+/// `rows` x `k` of A or B, with no map yet.
+template <class Operand>
+GlobalMatrix global_matrix(const Operand& operand, Index rows, Index k) {
+  using T = typename Operand::Element;
+  const bool is_k_major = Operand::major == Major::k;
+  return global_matrix(operand.data, is_k_major ? rows : k, units_in<T>(is_k_major ? k : rows),
+                       units_in<T>(operand.ld), true);
 }
 
 /// Prepares `matrix` for copies of `Tile`, of which each of `sharers` blocks loads a part.

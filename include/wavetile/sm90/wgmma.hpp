@@ -1,15 +1,21 @@
-// The warpgroup matrix instruction: 64 x N x 16, with both operands in shared memory.
+// The warpgroup matrix instruction: 64 x N x 32 bytes of K. B is in shared memory, and A there or
+// in registers.
 #pragma once
 
 #include <cstdint>
 #include <type_traits>
 #include <wavetile/core/problem.hpp>
-#include <wavetile/numeric/half.hpp>
+#include <wavetile/numeric/element.hpp>
 #include <wavetile/sm90/sync.hpp>
 
 namespace wavetile::detail::sm90 {
 
-inline constexpr int wgmma_k = 16;
+template <class T>
+inline constexpr int wgmma_k = 32 / bytes_of<T>;
+
+/// With q = lane % 4, word j holds k = 2 q + 8 (j / 2) and the next, of row
+/// 16 warp + lane / 4 + 8 (j % 2).
+using RegistersOfA = Array<std::uint32_t, 4>;
 
 /// Describes a SharedTile to wgmma, from `row` of A (or column of B) on.
 template <Major M, class Tile>
@@ -53,27 +59,44 @@ class Descriptor {
   F(112) F(113) F(114) F(115) F(116) F(117) F(118) F(119) F(120) F(121) F(122) F(123) F(124) F(125) F(126) F(127)
 #define WAVETILE_NAME(i) ",%" #i
 #define WAVETILE_BIND(i) , "+f"(d[i])
-#define WAVETILE_WGMMA_OF(TYPE, WIDTH, A, B, TURN_A, TURN_B)                                      \
-  asm volatile("wgmma.mma_async.sync.aligned.m64n" #WIDTH "k16.f32." #TYPE "." #TYPE              \
-               " {%0" WAVETILE_REGISTERS_##WIDTH(WAVETILE_NAME) "}, %" #A ", %" #B ", 1, 1, 1,"   \
-               " %" #TURN_A ", %" #TURN_B ";"                                                     \
-               : "+f"(d[0]) WAVETILE_REGISTERS_##WIDTH(WAVETILE_BIND)                             \
-               : "l"(a), "l"(b), "n"(int{MajorA == Major::mn}), "n"(int{MajorB == Major::mn}))
-#define WAVETILE_WGMMA(WIDTH, ...)                                                                \
-  if constexpr (N == (WIDTH) && std::is_same_v<T, fp16>) WAVETILE_WGMMA_OF(f16, WIDTH, __VA_ARGS__); \
-  if constexpr (N == (WIDTH) && std::is_same_v<T, bf16>) WAVETILE_WGMMA_OF(bf16, WIDTH, __VA_ARGS__);
+#define WAVETILE_WGMMA_OF(TYPE_A, TYPE_B, SUFFIX, WIDTH, OPERANDS, ...)                           \
+  if constexpr (N == (WIDTH) && std::is_same_v<TA, TYPE_A> && std::is_same_v<TB, TYPE_B>)         \
+    asm volatile("wgmma.mma_async.sync.aligned.m64n" #WIDTH SUFFIX                                \
+                 " {%0" WAVETILE_REGISTERS_##WIDTH(WAVETILE_NAME) "}, " OPERANDS ";"              \
+                 : "+f"(d[0]) WAVETILE_REGISTERS_##WIDTH(WAVETILE_BIND) : __VA_ARGS__);
+#define WAVETILE_WGMMA_16(...)                                                                    \
+  WAVETILE_WGMMA_OF(fp16, fp16, "k16.f32.f16.f16", __VA_ARGS__)                                   \
+  WAVETILE_WGMMA_OF(bf16, bf16, "k16.f32.bf16.bf16", __VA_ARGS__)
+#define WAVETILE_WGMMA_8(...)                                                                     \
+  WAVETILE_WGMMA_OF(e4m3, e4m3, "k32.f32.e4m3.e4m3", __VA_ARGS__)                                 \
+  WAVETILE_WGMMA_OF(e4m3, e5m2, "k32.f32.e4m3.e5m2", __VA_ARGS__)                                 \
+  WAVETILE_WGMMA_OF(e5m2, e4m3, "k32.f32.e5m2.e4m3", __VA_ARGS__)                                 \
+  WAVETILE_WGMMA_OF(e5m2, e5m2, "k32.f32.e5m2.e5m2", __VA_ARGS__)
+#define WAVETILE_WGMMA(WIDTH, A, B, ADDS, TURN_A, TURN_B)                                         \
+  WAVETILE_WGMMA_8(WIDTH, A ", " B ", " ADDS ", 1, 1", "l"(a), "l"(b), "n"(int{Adds}))            \
+  WAVETILE_WGMMA_16(WIDTH, A ", " B ", " ADDS ", 1, 1, " TURN_A ", " TURN_B, "l"(a), "l"(b),      \
+                    "n"(int{Adds}), "n"(int{MajorA == Major::mn}), "n"(int{MajorB == Major::mn}))
 // clang-format on
 
-/// Starts d += a b.
-template <int N, class T, Major MajorA, Major MajorB>
+/// Starts d += a b, or d = a b unless it `Adds`.
+template <int N, bool Adds, class TA, class TB, Major MajorA, Major MajorB>
 WAVETILE_DEVICE void wgmma(Array<float, N / 2>& d, std::uint64_t a, std::uint64_t b) {
-  WAVETILE_WGMMA(64, 32, 33, 34, 35)
-  WAVETILE_WGMMA(128, 64, 65, 66, 67)
-  WAVETILE_WGMMA(192, 96, 97, 98, 99)
-  WAVETILE_WGMMA(256, 128, 129, 130, 131)
+  WAVETILE_WGMMA(64, "%32", "%33", "%34", "%35", "%36")
+  WAVETILE_WGMMA(128, "%64", "%65", "%66", "%67", "%68")
+  WAVETILE_WGMMA(192, "%96", "%97", "%98", "%99", "%100")
+  WAVETILE_WGMMA(256, "%128", "%129", "%130", "%131", "%132")
+}
+
+template <int N, bool Adds, class TA, class TB, Major MajorA, Major MajorB>
+WAVETILE_DEVICE void wgmma(Array<float, N / 2>& d, const RegistersOfA& a, std::uint64_t b) {
+  static_assert(N == 64 && bytes_of<TA> == 2);
+  WAVETILE_WGMMA_16(64, "{%32, %33, %34, %35}, %36, %37, 1, 1, %38", "r"(a[0]), "r"(a[1]),
+                    "r"(a[2]), "r"(a[3]), "l"(b), "n"(int{Adds}), "n"(int{MajorB == Major::mn}))
 }
 
 #undef WAVETILE_WGMMA
+#undef WAVETILE_WGMMA_8
+#undef WAVETILE_WGMMA_16
 #undef WAVETILE_WGMMA_OF
 #undef WAVETILE_BIND
 #undef WAVETILE_NAME
@@ -99,6 +122,11 @@ template <int Count>
 WAVETILE_DEVICE void pin(Array<float, Count>& registers) {
   WAVETILE_UNROLL
   for (int i = 0; i < Count; ++i) asm volatile("" : "+f"(registers[i])::"memory");
+}
+
+WAVETILE_DEVICE void pin(RegistersOfA& registers) {
+  WAVETILE_UNROLL
+  for (std::uint32_t& word : registers.items) asm volatile("" : "+r"(word)::"memory");
 }
 
 }  // namespace wavetile::detail::sm90

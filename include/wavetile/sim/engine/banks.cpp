@@ -1,7 +1,6 @@
 #include "banks.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <string_view>
 
 namespace wavetile::sim::detail {
@@ -17,17 +16,17 @@ struct Service {
 // 16-byte reads follow AMD's figures for gfx942 and HipKittens' measurements of gfx950. The older
 // targets are taken to be as gfx942, and other accesses to go by neighbouring lanes.
 Service service_of(Arch arch, bool is_write, int bytes) {
-  if (arch == Arch::gfx950 && !is_write) {
+  if (arch == Arch::gfx950 && !is_write && bytes != 12) {
     return {64, bytes == 16 ? "0110100123323223" : "0000000011111111"};
   }
-  if (bytes == 16) return {32, is_write ? "0011223344556677" : "0123103245675476"};
+  if (bytes >= 12) return {32, is_write ? "0011223344556677" : "0123103245675476"};
   return {32, bytes == 8 ? "0000111122223333" : "0000000011111111"};
 }
 
 }  // namespace
 
 void BankCounter::note(int lane, bool is_write, int offset, int bytes) {
-  Kind& kind = kinds_[is_write ? 1 : 0][std::countr_zero(static_cast<unsigned>(bytes))];
+  Kind& kind = kinds_[is_write ? 1 : 0][std::ranges::find(widths, bytes) - widths.begin()];
   const unsigned ordinal = kind.issued[lane]++;
   if (ordinal == kind.instructions.size()) kind.instructions.emplace_back().fill(-1);
   kind.instructions[ordinal][lane] = offset;
@@ -37,10 +36,10 @@ void BankCounter::note(int lane, bool is_write, int offset, int bytes) {
 void BankCounter::settle(Counters& counters) {
   if (!std::exchange(has_notes_, false)) return;
   for (const bool is_write : {false, true}) {
-    for (int width = 0; width < width_count; ++width) {
+    for (std::size_t width = 0; width < widths.size(); ++width) {
       Kind& kind = kinds_[is_write ? 1 : 0][width];
       for (const Instruction& instruction : kind.instructions) {
-        counters.lds_bank_conflicts += conflicts_of(instruction, is_write, 1 << width);
+        counters.lds_bank_conflicts += conflicts_of(instruction, is_write, widths[width]);
       }
       counters.lds_instructions += kind.instructions.size();
       kind.instructions.clear();
@@ -52,7 +51,7 @@ void BankCounter::settle(Counters& counters) {
 int BankCounter::conflicts_of(const Instruction& offsets, bool is_write, int bytes) const {
   const Service service = service_of(arch_, is_write, bytes);
   // Accesses are aligned, so two of them share either all of their banks or none.
-  const int unit_bytes = std::max(bytes, 4);
+  const int unit_bytes = bytes == 12 ? 16 : std::max(bytes, 4);
   const int slots = service.banks * 4 / unit_bytes;
   int conflicts = 0;
   for (char phase = '0'; phase <= '7'; ++phase) {

@@ -16,7 +16,7 @@ class BankCounter {
  public:
   explicit BankCounter(Arch arch) : arch_(arch) {}
 
-  /// `bytes` is a power of two, up to 16.
+  /// `bytes` is 12, or a power of two up to 16.
   void note(int lane, bool is_write, int offset, int bytes);
 
   /// Counts what the wave's lanes noted since they last met.
@@ -31,12 +31,12 @@ class BankCounter {
     std::array<unsigned, wave_size> issued{};
   };
 
-  static constexpr int width_count = 5;
+  static constexpr std::array widths{16, 8, 4, 12, 2, 1};
 
   [[nodiscard]] int conflicts_of(const Instruction& offsets, bool is_write, int bytes) const;
 
   Arch arch_;
-  std::array<std::array<Kind, width_count>, 2> kinds_;
+  std::array<std::array<Kind, widths.size()>, 2> kinds_;
   bool has_notes_ = false;
 };
 

@@ -31,12 +31,13 @@ int checked_lds_offset(const void* address, int bytes, int alignment) {
   return static_cast<int>(offset);
 }
 
-/// Larger values move in several instructions, as wide as their size allows.
+/// Larger values move in several instructions, as wide as their size allows. Twelve bytes are one
+/// instruction, aligned as sixteen are.
 void access_lds(const void* address, int bytes, bool is_write) {
   Workgroup& group = Workgroup::current();
   Lane& lane = group.lane();
-  const int width = wavetile::detail::power_of_two_in(bytes, 16);
-  const int offset = checked_lds_offset(address, bytes, width);
+  const int width = bytes == 12 ? bytes : wavetile::detail::power_of_two_in(bytes, 16);
+  const int offset = checked_lds_offset(address, bytes, bytes == 12 ? 16 : width);
   report_if(is_write ? group.lds.note_write(lane.thread, offset, bytes)
                      : group.lds.note_read(lane.thread, offset, bytes));
   for (int part = 0; part < bytes; part += width) {
@@ -205,13 +206,47 @@ std::uint32_t read_first_lane(std::uint32_t value, int line) {
   Workgroup& group = Workgroup::current();
   group.lane().value = value;
   group.stop(Stop::read_first, line);
-  return group.lane().value;
+  return static_cast<std::uint32_t>(group.lane().value);
+}
+
+const std::uint64_t* exchange(std::uint64_t value, int line) {
+  Workgroup& group = Workgroup::current();
+  group.lane().value = value;
+  group.stop(Stop::exchange, line);
+  return group.exchanged.data();
+}
+
+std::uint64_t lds_read_transposed(const void* address, int element_bits, int line) {
+  require_instruction("transposing LDS read", Arch::gfx950);
+  Workgroup& group = Workgroup::current();
+  std::uint64_t own = 0;
+  lds_read(&own, address, sizeof own);
+  const std::uint64_t* all = exchange(own, line);
+  if (group.exchangers != wave_size) {
+    group.fault(
+        concat("divergent transposing read: it needs all 64 lanes, but has ", group.exchangers));
+  }
+  // The 16 lanes hold rows of 16 elements, one after another. Each gets one column.
+  const int per_lane = 64 / element_bits;
+  const int lane = group.lane().thread % wave_size;
+  std::uint64_t column = 0;
+  for (int row = 0; row < per_lane; ++row) {
+    const int element = 16 * row + lane % 16;
+    const std::uint64_t source = all[lane / 16 * 16 + element / per_lane];
+    column |= (source >> element % per_lane * element_bits) % (1U << element_bits)
+              << row * element_bits;
+  }
+  return column;
+}
+
+void require_instruction(const char* name, Arch oldest) {
+  if (Workgroup::is_running() && Workgroup::current().arch() < oldest) lacks(name);
 }
 
 void sleep() { Workgroup::current().stop(Stop::sleep); }
 
-void multiply(const MatrixInstruction& instruction, const void* a, const void* b, float* sums,
-              int modifiers) {
+void multiply(const MatrixInstruction& instruction, const MatrixInput& a, const MatrixInput& b,
+              float* sums, int modifiers) {
   Workgroup& group = Workgroup::current();
   if (group.arch() < instruction.oldest || group.arch() > instruction.newest)
     lacks(instruction.name);

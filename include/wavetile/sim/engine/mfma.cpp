@@ -2,6 +2,7 @@
 // this code, and the tests compare it with AMD's tables.
 #include "mfma.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstring>
@@ -9,7 +10,11 @@
 namespace wavetile::sim::detail {
 namespace {
 
-constexpr int max_k = 32;
+using Lanes = std::span<const MatrixOperands, wave_size>;
+using Which = MatrixInput MatrixOperands::*;
+
+constexpr int max_k = 128;
+constexpr int scale_block = 32;
 
 template <int Width>
 using Row = std::array<float, Width>;
@@ -22,60 +27,96 @@ float flushed(float value, float smallest_normal) {
   return std::fabs(value) < smallest_normal ? 0.0F : value;
 }
 
-/// Lane l holds index l % Width, and the (l / Width)-th equal share of K.
-template <int Width, class T>
-void gather(Operand<Width>& operand, int k, float smallest_normal,
-            std::span<const MatrixOperands, wave_size> lanes, const void* MatrixOperands::* which) {
-  const int share = k * Width / wave_size;
-  for (int lane = 0; lane < wave_size; ++lane) {
-    const auto* registers = static_cast<const std::byte*>(lanes[lane].*which);
-    for (int element = 0; element < share; ++element) {
-      T value;
-      std::memcpy(&value, registers + element * sizeof(T), sizeof(T));
-      operand[lane / Width * share + element][lane % Width] = flushed(value, smallest_normal);
-    }
+template <class T>
+float value_at(const void* registers, int element) {
+  const auto* bytes = static_cast<const std::uint8_t*>(registers);
+  if constexpr (sizeof(T) > 1) {
+    T value;
+    std::memcpy(&value, bytes + element * sizeof(T), sizeof(T));
+    return value;
+  } else {
+    static const auto values = [] {
+      std::array<float, 256> table{};
+      for (int code = 0; code < 256; ++code) table[code] = T::from_bits(code);
+      return table;
+    }();
+    const int first = element * wavetile::detail::bits_of<T>;
+    const int last = first + wavetile::detail::bits_of<T> - 1;
+    return values[(bytes[first / 8] | bytes[last / 8] << 8) >> first % 8 & 0xff];
   }
+}
+
+/// Lane l holds index l % Width, and the (l / Width)-th equal share of K. But a share of 32 bytes
+/// is two of 16, one from each half of K.
+template <int Width>
+void gather(Operand<Width>& operand, int k, bool flushes, Lanes lanes, Which which) {
+  const ElementType type = (lanes[0].*which).type;
+  const float smallest = !flushes ? 0 : type == ElementType::fp16 ? 0x1p-14F : 0x1p-126F;
+  const int share = k * Width / wave_size;
+  const int run = share == 32 && bit_width(type) == 8 ? 16 : share;
+  wavetile::detail::visit_type(type, [&]<class T>(T) {
+    for (int lane = 0; lane < wave_size; ++lane) {
+      for (int first = 0; first < share; first += run) {
+        Row<Width>* depths = &operand[first / run * k / 2 + lane / Width * run];
+        for (int i = 0; i < run; ++i) {
+          depths[i][lane % Width] =
+              flushed(value_at<T>((lanes[lane].*which).registers, first + i), smallest);
+        }
+      }
+    }
+  });
+}
+
+/// The scale of block j of index i comes from lane Width j + i. Only the instructions of 32
+/// elements a lane have more than one block, or scales other than 1.
+template <int Width>
+double scale_of(Lanes lanes, Which which, int block, int index) {
+  return static_cast<float>(e8m0::from_bits((lanes[block * Width + index].*which).scale));
 }
 
 /// Lane l holds column l % Width of the result. Its rows come in fours, dealt to lane groups in
 /// turn.
-template <int Width, class T>
-void multiply_block(int k, bool flushes, std::span<const MatrixOperands, wave_size> lanes) {
+template <int Width>
+void multiply_block(int k, bool flushes, Lanes lanes) {
   constexpr int groups = wave_size / Width;
-  const float smallest_sum = flushes ? 0x1p-126F : 0;
-  const float smallest_input = flushes && std::is_same_v<T, fp16> ? 0x1p-14F : smallest_sum;
+  const bool has_scales = k == groups * scale_block;
   Operand<Width> a;
   Operand<Width> b;
-  gather<Width, T>(a, k, smallest_input, lanes, &MatrixOperands::a);
-  gather<Width, T>(b, k, smallest_input, lanes, &MatrixOperands::b);
+  gather<Width>(a, k, flushes, lanes, &MatrixOperands::a);
+  gather<Width>(b, k, flushes, lanes, &MatrixOperands::b);
 
-  for (int row = 0; row < Width; ++row) {
-    Row<Width> products{};
-    for (int depth = 0; depth < k; ++depth) {
-      for (int column = 0; column < Width; ++column)
-        products[column] += a[depth][row] * b[depth][column];
-    }
-    const int group = row / 4 % groups;
-    const int element = row / (4 * groups) * 4 + row % 4;
-    for (int column = 0; column < Width; ++column) {
-      float& sum = lanes[group * Width + column].sums[element];
-      sum = flushed(sum + products[column], smallest_sum);
+  for (int first = 0; first < k; first += scale_block) {
+    const int block = first / scale_block;
+    for (int row = 0; row < Width; ++row) {
+      Row<Width> products{};
+      for (int depth = first; depth < std::min(first + scale_block, k); ++depth) {
+        for (int column = 0; column < Width; ++column)
+          products[column] += a[depth][row] * b[depth][column];
+      }
+      for (int column = 0; has_scales && column < Width; ++column) {
+        products[column] = static_cast<float>(
+            scale_of<Width>(lanes, &MatrixOperands::a, block, row) *
+            scale_of<Width>(lanes, &MatrixOperands::b, block, column) * products[column]);
+      }
+      const int group = row / 4 % groups;
+      const int element = row / (4 * groups) * 4 + row % 4;
+      for (int column = 0; column < Width; ++column) {
+        float& sum = lanes[group * Width + column].sums[element];
+        sum = flushed(sum + products[column], flushes ? 0x1p-126F : 0);
+      }
     }
   }
 }
 
 }  // namespace
 
-void execute(const MatrixInstruction& instruction, Arch arch,
-             std::span<const MatrixOperands, wave_size> lanes) {
-  const bool flushes = arch == Arch::gfx90a && instruction.input != ElementType::fp32;
-  wavetile::detail::visit_type(instruction.input, [&]<class T>(T) {
-    if (instruction.width == 16) {
-      multiply_block<16, T>(instruction.k, flushes, lanes);
-    } else {
-      multiply_block<32, T>(instruction.k, flushes, lanes);
-    }
-  });
+void execute(const MatrixInstruction& instruction, Arch arch, Lanes lanes) {
+  const bool flushes = arch == Arch::gfx90a && lanes[0].a.type != ElementType::fp32;
+  if (instruction.width == 16) {
+    multiply_block<16>(instruction.k, flushes, lanes);
+  } else {
+    multiply_block<32>(instruction.k, flushes, lanes);
+  }
 }
 
 }  // namespace wavetile::sim::detail

@@ -9,8 +9,8 @@ namespace wavetile::sim::detail {
 
 /// One lane's registers for a matrix instruction.
 struct MatrixOperands {
-  const void* a = nullptr;
-  const void* b = nullptr;
+  MatrixInput a;
+  MatrixInput b;
   float* sums = nullptr;
 };
 

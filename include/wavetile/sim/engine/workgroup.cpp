@@ -29,10 +29,12 @@ Workgroup::Workgroup(const Launch& launch, const AllocationMap& allocation_map)
       stacks_(map_sparse(lanes_.size() * stack_bytes)) {}
 
 Workgroup::~Workgroup() {
+  running = nullptr;
   if (stacks_ != nullptr) unmap(stacks_, lanes_.size() * stack_bytes);
 }
 
 Workgroup& Workgroup::current() { return *running; }
+bool Workgroup::is_running() { return running != nullptr; }
 
 Finding Workgroup::run(dim3 index, const std::function<bool(bool)>& wait_for_others) {
   if (stacks_ == nullptr) return "no memory for the lanes' stacks";
@@ -125,6 +127,7 @@ bool Workgroup::carry_out_wave_operation(std::span<Lane> wave) {
 
   Lane& leader = *first;
   if (leader.stop == Stop::multiply) multiply(wave, leader);
+  if (leader.stop == Stop::exchange) exchange(wave, leader);
   if (leader.stop == Stop::wave_barrier) lds.pass_wave_barrier(leader.thread / wave_size);
   for (Lane& lane : wave) {
     if (&lane == &leader || !is_in_same_call(lane, leader)) continue;
@@ -145,6 +148,16 @@ void Workgroup::multiply(std::span<Lane> wave, const Lane& leader) {
   }
   execute(*leader.instruction, launch_.arch, operands_);
   ++counters.matrix_instructions;
+}
+
+void Workgroup::exchange(std::span<Lane> wave, const Lane& leader) {
+  exchanged = {};
+  exchangers = 0;
+  for (const Lane& lane : wave) {
+    if (!is_in_same_call(lane, leader)) continue;
+    exchanged[lane.thread % wave_size] = lane.value;
+    ++exchangers;
+  }
 }
 
 // Waves may meet from different places, as in ping-pong schedules, but the lanes of one may not.

@@ -20,7 +20,16 @@
 
 namespace wavetile::sim::detail {
 
-enum class Stop : std::uint8_t { none, multiply, read_first, wave_barrier, sleep, barrier, exit };
+enum class Stop : std::uint8_t {
+  none,
+  multiply,
+  read_first,
+  exchange,
+  wave_barrier,
+  sleep,
+  barrier,
+  exit
+};
 
 struct LoadInFlight {
   std::uint64_t ordinal;  ///< Among the lane's global accesses.
@@ -36,7 +45,7 @@ struct Lane {
   Stop stop = Stop::none;
   int line = 0;  ///< Of the call that stopped it.
   const MatrixInstruction* instruction = nullptr;
-  std::uint32_t value = 0;
+  std::uint64_t value = 0;
 
   // The counters that s_waitcnt looks at. Accesses of each kind retire in order.
   std::uint64_t global_accesses = 0;
@@ -58,6 +67,8 @@ class Workgroup {
 
   /// The one whose lane is calling.
   static Workgroup& current();
+  /// Whether a lane is calling, and not the host.
+  static bool is_running();
 
   // For the calling lane.
   [[nodiscard]] Arch arch() const { return launch_.arch; }
@@ -71,6 +82,9 @@ class Workgroup {
   BankCounter banks;
   const AllocationMap& allocations;
   Counters counters;
+  /// What the wave's lanes last gave to `Stop::exchange`, and how many did.
+  std::array<std::uint64_t, wave_size> exchanged{};
+  int exchangers = 0;
 
  private:
   static void enter_lane();
@@ -78,6 +92,7 @@ class Workgroup {
   void run_wave(std::span<Lane> wave);
   bool carry_out_wave_operation(std::span<Lane> wave);
   void multiply(std::span<Lane> wave, const Lane& leader);
+  void exchange(std::span<Lane> wave, const Lane& leader);
   void pass_barrier(const Lane& waiter);
   void report(const Lane& lane, const std::string& finding);
 

@@ -85,6 +85,14 @@ constexpr auto unpack(const TupleItems<std::integer_sequence<int, Is...>, Ts...>
   return function(get<Is>(tuple)...);
 }
 
+/// The items of both, in order.
+template <class... Ts, class... Us>
+constexpr Tuple<Ts..., Us...> operator+(const Tuple<Ts...>& first, const Tuple<Us...>& second) {
+  return unpack(first, [&](const Ts&... ts) {
+    return unpack(second, [&](const Us&... us) { return tuple_of(ts..., us...); });
+  });
+}
+
 template <int I>
 struct Constant {
   static constexpr int value = I;

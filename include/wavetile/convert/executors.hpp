@@ -1,0 +1,87 @@
+// Runs `body(memory, index)` for a range of indices, on the host or in a kernel.
+#pragma once
+
+#include <cstdint>
+#include <wavetile/core/status.hpp>
+#include <wavetile/numeric/codes.hpp>
+#include <wavetile/runtime/api.hpp>
+
+#if !WAVETILE_CUDA
+#include <wavetile/gfx9/global_memory.hpp>
+#endif
+
+namespace wavetile::detail::convert {
+
+struct HostMemory : PlainMemory {
+  WAVETILE_HOST_DEVICE static void raise(void* address, std::uint32_t value) {
+    store(address, max(load<std::uint32_t>(address), value));
+  }
+};
+
+#if WAVETILE_CUDA
+
+struct DeviceMemory : PlainMemory {
+  WAVETILE_HOST_DEVICE static void raise([[maybe_unused]] void* address,
+                                         [[maybe_unused]] std::uint32_t value) {
+#ifdef __CUDA_ARCH__
+    // Most values are no new maximum, and a stale look costs only the atomic that it would save.
+    if (load<std::uint32_t>(address) < value) atomicMax(static_cast<unsigned*>(address), value);
+#endif
+  }
+};
+
+#else
+
+struct DeviceMemory : gfx9::GlobalMemory {
+  WAVETILE_DEVICE static void raise(void* address, std::uint32_t value) {
+    if (load<std::uint32_t>(address) < value) atomicMax(static_cast<unsigned*>(address), value);
+  }
+};
+
+#endif
+
+class OnHost {
+ public:
+  template <class Body>
+  void for_each(Index count, const Body& body) const {
+    for (Index index = 0; index < count; ++index) body(HostMemory{}, index);
+  }
+
+  [[nodiscard]] static Status status() { return {}; }
+};
+
+inline constexpr int threads_per_workgroup = 256;
+
+template <class Body>
+__global__ __launch_bounds__(threads_per_workgroup) void for_each_kernel(const Body body,
+                                                                         Index first, Index count) {
+  const Index index = first + Index{blockIdx.x} * threads_per_workgroup + threadIdx.x;
+  if (index < count) body(DeviceMemory{}, index);
+}
+
+/// Launches nothing more after an error.
+class OnDevice {
+ public:
+  OnDevice(Stream stream, const char* action) : stream_(stream), action_(action) {}
+
+  template <class Body>
+  void for_each(Index count, const Body& body) {
+    constexpr Index per_launch = Index{1} << 31;
+    for (Index first = 0; first < count && status_.ok(); first += per_launch) {
+      const Index workgroups = ceil_div(min(count - first, per_launch), threads_per_workgroup);
+      const runtime::Error error =
+          runtime::launch(&for_each_kernel<Body>, static_cast<unsigned>(workgroups),
+                          threads_per_workgroup, stream_, body, first, count);
+      status_ = runtime::status_of(error, action_);
+    }
+  }
+
+  [[nodiscard]] const Status& status() const { return status_; }
+
+ private:
+  Stream stream_;
+  const char* action_;
+  Status status_;
+};
+
+}  // namespace wavetile::detail::convert

@@ -1,0 +1,242 @@
+// Passes over a whole matrix: quantising, dequantising and transposing. The host and the device run
+// the same code, and so agree bit for bit.
+#pragma once
+
+#include <cstdint>
+#include <wavetile/convert/executors.hpp>
+#include <wavetile/convert/runs.hpp>
+#include <wavetile/numeric/scale_rule.hpp>
+
+namespace wavetile::detail::convert {
+
+enum class Direction : std::uint8_t { quantize, dequantize };
+
+/// A matrix with its scales, and the one that it becomes. Runs follow the target's rows, so that no
+/// two share a byte. The scales belong to whichever of the two is narrow.
+template <Direction Way, class From, class To, class Scale, bool HasFactors = false>
+struct Conversion {
+  using Source = Strided<const From>;
+  static constexpr bool has_factors = HasFactors;
+
+  Source source;
+  Strided<To> target;
+  ScaleGrid<const Scale> blocks;
+  ScaleGrid<const float> factors{};
+
+  [[nodiscard]] Conversion transposed() const {
+    return {source.transposed(), target.transposed(), blocks.transposed(), factors.transposed()};
+  }
+
+  [[nodiscard]] WAVETILE_HOST_DEVICE Index runs_per_row() const {
+    return ceil_div(target.columns, run_length);
+  }
+
+  /// `scales_of(i)` gives the block scale and the factor of element i.
+  template <class ScalesOf>
+  WAVETILE_HOST_DEVICE static auto convert(const typename Source::Words& codes,
+                                           ScalesOf scales_of) {
+    Run values;
+    WAVETILE_UNROLL
+    for (int i = 0; i < run_length; ++i) {
+      const Array<float, 2> scales = scales_of(i);
+      const float value = element_of<From>(codes, i);
+      values[i] = Way == Direction::quantize ? value / scales[0] : value * scales[0];
+      if constexpr (HasFactors) values[i] *= scales[1];
+    }
+    return pack<To>(values);
+  }
+};
+
+/// Each index converts one run, element by element.
+template <class Work>
+struct ConvertElements {
+  Work work;
+
+  template <class Memory>
+  WAVETILE_HOST_DEVICE void operator()(Memory /*memory*/, Index index) const {
+    const Index row = index / work.runs_per_row();
+    const Index first = (index - row * work.runs_per_row()) * run_length;
+    const auto codes = work.source.template load_codes<Memory, false>(row, first);
+    work.target.template store_codes<Memory, false>(
+        row, first, Work::convert(codes, [&](int i) {
+          const Index column = min(first + i, work.target.columns - 1);
+          return Array<float, 2>{
+              work.blocks.template load<Memory>(row, column),
+              Work::has_factors ? work.factors.template load<Memory>(row, column) : 1};
+        }));
+  }
+};
+
+/// Each index converts a whole run, which has one scale, in each of a few rows. That keeps enough
+/// loads in flight to fill the memory system, and pays for finding them.
+template <class Work>
+struct ConvertWholeRuns {
+  static constexpr int rows_at_once = 4;
+
+  Work work;
+
+  template <class Memory>
+  WAVETILE_HOST_DEVICE void operator()(Memory /*memory*/, Index index) const {
+    const Index band = index / work.runs_per_row();
+    const Index column = (index - band * work.runs_per_row()) * run_length;
+    const Index first = band * rows_at_once;
+    if (first + rows_at_once <= work.target.rows) {
+      convert_rows<Memory, rows_at_once>(first, column);
+      return;
+    }
+    WAVETILE_NO_UNROLL
+    for (Index row = first; row < work.target.rows; ++row) convert_rows<Memory, 1>(row, column);
+  }
+
+  template <class Memory, int Count>
+  WAVETILE_HOST_DEVICE void convert_rows(Index first, Index column) const {
+    Array<typename Work::Source::Words, Count> codes;
+    WAVETILE_UNROLL
+    for (int r = 0; r < Count; ++r)
+      codes[r] = work.source.template load_codes<Memory, true>(first + r, column);
+    const auto blocks = work.blocks.template load_down<Memory, Count>(first, column);
+    Array<float, Count> factors{};
+    if constexpr (Work::has_factors)
+      factors = work.factors.template load_down<Memory, Count>(first, column);
+    WAVETILE_UNROLL
+    for (int r = 0; r < Count; ++r) {
+      const auto scales_of = [&](int) { return Array<float, 2>{blocks[r], factors[r]}; };
+      work.target.template store_codes<Memory, true>(first + r, column,
+                                                     Work::convert(codes[r], scales_of));
+    }
+  }
+};
+
+template <class Executor, class Work>
+void run_conversion(Executor& executor, const Work& given, bool target_is_row_major) {
+  const Work work = target_is_row_major ? given : given.transposed();
+  if (work.source.has_whole_runs() && work.target.has_whole_runs() &&
+      work.blocks.column_shift > 0 && work.factors.column_shift > 0) {
+    const Index bands = ceil_div(work.target.rows, ConvertWholeRuns<Work>::rows_at_once);
+    executor.for_each(bands * work.runs_per_row(), ConvertWholeRuns<Work>{work});
+  } else {
+    executor.for_each(work.target.rows * work.runs_per_row(), ConvertElements<Work>{work});
+  }
+}
+
+/// Each index looks at a strip of 32 elements along a row, all of one group. That is a whole MX
+/// block. Larger groups gather the largest magnitude in their scale's place.
+template <class From, class Scale>
+struct MeasureStrips {
+  static constexpr int length = mx_block;
+
+  Strided<const From> source;
+  ScaleGrid<Scale> grid;
+  ElementType target_type;
+  ScaleRule rule;
+  bool has_whole_runs = source.has_whole_runs();
+
+  [[nodiscard]] WAVETILE_HOST_DEVICE Index per_row() const {
+    return ceil_div(source.columns, length);
+  }
+
+  template <class Memory>
+  WAVETILE_HOST_DEVICE void operator()(Memory /*memory*/, Index index) const {
+    // Neighbouring threads take neighbouring memory.
+    const bool is_row_major = source.column_stride == 1;
+    const Index row = is_row_major ? index / per_row() : index % source.rows;
+    const Index first = (is_row_major ? index % per_row() : index / source.rows) * length;
+    std::uint32_t amax = 0;
+    for (Index column = first; column < min(first + length, source.columns); column += run_length) {
+      const auto codes = has_whole_runs ? source.template load_codes<Memory, true>(row, column)
+                                        : source.template load_codes<Memory, false>(row, column);
+      WAVETILE_UNROLL
+      for (int i = 0; i < run_length; ++i)
+        amax = max(amax, magnitude_bits(element_of<From>(codes, i)));
+    }
+    if constexpr (std::is_same_v<Scale, e8m0>) {
+      store_element<Memory>(grid.address(row, first), 0,
+                            choose_scale<e8m0>(amax, target_type, rule));
+    } else {
+      Memory::raise(grid.address(row, first), amax);
+    }
+  }
+};
+
+/// Each index clears one float scale, or turns the magnitude in it into the scale.
+struct UpdateScales {
+  Strided<float> scales;
+  ElementType target_type;
+  ScaleRule rule;
+  bool clears;
+
+  template <class Memory>
+  WAVETILE_HOST_DEVICE void operator()(Memory /*memory*/, Index index) const {
+    float* scale = scales.data + scales.index_of(index / scales.columns, index % scales.columns);
+    Memory::store(scale, clears ? 0.0F
+                                : choose_scale<float>(Memory::template load<std::uint32_t>(scale),
+                                                      target_type, rule));
+  }
+};
+
+template <class From, class Scale, class Executor>
+void choose_scales(Executor& executor, Strided<const From> source, ScaleGrid<Scale> grid,
+                   ElementType target_type, ScaleRule rule) {
+  const bool turns = grid.column_shift == 0 || (grid.row_shift > 0 && source.column_stride != 1);
+  const MeasureStrips<From, Scale> measure{turns ? source.transposed() : source,
+                                           turns ? grid.transposed() : grid, target_type, rule};
+  const auto update = [&]([[maybe_unused]] bool clears) {
+    if constexpr (std::is_same_v<Scale, float>) {
+      executor.for_each(grid.scales.rows * grid.scales.columns,
+                        UpdateScales{grid.scales, target_type, rule, clears});
+    }
+  };
+  update(true);
+  executor.for_each(measure.source.rows * measure.per_row(), measure);
+  update(false);
+}
+
+/// Each index turns over a patch of 8 x 8 one-byte elements. Both matrices are row-major.
+template <class T>
+struct TransposePatches {
+  Strided<const T> source;
+  Strided<T> target;
+  bool has_whole_runs = source.has_whole_runs() && target.has_whole_runs();
+
+  /// A group of 32 threads takes 4 x 8 patches, so that it reads and writes whole sectors.
+  static constexpr int group_rows = 4 * run_length;
+  static constexpr int group_columns = 8 * run_length;
+
+  [[nodiscard]] WAVETILE_HOST_DEVICE Index groups_per_row() const {
+    return ceil_div(target.columns, group_columns);
+  }
+
+  [[nodiscard]] Index count() const {
+    return ceil_div(target.rows, group_rows) * groups_per_row() * 32;
+  }
+
+  template <class Memory>
+  WAVETILE_HOST_DEVICE void operator()(Memory /*memory*/, Index index) const {
+    const Index row = index / 32 / groups_per_row() * group_rows + index / 8 % 4 * run_length;
+    const Index column = index / 32 % groups_per_row() * group_columns + index % 8 * run_length;
+    if (row >= target.rows || column >= target.columns) return;
+    if (has_whole_runs) {
+      turn_over<Memory, true>(row, column);
+    } else {
+      turn_over<Memory, false>(row, column);
+    }
+  }
+
+  template <class Memory, bool Whole>
+  WAVETILE_HOST_DEVICE void turn_over(Index row, Index column) const {
+    Array<typename Strided<T>::Words, run_length> patch;
+    WAVETILE_UNROLL
+    for (int i = 0; i < run_length; ++i) {
+      patch[i] = source.template load_codes<Memory, Whole>(min(column + i, source.rows - 1), row);
+    }
+    WAVETILE_UNROLL
+    for (int j = 0; j < run_length; ++j) {
+      typename Strided<T>::Words line{};
+      WAVETILE_UNROLL
+      for (int i = 0; i < run_length; ++i) add_bits(line, 8 * i, 8, bits_at(patch[i], 8 * j, 8));
+      if (row + j < target.rows) target.template store_codes<Memory, Whole>(row + j, column, line);
+    }
+  }
+};
+
+}  // namespace wavetile::detail::convert

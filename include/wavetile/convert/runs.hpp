@@ -1,0 +1,152 @@
+// Matrices whose layout is known only at run time, read and written in runs of eight elements. A
+// run is whole bytes of every type.
+#pragma once
+
+#include <cstdint>
+#include <wavetile/core/any_view.hpp>
+#include <wavetile/numeric/codes.hpp>
+#include <wavetile/numeric/packed.hpp>
+
+namespace wavetile::detail::convert {
+
+inline constexpr int run_length = 8;
+using Run = Array<float, run_length>;
+
+/// A run's bytes, which move in as few instructions as their number allows.
+template <int Bytes>
+struct alignas(power_of_two_in(Bytes, 16)) RawRun {
+  using Part = std::conditional_t<Bytes % 4 == 0, std::uint32_t, std::uint16_t>;
+  static constexpr int parts = Bytes / bytes_of<Part>;
+  Part items[parts];
+};
+
+/// The accesses below are `Whole` where `has_whole_runs` allows, and else go element by element.
+template <class T>
+struct Strided {
+  using Element = std::remove_const_t<T>;
+  using Raw = RawRun<run_length * bits_of<T> / 8>;
+  using Words = Array<std::uint32_t, ceil_div(bytes_of<Raw>, 4)>;
+
+  T* data;
+  Index rows;
+  Index columns;
+  Index row_stride;
+  Index column_stride;
+
+  static Strided of(const AnyView& view) {
+    return {static_cast<T*>(const_cast<void*>(view.data)), view.rows, view.columns,
+            view.is_row_major() ? view.ld : 1, view.is_row_major() ? 1 : view.ld};
+  }
+
+  [[nodiscard]] Strided transposed() const {
+    return {data, columns, rows, column_stride, row_stride};
+  }
+
+  [[nodiscard]] bool has_whole_runs() const {
+    constexpr Index alignment = alignof(Raw);
+    return column_stride == 1 && columns % run_length == 0 && is_aligned(data, alignment) &&
+           row_stride * bits_of<T> % (8 * alignment) == 0;
+  }
+
+  /// The codes from `column`, a multiple of eight, on. Those past the end of the row are zeros.
+  template <class Memory, bool Whole>
+  [[nodiscard]] WAVETILE_HOST_DEVICE Words load_codes(Index row, Index column) const {
+    Words words{};
+    if constexpr (Whole) {
+      const auto raw = Memory::template load<Raw>(run_address(row, column));
+      WAVETILE_UNROLL
+      for (int i = 0; i < Raw::parts; ++i) add_bits(words, i * part_bits, part_bits, raw.items[i]);
+    } else {
+      WAVETILE_UNROLL
+      for (int i = 0; i < run_length; ++i) {
+        if (column + i >= columns) continue;
+        const auto element = load_element<Memory>(data, index_of(row, column + i));
+        add_bits(words, i * bits_of<T>, bits_of<T>, code_of(element));
+      }
+    }
+    return words;
+  }
+
+  /// Leaves out those past the end of the row.
+  template <class Memory, bool Whole>
+  WAVETILE_HOST_DEVICE void store_codes(Index row, Index column, const Words& words) const {
+    if constexpr (Whole) {
+      Raw raw;
+      WAVETILE_UNROLL
+      for (int i = 0; i < Raw::parts; ++i) {
+        raw.items[i] = static_cast<typename Raw::Part>(bits_at(words, i * part_bits, part_bits));
+      }
+      Memory::store(run_address(row, column), raw);
+    } else {
+      WAVETILE_UNROLL
+      for (int i = 0; i < run_length; ++i) {
+        if (column + i >= columns) continue;
+        store_element<Memory>(data, index_of(row, column + i),
+                              from_code<Element>(bits_at(words, i * bits_of<T>, bits_of<T>)));
+      }
+    }
+  }
+
+  [[nodiscard]] WAVETILE_HOST_DEVICE Index index_of(Index row, Index column) const {
+    return row * row_stride + column * column_stride;
+  }
+
+  [[nodiscard]] WAVETILE_HOST_DEVICE T* run_address(Index row, Index column) const {
+    return element_address(data, column) + row * (element_address(data, row_stride) - data);
+  }
+
+  static constexpr int part_bits = 8 * bytes_of<typename Raw::Part>;
+};
+
+/// One scale for each group of 2^row_shift x 2^column_shift elements. Null scales are 1.
+template <class Scale>
+struct ScaleGrid {
+  /// The shift of a group that spans the whole extent.
+  static constexpr int whole = 62;
+
+  Strided<Scale> scales{};
+  int row_shift = whole;
+  int column_shift = whole;
+
+  static ScaleGrid of_blocks(const Strided<Scale>& scales, int block_rows, int block_columns) {
+    return {scales, __builtin_ctz(block_rows), __builtin_ctz(block_columns)};
+  }
+
+  static ScaleGrid of_factors(const AnyView& view) {
+    return {Strided<Scale>::of(view), view.rows > 1 ? 0 : whole, view.columns > 1 ? 0 : whole};
+  }
+
+  [[nodiscard]] ScaleGrid transposed() const {
+    return {scales.transposed(), column_shift, row_shift};
+  }
+
+  [[nodiscard]] ScaleGrid<const Scale> read_only() const {
+    const auto& [data, rows, columns, row_stride, column_stride] = scales;
+    return {{data, rows, columns, row_stride, column_stride}, row_shift, column_shift};
+  }
+
+  [[nodiscard]] WAVETILE_HOST_DEVICE Scale* address(Index row, Index column) const {
+    return scales.data + scales.index_of(row >> row_shift, column >> column_shift);
+  }
+
+  /// The scales of `Count` rows, from a multiple of `Count` on.
+  template <class Memory, int Count>
+  [[nodiscard]] WAVETILE_HOST_DEVICE Array<float, Count> load_down(Index row, Index column) const {
+    Array<float, Count> values;
+    WAVETILE_UNROLL
+    for (int r = 0; r < Count; ++r) values[r] = 1;
+    if (scales.data == nullptr) return values;
+    const Scale* first = address(row, column);
+    const Index step = row_shift == 0 ? scales.row_stride : 0;
+    WAVETILE_UNROLL
+    for (int r = 0; r < Count; ++r) values[r] = load_element<Memory>(first, r * step);
+    return values;
+  }
+
+  template <class Memory>
+  [[nodiscard]] WAVETILE_HOST_DEVICE float load(Index row, Index column) const {
+    return load_down<Memory, 1>(row, column)[0];
+  }
+};
+
+}  // namespace wavetile::detail::convert

@@ -1,0 +1,105 @@
+// The refusals that concern one view. Each message names the operand, the value and the rule.
+#pragma once
+
+#include <initializer_list>
+#include <string>
+#include <wavetile/core/any_view.hpp>
+#include <wavetile/core/status.hpp>
+#include <wavetile/dispatch/overlap.hpp>
+
+namespace wavetile::detail {
+
+inline std::string extents_of(const AnyView& view) {
+  return concat(view.rows, " x ", view.columns);
+}
+
+inline Status check_extents(const std::string& name, const AnyView& view) {
+  if (view.rows >= 0 && view.columns >= 0) return {};
+  return failure(StatusCode::invalid_extent, name, ": extents ", extents_of(view),
+                 " must not be negative");
+}
+
+inline Status check_memory(const std::string& name, const AnyView& view) {
+  if (view.is_empty()) return {};
+  if (view.data == nullptr) {
+    return failure(StatusCode::invalid_pointer, name, ": the pointer is null, but the view has ",
+                   extents_of(view), " elements");
+  }
+  if (!is_aligned(view.data, size_of(view.type))) {
+    return failure(StatusCode::invalid_pointer, name, ": the pointer is not aligned to the ",
+                   size_of(view.type), " bytes of ", name_of(view.type));
+  }
+  if (view.ld < view.line_length()) {
+    return failure(StatusCode::invalid_leading_dimension, name, ": leading dimension ", view.ld,
+                   " is less than its ", view.line_length(),
+                   view.is_row_major() ? " columns" : " rows");
+  }
+  // Far beyond any memory, yet low enough that no byte offset can overflow.
+  constexpr Index max_elements = Index{1} << 52;
+  if (view.ld > max_elements / view.lines()) {
+    return failure(StatusCode::too_large, name, ": ", extents_of(view), " with leading dimension ",
+                   view.ld, " spans more than 2^52 elements");
+  }
+  if (view.lines() > 1 && view.ld * bit_width(view.type) % 8 != 0) {
+    return failure(StatusCode::invalid_leading_dimension, name, ": leading dimension ", view.ld,
+                   " must be a whole number of bytes of packed ", name_of(view.type));
+  }
+  return {};
+}
+
+/// Memory that a call writes. A null view is absent.
+struct Written {
+  const char* name;
+  AnyView view;
+};
+
+using AllWritten = std::initializer_list<Written>;
+
+inline Status check_apart(const std::string& name, const AnyView& view, AllWritten all) {
+  for (const Written& written : all) {
+    if (written.view.data == nullptr || !share_memory(view, written.view)) continue;
+    return failure(StatusCode::overlap, written.name, ": shares elements with ", name,
+                   ", which must stay unchanged while ", written.name, " is written");
+  }
+  return {};
+}
+
+inline Status check_input(const std::string& name, const AnyView& view, AllWritten written) {
+  if (Status status = check_memory(name, view); !status.ok()) return status;
+  return check_apart(name, view, written);
+}
+
+inline Status check_block_extents(const std::string& name, const AnyScaled& matrix) {
+  if (!matrix.has_blocks()) return {};
+  const AnyView& values = matrix.values;
+  if (matrix.is_mx() &&
+      (values.rows % matrix.block_rows != 0 || values.columns % matrix.block_columns != 0)) {
+    return failure(StatusCode::invalid_extent, name,
+                   ": k = ", matrix.block_rows == 1 ? values.columns : values.rows,
+                   " must be a multiple of 32 for MX");
+  }
+  const Index rows = ceil_div(values.rows, matrix.block_rows);
+  const Index columns = ceil_div(values.columns, matrix.block_columns);
+  if (matrix.blocks.rows == rows && matrix.blocks.columns == columns) return {};
+  return failure(StatusCode::invalid_extent, name, "'s scales: extents ", extents_of(matrix.blocks),
+                 " must be ", rows, " x ", columns, ", one for each ", matrix.block_rows, " x ",
+                 matrix.block_columns, " of its ", extents_of(values), " elements");
+}
+
+/// The scales of a matrix whose own extents and memory have passed.
+inline Status check_scales(const std::string& name, const AnyScaled& matrix, AllWritten written) {
+  if (matrix.factors.data != nullptr) {
+    Status status = check_input(name + "'s scales", matrix.factors, written);
+    if (!status.ok()) return status;
+  }
+  if (!matrix.has_blocks()) return {};
+  if (Status status = check_block_extents(name, matrix); !status.ok()) return status;
+  return check_input(name + "'s scales", matrix.blocks, written);
+}
+
+inline Status check_input(const std::string& name, const AnyScaled& matrix, AllWritten written) {
+  if (Status status = check_input(name, matrix.values, written); !status.ok()) return status;
+  return check_scales(name, matrix, written);
+}
+
+}  // namespace wavetile::detail

@@ -1,0 +1,124 @@
+// From the arguments of `quantize` and `dequantize` to their passes: the checks, and then the work.
+#pragma once
+
+#include <type_traits>
+#include <wavetile/convert/passes.hpp>
+#include <wavetile/dispatch/arguments.hpp>
+#include <wavetile/dispatch/check_view.hpp>
+
+namespace wavetile::detail {
+
+/// With no GEMM to say which extent is K, the extents of the MX scales do.
+template <class View>
+AnyScaled any_quantized(const View& view) {
+  const AnyScaled along_rows = any_scaled(view, Depth::columns);
+  const bool runs_down = along_rows.is_mx() && along_rows.blocks.rows != along_rows.values.rows;
+  return runs_down ? any_scaled(view, Depth::rows) : along_rows;
+}
+
+inline Status check_conversion(const AnyScaled& source, const AnyScaled& target) {
+  const AnyView& from = source.values;
+  const AnyView& to = target.values;
+  if (Status status = check_extents("source", from); !status.ok()) return status;
+  if (to.rows != from.rows || to.columns != from.columns) {
+    return failure(StatusCode::invalid_extent, "target: extents ", extents_of(to),
+                   " must equal those of the source, ", extents_of(from));
+  }
+  const Written values{"target", to};
+  const Written scales{"target's scales", target.has_blocks() ? target.blocks : target.factors};
+  if (Status status = check_memory("target", to); !status.ok()) return status;
+  if (Status status = check_scales("target", target, {values}); !status.ok()) return status;
+  return check_input("source", source, {values, scales});
+}
+
+template <class Wide, class Narrow>
+constexpr bool require_conversion() {
+  constexpr bool are_views = is_matrix_view<Wide> && is_factor<Narrow>;
+  static_assert(are_views,
+                "wavetile: quantize and dequantize take a plain view, and one that may be scaled, "
+                "block_scaled or mx");
+  if constexpr (are_views) {
+    constexpr bool types_suit = !is_narrow(type_in<Wide>) && is_narrow(type_in<Narrow>) &&
+                                type_in<Narrow> != ElementType::e8m0;
+    static_assert(types_suit,
+                  "wavetile: quantize goes from float, fp16 or bf16 to FP8, FP6 or FP4, and "
+                  "dequantize goes back");
+    return types_suit;
+  }
+  return false;
+}
+
+/// The scales that `quantize` sets: its target's blocks, or else its factors.
+template <class Parts>
+constexpr auto scales_in(const Parts& parts) {
+  if constexpr (Parts::has_blocks) {
+    return parts.blocks.view;
+  } else if constexpr (Parts::has_factors) {
+    return parts.factors;
+  } else {
+    return BroadcastView<float, Broadcast::scalar>{};
+  }
+}
+
+template <class Scale>
+convert::ScaleGrid<Scale> block_grid_of(const AnyScaled& matrix) {
+  if (!matrix.has_blocks()) return {};
+  return convert::ScaleGrid<Scale>::of_blocks(convert::Strided<Scale>::of(matrix.blocks),
+                                              matrix.block_rows, matrix.block_columns);
+}
+
+template <class Executor, class Source, class Target>
+Status quantize_with(Executor& executor, const Source& source, const Target& target,
+                     ScaleRule rule) {
+  if constexpr (require_conversion<Source, Target>()) {
+    using Parts = PartsOf<Target>;
+    using Scales = decltype(scales_in(Parts{}));
+    using Scale = typename Scales::Element;
+    using From = typename Source::Element;
+    using To = typename Parts::Element;
+    static_assert(is_writable<ValuesOf<Target>>, "wavetile: the target must not view const memory");
+    static_assert(!Parts::has_blocks || !Parts::has_factors,
+                  "wavetile: quantize sets one level of scales");
+    const AnyScaled from = any_quantized(source);
+    const AnyScaled to = any_quantized(target);
+    if (Status status = check_conversion(from, to); !status.ok()) return status;
+
+    const auto grid = to.has_blocks() ? block_grid_of<Scale>(to)
+                                      : convert::ScaleGrid<Scale>::of_factors(to.factors);
+    const auto values = convert::Strided<const From>::of(from.values);
+    if (rule != ScaleRule::given && grid.scales.data != nullptr) {
+      if (!is_writable<Scales>) {
+        return failure(StatusCode::invalid_pointer,
+                       "target's scales: they are const, so the rule must be ScaleRule::given");
+      }
+      convert::choose_scales(executor, values, grid, element_type_of<To>, rule);
+    }
+    const convert::Conversion<convert::Direction::quantize, From, To, Scale> work{
+        values, convert::Strided<To>::of(to.values), grid.read_only()};
+    run_conversion(executor, work, to.values.is_row_major());
+  }
+  return executor.status();
+}
+
+template <class Executor, class Source, class Target>
+Status dequantize_with(Executor& executor, const Source& source, const Target& target) {
+  if constexpr (require_conversion<Target, Source>()) {
+    using Scale = typename decltype(scales_in(PartsOf<Source>{}))::Element;
+    using From = typename Source::Element;
+    using To = typename Target::Element;
+    static_assert(is_writable<Target>, "wavetile: the target must not view const memory");
+    const AnyScaled from = any_quantized(source);
+    const AnyScaled to = any_quantized(target);
+    if (Status status = check_conversion(from, to); !status.ok()) return status;
+
+    const convert::Conversion<convert::Direction::dequantize, From, To, Scale,
+                              PartsOf<Source>::has_factors>
+        work{convert::Strided<const From>::of(from.values), convert::Strided<To>::of(to.values),
+             block_grid_of<const Scale>(from),
+             convert::ScaleGrid<const float>::of_factors(from.factors)};
+    run_conversion(executor, work, to.values.is_row_major());
+  }
+  return executor.status();
+}
+
+}  // namespace wavetile::detail

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstddef>
+#include <wavetile/core/status.hpp>
+#include <wavetile/core/workspace.hpp>
+#include <wavetile/runtime/api.hpp>
+
+namespace wavetile::detail {
+
+/// One call's workspace: the caller's, or else memory that is allocated and freed in stream order.
+class WorkspaceLease {
+ public:
+  explicit WorkspaceLease(Stream stream) : stream_(stream) {}
+  WorkspaceLease(const WorkspaceLease&) = delete;
+  WorkspaceLease& operator=(const WorkspaceLease&) = delete;
+
+  ~WorkspaceLease() {
+    if (is_owned_) static_cast<void>(runtime::release_in_order(pointer_, stream_));
+  }
+
+  Status acquire(std::size_t bytes, const Workspace& given) {
+    if (bytes == 0) return {};
+    if (given.pointer == nullptr) {
+      const runtime::Error error = runtime::allocate_in_order(&pointer_, bytes, stream_);
+      Status status = runtime::status_of(error, "workspace");
+      is_owned_ = status.ok();
+      return status;
+    }
+    pointer_ = given.pointer;
+    if (given.bytes >= bytes) return {};
+    return failure(StatusCode::workspace_too_small, "workspace: its ", given.bytes,
+                   " bytes are fewer than the ", bytes, " that this problem needs");
+  }
+
+  [[nodiscard]] void* pointer() const { return pointer_; }
+
+ private:
+  Stream stream_;
+  void* pointer_ = nullptr;
+  bool is_owned_ = false;
+};
+
+}  // namespace wavetile::detail

@@ -1,0 +1,35 @@
+// How quantisation chooses the scale of a group of elements, from their largest magnitude.
+#pragma once
+
+#include <cstdint>
+#include <wavetile/numeric/element.hpp>
+
+namespace wavetile {
+
+/// Here amax is the group's largest magnitude, and `largest` that of the element type.
+enum class ScaleRule : std::uint8_t {
+  automatic,  ///< `ocp` for MX, and amax / largest for float scales.
+  ocp,        ///< 2^(floor(log2 amax) - floor(log2 largest)). The largest values may saturate.
+  round_up,   ///< 2^ceil(log2(amax / largest)). Nothing saturates.
+  given,      ///< The scales are read, and not chosen.
+};
+
+namespace detail {
+
+/// `amax` is the bits of a float. A group that holds an infinity or a NaN gets NaN.
+template <class Scale>
+WAVETILE_HOST_DEVICE Scale choose_scale(std::uint32_t amax, ElementType type, ScaleRule rule) {
+  if (amax >= float_infinity_bits) return Scale(bit_cast<float>(float_nan_bits));
+  const std::uint32_t largest = float_bits_of(largest_code(type), type);
+  if (std::is_same_v<Scale, float> && rule == ScaleRule::automatic) {
+    return Scale(amax == 0 ? 1 : max(bit_cast<float>(amax) / bit_cast<float>(largest), 0x1p-126F));
+  }
+  // From the bits, since log2 can round up just below a power of two.
+  const bool would_saturate = (amax & 0x7fffff) > (largest & 0x7fffff);
+  const int exponent = static_cast<int>(amax >> 23) - static_cast<int>(largest >> 23) +
+                       (rule == ScaleRule::round_up && would_saturate ? 1 : 0);
+  return Scale(e8m0::from_bits(static_cast<std::uint8_t>(max(exponent + 127, 0))));
+}
+
+}  // namespace detail
+}  // namespace wavetile

@@ -1,0 +1,164 @@
+// A B in fp64, and how far a target's multiplier may stray from it.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <thread>
+#include <vector>
+#include <wavetile/core/route.hpp>
+#include <wavetile/reference/estimate.hpp>
+#include <wavetile/reference/host_matrix.hpp>
+
+namespace wavetile::reference::detail {
+
+using wavetile::detail::Arch;
+using wavetile::detail::ProblemTraits;
+
+/// A or B. Scales that it lacks are a single 1.
+struct HostOperand {
+  HostMatrix<double> values;
+  HostMatrix<double> factors{1, 1, 1};
+  HostMatrix<double> blocks{1, 1, 1};
+  int block_rows = 1;
+  int block_columns = 1;
+};
+
+inline double smallest_normal(ElementType type) {
+  return std::ldexp(1.0, 1 - format_of(type).bias);
+}
+
+/// Each element times its block's scale, after `change(element)`.
+template <class Change>
+HostMatrix<double> dequantized(const HostOperand& operand, Change change) {
+  HostMatrix<double> result = operand.values;
+  for (Index row = 0; row < result.rows(); ++row) {
+    for (Index column = 0; column < result.columns(); ++column) {
+      result(row, column) =
+          change(result(row, column)) *
+          operand.blocks(row / operand.block_rows, column / operand.block_columns);
+    }
+  }
+  return result;
+}
+
+/// An operand as the multiplier sees it.
+struct Multiplicand {
+  HostMatrix<double> values;
+  /// For Hopper's FP8 unit: the magnitudes that it takes the exponents to stand for.
+  HostMatrix<double> nominal{0, 0};
+
+  Multiplicand(const HostOperand& operand, ElementType multiplied, Arch arch)
+      : values(dequantized(operand, [&, least = smallest_normal(multiplied)](double value) {
+          // gfx90a's matrix unit reads subnormal fp16 and bf16 values as zero.
+          const bool flushes = arch == Arch::gfx90a && bit_width(multiplied) == 16;
+          return flushes && std::fabs(value) < least ? 0 : value;
+        })) {
+    if (arch != Arch::sm90 || !is_narrow(multiplied)) return;
+    nominal = dequantized(operand, [least = smallest_normal(multiplied)](double value) {
+      return value == 0 ? 0 : std::fmax(std::fabs(value), least);
+    });
+  }
+};
+
+/// The sums of a few rows and columns, which share their reads of B while those are in the cache.
+class ProductPatch {
+ public:
+  static constexpr Index height = 16;
+  static constexpr Index width = 256;
+
+  ProductPatch(const Multiplicand& a, const Multiplicand& b, Math math, Index first_row,
+               Index first_column)
+      : a_(a),
+        b_(b),
+        first_row_(first_row),
+        first_column_(first_column),
+        rows_(std::min(height, a.values.rows() - first_row)),
+        columns_(std::min(width, b.values.columns() - first_column)),
+        losses_(a.nominal.rows() == 0 ? 0 : rows_, columns_, Fp8UnitLoss(math)) {
+    for (Index first = 0; first < a.values.columns(); first += Fp8UnitLoss::group) {
+      for (Index row = 0; row < rows_; ++row) add_group(row, first);
+    }
+  }
+
+  /// Block scales add two roundings to each term.
+  void store(HostMatrix<Estimate>& product, bool has_block_scales) const {
+    const Index roundings = a_.values.columns() + (has_block_scales ? 2 : 0);
+    for (Index row = 0; row < rows_; ++row) {
+      for (Index column = 0; column < columns_; ++column) {
+        Estimate& result = product(first_row_ + row, first_column_ + column);
+        result = dot_product(sums_(row, column), magnitudes_(row, column), roundings);
+        if (losses_.rows() > 0) result.error += losses_(row, column).error();
+      }
+    }
+  }
+
+ private:
+  void add_group(Index row, Index first) {
+    const Index end = std::min(first + Fp8UnitLoss::group, a_.values.columns());
+    double sums[width] = {};
+    double magnitudes[width] = {};
+    for (Index k = first; k < end; ++k) {
+      const double factor = a_.values(first_row_ + row, k);
+      const double* b_row = &b_.values(k, first_column_);
+      for (Index j = 0; j < columns_; ++j) {
+        sums[j] += factor * b_row[j];
+        magnitudes[j] += std::fabs(factor * b_row[j]);
+      }
+    }
+    for (Index j = 0; j < columns_; ++j) {
+      sums_(row, j) += sums[j];
+      magnitudes_(row, j) += magnitudes[j];
+    }
+    if (losses_.rows() == 0) return;
+
+    double largest[width] = {};
+    for (Index k = first; k < end; ++k) {
+      const double factor = a_.nominal(first_row_ + row, k);
+      const double* b_row = &b_.nominal(k, first_column_);
+      for (Index j = 0; j < columns_; ++j)
+        largest[j] = std::max(largest[j], std::fabs(factor * b_row[j]));
+    }
+    for (Index j = 0; j < columns_; ++j) losses_(row, j).add_group(sums[j], largest[j]);
+  }
+
+  const Multiplicand& a_;
+  const Multiplicand& b_;
+  Index first_row_;
+  Index first_column_;
+  Index rows_;
+  Index columns_;
+  HostMatrix<double> sums_{rows_, columns_};
+  HostMatrix<double> magnitudes_{rows_, columns_};
+  HostMatrix<Fp8UnitLoss> losses_;
+};
+
+/// Before the scales of whole rows and columns. A large product takes all of the host's cores.
+inline HostMatrix<Estimate> multiply(const HostOperand& left, const HostOperand& right,
+                                     const ProblemTraits& traits, Arch arch, Math math) {
+  using wavetile::detail::Scaling;
+  const wavetile::detail::Route route = route_of(traits, arch);
+  const Multiplicand a(left, route.a.multiplied, arch);
+  const Multiplicand b(right, route.b.multiplied, arch);
+  const bool has_block_scales =
+      traits.a.scaling != Scaling::none || traits.b.scaling != Scaling::none;
+  HostMatrix<Estimate> product(a.values.rows(), b.values.columns());
+
+  const Index work = product.rows() * product.columns() * a.values.columns();
+  const Index shares = work < 1 << 28 ? 1 : std::max(std::thread::hardware_concurrency(), 1U);
+  const auto compute = [&](Index share) {
+    for (Index column = 0; column < product.columns(); column += ProductPatch::width) {
+      for (Index row = share * ProductPatch::height; row < product.rows();
+           row += shares * ProductPatch::height) {
+        ProductPatch(a, b, math, row, column).store(product, has_block_scales);
+      }
+    }
+  };
+  std::vector<std::thread> helpers;
+  for (Index share = 1; share < shares; ++share) helpers.emplace_back(compute, share);
+  compute(0);
+  for (std::thread& helper : helpers) helper.join();
+  return product;
+}
+
+}  // namespace wavetile::reference::detail

@@ -1,0 +1,53 @@
+// With few rows of activations a GEMM only waits for its weights, and a pre-pass would make those
+// cross memory three times. Instead they become wgmma's A, and are widened in its registers.
+#pragma once
+
+#include <cstdint>
+#include <wavetile/core/resolve.hpp>
+
+namespace wavetile::detail::sm90 {
+
+enum class Weights : std::uint8_t { a, b };
+
+constexpr bool can_widen_in_registers(const ProblemTraits& traits, Weights weights) {
+  const Route route = route_of(traits, Arch::sm90);
+  const OperandTraits& operand = weights == Weights::a ? traits.a : traits.b;
+  return needs_prepass(operand, weights == Weights::a ? route.a : route.b) &&
+         (operand.major == Major::k || !is_packed(operand.type));
+}
+
+/// Each 64 rows widen the weights again, from L2.
+constexpr bool has_few_rows(Index rows, Index weight_rows) {
+  return rows <= 2 * block_rows && rows <= weight_rows;
+}
+
+/// The choice of that kernel.
+template <Weights W>
+struct FewRows {
+  static constexpr Resolution resolve(Arch /*arch*/, const ProblemTraits& traits) {
+    return {sm90::resolve({.tile = {64, 64, 128}, .epilogue = Epilogue::direct}, traits)};
+  }
+};
+
+template <class T, DKind K, int R>
+constexpr auto turned(const DTensor<T, K, R>& d) {
+  constexpr DKind kind = K == DKind::row_major    ? DKind::col_major
+                         : K == DKind::col_major  ? DKind::row_major
+                         : K == DKind::per_row    ? DKind::per_column
+                         : K == DKind::per_column ? DKind::per_row
+                                                  : K;
+  return DTensor<T, kind, R>{d.data, d.ld};
+}
+
+/// The problem of the transposed product. E stays as it lies, which the kernel must be told.
+template <class... Types>
+constexpr auto turned(const Problem<Types...>& problem) {
+  auto result =
+      with_inputs(problem, problem.b, problem.a,
+                  unpack(problem.ds, [](const auto&... ds) { return tuple_of(turned(ds)...); }));
+  result.m = problem.n;
+  result.n = problem.m;
+  return result;
+}
+
+}  // namespace wavetile::detail::sm90

@@ -1,0 +1,239 @@
+// quantize and dequantize, against the rules written out in fp64.
+#include <gmock/gmock.h>
+
+#include <array>
+#include <cmath>
+#include <random>
+#include <wavetile/reference/verify.hpp>
+#include <wavetile/wavetile.hpp>
+
+#include "../kernels/operands.hpp"
+#include "../support/backend.hpp"
+#include "../support/device_matrix.hpp"
+
+namespace wavetile::test {
+namespace {
+
+using detail::element_type_of;
+using testing::StartsWith;
+
+class Quantize : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (!backend::arch()) GTEST_SKIP() << "no GPU";
+  }
+};
+
+template <class T>
+double largest() {
+  return static_cast<float>(T(HUGE_VALF));
+}
+
+template <class T, class Scale>
+double expected_scale(double amax, ScaleRule rule) {
+  if (!std::isfinite(amax)) return NAN;
+  if (std::is_same_v<Scale, float> && rule == ScaleRule::automatic) {
+    return amax == 0 ? 1 : static_cast<float>(amax / largest<T>());
+  }
+  const double exponent = rule == ScaleRule::round_up ? std::ceil(std::log2(amax / largest<T>()))
+                                                      : std::logb(amax) - std::logb(largest<T>());
+  return std::exp2(std::fmax(exponent, -127));
+}
+
+/// Rows of very different sizes, with zeros, an infinity and a NaN where there is room.
+Values random_values(Index rows, Index columns, bool has_specials) {
+  std::mt19937 generator(rows);
+  std::normal_distribution<double> normal;
+  Values values(rows, columns);
+  for (Index i = 0; i < rows * columns; ++i) {
+    const bool is_zero = i / columns < 32 && i % columns < 32;
+    values(i / columns, i % columns) =
+        is_zero ? 0 : std::ldexp(normal(generator), static_cast<int>(i / columns % 9));
+  }
+  if (has_specials) {
+    values(rows - 1, 40) = HUGE_VAL;
+    values(40, columns - 1) = NAN;
+  }
+  return values;
+}
+
+/// Groups of `group_rows` x `group_columns` share a scale. `attach(values, scales)` makes the view.
+template <class Wide, Layout WideLayout, class T, Layout L, class Scale>
+struct RoundTrip {
+  Index rows;
+  Index columns;
+  Index group_rows;
+  Index group_columns;
+
+  template <class Attach>
+  void check(ScaleRule rule, Attach attach) const {
+    for (const Placement placement : {Placement{}, Placement{4, 1}}) {
+      const Index scale_rows = detail::ceil_div(rows, group_rows);
+      const Index scale_columns = detail::ceil_div(columns, group_columns);
+      DeviceMatrix source({nullptr, element_type_of<Wide>, WideLayout, rows, columns}, placement,
+                          false);
+      const DeviceMatrix target({nullptr, element_type_of<T>, L, rows, columns}, placement, true);
+      const DeviceMatrix scales(
+          {nullptr, element_type_of<Scale>, Layout::row_major, scale_rows, scale_columns}, {},
+          true);
+      Values values = random_values(rows, columns, scale_rows * scale_columns > 4);
+      source.store(values);
+
+      const auto view = attach(matrix_of<T, L>(target.view()),
+                               matrix_of<Scale, Layout::row_major>(scales.view()));
+      ASSERT_EQ(quantize(matrix_of<const Wide, WideLayout>(source.view()), view, {.rule = rule})
+                    .message(),
+                "");
+      const DeviceMatrix back(source.view(), placement, true);
+      ASSERT_EQ(dequantize(view, matrix_of<Wide, WideLayout>(back.view())).message(), "");
+      ASSERT_TRUE(synchronize().ok());
+      compare(values, rule, scales.load(), target.load(), back.load());
+      EXPECT_TRUE(target.is_padding_intact() && scales.is_padding_intact() &&
+                  back.is_padding_intact());
+    }
+  }
+
+  void compare(const Values& values, ScaleRule rule, const Values& scales, const Values& elements,
+               const Values& back) const {
+    Values amax(scales.rows(), scales.columns());
+    for (Index i = 0; i < rows * columns; ++i) {
+      double& most = amax(i / columns / group_rows, i % columns / group_columns);
+      const double value = values(i / columns, i % columns);
+      most = std::fmax(most, std::isnan(value) ? HUGE_VAL : std::fabs(value));
+    }
+    const auto is_same = [](double x, double y) {
+      return x == y || (std::isnan(x) && std::isnan(y));
+    };
+    for (Index i = 0; i < rows * columns; ++i) {
+      const Index row = i / columns;
+      const Index column = i % columns;
+      const double scale = scales(row / group_rows, column / group_columns);
+      ASSERT_PRED2(is_same, scale,
+                   (expected_scale<T, Scale>(amax(row / group_rows, column / group_columns), rule)))
+          << i;
+      const double element = elements(row, column);
+      ASSERT_PRED2(is_same, element,
+                   static_cast<float>(T(static_cast<float>(values(row, column) / scale))))
+          << i;
+      ASSERT_PRED2(is_same, back(row, column),
+                   static_cast<float>(Wide(static_cast<float>(element * scale))))
+          << i;
+    }
+  }
+};
+
+TEST_F(Quantize, MxFollowsBothRulesAlongRowsAndColumns) {
+  const auto attach = [](auto values, auto scales) { return mx(values, scales); };
+  for (const ScaleRule rule : {ScaleRule::automatic, ScaleRule::ocp, ScaleRule::round_up}) {
+    RoundTrip<float, Layout::row_major, e4m3, Layout::row_major, e8m0>{45, 96, 1, 32}.check(rule,
+                                                                                            attach);
+    RoundTrip<bf16, Layout::col_major, e2m1, Layout::col_major, e8m0>{64, 43, 32, 1}.check(rule,
+                                                                                           attach);
+    RoundTrip<bf16, Layout::row_major, e2m1, Layout::col_major, e8m0>{43, 64, 1, 32}.check(rule,
+                                                                                           attach);
+    RoundTrip<fp16, Layout::row_major, e3m2, Layout::row_major, e8m0>{64, 56, 32, 1}.check(rule,
+                                                                                           attach);
+    RoundTrip<fp16, Layout::col_major, e3m2, Layout::row_major, e8m0>{64, 41, 32, 1}.check(rule,
+                                                                                           attach);
+  }
+}
+
+TEST_F(Quantize, Fp8TakesAScaleForEachTensorRowColumnOrBlock) {
+  using Trip = RoundTrip<fp16, Layout::row_major, e4m3_fnuz, Layout::row_major, float>;
+  using Turned = RoundTrip<float, Layout::col_major, e5m2, Layout::col_major, float>;
+  for (const ScaleRule rule : {ScaleRule::automatic, ScaleRule::round_up}) {
+    Trip{70, 72, 70, 72}.check(rule, [](auto x, auto scales) { return scaled(x, scales.data); });
+    Trip{70, 75, 1, 75}.check(rule,
+                              [](auto x, auto scales) { return scaled(x, per_row(scales.data)); });
+    Trip{70, 72, 70, 1}.check(
+        rule, [](auto x, auto scales) { return scaled(x, per_column(scales.data)); });
+    Trip{45, 200, 1, 128}.check(
+        rule, [](auto x, auto scales) { return block_scaled<1, 128>(x, scales); });
+    Turned{200, 45, 128, 1}.check(
+        rule, [](auto x, auto scales) { return block_scaled<128, 1>(x, scales); });
+    Turned{136, 261, 128, 128}.check(
+        rule, [](auto x, auto scales) { return block_scaled<128, 128>(x, scales); });
+  }
+}
+
+/// The scale's code for a block whose largest value is `amax`, and what that value becomes.
+template <class T>
+std::pair<int, float> on_host(float amax, ScaleRule rule) {
+  std::array<float, 32> values{amax};
+  std::array<std::uint8_t, 32> bytes{};
+  e8m0 scale{};
+  const auto wide = row_major(values.data(), 1, 32);
+  const auto narrow = mx(row_major<T>(bytes.data(), 1, 32), row_major(&scale, 1, 1));
+  EXPECT_TRUE(host::quantize(wide, narrow, {.rule = rule}).ok());
+  EXPECT_TRUE(host::dequantize(narrow, wide).ok());
+  return {scale.bits(), values[0]};
+}
+
+TEST(QuantizeOnHost, GivesThePublishedExamples) {
+  EXPECT_EQ(on_host<e2m1>(6, ScaleRule::ocp), std::pair(127, 6.0F));
+  EXPECT_EQ(on_host<e2m1>(6, ScaleRule::round_up), std::pair(127, 6.0F));
+  EXPECT_EQ(on_host<e2m1>(7, ScaleRule::ocp), std::pair(127, 6.0F));
+  EXPECT_EQ(on_host<e2m1>(7, ScaleRule::round_up), std::pair(128, 8.0F));
+  EXPECT_EQ(on_host<e4m3>(500, ScaleRule::ocp), std::pair(127, 448.0F));
+  EXPECT_EQ(on_host<e4m3>(500, ScaleRule::round_up), std::pair(128, 512.0F));
+  EXPECT_EQ(on_host<e4m3>(std::nextafter(512.0F, 0.0F), ScaleRule::ocp), std::pair(127, 448.0F));
+  EXPECT_EQ(on_host<e4m3>(0, ScaleRule::ocp), std::pair(0, 0.0F));
+  EXPECT_EQ(on_host<e4m3>(0x1p-130F, ScaleRule::ocp), std::pair(0, 0x1p-130F));
+}
+
+TEST(QuantizeOnHost, UsesGivenScalesAndRefusesBadViews) {
+  std::vector<float> values(64, 3);
+  std::vector<e4m3> codes(64);
+  std::vector<e8m0> scales(2);
+  const float half = 0.5F;
+  const auto wide = row_major(values.data(), 1, 64);
+  const auto narrow = row_major(codes.data(), 1, 64);
+  ASSERT_TRUE(host::quantize(wide, scaled(narrow, &half), {.rule = ScaleRule::given}).ok());
+
+  EXPECT_THAT(host::quantize(wide, scaled(narrow, &half)).message(),
+              StartsWith("target's scales: they are const"));
+  EXPECT_THAT(host::quantize(wide, transposed(narrow)).message(),
+              StartsWith("target: extents 64 x 1 must equal"));
+  EXPECT_THAT(host::quantize(wide, mx(narrow, row_major(scales.data(), 1, 1))).message(),
+              StartsWith("target's scales: extents 1 x 1 must be 1 x 2"));
+  EXPECT_THAT(
+      host::quantize(wide, row_major<e4m3>(static_cast<void*>(values.data()), 1, 64)).message(),
+      StartsWith("target: shares elements with source"));
+  EXPECT_THAT(host::dequantize(mx(narrow, row_major<e8m0>(nullptr, 1, 2)), wide).message(),
+              StartsWith("source's scales: the pointer is null"));
+  EXPECT_THAT(codes, testing::Each(6.0F));
+}
+
+/// Largest where the product is zero, as it is past the edges of E.
+struct Complement {
+  __host__ __device__ float operator()(float acc) const { return 100 - acc; }
+};
+
+TEST_F(Quantize, AmaxOfAGemmSeesOnlyRealElements) {
+  constexpr Index k = 96;
+  const DeviceBuffer<e4m3> ones(std::vector(70 * k, e4m3(1.0F)));
+  DeviceBuffer<e4m3> results(70 * 3);
+  DeviceBuffer<float> amax(std::vector{1e9F});
+  const DeviceBuffer<float> half(std::vector{0.5F});
+  const auto a = row_major(ones.data(), 70, k);
+  const auto b = col_major(ones.data(), k, 3);
+  const auto e =
+      output(row_major(results.data(), 70, 3), {.scale = half.data(), .amax = amax.data()});
+  constexpr Policy policy{.tile = {64, 64}};
+  ASSERT_TRUE(gemm<policy>(a, b, e, fuse(Complement{})).ok());
+  EXPECT_THAT(amax.to_host(), testing::ElementsAre(4));
+  EXPECT_THAT(results.to_host(), testing::Each(2.0F));
+  EXPECT_TRUE(reference::verify(a, b, e, fuse(Complement{})).ok());
+
+  // The checker must notice a wrong amax.
+  EXPECT_THAT(
+      reference::verify(a, b,
+                        output(e.values, {.scale = half.data(),
+                                          .amax = DeviceBuffer(std::vector{100.0F}).data()}),
+                        fuse(Complement{}))
+          .message(),
+      StartsWith("amax is 100"));
+}
+
+}  // namespace
+}  // namespace wavetile::test

@@ -1,0 +1,105 @@
+// The words in which the tables of kernels describe operands, and the views that they stand for.
+#pragma once
+
+#include <wavetile/gemm.hpp>
+
+#include "../support/instance.hpp"
+
+namespace wavetile::test {
+
+template <class T, Layout L>
+MatrixView<T, L> matrix_of(const AnyView& view) {
+  return {static_cast<T*>(const_cast<void*>(view.data)), view.rows, view.columns, view.ld};
+}
+
+template <class T, DKind K, bool IsScaled = false>
+struct D {
+  static constexpr DSpec spec{detail::element_type_of<T>, K, IsScaled};
+
+  static auto view(const AnyView& any, [[maybe_unused]] const void* factor) {
+    if constexpr (IsScaled) {
+      return scaled(D<T, K>::view(any, factor), static_cast<const float*>(factor));
+    } else if constexpr (K == DKind::row_major) {
+      return matrix_of<const T, Layout::row_major>(any);
+    } else if constexpr (K == DKind::col_major) {
+      return matrix_of<const T, Layout::col_major>(any);
+    } else if constexpr (K == DKind::per_row) {
+      return per_row<T>(any.data);
+    } else if constexpr (K == DKind::per_column) {
+      return per_column<T>(any.data);
+    } else {
+      return scalar<T>(any.data);
+    }
+  }
+};
+
+template <class T>
+using Rows = D<T, DKind::row_major>;
+template <class T>
+using ScaledRows = D<T, DKind::row_major, true>;
+template <class T>
+using Columns = D<T, DKind::col_major>;
+template <class T>
+using PerRow = D<T, DKind::per_row>;
+template <class T>
+using PerColumn = D<T, DKind::per_column>;
+template <class T>
+using ScaledPerColumn = D<T, DKind::per_column, true>;
+template <class T>
+using Scalar = D<T, DKind::scalar>;
+
+/// A or B.
+template <class T, Scaling S = Scaling::none, Factors F = Factors::none>
+struct Input {
+  using Element = T;
+  static constexpr Factors factors = F;
+
+  /// As rows by K.
+  template <Layout L, Layout BlockLayout>
+  static auto view(const AnyView& values, [[maybe_unused]] const AnyView& blocks,
+                   [[maybe_unused]] const void* scales) {
+    if constexpr (F != Factors::none) {
+      const auto inner = Input<T, S>::template view<L, BlockLayout>(values, blocks, scales);
+      if constexpr (F == Factors::one) return scaled(inner, scalar<float>(scales));
+      if constexpr (F == Factors::lines) return scaled(inner, per_row<float>(scales));
+    } else if constexpr (S == Scaling::none) {
+      return matrix_of<const T, L>(values);
+    } else if constexpr (S == Scaling::mx) {
+      return mx(matrix_of<const T, L>(values), matrix_of<const e8m0, BlockLayout>(blocks));
+    } else {
+      return block_scaled<scale_rows(S), 128>(matrix_of<const T, L>(values),
+                                              matrix_of<const float, BlockLayout>(blocks));
+    }
+  }
+};
+
+template <class T>
+using Scaled = Input<T, Scaling::none, Factors::one>;
+template <class T>
+using LineScaled = Input<T, Scaling::none, Factors::lines>;
+template <class T>
+using Mx = Input<T, Scaling::mx>;
+template <class T>
+using RowBlocks = Input<T, Scaling::row_blocks>;
+template <class T>
+using Squares = Input<T, Scaling::square_blocks>;
+
+/// A and B that differ.
+template <class InputA, class InputB>
+struct By {
+  using A = std::conditional_t<detail::is_element<InputA>, Input<InputA>, InputA>;
+  using B = std::conditional_t<detail::is_element<InputB>, Input<InputB>, InputB>;
+};
+
+template <class In>
+struct Both : By<In, In> {};
+template <class InputA, class InputB>
+struct Both<By<InputA, InputB>> : By<InputA, InputB> {};
+
+/// An E with a scale and amax.
+template <class T>
+struct Output {
+  using Element = T;
+};
+
+}  // namespace wavetile::test
