@@ -5,7 +5,7 @@ import shutil
 import tarfile
 
 import pytest
-from compilers import HIP_ROOT, ROOT, attempt, run
+from compilers import HIP_ROOT, ROOT, TARGETS, attempt, run
 
 EXAMPLES = sorted(path.parent.name for path in ROOT.glob("examples/*/CMakeLists.txt"))
 NO_ROCM_CMAKE = "-DCMAKE_DISABLE_FIND_PACKAGE_ROCmCMakeBuildTools=ON"
@@ -34,9 +34,30 @@ def build_example(name, prefix, directory, *options):
     return directory / "out" / name
 
 
-@pytest.mark.parametrize("name", EXAMPLES)
+@pytest.mark.parametrize("name", [name for name in EXAMPLES if name != "gemm_mx_fp8"])
 def test_each_example_builds_alone(name, prefix, tmp_path):
     assert attempt(build_example(name, prefix, tmp_path, "-DWAVETILE_BACKEND=sim")).returncode == 0
+
+
+def test_gemm_mx_fp8(tmp_path):
+    options = ("-DWAVETILE_BACKEND=sim", "-DGPU_TARGETS=gfx950")
+    program = build_example("gemm_mx_fp8", install(tmp_path, "-DDTYPES=fp8"), tmp_path, *options)
+    output = run(program)
+    assert "a small default size, as this is the simulator" in output
+    assert output.count("Verified") == 5
+    assert "FLOP" not in output
+    assert "All instances match" in run(program, "33", "70", "96", "99", "112", "71")
+
+    for arguments, message in {
+        "64 64 64": "usage: gemm_mx_fp8",
+        "64 64 40 64 64 64": "K must be a multiple of 32",
+        "64 64 64 32 64 64": "StrideA must be at least K",
+        "64 -1 64 64 64 64": "N is '-1'",
+        "64 64 64 64 64 6x": "StrideC is '6x'",
+    }.items():
+        result = attempt(program, *arguments.split())
+        assert result.returncode != 0
+        assert message in result.stdout
 
 
 def test_fibers_of_other_processors(prefix, tmp_path):
@@ -51,21 +72,25 @@ def test_plain_install(tmp_path):
     assert "'x' is not a whole number" in attempt(program, "50", "x", "90").stdout
 
 
-def test_installed_package_with_hip(prefix, tmp_path):
-    toolchain = f"--toolchain={HIP_ROOT}/toolchain.cmake"
-    program = build_example(
-        "explicit_policy",
-        prefix,
-        tmp_path,
-        toolchain,
+@pytest.mark.parametrize(
+    ("name", "targets"),
+    [
+        ("explicit_policy", ("gfx90a", "gfx950")),
+        ("fused_gemm", TARGETS),
+        ("scaled_fp8", TARGETS),
+        pytest.param("gemm_mx_fp8", ("gfx906", "gfx90a"), marks=pytest.mark.full),
+    ],
+)
+def test_installed_package_with_hip(name, targets, prefix, tmp_path):
+    options = (
+        f"--toolchain={HIP_ROOT}/toolchain.cmake",
         "-DWAVETILE_BACKEND=hip",
-        "-DGPU_TARGETS=gfx90a;gfx950",
+        f"-DGPU_TARGETS={';'.join(targets)}",
         "-DCMAKE_BUILD_TYPE=Release",
+        "-DCMAKE_HIP_FLAGS=-Wall -Wextra -Werror",
     )
-    code = program.read_bytes()
-    assert b"amdhsa--gfx90a" in code
-    assert b"amdhsa--gfx950" in code
-    assert b"amdhsa--gfx942" not in code
+    code = build_example(name, prefix, tmp_path, *options).read_bytes()
+    assert tuple(target for target in TARGETS if f"amdhsa--{target}".encode() in code) == targets
 
 
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="no nvcc")
@@ -132,6 +157,7 @@ def test_gpu_targets_and_dtypes_limit_the_build(tmp_path):
     assert len(kernels) == 2
     assert all("BUILD_FP16=1" in x and "BUILD_BF16=0" in x and "BUILD_FP32=0" in x for x in kernels)
     assert any("fused_gemm" in command for command in commands)
+    assert any("gemm_mx_fp8" in command for command in commands)
     assert not any("minimal_gemm" in command or "0x942" in command for command in commands)
 
 
