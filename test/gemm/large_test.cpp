@@ -22,6 +22,11 @@ TEST_P(Past32Bits, ThreeLinesWithAHugeLeadingDimension) {
     scenario.*operand = {.padding = (Index{1} << 31) + 256 - 3};
     // Several Ds of that size would not fit on a GPU.
     if (operand == &Scenario::d && kernel().traits.full_d_bytes > 4) scenario.d.padding /= 4;
+    // Nor would the 32 lines of an MX block, where lines run along m or n.
+    if (kernel().has_scaling(Scaling::mx)) {
+      if (kernel().a.major == detail::Major::mn) scenario.a.padding /= 8;
+      if (kernel().b.major == detail::Major::mn) scenario.b.padding /= 8;
+    }
     EXPECT_TRUE(passes(kernel(), scenario));
   }
 }

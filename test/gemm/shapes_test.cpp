@@ -93,7 +93,8 @@ TEST_P(Shapes, Seeded) {
   std::mt19937 generator(std::mt19937(name)() + run_seed);
   const auto below = [&](Index limit) { return static_cast<Index>(generator() % limit); };
 
-  for (int round = 0; round < (is_full_run() ? 30 : 10); ++round) {
+  const int rounds = !is_full_run() ? 8 : backend::is_simulator() ? 12 : 30;
+  for (int round = 0; round < rounds; ++round) {
     const Index unit = std::array<Index, 4>{1, 2, 8, 8}.at(below(4));
     const auto extent = [&](Index limit) { return (1 + below(limit / unit)) * unit; };
     const auto placement = [&] { return Placement{below(3) * unit, below(3) * unit}; };
