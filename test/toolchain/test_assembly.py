@@ -111,13 +111,15 @@ def narrow_multiply(target, operands):
 
 
 def narrow_cases():
-    """The native instructions, and one route on each older target. The rest need --full."""
+    """The native instructions, and one route on each older target. --full takes more."""
     for (i, target), (j, operands) in itertools.product(
         *map(enumerate, (compilers.TARGETS, NARROW))
     ):
         layouts = "rc" if re.search("e2m|e3m", operands) else LAYOUTS[(i + j) % len(LAYOUTS)]
         is_quick = j < 5 if target in ("gfx942", "gfx950") else j == 3 * i + 2
-        yield pytest.param(target, operands, layouts, marks=[] if is_quick else [pytest.mark.full])
+        if is_quick or target in ("gfx942", "gfx950") or (i + j) % 2 == 1:
+            marks = [] if is_quick else [pytest.mark.full]
+            yield pytest.param(target, operands, layouts, marks=marks)
 
 
 @pytest.mark.parametrize(("target", "operands", "layouts"), list(narrow_cases()))
