@@ -34,8 +34,9 @@ enum class Epilogue : std::uint8_t {
 /// How much accuracy the arithmetic may give up for speed.
 enum class Math : std::uint8_t {
   precise,
-  fast_accumulate,  ///< Hopper's FP8 unit keeps a whole sum in its own 14 bits. Nothing else
-                    ///< changes.
+  fast_accumulate,  ///< Hopper's FP8 unit keeps a whole sum in its own 14 bits.
+  tf32,             ///< fp32 operands keep 11 bits, on targets with a tf32 or xf32 instruction.
+  split_bf16,       ///< Each fp32 operand is three bf16 pieces, where that is faster.
 };
 
 /// False promises that the extent is a multiple of the tile's; other problems are refused.

@@ -1,10 +1,9 @@
-// Everything about a gfx9 kernel that is known at compile time, and what it is told at launch.
+// Everything about a gfx9 kernel that is known at compile time.
 #pragma once
 
 #include <cstdint>
 #include <wavetile/core/gfx9_rules.hpp>
 #include <wavetile/core/problem.hpp>
-#include <wavetile/core/tile_order.hpp>
 #include <wavetile/gfx9/wave.hpp>
 
 namespace wavetile::detail::gfx9 {
@@ -104,15 +103,5 @@ WAVETILE_DEVICE void for_each_block(const Body& body) {
          warp_tile % (C::blocks_n / wide) * wide + within % wide);
   }
 }
-
-template <class Problem>
-struct Parameters {
-  Problem problem;
-  TileOrder order;
-  /// A grid that is too large for one launch takes several.
-  std::uint32_t first_worker;
-  /// E and the Ds that run along its rows all allow accesses wider than an element.
-  bool is_output_aligned;
-};
 
 }  // namespace wavetile::detail::gfx9

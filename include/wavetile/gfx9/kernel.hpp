@@ -33,8 +33,8 @@ WAVETILE_DEVICE void compute_tile(const Parameters<typename C::Problem>& paramet
 
   typename C::Accumulators sums{};
   if (problem.k > 0) {
-    DoubleBuffered<C>(lds, panel_of<C>(problem.a, row, rows, problem.k),
-                      panel_of<C>(problem.b, column, columns, problem.k))
+    MainLoop<C>(lds, panel_of<C>(problem.a, row, rows, problem.k),
+                panel_of<C>(problem.b, column, columns, problem.k))
         .multiply(sums);
   }
   Output<C, Op> output(parameters, op, row, column, rows, columns);
@@ -45,7 +45,7 @@ WAVETILE_DEVICE void compute_tile(const Parameters<typename C::Problem>& paramet
 template <class C, class Op>
 WAVETILE_DEVICE void run_workgroup(const Parameters<typename C::Problem>& parameters,
                                    const Op& op) {
-  unsigned char* lds = lds_allocate<max(DoubleBuffered<C>::lds_bytes, EpilogueOf<C>::lds_bytes)>();
+  unsigned char* lds = lds_allocate<max(MainLoop<C>::lds_bytes, EpilogueOf<C>::lds_bytes)>();
   const TileOrder& order = parameters.order;
   const std::uint32_t worker = parameters.first_worker + blockIdx.x;
   if constexpr (C::policy.persistent.value) {

@@ -6,6 +6,7 @@
 #include <wavetile/core/functors.hpp>
 #include <wavetile/core/fusion.hpp>
 #include <wavetile/gfx9/config.hpp>
+#include <wavetile/gfx9/parameters.hpp>
 
 namespace wavetile::detail::gfx9 {
 

@@ -105,4 +105,7 @@ class DoubleBuffered {
   int steps_left_;
 };
 
+template <class C>
+using MainLoop = DoubleBuffered<C>;
+
 }  // namespace wavetile::detail::gfx9
