@@ -30,12 +30,16 @@ TEST(Rules, EachHasAPolicyThatBreaksIt) {
       {{.warp_tile = {16, 64, 16}}, gfx942, Rule::warp_tile_n},
       {{.tile = {64, 64, 48}, .warp_tile = {16, 16, 48}}, gfx942, Rule::warp_tile_k_power},
       {{.warp_tile = {16, 16, 8}}, gfx942, Rule::warp_tile_k_depth},
-      {{.warps = {2, 2, 2}}, gfx942, Rule::warps_k},
       {{.warps = {8, 4, 1}}, gfx942, Rule::warp_count},
       {{.tile = {96, 64, 32}, .warps = {4, 1, 1}}, gfx942, Rule::tile_m_split},
       {{.tile = {64, 100, 32}}, gfx942, Rule::tile_n_split},
       {{.tile = {64, 64, 32}, .warp_tile = {16, 16, 64}}, gfx942, Rule::tile_k_split},
       {{.tile = {256, 256, 64}}, gfx942, Rule::lds_size},
+      {{.tile = {64, 64, 32}, .warps = {2, 2, 2}, .warp_tile = {16, 16, 32}},
+       gfx942,
+       Rule::tile_k_split},
+      {{.tile = {256, 256, 64}, .pipeline = Pipeline::compv3}, gfx942, Rule::none},
+      {{.tile = {256, 256, 128}, .pipeline = Pipeline::mem}, gfx942, Rule::lds_size_single},
       {{.tile = {256, 256, 64}}, gfx950, Rule::none},
       {{.tile = {256, 256, 32}, .warps = {2, 1, 1}}, gfx942, Rule::accumulator_count},
       {{.tile = {32, 64, 32}}, sm90, Rule::sm90_tile_m},
@@ -104,6 +108,9 @@ TEST(Rules, AutomaticFieldsSuitTheGivenOnes) {
                             {.tile = {256, 64, 16}},
                             {.warps = {3, 1}},
                             {.warps = {4, 4}, .warp_tile = {32, 32}},
+                            {.warps = {2, 2, 2}},
+                            {.tile = {64, 64}, .warps = {1, 1, 3}, .pipeline = Pipeline::mem},
+                            {.scheduler = Scheduler::interwave},
                             {.warp_tile = {16, 32, 32}}};
   for (const Policy& policy : partial) {
     for (int arch = 0; arch < arch_count; ++arch) {
@@ -112,6 +119,46 @@ TEST(Rules, AutomaticFieldsSuitTheGivenOnes) {
       }
     }
   }
+}
+
+TEST(Rules, OnGfx9AModeRemainsOnlyWhereItHasAnEffect) {
+  using enum Math;
+  for (const Arch arch : {gfx906, gfx908, gfx90a, gfx942, gfx950}) {
+    const auto mode_of = [&](Math math, ElementType input) {
+      const Resolution result = resolved({.math = math}, arch, input);
+      EXPECT_EQ(result.broken, Rule::none);
+      return result.policy.math;
+    };
+    EXPECT_EQ(mode_of(tf32, ElementType::fp32), arch == gfx942 ? tf32 : precise);
+    EXPECT_EQ(mode_of(split_bf16, ElementType::fp32), arch >= gfx942 ? split_bf16 : precise);
+    EXPECT_EQ(mode_of(fast_accumulate, ElementType::e4m3), precise);
+    EXPECT_EQ(mode_of(tf32, ElementType::fp16), precise);
+    EXPECT_EQ(mode_of(split_bf16, ElementType::bf16), precise);
+  }
+}
+
+TEST(Rules, TheModesOfFp32HaveRulesOfTheirOwn) {
+  const auto broken = [](const Policy& policy, Arch arch) {
+    return resolved(policy, arch, ElementType::fp32).broken;
+  };
+  EXPECT_EQ(broken({.warp_tile = {16, 16, 4}, .math = Math::tf32}, gfx942),
+            Rule::warp_tile_k_depth);
+  EXPECT_EQ(broken({.warp_tile = {16, 16, 8}, .math = Math::split_bf16}, gfx942),
+            Rule::warp_tile_k_depth);
+  EXPECT_EQ(broken({.pipeline = Pipeline::async, .math = Math::split_bf16}, gfx950),
+            Rule::async_conversion);
+  EXPECT_EQ(broken({.tile = {128, 128, 32}}, gfx942), Rule::none);
+  EXPECT_EQ(broken({.tile = {128, 128, 32}, .math = Math::split_bf16}, gfx942), Rule::lds_size);
+}
+
+TEST(Rules, MemKeepsTwoToEightStepsInFlight) {
+  const auto depth_of = [](Shape tile) {
+    return gfx9::staged_steps(resolved({.tile = tile, .pipeline = Pipeline::mem}, gfx942).policy,
+                              {});
+  };
+  EXPECT_EQ(depth_of({256, 256, 64}), 2);
+  EXPECT_EQ(depth_of({128, 128, 32}), 4);
+  EXPECT_EQ(depth_of({32, 32, 32}), 8);
 }
 
 TEST(Rules, HopperIgnoresTheFieldsThatDescribeWaves) {

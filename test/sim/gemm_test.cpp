@@ -50,12 +50,14 @@ WAVETILE_FOR_KERNELS(DefaultKernels, !kernel.policy);
 
 class ExplicitKernels : public EachKernel {};
 
-TEST_P(ExplicitKernels, TakeOneBarrierForEachKStep) {
+TEST_P(ExplicitKernels, TakeOneBarrierForEachKStepOrTwoWithOneBuffer) {
   const Shape tile = tile_of(kernel());
   const auto barriers = [&](Index steps) {
     return counters_of(kernel(), {tile.m, tile.n, steps * tile.k}).barriers;
   };
-  EXPECT_EQ(barriers(8) - barriers(2), 6U);
+  const Pipeline pipeline = kernel().policy.value_or(Policy{}).pipeline;
+  const bool has_one_buffer = pipeline == Pipeline::compv3 || pipeline == Pipeline::mem;
+  EXPECT_EQ(barriers(18) - barriers(2), has_one_buffer ? 32U : 16U);
 }
 
 TEST_P(ExplicitKernels, HaveAWorkgroupForEachTileUnlessPersistent) {
@@ -65,9 +67,10 @@ TEST_P(ExplicitKernels, HaveAWorkgroupForEachTileUnlessPersistent) {
   EXPECT_EQ(counters.workgroups, kernel().policy.value_or(Policy{}).persistent ? 2U : 5U);
 }
 
-TEST_P(ExplicitKernels, UseLdsInTheEpilogueUnlessDirect) {
-  const bool is_direct = kernel().policy.value_or(Policy{}).epilogue == Epilogue::direct;
-  EXPECT_EQ(counters_of(kernel(), {64, 64, 0}).lds_instructions == 0, is_direct);
+TEST_P(ExplicitKernels, UseLdsInTheEpilogueToShuffleOrToAddAlongK) {
+  const Policy policy = kernel().policy.value_or(Policy{});
+  EXPECT_EQ(counters_of(kernel(), {64, 64, 0}).lds_instructions > 0,
+            policy.epilogue != Epilogue::direct || policy.warps.k > 1);
 }
 
 WAVETILE_FOR_KERNELS(ExplicitKernels, kernel.policy.has_value());

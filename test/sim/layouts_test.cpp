@@ -108,6 +108,8 @@ TEST_F(Simulator, MatrixInstructionsFollowTheTablesOnTheTargetsThatHaveThem) {
   const bool has_deep = this_arch == Arch::gfx950;
   check<float, 16, 4>(__builtin_amdgcn_mfma_f32_16x16x4f32, has_mfma);
   check<float, 32, 2>(__builtin_amdgcn_mfma_f32_32x32x2f32, has_mfma);
+  check<float, 16, 8>(__builtin_amdgcn_mfma_f32_16x16x8_xf32, this_arch == Arch::gfx942);
+  check<float, 32, 4>(__builtin_amdgcn_mfma_f32_32x32x4_xf32, this_arch == Arch::gfx942);
   check<fp16, 16, 16>(__builtin_amdgcn_mfma_f32_16x16x16f16, has_mfma);
   check<fp16, 32, 8>(__builtin_amdgcn_mfma_f32_32x32x8f16, has_mfma);
   check<fp16, 16, 32>(__builtin_amdgcn_mfma_f32_16x16x32_f16, has_deep);
@@ -118,6 +120,18 @@ TEST_F(Simulator, MatrixInstructionsFollowTheTablesOnTheTargetsThatHaveThem) {
   check<bf16, 32, 8>(__builtin_amdgcn_mfma_f32_32x32x8bf16_1k, has_new_bf16);
   check<bf16, 16, 32>(__builtin_amdgcn_mfma_f32_16x16x32_bf16, has_deep);
   check<bf16, 32, 16>(__builtin_amdgcn_mfma_f32_32x32x16_bf16, has_deep);
+}
+
+__global__ void multiply_as_xf32(float a, float b, float* result) {
+  *result = __builtin_amdgcn_mfma_f32_16x16x8_xf32(Vec<float, 2>{a, 0}, Vec<float, 2>{b, 0},
+                                                   Vec<float, 4>{}, 0, 0, 0)[0];
+}
+
+TEST_F(Simulator, Xf32TruncatesBothInputsToTenFractionBits) {
+  if (this_arch != Arch::gfx942) GTEST_SKIP() << "only gfx942 has xf32";
+  DeviceBuffer<float> result(1);
+  ASSERT_EQ(launch(multiply_as_xf32, 1, 64, 0x1.007ffep0F, -0x1.fffffep0F, result.data()), "");
+  EXPECT_EQ(result.to_host().front(), 4 * 0x1.004p0F * -0x1.ffcp0F);
 }
 
 TEST_F(Simulator, Fp8InstructionsAreFnuzOnGfx942AndOcpOnGfx950) {

@@ -27,11 +27,10 @@ std::string text_of(const detail::OperandTraits& operand, Factors factors) {
 }
 
 std::string text_of(const Policy& policy) {
+  constexpr std::array pipelines{"", "_compv4", "_async", "_compv3", "_mem"};
   return concat(text_of("_t", policy.tile), text_of("_w", policy.warps),
-                text_of("_wt", policy.warp_tile),
-                policy.pipeline == Pipeline::automatic ? ""
-                : policy.pipeline == Pipeline::async   ? "_async"
-                                                       : "_compv4",
+                text_of("_wt", policy.warp_tile), pipelines.at(static_cast<int>(policy.pipeline)),
+                policy.scheduler == Scheduler::interwave ? "_interwave" : "",
                 policy.epilogue == Epilogue::direct ? "_direct" : "",
                 policy.pad == Padding{} ? "" : "_unpadded", policy.persistent ? "_persistent" : "");
 }
@@ -39,13 +38,14 @@ std::string text_of(const Policy& policy) {
 }  // namespace
 
 void add_instance(Instance instance) {
+  constexpr std::array modes{"", "_fast", "_tf32", "_split"};
   const std::string a = text_of(instance.a, instance.a_factors);
   const std::string b = text_of(instance.b, instance.b_factors);
   instance.name = concat(a, a == b ? "" : "_by_" + b, "_", name_of(instance.output), "_",
                          letter_of(instance.a_layout), letter_of(instance.b_layout),
                          letter_of(instance.e_layout), "_", instance.functor, instance.ds.size(),
                          instance.policy ? text_of(*instance.policy) : "_default",
-                         instance.math == Math::precise ? "" : "_fast");
+                         modes.at(static_cast<int>(instance.math)));
   if (!registry().emplace(instance.name, instance).second) {
     throw std::logic_error("two test kernels are named " + instance.name);
   }

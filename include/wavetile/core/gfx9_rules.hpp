@@ -42,16 +42,25 @@ constexpr int lane_groups(Arch arch, const Shape& warp_tile) {
 /// gfx950's f8f6f4 instructions take this many elements from each lane.
 inline constexpr int deep_lane_k = 32;
 
+/// What a mode comes to on a target. These matrix units always sum in fp32.
+constexpr Math math_in_effect(Math math, Arch arch, const ProblemTraits& traits) {
+  const bool exists = (math == Math::tf32 && arch == Arch::gfx942) ||
+                      (math == Math::split_bf16 && arch >= Arch::gfx942);
+  return exists && traits.a.type == ElementType::fp32 ? math : Math::precise;
+}
+
 /// K of the target's deepest instruction that is no deeper than the warp tile, or 0 if none is.
 /// gfx906 has no such instruction, and multiplies one dword of K at a time in each lane.
-constexpr int instruction_k(Arch arch, const Route& route, const Shape& warp_tile) {
-  const ElementType type = route.a.multiplied;
+constexpr int instruction_k(Arch arch, const Route& route, const Policy& policy) {
+  const Shape& warp_tile = policy.warp_tile;
+  const ElementType type = policy.math == Math::split_bf16 ? ElementType::bf16 : route.a.multiplied;
   const bool is_16_bit = has_mfma(arch) && bit_width(type) == 16;
   const bool is_bf16 = type == ElementType::bf16;
   const auto offer = [&](bool exists, int lane_k) {
     const int k = lane_groups(arch, warp_tile) * lane_k;
     return exists && k <= warp_tile.k ? k : 0;
   };
+  if (policy.math == Math::tf32) return offer(true, 2);
   if (route.is_narrow()) {
     const bool is_plain_fp8 =
         is_fp8(type) && is_fp8(route.b.multiplied) && !route.has(ScaleUse::instruction);
@@ -80,18 +89,32 @@ constexpr int lds_scale_count(const Policy& policy, int rows, Scaling scaling, S
                   wave_count(policy) * wave_size);
 }
 
+constexpr int lds_buffers(const Policy& policy) {
+  return policy.pipeline == Pipeline::compv3 || policy.pipeline == Pipeline::mem ? 1 : 2;
+}
+
+/// The bf16 pieces of a float take twice its room.
+constexpr int lds_planes(const Policy& policy) { return policy.math == Math::split_bf16 ? 2 : 1; }
+
+/// The K steps that can be on their way to registers at once. `mem` spends 64 registers on them.
+constexpr int staged_steps(const Policy& policy, const ProblemTraits& traits) {
+  if (policy.pipeline != Pipeline::mem) return 1;
+  const int step_bytes = policy.tile.m * bytes_in(policy.tile.k, traits.a.type) +
+                         policy.tile.n * bytes_in(policy.tile.k, traits.b.type);
+  return min(max(64 * 4 * wave_size * wave_count(policy) / step_bytes, 2), 8);
+}
+
 constexpr int pipeline_lds_bytes(const Policy& policy, const ProblemTraits& traits,
                                  const Route& route) {
   const auto step_bytes = [&](int rows, Scaling scaling, const OperandRoute& its) {
-    return rows * policy.tile.k / per_chunk(its.multiplied) * chunk_bytes +
+    return rows * policy.tile.k / per_chunk(its.multiplied) * chunk_bytes * lds_planes(policy) +
            lds_scale_count(policy, rows, scaling, its.scales) *
                (its.scales == ScaleUse::promoted ? bytes_of<float> : 1);
   };
-  return 2 * (step_bytes(policy.tile.m, traits.a.scaling, route.a) +
-              step_bytes(policy.tile.n, traits.b.scaling, route.b));
+  return lds_buffers(policy) * (step_bytes(policy.tile.m, traits.a.scaling, route.a) +
+                                step_bytes(policy.tile.n, traits.b.scaling, route.b));
 }
 
-/// Loads straight into LDS cannot change what they carry.
 constexpr bool converts(const ProblemTraits& traits, const Route& route) {
   return route.a.multiplied != traits.a.type || route.b.multiplied != traits.b.type;
 }
@@ -101,14 +124,22 @@ constexpr bool is_bulky(const ProblemTraits& traits, const Route& route) {
   return converts(traits, route) && route.wider() == ElementType::fp32;
 }
 
-/// Lower is better: no spills first, then a wave for each SIMD, then few LDS reads.
+/// Loads straight into LDS cannot change what they carry.
+constexpr bool can_load_into_lds(const Policy& policy, const ProblemTraits& traits,
+                                 const Route& route) {
+  return !converts(traits, route) && policy.math != Math::split_bf16;
+}
+
+/// Lower is better: no spills first, then a wave for each SIMD, or two to take turns, then few LDS
+/// reads.
 constexpr int wave_grid_cost(const Policy& policy, Arch arch) {
-  const int waves = policy.warps.m * policy.warps.n;
+  const int waves = wave_count(policy);
+  const int wanted = policy.scheduler == Scheduler::interwave ? 8 : 4;
   const bool spills = accumulators_per_lane(policy) > (has_mfma(arch) ? 256 : 64);
   // Without a matrix unit a lane reads a row of B for each of its four columns in a block.
   const int reads =
       policy.tile.m / policy.warps.m + policy.tile.n / policy.warps.n * (has_mfma(arch) ? 1 : 4);
-  const int imbalance = spills ? 2 * max_waves - waves : max(waves - 4, 4 - waves);
+  const int imbalance = spills ? 2 * max_waves - waves : max(waves - wanted, wanted - waves);
   return imbalance * 65536 + reads;
 }
 
@@ -134,6 +165,7 @@ constexpr Policy resolve(Policy policy, Arch arch, const ProblemTraits& traits) 
   const Route route = route_of(traits, arch);
   Shape& tile = policy.tile;
   Shape& warp_tile = policy.warp_tile;
+  policy.math = math_in_effect(policy.math, arch, traits);
   choose_if_automatic(warp_tile.m, 16);
   choose_if_automatic(warp_tile.n, 16);
   choose_if_automatic(
@@ -141,20 +173,22 @@ constexpr Policy resolve(Policy policy, Arch arch, const ProblemTraits& traits) 
   choose_if_automatic(tile.n, round_up(128, max(policy.warps.n, 1) * warp_tile.n));
   const int chunk_k = per_chunk(route.wider());
   const int least_k = is_narrow(traits.a.type) || is_narrow(traits.b.type) ? mx_block : 1;
-  choose_if_automatic(tile.k,
-                      max(max((arch == Arch::gfx950 ? 8 : 4) * chunk_k, least_k), warp_tile.k));
-  // As deep as one 16-byte LDS read in each lane, or as one f8f6f4 instruction.
-  const int lane_k = arch == Arch::gfx950 && route.is_narrow() ? deep_lane_k : chunk_k;
-  choose_if_automatic(warp_tile.k,
-                      power_of_two_in(tile.k, max(lane_groups(arch, warp_tile), 1) * lane_k));
+  // As deep as one 16-byte LDS read in each lane, or as one of gfx950's deeper instructions.
+  const int lane_k = arch != Arch::gfx950 ? chunk_k
+                     : route.is_narrow()  ? deep_lane_k
+                                          : chunk_k * lds_planes(policy);
+  const int usual_k = max(lane_groups(arch, warp_tile), 1) * lane_k;
+  const int shares = max(policy.warps.k, 1);
+  const int least_share = warp_tile.k > 0 ? warp_tile.k : shares > 1 ? usual_k : 1;
+  choose_if_automatic(tile.k, round_up(max((arch == Arch::gfx950 ? 8 : 4) * chunk_k, least_k),
+                                       shares * least_share));
+  choose_if_automatic(warp_tile.k, power_of_two_in(tile.k / shares, usual_k));
   policy.warps = automatic_warps(policy, arch);
-  const bool suits_async = arch == Arch::gfx950 && !converts(traits, route);
+  const bool suits_async = arch == Arch::gfx950 && can_load_into_lds(policy, traits, route);
   choose_if_automatic(policy.pipeline, suits_async ? Pipeline::async : Pipeline::compv4);
   choose_if_automatic(policy.scheduler, Scheduler::intrawave);
   choose_if_automatic(policy.epilogue, Epilogue::cshuffle);
   choose_if_automatic(policy.persistent, Toggle(false));
-  // These matrix units always sum in fp32.
-  policy.math = Math::precise;
   return policy;
 }
 
@@ -167,21 +201,22 @@ constexpr Rule broken_rule(const Policy& policy, Arch arch, const ProblemTraits&
   if (const Rule rule = broken_depth_rule(tile.k, traits); rule != Rule::none) return rule;
   if (policy.pipeline == Pipeline::async) {
     if (arch != Arch::gfx950) return Rule::async_target;
-    if (converts(traits, route)) return Rule::async_conversion;
+    if (!can_load_into_lds(policy, traits, route)) return Rule::async_conversion;
   }
   if (warp_tile.m != 16 && warp_tile.m != 32) return Rule::warp_tile_m;
   if (warp_tile.n != 16 && warp_tile.n != 32) return Rule::warp_tile_n;
   if ((warp_tile.k & (warp_tile.k - 1)) != 0) return Rule::warp_tile_k_power;
-  if (instruction_k(arch, route, warp_tile) == 0) return Rule::warp_tile_k_depth;
+  if (instruction_k(arch, route, policy) == 0) return Rule::warp_tile_k_depth;
   if (route.has(ScaleUse::promoted) && warp_tile.k > promotion_depth(traits, route)) {
     return Rule::warp_tile_k_scales;
   }
-  if (warps.k != 1) return Rule::warps_k;
   if (wave_count(policy) > max_waves) return Rule::warp_count;
   if (tile.m % (warps.m * warp_tile.m) != 0) return Rule::tile_m_split;
   if (tile.n % (warps.n * warp_tile.n) != 0) return Rule::tile_n_split;
-  if (tile.k % warp_tile.k != 0) return Rule::tile_k_split;
-  if (pipeline_lds_bytes(policy, traits, route) > lds_capacity(arch)) return Rule::lds_size;
+  if (tile.k % (warps.k * warp_tile.k) != 0) return Rule::tile_k_split;
+  if (pipeline_lds_bytes(policy, traits, route) > lds_capacity(arch)) {
+    return lds_buffers(policy) == 2 ? Rule::lds_size : Rule::lds_size_single;
+  }
   if (accumulators_per_lane(policy) > 256) return Rule::accumulator_count;
   return Rule::none;
 }

@@ -18,11 +18,14 @@ enum class Pipeline : std::uint8_t {
   automatic,
   compv4,  ///< Two LDS buffers in turn, operands prefetched to registers, one barrier a K step.
   async,   ///< compv4 with loads straight into LDS, for gfx950.
+  compv3,  ///< One LDS buffer, the next step held in registers, two barriers a K step.
+  mem,     ///< compv3 with 2 to 8 steps in flight, for shapes that memory limits.
 };
 
 enum class Scheduler : std::uint8_t {
   automatic,
   intrawave,  ///< Each wave interleaves its own loads and multiplies.
+  interwave,  ///< Waves take turns: one multiplies at raised priority while another loads.
 };
 
 enum class Epilogue : std::uint8_t {

@@ -15,7 +15,8 @@ enum class Access : std::uint8_t {
 };
 
 /// A tile is made of square blocks, each the result of one matrix instruction. Waves take warp
-/// tiles in turn along m and n, and every lane holds runs of four neighbours in a row of E.
+/// tiles in turn along m and n, and every lane holds runs of four neighbours in a row of E. Waves
+/// along k each take a share of every K step, and the epilogue adds up their sums.
 template <class Choice, class ProblemType, Access LoadAccess, Arch Target>
 struct Config {
   using Problem = ProblemType;
@@ -30,6 +31,9 @@ struct Config {
 
   static constexpr Route route = route_of(Problem::traits, Target);
   static constexpr bool is_async = policy.pipeline == Pipeline::async && LoadAccess == Access::wide;
+  static constexpr bool is_split = policy.math == Math::split_bf16;
+  static constexpr int staged_steps = gfx9::staged_steps(policy, Problem::traits);
+  static constexpr int share_k = tile.k / warps.k;
 
   /// How one operand passes through LDS.
   template <class OperandType, int Rows, ElementType Multiplied, ScaleUse Use>
@@ -65,8 +69,18 @@ struct Config {
     }
   }
 
+  WAVETILE_DEVICE static unsigned wave_m() {
+    return warps.k == 1 ? wave_id() / warps.n : wave_id() / warps.n % warps.m;
+  }
+  WAVETILE_DEVICE static unsigned wave_k() {
+    return warps.k == 1 ? 0 : wave_id() / (warps.m * warps.n);
+  }
+
+  /// Where the wave's share of a K step starts.
+  WAVETILE_DEVICE static unsigned wave_depth() { return wave_k() * share_k; }
+
   /// A block's place in the tile is the wave's place plus a step that is the same for all waves.
-  WAVETILE_DEVICE static unsigned wave_row() { return wave_id() / warps.n * warp_tile.m; }
+  WAVETILE_DEVICE static unsigned wave_row() { return wave_m() * warp_tile.m; }
   WAVETILE_DEVICE static unsigned wave_column() { return wave_id() % warps.n * warp_tile.n; }
 
   WAVETILE_DEVICE static constexpr int row_step(int block_m) {

@@ -24,13 +24,15 @@ class DirectEpilogue {
   static constexpr int batch = power_of_two_in(runs_per_row, 4);
   static constexpr int batches_per_row = runs_per_row / batch;
   using Batch = Array<Run<C::run_length>, batch>;
+  /// The threads that work on one share of K.
+  static constexpr int sharers = C::threads / C::warps.k;
 
  public:
-  static constexpr int lds_bytes = 0;
+  static constexpr int lds_bytes = (C::warps.k - 1) * batch * sharers * chunk_bytes;
 
   template <class Op>
   WAVETILE_DEVICE static void write(typename C::Accumulators& sums, Output<C, Op>& output,
-                                    unsigned char* /*lds*/) {
+                                    [[maybe_unused]] unsigned char* lds) {
     constexpr int batches = C::blocks_m * batches_per_row;
     WAVETILE_NO_UNROLL
     for (int index = 0; index < batches; ++index) {
@@ -39,6 +41,10 @@ class DirectEpilogue {
       with_constant<batches>(index, [&](auto constant) WAVETILE_INLINE_LAMBDA {
         take_sums(runs, sums[constant.value / batches_per_row], constant.value % batches_per_row);
       });
+      if constexpr (C::warps.k > 1) {
+        add_shares(runs, lds);
+        if (C::wave_k() > 0) continue;
+      }
       place(runs, index / batches_per_row, index % batches_per_row);
       if (output.allows_runs_of(C::run_length)) {
         output.write(runs);
@@ -57,6 +63,28 @@ class DirectEpilogue {
       const int sum = batch_in_row * batch * C::run_length + i;
       runs[i / C::run_length].sums[i % C::run_length] =
           row[sum / C::sums_per_block][sum % C::sums_per_block];
+    }
+  }
+
+  /// The first wave along k adds the sums of the others to its own, in order.
+  WAVETILE_DEVICE static void add_shares(Batch& runs, unsigned char* lds) {
+    const auto address = [&](unsigned share, int run) WAVETILE_INLINE_LAMBDA {
+      return lds + (((share - 1) * batch + run) * sharers + thread_id() % sharers) * chunk_bytes;
+    };
+    using Sums = Vec<float, C::run_length>;
+    lds_barrier();
+    if (C::wave_k() > 0) {
+      WAVETILE_UNROLL
+      for (int run = 0; run < batch; ++run)
+        lds_store(address(C::wave_k(), run), bit_cast<Sums>(runs[run].sums));
+    }
+    lds_barrier();
+    if (C::wave_k() > 0) return;
+    WAVETILE_UNROLL
+    for (int index = batch; index < C::warps.k * batch; ++index) {
+      const auto sums = lds_load<Sums>(address(index / batch, index % batch));
+      WAVETILE_UNROLL
+      for (int i = 0; i < C::run_length; ++i) runs[index % batch].sums[i] += sums[i];
     }
   }
 
@@ -85,14 +113,15 @@ class DirectEpilogue {
 };
 
 /// `cshuffle`: the waves gather a strip of the tile in LDS, in fp32, and then share it out so that
-/// each lane stores 16 bytes and neighbouring lanes store neighbouring runs.
+/// each lane stores 16 bytes and neighbouring lanes store neighbouring runs. Each share of K has a
+/// strip of its own, and they are added, in order, as they are read.
 template <class C>
 class ShuffleEpilogue {
   static constexpr int strip_rows = C::warps.m * C::block;
 
   static constexpr int choose_blocks_per_strip() {
     constexpr int room =
-        max(pipeline_lds_bytes(C::policy, C::Problem::traits, C::route), 16 * 1024);
+        max(pipeline_lds_bytes(C::policy, C::Problem::traits, C::route), 16 * 1024) / C::warps.k;
     constexpr int least = C::warp_tile.n / C::block;
     int count = C::blocks_n;
     while (count > least && (C::blocks_n % count != 0 ||
@@ -107,10 +136,11 @@ class ShuffleEpilogue {
   static constexpr int strip_columns = C::warps.n * blocks_per_strip * C::block;
   static constexpr int wide_run = chunk_bytes / bytes_of<typename C::Problem::Output>;
   static constexpr int per_chunk = chunk_bytes / bytes_of<float>;
+  static constexpr int strip_bytes = strip_rows * strip_columns * bytes_of<float>;
   using Sums = Vec<float, per_chunk>;
 
  public:
-  static constexpr int lds_bytes = strip_rows * strip_columns * bytes_of<float>;
+  static constexpr int lds_bytes = C::warps.k * strip_bytes;
 
   template <class Op>
   WAVETILE_DEVICE static void write(typename C::Accumulators& sums, Output<C, Op>& output,
@@ -121,8 +151,9 @@ class ShuffleEpilogue {
       lds_barrier();
       C::hold(sums);
       with_constant<strips>(strip, [&](auto constant) WAVETILE_INLINE_LAMBDA {
-        gather(lds, &sums[constant.value / strips_per_row]
-                         [constant.value % strips_per_row * blocks_per_strip]);
+        gather(lds + C::wave_k() * strip_bytes,
+               &sums[constant.value / strips_per_row]
+                    [constant.value % strips_per_row * blocks_per_strip]);
       });
       lds_barrier();
       if (output.allows_runs_of(wide_run)) {
@@ -147,7 +178,7 @@ class ShuffleEpilogue {
   }
 
   WAVETILE_DEVICE static void gather(unsigned char* lds, const typename C::Block* blocks) {
-    const unsigned row = wave_id() / C::warps.n * C::block + C::lane_row();
+    const unsigned row = C::wave_m() * C::block + C::lane_row();
     const unsigned column = C::wave_column() + C::lane_column();
     WAVETILE_UNROLL
     for (int j = 0; j < blocks_per_strip; ++j) {
@@ -182,14 +213,16 @@ class ShuffleEpilogue {
     run.row =
         row / C::block * C::warp_tile.m + row % C::block + C::row_step(strip / strips_per_row);
     run.column = strip % strips_per_row * strip_columns + column;
-    if constexpr (Length == 1) {
-      run.sums[0] = lds_load<float>(lds + offset(row, column));
-    } else {
+    constexpr int width = min(Length, per_chunk);
+    WAVETILE_UNROLL
+    for (int share = 0; share < C::warps.k; ++share) {
       WAVETILE_UNROLL
-      for (int first = 0; first < Length; first += per_chunk) {
-        const auto sums = lds_load<Sums>(lds + offset(row, column + first));
+      for (int first = 0; first < Length; first += width) {
+        const auto sums =
+            lds_load<Vec<float, width>>(lds + share * strip_bytes + offset(row, column + first));
         WAVETILE_UNROLL
-        for (int i = 0; i < per_chunk; ++i) run.sums[first + i] = sums[i];
+        for (int i = 0; i < width; ++i)
+          run.sums[first + i] = share == 0 ? sums[i] : run.sums[first + i] + sums[i];
       }
     }
     return run;

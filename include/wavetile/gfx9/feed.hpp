@@ -1,4 +1,4 @@
-// Everything that brings one operand's K steps into its two LDS buffers: elements and scales.
+// Everything that brings one operand's K steps into LDS: elements and scales.
 #pragma once
 
 #include <type_traits>
@@ -13,15 +13,18 @@ namespace wavetile::detail::gfx9 {
 struct NoScaleLoader {
   static constexpr int loads = 0;
 
+  struct Registers {
+    WAVETILE_DEVICE float operator[](int /*i*/) const { return 1; }
+  };
+
   template <class Operand>
   WAVETILE_DEVICE explicit NoScaleLoader(const Panel<Operand>& /*panel*/) {}
-  WAVETILE_DEVICE static void fetch_last_step() {}
-  WAVETILE_DEVICE static void fetch_next_step(bool /*exists*/) {}
-  WAVETILE_DEVICE float operator[](int /*i*/) const { return 1; }
+  WAVETILE_DEVICE static void fetch_last_step(Registers& /*registers*/) {}
+  WAVETILE_DEVICE static void fetch_next_step(Registers& /*registers*/, bool /*exists*/) {}
 };
 
-/// What passes through registers is fetched one step before it is written. Elements that go
-/// straight into LDS are fetched when their buffer is free.
+/// What passes through registers waits there in slots, which the steps take in turn. Elements that
+/// go straight into LDS are fetched when their buffer is free.
 template <class C, class Side>
 class Feed {
   using Operand = typename Side::Operand;
@@ -64,41 +67,57 @@ class Feed {
       unsigned char* first = buffer + wave_offset_;
       loader_.fetch_last_step(first);
     } else {
-      loader_.fetch_last_step(staged_);
+      loader_.fetch_last_step(slots_[0].elements);
     }
-    scales_.fetch_last_step();
+    scales_.fetch_last_step(slots_[0].scales);
   }
 
-  /// Moves what waits in registers to `buffer`.
-  WAVETILE_DEVICE void write(unsigned char* buffer) const {
-    if constexpr (!C::is_async) {
-      Map::write(buffer, staged_, [&](int run) WAVETILE_INLINE_LAMBDA {
-        return folds_scales ? static_cast<float>(scales_[folds_scales ? run : 0]) : 1.0F;
-      });
-    }
-    if constexpr (Scales::per_thread > 0) Scales::write(buffer + Tile::bytes, scales_);
-  }
+  WAVETILE_DEVICE void write_first_step(unsigned char* buffer) const { write(buffer, slots_[0]); }
 
   /// Fetches the next step's share of what passes through registers.
-  WAVETILE_DEVICE void stage_next_step(bool exists) {
-    if constexpr (!C::is_async) loader_.fetch_next_step(staged_, exists);
-    scales_.fetch_next_step(exists);
+  WAVETILE_DEVICE void stage_next_step(int slot, bool exists) {
+    if constexpr (!C::is_async) loader_.fetch_next_step(slots_[slot].elements, exists);
+    scales_.fetch_next_step(slots_[slot].scales, exists);
   }
 
-  /// Puts the next step in `buffer`. `steps_left` counts that one and those after it.
-  WAVETILE_DEVICE void refill(unsigned char* buffer, int steps_left) {
-    write(buffer);
-    stage_next_step(steps_left > 1);
+  /// Puts the step in `slot` in `buffer`. `steps_left` counts that one and those after it.
+  WAVETILE_DEVICE void refill(unsigned char* buffer, int slot, int steps_left) {
+    write(buffer, slots_[slot]);
+    stage_next_step(slot, steps_left > depth);
     if constexpr (C::is_async) {
       unsigned char* first = buffer + wave_offset_;
       loader_.fetch_next_step(first, steps_left > 0);
     }
   }
 
+  /// After whole turns, the oldest step is in slot 1. The others move up, as a loop cannot index
+  /// registers.
+  WAVETILE_DEVICE void write_oldest(unsigned char* buffer) {
+    write(buffer, slots_[1]);
+    WAVETILE_UNROLL
+    for (int slot = 1; slot + 1 < depth; ++slot) slots_[slot] = slots_[slot + 1];
+  }
+
  private:
+  static constexpr int depth = C::staged_steps;
+
+  struct Slot {
+    typename Map::Registers elements;
+    typename ScalesLoader::Registers scales;
+  };
+
+  WAVETILE_DEVICE static void write(unsigned char* buffer, const Slot& slot) {
+    if constexpr (!C::is_async) {
+      Map::write(buffer, slot.elements, [&](int run) WAVETILE_INLINE_LAMBDA {
+        return folds_scales ? static_cast<float>(slot.scales[folds_scales ? run : 0]) : 1.0F;
+      });
+    }
+    if constexpr (Scales::per_thread > 0) Scales::write(buffer + Tile::bytes, slot.scales);
+  }
+
   Loader loader_;
   ScalesLoader scales_;
-  typename Map::Registers staged_;
+  Array<Slot, depth> slots_{};
   int wave_offset_ = 0;
 };
 

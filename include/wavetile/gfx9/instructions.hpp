@@ -10,12 +10,19 @@ namespace wavetile::detail::gfx9 {
 // `instruction_k` in the rules decides which of these a target may ask for. Compilers that are
 // older than gfx950 do not know its builtins.
 
+/// Two floats a lane are gfx942's xf32, which keeps 10 fraction bits of each.
 template <int Width, int N, class Sums>
 WAVETILE_DEVICE Sums mfma_f32(Words<N> a, Words<N> b, Sums c) {
-  const auto x = bit_cast<float>(a);
-  const auto y = bit_cast<float>(b);
-  if constexpr (Width == 16) return __builtin_amdgcn_mfma_f32_16x16x4f32(x, y, c, 0, 0, 0);
-  if constexpr (Width == 32) return __builtin_amdgcn_mfma_f32_32x32x2f32(x, y, c, 0, 0, 0);
+  using Operand = std::conditional_t<N == 1, float, Vec<float, N>>;
+  const auto x = bit_cast<Operand>(a);
+  const auto y = bit_cast<Operand>(b);
+  if constexpr (N == 1) {
+    if constexpr (Width == 16) return __builtin_amdgcn_mfma_f32_16x16x4f32(x, y, c, 0, 0, 0);
+    if constexpr (Width == 32) return __builtin_amdgcn_mfma_f32_32x32x2f32(x, y, c, 0, 0, 0);
+  } else {
+    if constexpr (Width == 16) return __builtin_amdgcn_mfma_f32_16x16x8_xf32(x, y, c, 0, 0, 0);
+    if constexpr (Width == 32) return __builtin_amdgcn_mfma_f32_32x32x4_xf32(x, y, c, 0, 0, 0);
+  }
 }
 
 template <int Width, int N, class Sums>

@@ -25,7 +25,9 @@ struct TileShape {
   static constexpr int depth = C::tile.k;
   static constexpr int per_chunk = gfx9::per_chunk(element_type_of<Held>);
   static constexpr int chunks = depth / per_chunk;
-  static constexpr int bytes = rows * chunks * chunk_bytes;
+  static constexpr int planes = lds_planes(C::policy);
+  static constexpr int plane_bytes = rows * chunks * chunk_bytes;
+  static constexpr int bytes = planes * plane_bytes;
   static constexpr int widest_piece = gfx9::per_chunk(element_type_of<Stored>);
 
   static constexpr int instructions_to_read(int /*words*/) { return 1; }
@@ -46,8 +48,10 @@ struct StagedTile : TileShape<C, Side> {
   using Shape::rows;
   static constexpr bool is_k_major = Shape::major == Major::k;
 
-  /// A thread that transposes takes at least a dword of K from each row.
-  static constexpr int least_patch_depth = is_k_major ? 1 : 32 / bits_of<typename Shape::Stored>;
+  /// A thread that transposes takes at least a dword of K from each row, and a chunk to split.
+  static constexpr int least_patch_depth = is_k_major    ? 1
+                                           : C::is_split ? per_chunk
+                                                         : 32 / bits_of<typename Shape::Stored>;
 
   // As wide as keeps all threads busy. Each row of an MN-major piece may need a scale of its own.
   static constexpr int choose_piece_length() {

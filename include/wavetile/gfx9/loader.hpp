@@ -1,7 +1,7 @@
 // Loaders fetch one operand's K steps from global memory.
 //
 // The last step, which alone can be partial, is fetched first, so that the loop masks nothing along
-// K. Given two steps or more, the pipeline may ask for more than there are, which keeps branches
+// K. The pipeline may ask for more than there are, which keeps branches
 // out of its loop. It never multiplies those.
 #pragma once
 
@@ -164,7 +164,7 @@ class ElementLoader {
   }
 
   WAVETILE_DEVICE void fetch_next_step(typename Map::Registers& registers, bool exists) {
-    fetch<false>(registers, exists ? next_ : 0);
+    if (exists) fetch<false>(registers, next_);
     ++next_;
   }
 

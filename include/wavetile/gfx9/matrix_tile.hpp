@@ -5,6 +5,7 @@
 #include <wavetile/gfx9/config.hpp>
 #include <wavetile/gfx9/instructions.hpp>
 #include <wavetile/gfx9/promotion.hpp>
+#include <wavetile/gfx9/split.hpp>
 
 namespace wavetile::detail::gfx9 {
 
@@ -13,10 +14,10 @@ namespace wavetile::detail::gfx9 {
 template <class C>
 struct Slicing {
   static constexpr int groups = wave_size / C::block;
-  static constexpr int instruction_k = gfx9::instruction_k(C::arch, C::route, C::warp_tile);
+  static constexpr int instruction_k = gfx9::instruction_k(C::arch, C::route, C::policy);
   static constexpr bool is_f8f6f4 = instruction_k == groups * deep_lane_k;
   static constexpr int longest_read =
-      power_of_two_in(C::tile.k / groups, per_chunk(C::route.wider()));
+      power_of_two_in(C::share_k / groups, per_chunk(C::route.wider()));
   static constexpr int slice_k = max(C::warp_tile.k, groups* longest_read);
   static constexpr int instructions = slice_k / instruction_k;
 };
@@ -36,8 +37,8 @@ class MatrixFragment {
   static constexpr bool has_scales = Side::scale_use == ScaleUse::instruction;
 
  public:
-  static constexpr int lds_reads =
-      reads * Tile::instructions_to_read(read_words) + (has_scales ? S::instructions : 0);
+  static constexpr int lds_reads = Tile::planes * reads * Tile::instructions_to_read(read_words) +
+                                   (has_scales ? S::instructions : 0);
 
   WAVETILE_DEVICE void read(const unsigned char* lds, unsigned wave_row, unsigned row_step,
                             int slice) {
@@ -48,15 +49,19 @@ class MatrixFragment {
       const unsigned k =
           slice * S::slice_k +
           (i / adjacent_reads * adjacent_reads * S::groups + i % adjacent_reads) * read_k;
-      words_[i] = Tile::template read<read_words>(lds, {row, group * adjacent_reads * read_k},
-                                                  {row_step, k});
+      WAVETILE_UNROLL
+      for (int plane = 0; plane < Tile::planes; ++plane) {
+        words_[plane][i] = Tile::template read<read_words>(
+            lds + plane * Tile::plane_bytes,
+            {row, C::wave_depth() + group * adjacent_reads * read_k}, {row_step, k});
+      }
     }
     if constexpr (has_scales) {
       WAVETILE_UNROLL
       for (int i = 0; i < S::instructions; ++i) {
         const unsigned k = slice * S::slice_k + i * S::instruction_k;
         scales_[i] = ScaleTile<C, Side>::template read<std::uint8_t>(
-            lds + Tile::bytes, {row, group * mx_block}, {row_step, k});
+            lds + Tile::bytes, {row, C::wave_depth() + group * mx_block}, {row_step, k});
       }
     }
   }
@@ -68,7 +73,19 @@ class MatrixFragment {
     WAVETILE_UNROLL
     for (int i = 0; i < operand_words; ++i) {
       const int word = instruction * operand_words + i;
-      result[i] = words_[word / read_words][word % read_words];
+      result[i] = words_[0][word / read_words][word % read_words];
+    }
+    return result;
+  }
+
+  /// One piece of each float, as bf16.
+  [[nodiscard]] WAVETILE_DEVICE auto operand(int instruction, Piece piece) const {
+    constexpr int count = operand_words / 2;
+    Words<count> result;
+    WAVETILE_UNROLL
+    for (int i = 0; i < count; ++i) {
+      const int read = (instruction * count + i) / 2;
+      result[i] = words_[plane_of(piece)][read][first_word_of(piece) + i % 2];
     }
     return result;
   }
@@ -79,7 +96,7 @@ class MatrixFragment {
   }
 
  private:
-  Array<Words<read_words>, reads> words_;
+  Array<Array<Words<read_words>, reads>, Tile::planes> words_;
   Array<int, S::instructions> scales_{};
 };
 
@@ -93,10 +110,11 @@ class MatrixWarpTile {
 
  public:
   static constexpr bool uses_mfma = true;
-  static constexpr int slices = C::tile.k / S::slice_k;
+  static constexpr int slices = C::share_k / S::slice_k;
   static constexpr int lds_reads = C::blocks_m * FragmentA::lds_reads +
                                    C::blocks_n * FragmentB::lds_reads + Promotion<C>::lds_reads;
-  static constexpr int multiplies = C::blocks_m * C::blocks_n * S::instructions;
+  static constexpr int multiplies =
+      C::blocks_m * C::blocks_n * S::instructions * (C::is_split ? piece_products : 1);
 
   struct Slice {
     Array<FragmentA, C::blocks_m> a;
@@ -147,6 +165,14 @@ class MatrixWarpTile {
       return mfma_f8f6f4<TB, TA, C::block, C::route.has(ScaleUse::instruction)>(
           b.template operand<8>(index), a.template operand<8>(index), sums, b.scale(index),
           a.scale(index));
+    } else if constexpr (C::is_split) {
+      WAVETILE_UNROLL
+      for (int i = 0; i < piece_products; ++i) {
+        const PiecePair pieces = piece_product(i);
+        sums = mfma_bf16<C::block, S::instruction_k / S::groups / 2>(
+            b.operand(index, pieces.b), a.operand(index, pieces.a), sums);
+      }
+      return sums;
     } else {
       constexpr int words = S::instruction_k / S::groups * bits_of<TA> / 32;
       return mfma<TB, TA, C::block, words>(b.operand(index), a.operand(index), sums);

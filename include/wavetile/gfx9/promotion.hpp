@@ -31,7 +31,7 @@ class Promotion {
 
   WAVETILE_DEVICE void read([[maybe_unused]] Stage stage, [[maybe_unused]] unsigned k) {
     if constexpr (scales_rows) {
-      const Place lane{C::wave_row() + C::lane_row(), 0};
+      const Place lane{C::wave_row() + C::lane_row(), C::wave_depth()};
       WAVETILE_UNROLL
       for (int i = 0; i < C::blocks_m; ++i) {
         const unsigned row = C::row_step(i);
@@ -40,7 +40,7 @@ class Promotion {
       }
     }
     if constexpr (scales_columns) {
-      const Place lane{C::wave_column() + C::lane_column(), 0};
+      const Place lane{C::wave_column() + C::lane_column(), C::wave_depth()};
       WAVETILE_UNROLL
       for (int i = 0; i < C::blocks_n * runs; ++i) {
         const unsigned column = C::column_step(i / runs) + C::sum_step(i % runs * run);

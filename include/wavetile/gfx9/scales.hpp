@@ -16,48 +16,52 @@ class ScaleLoader {
  public:
   static constexpr int loads = Count;
 
+  struct Registers {
+    Array<std::uint32_t, Count> codes;
+
+    [[nodiscard]] WAVETILE_DEVICE Scale operator[](int i) const {
+      return from_code<Scale>(codes[i]);
+    }
+  };
+
   WAVETILE_DEVICE explicit ScaleLoader(const Panel<Operand>& panel) : panel_(panel) {
+    // Steps that do not exist read the first one again, which may be the last as well.
+    const int depth = panel.steps == 1 ? panel.last_depth : Depth;
     WAVETILE_UNROLL
-    for (int i = 0; i < Count; ++i) offsets_[i] = offset_of(PlaceOf(i));
+    for (int i = 0; i < Count; ++i) offsets_[i] = offset_of(PlaceOf(i), depth);
   }
 
-  WAVETILE_DEVICE void fetch_last_step() {
+  WAVETILE_DEVICE void fetch_last_step(Registers& registers) const {
     WAVETILE_UNROLL
     for (int i = 0; i < Count; ++i) {
-      const Place place = PlaceOf(i);
-      load(i, panel_.steps - 1, offset_of({place.row, min(place.k, panel_.last_depth - 1)}));
+      registers.codes[i] = load(panel_.steps - 1, offset_of(PlaceOf(i), panel_.last_depth));
     }
   }
 
-  WAVETILE_DEVICE void fetch_next_step(bool exists) {
+  WAVETILE_DEVICE void fetch_next_step(Registers& registers, bool exists) {
     WAVETILE_UNROLL
-    for (int i = 0; i < Count; ++i) load(i, exists ? next_ : 0, offsets_[i]);
+    for (int i = 0; i < Count; ++i) registers.codes[i] = load(exists ? next_ : 0, offsets_[i]);
     ++next_;
   }
 
-  [[nodiscard]] WAVETILE_DEVICE Scale operator[](int i) const {
-    return from_code<Scale>(codes_[i]);
-  }
-
  private:
-  [[nodiscard]] WAVETILE_DEVICE Index offset_of(Place place) const {
+  [[nodiscard]] WAVETILE_DEVICE Index offset_of(Place place, int depth) const {
     const auto row = static_cast<std::uint64_t>(panel_.first_row + min(place.row, panel_.rows - 1));
     const BlockScales& scales = panel_.operand.scales;
     return row / scale_rows(Operand::scaling) * scales.row_stride +
-           place.k / block_k * scales.k_stride;
+           min(place.k, depth - 1) / block_k * scales.k_stride;
   }
 
-  WAVETILE_DEVICE void load(int i, unsigned step, Index offset) {
+  [[nodiscard]] WAVETILE_DEVICE std::uint32_t load(unsigned step, Index offset) const {
     const Index block =
         Depth >= block_k ? Index{step} * (Depth / block_k) : step / max(block_k / Depth, 1);
     const BlockScales& scales = panel_.operand.scales;
-    codes_[i] = global_load<BitsOf<Scale>>(static_cast<const Scale*>(scales.data) +
-                                           block * scales.k_stride + offset);
+    return global_load<BitsOf<Scale>>(static_cast<const Scale*>(scales.data) +
+                                      block * scales.k_stride + offset);
   }
 
   Panel<Operand> panel_;
   Array<Index, Count> offsets_;
-  Array<std::uint32_t, Count> codes_;
   unsigned next_ = 0;
 };
 
@@ -84,8 +88,8 @@ struct ScaleTile {
     return {row * granule, block * scale_depth(scaling)};
   }
 
-  template <class Loader>
-  WAVETILE_DEVICE static void write(unsigned char* lds, const Loader& scales) {
+  template <class Registers>
+  WAVETILE_DEVICE static void write(unsigned char* lds, const Registers& scales) {
     WAVETILE_UNROLL
     for (int i = 0; i < per_thread; ++i) {
       const auto code = static_cast<BitsOf<Entry>>(code_of(static_cast<Entry>(scales[i])));
@@ -96,7 +100,8 @@ struct ScaleTile {
   /// The entries for the element at `lane + step` and, if V is wider, for the next rows.
   template <class V>
   WAVETILE_DEVICE static V read(const unsigned char* lds, Place lane, Place step) {
-    return lds_load<V>(lds + offset(lane) + offset(step));
+    const Place near{lane.row, lane.k + step.k % scale_depth(scaling)};
+    return lds_load<V>(lds + offset(near) + offset(step));
   }
 
  private:

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <wavetile/gfx9/lds_tile.hpp>
 #include <wavetile/gfx9/recode.hpp>
+#include <wavetile/gfx9/split.hpp>
 
 namespace wavetile::detail::gfx9 {
 
@@ -36,7 +37,7 @@ class Staging {
  public:
   static constexpr int pieces = passes * pieces_per_patch;
   static constexpr int runs = passes * runs_per_patch;
-  static constexpr int lds_writes = runs * run_length / write_length;
+  static constexpr int lds_writes = runs * run_length / write_length * Tile::planes;
   using Piece = Words<piece_length * bits_of<Stored> / 32>;
   using Registers = Array<Piece, pieces>;
 
@@ -106,12 +107,6 @@ class Staging {
     return patch_place(has_constant_steps ? pass * Threads : 0);
   }
 
-  /// The lower or upper halves of two words.
-  WAVETILE_DEVICE static std::uint32_t halves(std::uint32_t first, std::uint32_t second,
-                                              int which) {
-    return __builtin_amdgcn_perm(second, first, which == 0 ? 0x05040100 : 0x07060302);
-  }
-
   /// The lower or upper two bytes of two words, taken from each in turn.
   WAVETILE_DEVICE static std::uint32_t bytes(std::uint32_t first, std::uint32_t second, int which) {
     return __builtin_amdgcn_perm(second, first, which == 0 ? 0x05010400 : 0x07030602);
@@ -148,7 +143,14 @@ class Staging {
       WAVETILE_UNROLL
       for (int i = 0; i < count; ++i)
         words[i] = recoded_word<Stored, Held>(run, part * count + i, scale);
-      lds_store(lds + Tile::offset(lane, {step.row, step.k + part * write_length}), words);
+      unsigned char* to = lds + Tile::offset(lane, {step.row, step.k + part * write_length});
+      if constexpr (Tile::planes == 1) {
+        lds_store(to, words);
+      } else {
+        const auto planes = planes_of(words);
+        lds_store(to, planes[0]);
+        lds_store(to + Tile::plane_bytes, planes[1]);
+      }
     }
   }
 };

@@ -23,7 +23,7 @@ class VectorWarpTile {
 
  public:
   static constexpr bool uses_mfma = false;
-  static constexpr int slices = C::tile.k / slice_k;
+  static constexpr int slices = C::share_k / slice_k;
   static constexpr int lds_reads =
       (C::blocks_m + columns) * reads_per_row + Promotion<C>::lds_reads;
   static constexpr int multiplies =
@@ -84,7 +84,8 @@ class VectorWarpTile {
     WAVETILE_UNROLL
     for (int i = 0; i < reads_per_row; ++i) {
       const unsigned k = slice * slice_k + i * (slice_k / reads_per_row);
-      reads[i] = LdsTile<C, Side>::template read<read_words>(lds, {row, 0}, {row_step, k});
+      reads[i] =
+          LdsTile<C, Side>::template read<read_words>(lds, {row, C::wave_depth()}, {row_step, k});
     }
     return reads;
   }

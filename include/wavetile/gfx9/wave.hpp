@@ -52,6 +52,11 @@ WAVETILE_DEVICE Words<N> words_of(const From& from) {
   }
 }
 
+/// The lower or upper halves of two words.
+WAVETILE_DEVICE std::uint32_t halves(std::uint32_t first, std::uint32_t second, int which) {
+  return __builtin_amdgcn_perm(second, first, which == 0 ? 0x05040100 : 0x07060302);
+}
+
 /// The largest `value` among the wave's lanes, all of which must call.
 WAVETILE_DEVICE std::uint32_t wave_max(std::uint32_t value) {
   WAVETILE_UNROLL

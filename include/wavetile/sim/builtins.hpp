@@ -93,7 +93,8 @@ inline Dwords<2> __builtin_amdgcn_ds_read_tr8_b64_v2i32(const void* lds,
   return wavetile::detail::bit_cast<Dwords<2>>(lds_read_transposed(lds, 8, line));
 }
 
-// These steer the compiler's scheduler, and mean nothing to a running program.
+// These steer the compiler's scheduler or the hardware's, and change no result.
+inline void __builtin_amdgcn_s_setprio(short /*priority*/) {}
 inline void __builtin_amdgcn_sched_barrier(int /*mask*/) {}
 inline void __builtin_amdgcn_sched_group_barrier(int /*mask*/, int /*count*/, int /*id*/) {}
 

@@ -98,6 +98,8 @@ struct MatrixInstruction {
   int k;
   Arch oldest;
   Arch newest;
+  /// xf32 truncates its inputs to 10 fraction bits.
+  bool is_xf32 = false;
 };
 
 /// One lane's registers of A or B, and its MX scale.

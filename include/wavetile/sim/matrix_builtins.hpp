@@ -12,7 +12,7 @@ struct Mfma {
   MatrixInstruction instruction;
 
   constexpr Mfma(const char* name, Arch oldest, Arch newest = Arch::gfx950)
-      : instruction{name, Width, K, oldest, newest} {}
+      : instruction{name, Width, K, oldest, newest, A == ElementType::fp32 && Width * K == 128} {}
 
   template <class Operand, class Sums>
   Sums operator()(Operand a, Operand b, Sums sums, int cbsz, int abid, int blgp) const {
@@ -59,6 +59,8 @@ namespace builtins {
 // clang-format off
 inline constexpr MfmaF32<16, 4>   __builtin_amdgcn_mfma_f32_16x16x4f32      {"v_mfma_f32_16x16x4f32", Arch::gfx908};
 inline constexpr MfmaF32<32, 2>   __builtin_amdgcn_mfma_f32_32x32x2f32      {"v_mfma_f32_32x32x2f32", Arch::gfx908};
+inline constexpr MfmaF32<16, 8>   __builtin_amdgcn_mfma_f32_16x16x8_xf32    {"v_mfma_f32_16x16x8_xf32", Arch::gfx942, Arch::gfx942};
+inline constexpr MfmaF32<32, 4>   __builtin_amdgcn_mfma_f32_32x32x4_xf32    {"v_mfma_f32_32x32x4_xf32", Arch::gfx942, Arch::gfx942};
 inline constexpr MfmaF16<16, 16>  __builtin_amdgcn_mfma_f32_16x16x16f16     {"v_mfma_f32_16x16x16f16", Arch::gfx908};
 inline constexpr MfmaF16<32, 8>   __builtin_amdgcn_mfma_f32_32x32x8f16      {"v_mfma_f32_32x32x8f16", Arch::gfx908};
 inline constexpr MfmaF16<16, 32>  __builtin_amdgcn_mfma_f32_16x16x32_f16    {"v_mfma_f32_16x16x32_f16", Arch::gfx950};

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <cstring>
 
@@ -67,6 +68,14 @@ void gather(Operand<Width>& operand, int k, bool flushes, Lanes lanes, Which whi
   });
 }
 
+template <int Width>
+void truncate_to_xf32(Operand<Width>& operand, int k) {
+  for (Row<Width>& row : std::span(operand).first(k)) {
+    for (float& value : row)
+      value = std::bit_cast<float>(std::bit_cast<std::uint32_t>(value) & 0xffffe000);
+  }
+}
+
 /// The scale of block j of index i comes from lane Width j + i. Only the instructions of 32
 /// elements a lane have more than one block, or scales other than 1.
 template <int Width>
@@ -77,13 +86,18 @@ double scale_of(Lanes lanes, Which which, int block, int index) {
 /// Lane l holds column l % Width of the result. Its rows come in fours, dealt to lane groups in
 /// turn.
 template <int Width>
-void multiply_block(int k, bool flushes, Lanes lanes) {
+void multiply_block(const MatrixInstruction& instruction, bool flushes, Lanes lanes) {
+  const int k = instruction.k;
   constexpr int groups = wave_size / Width;
   const bool has_scales = k == groups * scale_block;
   Operand<Width> a;
   Operand<Width> b;
   gather<Width>(a, k, flushes, lanes, &MatrixOperands::a);
   gather<Width>(b, k, flushes, lanes, &MatrixOperands::b);
+  if (instruction.is_xf32) {
+    truncate_to_xf32<Width>(a, k);
+    truncate_to_xf32<Width>(b, k);
+  }
 
   for (int first = 0; first < k; first += scale_block) {
     const int block = first / scale_block;
@@ -113,9 +127,9 @@ void multiply_block(int k, bool flushes, Lanes lanes) {
 void execute(const MatrixInstruction& instruction, Arch arch, Lanes lanes) {
   const bool flushes = arch == Arch::gfx90a && lanes[0].a.type != ElementType::fp32;
   if (instruction.width == 16) {
-    multiply_block<16>(instruction.k, flushes, lanes);
+    multiply_block<16>(instruction, flushes, lanes);
   } else {
-    multiply_block<32>(instruction.k, flushes, lanes);
+    multiply_block<32>(instruction, flushes, lanes);
   }
 }
 
