@@ -51,6 +51,7 @@ class OnHost {
 };
 
 inline constexpr int threads_per_workgroup = 256;
+inline constexpr unsigned max_grid_height = 65535;
 
 template <class Body>
 __global__ __launch_bounds__(threads_per_workgroup) void for_each_kernel(const Body body,

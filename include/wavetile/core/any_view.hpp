@@ -18,15 +18,28 @@ struct AnyView {
   Index columns = 0;
   Index ld = 0;
   bool is_broadcast = false;
+  Batch batch{};
 
   [[nodiscard]] bool is_row_major() const { return layout == Layout::row_major; }
-  [[nodiscard]] bool is_empty() const { return rows == 0 || columns == 0; }
+  [[nodiscard]] bool is_empty() const { return rows == 0 || columns == 0 || batch.count == 0; }
 
   /// A line is a run of contiguous elements: a row or a column, by the layout.
   [[nodiscard]] Index lines() const { return is_row_major() ? rows : columns; }
   [[nodiscard]] Index line_length() const { return is_row_major() ? columns : rows; }
   [[nodiscard]] Index line_bytes() const { return bytes_in(line_length(), type); }
   [[nodiscard]] Index pitch_bytes() const { return bytes_in(ld, type); }
+
+  /// Zero unless there are several different matrices.
+  [[nodiscard]] Index batch_stride() const { return stride_of(batch); }
+
+  /// Matrix `index` of the batch.
+  [[nodiscard]] AnyView at(Index index) const {
+    AnyView one = *this;
+    one.batch = {};
+    if (data != nullptr)
+      one.data = static_cast<const char*>(data) + bytes_in(index * batch_stride(), type);
+    return one;
+  }
 
   /// Zero along an extent of one, which makes a broadcast index like a full matrix.
   [[nodiscard]] Index row_stride() const { return rows == 1 ? 0 : is_row_major() ? ld : 1; }
@@ -35,17 +48,17 @@ struct AnyView {
 
 template <class T, Layout L>
 AnyView any_view(const MatrixView<T, L>& view, Index /*m*/ = 0, Index /*n*/ = 0) {
-  return {view.data, element_type_of<T>, L, view.rows, view.columns, view.ld};
+  return {view.data, element_type_of<T>, L, view.rows, view.columns, view.ld, false, view.batch};
 }
 
 /// `m` and `n` are the extents over which the view repeats.
 template <class T, Broadcast B>
 AnyView any_view(const BroadcastView<T, B>& view, Index m, Index n) {
   if constexpr (B == Broadcast::per_row) {
-    return {view.data, element_type_of<T>, Layout::col_major, m, 1, m, true};
+    return {view.data, element_type_of<T>, Layout::col_major, m, 1, m, true, view.batch};
   }
   const Index columns = B == Broadcast::per_column ? n : 1;
-  return {view.data, element_type_of<T>, Layout::row_major, 1, columns, columns, true};
+  return {view.data, element_type_of<T>, Layout::row_major, 1, columns, columns, true, view.batch};
 }
 
 /// A ScaledView. Absent factors are null, and absent blocks have no rows.

@@ -5,6 +5,7 @@
 #include <type_traits>
 #include <wavetile/core/scaled_views.hpp>
 #include <wavetile/core/views.hpp>
+#include <wavetile/numeric/codes.hpp>
 #include <wavetile/utility.hpp>
 
 namespace wavetile::detail {
@@ -37,6 +38,7 @@ struct BlockScales {
   const void* data = nullptr;
   Index row_stride = 0;
   Index k_stride = 0;
+  Index batch_stride = 0;
 };
 
 struct OperandTraits {
@@ -55,6 +57,18 @@ struct Operand {
   const T* data;
   Index ld;
   BlockScales scales{};
+  Index batch_stride = 0;
+
+  /// Matrix `batch`, from `k` on, which starts a byte and a block of scales.
+  [[nodiscard]] WAVETILE_HOST_DEVICE Operand from(Index batch, Index k) const {
+    Operand part = *this;
+    part.data = element_address(data, batch * batch_stride + (M == Major::k ? k : k * ld));
+    if constexpr (S != Scaling::none) {
+      part.scales.data = static_cast<const ScaleOf<S>*>(scales.data) + batch * scales.batch_stride +
+                         k / scale_depth(S) * scales.k_stride;
+    }
+    return part;
+  }
 };
 
 template <class Blocks>
@@ -71,12 +85,14 @@ template <class T, Layout L, class Factors, class Blocks>
 constexpr auto operand_of(const ScaledView<MatrixView<T, L>, Factors, Blocks>& rows_by_k) {
   constexpr Major major = L == Layout::row_major ? Major::k : Major::mn;
   constexpr Scaling scaling = scaling_of_blocks<Blocks>();
-  Operand<std::remove_const_t<T>, major, scaling> operand{rows_by_k.values.data,
-                                                          rows_by_k.values.ld};
+  const auto& values = rows_by_k.values;
+  Operand<std::remove_const_t<T>, major, scaling> operand{
+      values.data, values.ld, {}, stride_of(values.batch)};
   if constexpr (scaling != Scaling::none) {
     const auto& scales = rows_by_k.blocks.view;
     const bool is_row_major = decltype(rows_by_k.blocks.view)::layout == Layout::row_major;
-    operand.scales = {scales.data, is_row_major ? scales.ld : 1, is_row_major ? 1 : scales.ld};
+    operand.scales = {scales.data, is_row_major ? scales.ld : 1, is_row_major ? 1 : scales.ld,
+                      stride_of(scales.batch)};
   }
   return operand;
 }

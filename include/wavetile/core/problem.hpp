@@ -5,9 +5,11 @@
 #include <cstdint>
 #include <wavetile/core/functors.hpp>
 #include <wavetile/core/fusion.hpp>
+#include <wavetile/core/groups.hpp>
 #include <wavetile/core/operand.hpp>
 #include <wavetile/core/policy.hpp>
 #include <wavetile/core/scaled_views.hpp>
+#include <wavetile/core/tile_order.hpp>
 #include <wavetile/utility.hpp>
 
 namespace wavetile::detail {
@@ -39,14 +41,49 @@ struct DTensor {
 
   const T* data;
   Index ld;
+  Index batch_stride = 0;
 
-  [[nodiscard]] WAVETILE_HOST_DEVICE const T* at(Index row, Index column) const {
-    if constexpr (K == DKind::row_major) return data + row * ld + column;
-    if constexpr (K == DKind::col_major) return data + column * ld + row;
-    if constexpr (K == DKind::per_row) return data + row;
-    if constexpr (K == DKind::per_column) return data + column;
-    return data;
+  [[nodiscard]] WAVETILE_HOST_DEVICE const T* at(Index batch, Index row, Index column) const {
+    const T* first = data + batch * batch_stride;
+    if constexpr (K == DKind::row_major) return first + row * ld + column;
+    if constexpr (K == DKind::col_major) return first + column * ld + row;
+    if constexpr (K == DKind::per_row) return first + row;
+    if constexpr (K == DKind::per_column) return first + column;
+    return first;
   }
+};
+
+/// The part of a problem that no type changes.
+struct ProblemShape : Extents {
+  Index batches = 1;  ///< Or groups.
+  GroupSizes groups{};
+  /// The caller's E was column-major. Messages turn m and n back.
+  bool is_transposed = false;
+};
+
+/// Of one matrix of a batch, or of a group of the mean size.
+constexpr Extents mean_extents(const ProblemShape& problem, Axis group_axis) {
+  const auto mean = [&](Index extent, Axis axis) {
+    return axis == group_axis ? ceil_div(extent, problem.batches) : extent;
+  };
+  return {mean(problem.m, Axis::m), mean(problem.n, Axis::n), mean(problem.k, Axis::k)};
+}
+
+/// Each group of rows or columns may begin and end inside a tile.
+constexpr Index most_tiles(const ProblemShape& problem, Axis group_axis, const Shape& tile) {
+  const Index rows = ceil_div(problem.m, tile.m);
+  const Index columns = ceil_div(problem.n, tile.n);
+  if (group_axis == Axis::m) return (rows + 2 * min(problem.batches, problem.m)) * columns;
+  if (group_axis == Axis::n) return rows * (columns + 2 * min(problem.batches, problem.n));
+  return rows * columns * problem.batches;
+}
+
+template <class T>
+struct Results {
+  T* data;
+  Index ld;
+  Index batch_stride;
+  float* amax;
 };
 
 /// What the policy rules need to know of a problem's types.
@@ -66,8 +103,8 @@ constexpr ProblemTraits transposed(ProblemTraits traits) {
   return traits;
 }
 
-template <class OperandA, class OperandB, class ElementE, class... Ds>
-struct Problem {
+template <Axis GroupAxis, class OperandA, class OperandB, class ElementE, class... Ds>
+struct Problem : ProblemShape {
   using A = OperandA;
   using B = OperandB;
   using Output = ElementE;
@@ -75,6 +112,8 @@ struct Problem {
   template <template <class> class Each>
   using PerD = Tuple<Each<Ds>...>;
 
+  static constexpr Axis group_axis = GroupAxis;
+  static constexpr bool has_col_major_d = (false || ... || (Ds::kind == DKind::col_major));
   static constexpr int d_count = sizeof...(Ds);
   static constexpr bool has_output_scaling = (false || ... || (Ds::role == Role::scales_output));
   static constexpr ProblemTraits traits{
@@ -85,15 +124,10 @@ struct Problem {
       (0 + ... + (Ds::is_vector ? 1 : 0)),
       (0 + ... + (Ds::kind == DKind::scalar ? 1 : 0))};
 
-  Index m, n, k;
   A a;
   B b;
-  Output* e;
-  Index lde;
+  Results<Output> e;
   Tuple<Ds...> ds;
-  float* amax;
-  /// The caller's E was column-major. Messages turn m and n back.
-  bool is_transposed;
 
   /// The functor's result for one element, given its sum and each of its `ds`.
   template <class Op>
@@ -129,27 +163,24 @@ struct Problem {
 template <class Problem, int I>
 using DAt = std::remove_cvref_t<decltype(get<I>(std::declval<const Problem&>().ds))>;
 
-/// `problem` with other operands and Ds.
-template <class Old, class A, class B, class... Ds>
-constexpr Problem<A, B, typename Old::Output, Ds...> with_inputs(const Old& problem, const A& a,
-                                                                 const B& b,
-                                                                 const Tuple<Ds...>& ds) {
-  return {problem.m,
-          problem.n,
-          problem.k,
-          a,
-          b,
-          problem.e,
-          problem.lde,
-          ds,
-          problem.amax,
-          problem.is_transposed};
+template <Axis GroupAxis, class A, class B, class E, class... Ds>
+constexpr Problem<GroupAxis, A, B, E, Ds...> assemble(const ProblemShape& shape, const A& a,
+                                                      const B& b, const Results<E>& e,
+                                                      const Tuple<Ds...>& ds) {
+  return {shape, a, b, e, ds};
+}
+
+/// `problem` with other operands.
+template <class Old, class A, class B>
+constexpr auto with_operands(const Old& problem, const A& a, const B& b) {
+  return assemble<Old::group_axis>(problem, a, b, problem.e, problem.ds);
 }
 
 template <int R, class T, Layout L>
 constexpr auto d_tensors_of(const MatrixView<T, L>& view, bool is_read) {
   constexpr DKind kind = L == Layout::row_major ? DKind::row_major : DKind::col_major;
-  return tuple_of(DTensor<std::remove_const_t<T>, kind, R>{is_read ? view.data : nullptr, view.ld});
+  return tuple_of(DTensor<std::remove_const_t<T>, kind, R>{is_read ? view.data : nullptr, view.ld,
+                                                           stride_of(view.batch)});
 }
 
 template <int R, class T, Broadcast B>
@@ -157,7 +188,8 @@ constexpr auto d_tensors_of(const BroadcastView<T, B>& view, bool is_read) {
   constexpr DKind kind = B == Broadcast::per_row      ? DKind::per_row
                          : B == Broadcast::per_column ? DKind::per_column
                                                       : DKind::scalar;
-  return tuple_of(DTensor<std::remove_const_t<T>, kind, R>{is_read ? view.data : nullptr, 0});
+  return tuple_of(DTensor<std::remove_const_t<T>, kind, R>{is_read ? view.data : nullptr, 0,
+                                                           stride_of(view.batch)});
 }
 
 template <int R>
@@ -195,26 +227,27 @@ constexpr auto output_scale_of([[maybe_unused]] const E& e) {
 }
 
 /// A, B and the Ds are ScaledViews.
-template <class A, class B, class E, class... Ds>
-constexpr auto make_problem(Reads reads, const A& a, const B& b, const E& e, const Ds&... ds) {
+template <Axis GroupAxis, class A, class B, class E, class... Ds>
+constexpr auto make_problem(Reads reads, const GroupSizes& groups, const A& a, const B& b,
+                            const E& e, const Ds&... ds) {
   using wavetile::transposed;
   if constexpr (ValuesOf<E>::layout == Layout::col_major) {
-    auto problem =
-        make_problem(reads, transposed(b), transposed(a), transposed(e), transposed(ds)...);
+    auto problem = make_problem<detail::transposed(GroupAxis)>(
+        reads, groups, transposed(b), transposed(a), transposed(e), transposed(ds)...);
     problem.is_transposed = true;
     return problem;
   } else {
     const auto& results = values_of(e);
     const Index k = reads.product ? a.values.columns : 0;
-    const Problem<decltype(operand_of(a)), decltype(operand_of(transposed(b))),
-                  typename ValuesOf<E>::Element>
-        plain{results.rows, results.columns, k,  operand_of(a),      operand_of(transposed(b)),
-              results.data, results.ld,      {}, scaling_of(e).amax, false};
-    return with_inputs(plain, plain.a, plain.b,
-                       arguments_of(Indices<sizeof...(Ds)>{}, reads.ds, ds...) +
-                           d_tensors_of<Role::scales_product>(a.factors, k > 0) +
-                           d_tensors_of<Role::scales_product>(b.factors, k > 0) +
-                           output_scale_of(e));
+    const Index batches = GroupAxis == Axis::none ? results.batch.count : groups.count;
+    return assemble<GroupAxis>(
+        {{results.rows, results.columns, k}, batches, groups}, operand_of(a),
+        operand_of(transposed(b)),
+        Results<typename ValuesOf<E>::Element>{results.data, results.ld, stride_of(results.batch),
+                                               scaling_of(e).amax},
+        arguments_of(Indices<sizeof...(Ds)>{}, reads.ds, ds...) +
+            d_tensors_of<Role::scales_product>(a.factors, k > 0) +
+            d_tensors_of<Role::scales_product>(b.factors, k > 0) + output_scale_of(e));
   }
 }
 

@@ -2,11 +2,11 @@
 #pragma once
 
 #include <wavetile/core/arch.hpp>
-#include <wavetile/core/gfx9_rules.hpp>
+#include <wavetile/core/gfx9_defaults.hpp>
 #include <wavetile/core/policy.hpp>
 #include <wavetile/core/problem.hpp>
 #include <wavetile/core/rule.hpp>
-#include <wavetile/core/sm90_rules.hpp>
+#include <wavetile/core/sm90_defaults.hpp>
 
 namespace wavetile::detail {
 
@@ -31,8 +31,10 @@ constexpr Resolution resolve(const Policy& given, Layout e_layout, Arch arch,
     return e_layout == Layout::col_major ? transposed(value) : value;
   };
   if (arch == Arch::sm90) {
-    const ProblemTraits prepared = sm90::after_prepass(traits, route_of(traits, arch));
-    const Policy policy = sm90::resolve(turned(given), prepared);
+    Policy policy = turned(given);
+    policy.math = sm90::effective_math(given.math, traits);
+    const ProblemTraits prepared = sm90::after_prepass(traits, policy.math);
+    policy = sm90::resolve(policy, prepared);
     return {policy, sm90::broken_rule(turned(policy), turned(prepared))};
   }
   const Policy policy = gfx9::resolve(turned(given), arch, traits);
@@ -52,13 +54,37 @@ constexpr Rule rule_broken_everywhere(const Policy& given, Layout e_layout,
   return broken;
 }
 
+/// A kernel as the host sees it.
+struct KernelFacts : Resolution {
+  Rates rates{};
+};
+
+constexpr Rates rates_of(const Policy& policy, Arch arch, const ProblemTraits& given) {
+  const bool is_hopper = arch == Arch::sm90;
+  const ProblemTraits traits = is_hopper ? sm90::after_prepass(given, policy.math) : given;
+  Rates rates = is_hopper ? sm90::rates_of(policy, traits) : gfx9::rates_of(policy, arch, traits);
+  const int depth = policy.tile.k * (is_hopper ? sm90::product_count(policy.math) : 1);
+  rates.a_bytes = static_cast<float>(bytes_in(depth, traits.a.type));
+  rates.b_bytes = static_cast<float>(bytes_in(depth, traits.b.type));
+  rates.e_bytes = static_cast<float>(size_of(traits.output) + traits.full_d_bytes);
+  const auto block_of = [](const OperandTraits& operand) {
+    return operand.scaling == Scaling::none ? 1 : scale_depth(operand.scaling);
+  };
+  rates.unit_k = max(policy.tile.k, max(block_of(given.a), block_of(given.b)));
+  return rates;
+}
+
 /// What `Choice::resolve` gives on the device's target, from a table that the compiler fills.
 template <class Choice, class Problem>
-const Resolution& resolution_on(Arch arch) {
-  static constexpr Array<Resolution, arch_count> table = [] {
-    Array<Resolution, arch_count> all{};
+const KernelFacts& facts_on(Arch arch) {
+  static constexpr Array<KernelFacts, arch_count> table = [] {
+    Array<KernelFacts, arch_count> all{};
     for (int i = 0; i < arch_count; ++i) {
-      all[i] = Choice::resolve(static_cast<Arch>(i), Problem::traits);
+      const auto target = static_cast<Arch>(i);
+      if (!may_target(target)) continue;
+      all[i] = {Choice::resolve(target, Problem::traits)};
+      if (all[i].broken == Rule::none)
+        all[i].rates = rates_of(all[i].policy, target, Problem::traits);
     }
     return all;
   }();

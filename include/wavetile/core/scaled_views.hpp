@@ -70,6 +70,11 @@ inline constexpr bool is_output_view = false;
 template <class Values>
 inline constexpr bool is_output_view<OutputView<Values>> = true;
 
+template <class View>
+inline constexpr bool is_block_grid = false;
+template <class View, int Rows, int Columns>
+inline constexpr bool is_block_grid<BlockGrid<View, Rows, Columns>> = true;
+
 /// Lets code treat a plain view as one whose scales are all absent.
 template <class View>
 constexpr auto as_scaled(const View& view) {
@@ -125,9 +130,10 @@ auto scaled(const View& view, Pointer scale) {
 }
 
 /// An FP8 matrix with one `float` for each block of `Rows` x `Columns`, partial ones included.
-template <int Rows, int Columns, class T, Layout L, class Scale, Layout ScaleLayout>
-constexpr auto block_scaled(const MatrixView<T, L>& view,
-                            const MatrixView<Scale, ScaleLayout>& scales) {
+template <int Rows, int Columns, detail::AnyMatrix Values, detail::AnyMatrix Scales>
+constexpr auto block_scaled(const Values& view, const Scales& scales) {
+  using T = typename Values::Element;
+  using Scale = typename Scales::Element;
   constexpr int block = detail::float_block;
   static_assert(detail::is_fp8(detail::element_type_of<T>),
                 "wavetile: block_scaled takes an FP8 matrix");
@@ -136,26 +142,35 @@ constexpr auto block_scaled(const MatrixView<T, L>& view,
   static_assert(
       (Rows == block && (Columns == 1 || Columns == block)) || (Rows == 1 && Columns == block),
       "wavetile: blocks must be 1 x 128, 128 x 1 or 128 x 128");
-  using Grid = detail::BlockGrid<MatrixView<Scale, ScaleLayout>, Rows, Columns>;
+  using Grid = detail::BlockGrid<Scales, Rows, Columns>;
   return detail::scaled_view(view, detail::NoScales{}, Grid{scales});
 }
 
 /// An MX matrix: one `e8m0` for each 32 elements along K. `scales` is m x k/32 for A, and
 /// k/32 x n for B, in either layout.
-template <class T, Layout L, class Scale, Layout ScaleLayout>
-constexpr auto mx(const MatrixView<T, L>& view, const MatrixView<Scale, ScaleLayout>& scales) {
+template <detail::AnyMatrix Values, detail::AnyMatrix Scales>
+constexpr auto mx(const Values& view, const Scales& scales) {
+  using T = typename Values::Element;
+  using Scale = typename Scales::Element;
   static_assert(detail::bits_of<T> <= 8 && !std::is_same_v<const T, const e8m0>,
                 "wavetile: mx takes an FP8, FP6 or FP4 matrix");
   static_assert(std::is_same_v<const Scale, const e8m0>, "wavetile: mx takes e8m0 scales");
-  using Grid = detail::BlockGrid<MatrixView<Scale, ScaleLayout>, 0, 0>;
+  using Grid = detail::BlockGrid<Scales, 0, 0>;
   return detail::scaled_view(view, detail::NoScales{}, Grid{scales});
 }
 
 /// E, with a scale for its results and a place for their largest magnitude.
-template <class T, Layout L>
-constexpr OutputView<MatrixView<T, L>> output(const MatrixView<T, L>& view,
-                                              const OutputScaling& scaling = {}) {
+template <detail::AnyMatrix Values>
+constexpr OutputView<Values> output(const Values& view, const OutputScaling& scaling = {}) {
   return {view, scaling};
+}
+
+/// Batches the elements. Their scales are shared, unless those are batched themselves.
+template <class View>
+  requires detail::is_scaled_view<View> || detail::is_output_view<View>
+constexpr View batched(View view, Index count, Index stride) {
+  view.values.batch = {count, stride};
+  return view;
 }
 
 template <class... Parts>

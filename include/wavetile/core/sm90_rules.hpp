@@ -17,45 +17,79 @@ inline constexpr int warps_per_group = 4;
 inline constexpr int block_rows = 64;
 inline constexpr int rows_per_warp = block_rows / warps_per_group;
 
-/// wgmma reads from shared memory only what it multiplies, and FP8 only if it is K-major.
-constexpr OperandTraits after_prepass(const OperandTraits& operand, const OperandRoute& route) {
-  return {route.multiplied, is_narrow(route.multiplied) ? Major::k : operand.major,
+/// The mode, or `precise` where it would change nothing.
+constexpr Math effective_math(Math math, const ProblemTraits& traits) {
+  const bool applies = math == Math::fast_accumulate ? route_of(traits, Arch::sm90).is_narrow()
+                                                     : traits.a.type == ElementType::fp32;
+  return applies ? math : Math::precise;
+}
+
+/// The products of pieces that stand for one of floats.
+WAVETILE_HOST_DEVICE constexpr int product_count(Math math) {
+  return math == Math::split_bf16 ? 6 : 1;
+}
+
+/// wgmma reads from shared memory only what it multiplies, and FP8 and tf32 only if K-major.
+constexpr OperandTraits after_prepass(const OperandTraits& operand, const OperandRoute& route,
+                                      Math math = Math::precise) {
+  return {math == Math::split_bf16 ? ElementType::bf16 : route.multiplied,
+          is_narrow(route.multiplied) || math == Math::tf32 ? Major::k : operand.major,
           route.scales == ScaleUse::promoted ? operand.scaling : Scaling::none};
 }
 
-constexpr bool needs_prepass(const OperandTraits& operand, const OperandRoute& route) {
-  const OperandTraits prepared = after_prepass(operand, route);
+constexpr bool needs_prepass(const OperandTraits& operand, const OperandRoute& route,
+                             Math math = Math::precise) {
+  const OperandTraits prepared = after_prepass(operand, route, math);
   return prepared.type != operand.type || prepared.major != operand.major;
 }
 
-/// The rules below are about these traits, which are the kernel's own.
-constexpr ProblemTraits after_prepass(ProblemTraits traits, const Route& route) {
-  traits.a = after_prepass(traits.a, route.a);
-  traits.b = after_prepass(traits.b, route.b);
+/// The rules below are about these traits, which are the kernel's own, and an effective mode.
+constexpr ProblemTraits after_prepass(ProblemTraits traits, Math math) {
+  const Route route = route_of(traits, Arch::sm90);
+  traits.a = after_prepass(traits.a, route.a, math);
+  traits.b = after_prepass(traits.b, route.b, math);
   return traits;
+}
+
+constexpr bool uses_ffma(const Policy& policy, const ProblemTraits& traits) {
+  return traits.a.type == ElementType::fp32 && policy.math != Math::tf32;
 }
 
 /// Whether wgmma sums short runs of K, which the consumer then adds up itself.
 constexpr bool promotes(const Policy& policy, const ProblemTraits& traits) {
   const bool has_scales = traits.a.scaling != Scaling::none || traits.b.scaling != Scaling::none;
   const bool is_fast = is_narrow(traits.b.type) && policy.math == Math::fast_accumulate;
-  return has_scales || (is_narrow(traits.a.type) && !is_fast);
+  return has_scales || policy.math == Math::split_bf16 || (is_narrow(traits.a.type) && !is_fast);
 }
 
 /// Small tiles go to the consumers in turn, so that one's epilogue hides under the other's main
-/// loop. Larger ones need the registers of both, and promotion hides under the other's wgmmas.
+/// loop. Larger ones need the registers of both, and promotion or FFMA hide their waits under the
+/// other's work.
 constexpr bool is_ping_pong(const Policy& policy, const ProblemTraits& traits) {
   const Shape& tile = policy.tile;
   const bool can_split = tile.m % 128 == 0 || tile.n % 128 == 0;
-  return tile.m * tile.n <= 128 * 128 && !(can_split && promotes(policy, traits));
+  return tile.m * tile.n <= 128 * 128 &&
+         !(can_split && (promotes(policy, traits) || uses_ffma(policy, traits)));
 }
 
 /// The part of a tile that one consumer computes.
 constexpr Shape consumer_tile(const Policy& policy, const ProblemTraits& traits) {
   const Shape& tile = policy.tile;
   if (is_ping_pong(policy, traits)) return tile;
-  if (tile.m % (consumer_count * block_rows) == 0) return {tile.m / consumer_count, tile.n, tile.k};
+  // An FFMA thread has an eighth of its consumer's columns, but only a sixteenth of the rows.
+  const bool keeps_rows = uses_ffma(policy, traits) && tile.m <= tile.n && tile.n % 128 == 0;
+  if (tile.m % (consumer_count * block_rows) == 0 && !keeps_rows) {
+    return {tile.m / consumer_count, tile.n, tile.k};
+  }
   return {tile.m, tile.n / consumer_count, tile.k};
+}
+
+/// FFMA's sums pass through shared memory into wgmma's layout, this many columns at a time.
+inline constexpr int ffma_patch_columns = 32;
+
+constexpr int stage_bytes(const Policy& policy, const ProblemTraits& traits) {
+  return policy.tile.m * bytes_in(policy.tile.k, traits.a.type) +
+         policy.tile.n * bytes_in(policy.tile.k, traits.b.type);
 }
 
 struct SharedBudget {
@@ -85,10 +119,17 @@ constexpr SharedBudget shared_budget(const Policy& policy, const ProblemTraits& 
       (traits.full_d_bytes > 0 ? (traits.vector_ds + traits.scalar_ds) * round_up(vector_total, kib)
                                : traits.vector_ds * vector_total + traits.scalar_ds * 16);
   const int barriers = kib;
-  const int stage = policy.tile.m * bytes_in(policy.tile.k, traits.a.type) +
-                    policy.tile.n * bytes_in(policy.tile.k, traits.b.type);
-  return {columns, slots,
-          min((shared_capacity - barriers - e_total - round_up(d_total, kib)) / stage, 8)};
+  const int patches = uses_ffma(policy, traits)
+                          ? consumer_count * block_rows * ffma_patch_columns * bytes_of<float>
+                          : 0;
+  const int room = shared_capacity - barriers - patches - e_total - round_up(d_total, kib);
+  return {columns, slots, min(room / stage_bytes(policy, traits), 12)};
+}
+
+/// The blocks of a cluster show each other their sums in the memory of the ring.
+constexpr bool can_add_in_cluster(const Policy& policy, const ProblemTraits& traits) {
+  return policy.tile.m * policy.tile.n * bytes_of<float> <=
+         shared_budget(policy, traits).stages * stage_bytes(policy, traits);
 }
 
 /// Fills in every automatic field. Those that describe waves have no effect here, and are cleared.
@@ -100,7 +141,6 @@ constexpr Policy resolve(Policy policy, const ProblemTraits& traits) {
   policy.warp_tile = {};
   policy.scheduler = Scheduler::automatic;
   policy.pipeline = Pipeline::compv4;
-  if (!is_narrow(traits.b.type)) policy.math = Math::precise;
   choose_if_automatic(policy.epilogue, Epilogue::cshuffle);
   choose_if_automatic(policy.persistent, Toggle(true));
   return policy;

@@ -22,6 +22,8 @@ enum class StatusCode : std::uint8_t {
   unsupported_device,   ///< Wavetile, or this binary, has no code for the device.
   runtime_error,        ///< HIP, CUDA or the simulator reported an error.
   workspace_too_small,  ///< The caller's workspace is smaller than `workspace_size` says.
+  invalid_batch,   ///< Counts of a batch or of groups are negative or disagree, or a stride is.
+  invalid_option,  ///< A field of `Options` has no meaning for this call.
 };
 
 /// The outcome of a call. A refused call has launched nothing.

@@ -12,6 +12,12 @@ namespace wavetile {
 
 enum class Layout : std::uint8_t { row_major, col_major };
 
+/// `count` views that start `stride` elements apart. A single one serves every matrix of E.
+struct Batch {
+  Index count = 1;
+  Index stride = 0;
+};
+
 /// A matrix of `rows` x `columns`, whose rows (or columns) start `ld` elements apart. fp6 and fp4
 /// are packed, and each of their rows (or columns) starts on a whole byte.
 template <class T, Layout L>
@@ -23,11 +29,36 @@ struct MatrixView {
   Index rows = 0;
   Index columns = 0;
   Index ld = 0;
+  Batch batch{};
 
   template <class Const>
     requires std::is_same_v<Const, const T>
   constexpr operator MatrixView<Const, L>() const {
-    return {data, rows, columns, ld};
+    return {data, rows, columns, ld, batch};
+  }
+};
+
+/// What `matrix` returns: a MatrixView whose layout is known only at run time.
+template <class T>
+struct DynamicView {
+  using Element = std::remove_const_t<T>;
+
+  T* data = nullptr;
+  Index rows = 0;
+  Index columns = 0;
+  Index ld = 0;
+  Layout layout = Layout::row_major;
+  Batch batch{};
+
+  template <Layout L>
+  [[nodiscard]] constexpr MatrixView<T, L> as() const {
+    return {data, rows, columns, ld, batch};
+  }
+
+  template <class Const>
+    requires std::is_same_v<Const, const T>
+  constexpr operator DynamicView<Const>() const {
+    return {data, rows, columns, ld, layout, batch};
   }
 };
 
@@ -40,11 +71,12 @@ struct BroadcastView {
   static constexpr Broadcast broadcast = B;
 
   T* data = nullptr;
+  Batch batch{};
 
   template <class Const>
     requires std::is_same_v<Const, const T>
   constexpr operator BroadcastView<Const, B>() const {
-    return {data};
+    return {data, batch};
   }
 };
 
@@ -81,6 +113,9 @@ constexpr BroadcastView<T, B> broadcast_view(T* data) {
   return {data};
 }
 
+/// What kernels multiply the number of a matrix by.
+constexpr Index stride_of(const Batch& batch) { return batch.count > 1 ? batch.stride : 0; }
+
 constexpr Layout transposed(Layout layout) {
   return layout == Layout::row_major ? Layout::col_major : Layout::row_major;
 }
@@ -94,6 +129,14 @@ template <class View>
 inline constexpr bool is_matrix_view = false;
 template <class T, Layout L>
 inline constexpr bool is_matrix_view<MatrixView<T, L>> = true;
+
+template <class View>
+inline constexpr bool is_dynamic_view = false;
+template <class T>
+inline constexpr bool is_dynamic_view<DynamicView<T>> = true;
+
+template <class View>
+concept AnyMatrix = is_matrix_view<View> || is_dynamic_view<View>;
 
 template <class View>
 inline constexpr bool is_broadcast_view = false;
@@ -124,6 +167,13 @@ auto col_major(Pointer data, Index rows, Index columns) {
   return col_major<T>(data, rows, columns, rows);
 }
 
+/// Either of those, for BLAS-style callers. A call compiles kernels for both layouts.
+template <class T = detail::Deduced, class Pointer>
+auto matrix(Pointer data, Index rows, Index columns, Index ld, Layout layout) {
+  auto* const typed = detail::typed_pointer<T>(data);
+  return DynamicView<std::remove_pointer_t<decltype(typed)>>{typed, rows, columns, ld, layout};
+}
+
 /// m values, one for each row of E.
 template <class T = detail::Deduced, class Pointer>
 auto per_row(Pointer data) {
@@ -145,12 +195,25 @@ auto scalar(Pointer data) {
 /// The same memory, with rows and columns exchanged.
 template <class T, Layout L>
 constexpr MatrixView<T, detail::transposed(L)> transposed(const MatrixView<T, L>& view) {
-  return {view.data, view.columns, view.rows, view.ld};
+  return {view.data, view.columns, view.rows, view.ld, view.batch};
+}
+
+template <class T>
+constexpr DynamicView<T> transposed(const DynamicView<T>& view) {
+  return {view.data, view.columns, view.rows, view.ld, detail::transposed(view.layout), view.batch};
 }
 
 template <class T, Broadcast B>
 constexpr BroadcastView<T, detail::transposed(B)> transposed(const BroadcastView<T, B>& view) {
-  return {view.data};
+  return {view.data, view.batch};
+}
+
+/// `count` views like this one, `stride` elements apart. A stride of 0 shares one input.
+template <class View>
+  requires detail::AnyMatrix<View> || detail::is_broadcast_view<View>
+constexpr View batched(View view, Index count, Index stride) {
+  view.batch = {count, stride};
+  return view;
 }
 
 }  // namespace wavetile

@@ -49,13 +49,17 @@ constexpr bool has_scales_along_rows() {
   return true;
 }
 
-template <class A, class B, class E, class Op, class... Ds>
+/// The host cannot know where a group begins along K, so that must not matter.
+template <class View>
+inline constexpr bool starts_at_any_k = !PartsOf<View>::has_blocks && !is_packed(type_in<View>);
+
+template <Axis GroupAxis, class A, class B, class E, class Op, class... Ds>
 constexpr bool require_arguments() {
   constexpr bool are_views = is_factor<A> && is_factor<B> && is_result<E>;
   constexpr bool ds_are_views = (is_d<Ds>() && ...);
   static_assert(are_views,
-                "wavetile: A, B and E must be views, made by row_major or col_major. A and B may "
-                "be scaled, block_scaled or mx, and E may be an output");
+                "wavetile: A, B and E must be views, made by row_major, col_major or matrix. A and "
+                "B may be scaled, block_scaled or mx, and E may be an output");
   static_assert(ds_are_views,
                 "wavetile: each D must be a view, made by row_major, col_major, per_row, "
                 "per_column or scalar, and may be scaled");
@@ -67,6 +71,9 @@ constexpr bool require_arguments() {
         has_scales_along_rows<decltype(wavetile::transposed(PartsOf<B>{}))>();
     constexpr bool can_write = is_writable<ValuesOf<E>>;
     constexpr bool is_callable = takes_floats<Op>(Indices<sizeof...(Ds)>{});
+    constexpr bool suits_groups =
+        GroupAxis != Axis::k || (starts_at_any_k<A> && starts_at_any_k<B>);
+    static_assert(suits_groups, "wavetile: depth_groups take no block scales, MX, FP6 or FP4");
     static_assert(types_match,
                   "wavetile: A and B must have the same element type, unless one is FP8, FP6 or "
                   "FP4 and the other is too, or is fp16 or bf16");
@@ -81,20 +88,14 @@ constexpr bool require_arguments() {
     static_assert(is_callable,
                   "wavetile: the functor must be callable, as const, with one float for the "
                   "product and one for each D");
-    return types_match && types_suit && a_scales_fit && b_scales_fit && can_write && is_callable;
+    return types_match && types_suit && a_scales_fit && b_scales_fit && can_write && is_callable &&
+           suits_groups;
   }
   return false;
 }
 
-template <class A, class B, class E, class Op, class... Ds>
-constexpr auto problem_of(const A& a, const B& b, const E& e, const Fusion<Op, Ds...>& fusion) {
-  return unpack(fusion.ds, [&](const Ds&... ds) {
-    return make_problem(reads_of(fusion.op), as_scaled(a), as_scaled(b), e, as_scaled(ds)...);
-  });
-}
-
 template <class A, class B, class E, class... Ds>
-using ProblemOf =
-    decltype(make_problem(Reads{}, PartsOf<A>{}, PartsOf<B>{}, E{}, PartsOf<Ds>{}...));
+using ProblemOf = decltype(make_problem<Axis::none>(Reads{}, {}, PartsOf<A>{}, PartsOf<B>{}, E{},
+                                                    PartsOf<Ds>{}...));
 
 }  // namespace wavetile::detail

@@ -19,7 +19,27 @@ inline Status check_extents(const std::string& name, const AnyView& view) {
                  " must not be negative");
 }
 
+/// Far beyond any memory, yet low enough that no byte offset can overflow.
+inline constexpr Index max_elements = Index{1} << 52;
+
+inline Status check_batch(const std::string& name, const AnyView& view) {
+  const auto [count, stride] = view.batch;
+  if (count == 1) return {};
+  if (count < 0 || stride < 0) {
+    return failure(StatusCode::invalid_batch, name, ": batch count ", count, " and stride ", stride,
+                   " must not be negative");
+  }
+  if (count > 0 && stride > max_elements / count) {
+    return failure(StatusCode::too_large, name, ": a batch of ", count, " with stride ", stride,
+                   " spans more than 2^52 elements");
+  }
+  if (count == 0 || stride * bit_width(view.type) % 8 == 0) return {};
+  return failure(StatusCode::invalid_batch, name, ": batch stride ", stride,
+                 " must be a whole number of bytes of packed ", name_of(view.type));
+}
+
 inline Status check_memory(const std::string& name, const AnyView& view) {
+  if (Status status = check_batch(name, view); !status.ok()) return status;
   if (view.is_empty()) return {};
   if (view.data == nullptr) {
     return failure(StatusCode::invalid_pointer, name, ": the pointer is null, but the view has ",
@@ -34,8 +54,6 @@ inline Status check_memory(const std::string& name, const AnyView& view) {
                    " is less than its ", view.line_length(),
                    view.is_row_major() ? " columns" : " rows");
   }
-  // Far beyond any memory, yet low enough that no byte offset can overflow.
-  constexpr Index max_elements = Index{1} << 52;
   if (view.ld > max_elements / view.lines()) {
     return failure(StatusCode::too_large, name, ": ", extents_of(view), " with leading dimension ",
                    view.ld, " spans more than 2^52 elements");
@@ -84,6 +102,17 @@ inline Status check_block_extents(const std::string& name, const AnyScaled& matr
   return failure(StatusCode::invalid_extent, name, "'s scales: extents ", extents_of(matrix.blocks),
                  " must be ", rows, " x ", columns, ", one for each ", matrix.block_rows, " x ",
                  matrix.block_columns, " of its ", extents_of(values), " elements");
+}
+
+/// Whether a matrix and its scales each are a single one, or a batch of `count`, as `reason` says.
+inline Status check_batch_counts(const std::string& name, const AnyScaled& matrix, Index count,
+                                 const char* reason) {
+  for (const AnyView* view : {&matrix.values, &matrix.factors, &matrix.blocks}) {
+    if (view->batch.count == 1 || view->batch.count == count) continue;
+    return failure(StatusCode::invalid_batch, name, view == &matrix.values ? "" : "'s scales",
+                   ": batch count ", view->batch.count, " must be ", count, ", ", reason);
+  }
+  return {};
 }
 
 /// The scales of a matrix whose own extents and memory have passed.

@@ -24,6 +24,9 @@ inline Status check_conversion(const AnyScaled& source, const AnyScaled& target)
     return failure(StatusCode::invalid_extent, "target: extents ", extents_of(to),
                    " must equal those of the source, ", extents_of(from));
   }
+  constexpr const char* reason = "as conversions take one matrix at a time";
+  if (Status s = check_batch_counts("source", source, 1, reason); !s.ok()) return s;
+  if (Status s = check_batch_counts("target", target, 1, reason); !s.ok()) return s;
   const Written values{"target", to};
   const Written scales{"target's scales", target.has_blocks() ? target.blocks : target.factors};
   if (Status status = check_memory("target", to); !status.ok()) return status;

@@ -1,25 +1,16 @@
-// From a well-formed problem to a launch: picks the kernel, and checks that it can run.
+// From the arguments of a call to its launch, or to a description of that.
 #pragma once
 
+#include <wavetile/core/dynamic_view.hpp>
 #include <wavetile/core/status.hpp>
+#include <wavetile/dispatch/arguments.hpp>
+#include <wavetile/dispatch/check.hpp>
 #include <wavetile/dispatch/check_tiling.hpp>
-#include <wavetile/dispatch/choices.hpp>
+#include <wavetile/dispatch/options.hpp>
+#include <wavetile/dispatch/pick.hpp>
 #include <wavetile/dispatch/workspace_lease.hpp>
-#include <wavetile/runtime/api.hpp>
-
-#if WAVETILE_CUDA
-#include <wavetile/sm90/launch.hpp>
-#else
-#include <wavetile/gfx9/launch.hpp>
-#endif
 
 namespace wavetile::detail {
-
-#if WAVETILE_CUDA
-namespace backend = sm90;
-#else
-namespace backend = gfx9;
-#endif
 
 /// Kernels only ever raise amax.
 inline Status clear_amax(float* amax, Stream stream) {
@@ -27,75 +18,129 @@ inline Status clear_amax(float* amax, Stream stream) {
   return runtime::status_of(runtime::clear(amax, sizeof *amax, stream), "amax");
 }
 
-template <class Choice, class Problem, class Op>
-Status run(const Problem& problem, const Op& op, const Device& device, Stream stream,
-           const Workspace& workspace) {
-  const Resolution& resolution = resolution_on<Choice, Problem>(device.arch);
-  if (resolution.broken != Rule::none) {
-    return failure(StatusCode::unsupported_policy, name_of(device.arch), ": ",
-                   message_of(resolution.broken));
+inline Status check_split(int split_k, Axis group_axis) {
+  if (split_k == 0 || split_k == 1) return {};
+  if (group_axis != Axis::none) {
+    return failure(StatusCode::invalid_option, "split_k: ", split_k, " must be 0 or 1 for groups");
   }
-  const Policy& policy = resolution.policy;
-  WorkspaceLease lease(stream);
-  Status status = check_tiling(policy, problem.m, problem.n, problem.k, problem.is_transposed);
-  if (status.ok()) status = lease.acquire(backend::workspace_bytes<Choice>(problem), workspace);
-  if (status.ok()) status = clear_amax(problem.amax, stream);
+  if (split_k > 1 || split_k == stream_k) return {};
+  return failure(StatusCode::invalid_option, "split_k: ", split_k,
+                 " must be 0 (automatic), a number of parts, or stream_k");
+}
+
+inline bool is_empty(const ProblemShape& problem) {
+  return problem.m == 0 || problem.n == 0 || problem.batches == 0;
+}
+
+/// Returns `use(Choice{}, plan, device)`, unless the problem is empty or refused.
+template <class Picker, class Problem, class Use>
+Status with_plan(const Problem& problem, int split_k, Use use) {
+  Status status = check_split(split_k, Problem::group_axis);
+  if (!status.ok() || is_empty(problem)) return status;
+  Device device;
+  status = find_device(device);
   if (!status.ok()) return status;
-
-  return backend::launch<Choice>(problem, op, policy, device, lease.pointer(), stream);
+  const auto check_and_use = [&]<class Choice>(Choice, const KernelFacts& facts, const Plan& plan) {
+    if (facts.broken != Rule::none) {
+      return failure(StatusCode::unsupported_policy, name_of(device.arch), ": ",
+                     message_of(facts.broken));
+    }
+    Status fits = check_tiling(facts.policy, problem, Problem::group_axis);
+    if (!fits.ok()) return fits;
+    return use(Choice{}, backend::plan<Choice>(problem, facts.policy, plan, device), device);
+  };
+  return Picker::pick(problem, device, Problem::group_axis == Axis::none ? split_k : 1,
+                      check_and_use);
 }
 
-/// A time in arbitrary units: rounds of tiles over the CUs, times the work in a tile.
-inline double estimated_cost(const Policy& policy, const ProblemTraits& traits, Index m, Index n,
-                             Index k, const Device& device) {
-  const Shape& tile = policy.tile;
-  const Index tiles = ceil_div(m, tile.m) * ceil_div(n, tile.n);
-  const auto rounds = static_cast<double>(ceil_div(tiles, device.compute_units));
-  // Multiplying grows with the tile's area, and loading with its edge.
-  const double work = tile.m * tile.n + 32.0 * (tile.m + tile.n);
-  // An epilogue takes about as long as 128 of k. Ping-pong consumers hide theirs.
-  const bool hides_epilogue =
-      device.arch == Arch::sm90 &&
-      sm90::is_ping_pong(policy, sm90::after_prepass(traits, route_of(traits, Arch::sm90)));
-  return rounds * work * static_cast<double>(max<Index>(k, 128) + (hides_epilogue ? 0 : 128));
-}
+/// What `gemm` does with a problem.
+struct Run {
+  static constexpr bool touches_memory = true;
 
-/// The library's own choice of kernel.
-template <Math M>
-struct PickDefault {
-  /// Returns `use(Choice{})`.
-  template <class Problem, class Use>
-  static auto pick(const Problem& problem, const Device& device, Use use) {
-#if WAVETILE_CUDA
-    using sm90::Weights;
-    if constexpr (sm90::can_widen_in_registers(Problem::traits, Weights::b)) {
-      if (sm90::has_few_rows(problem.m, problem.n)) return use(sm90::FewRows<Weights::b>{});
-    }
-    if constexpr (sm90::can_widen_in_registers(Problem::traits, Weights::a)) {
-      if (sm90::has_few_rows(problem.n, problem.m)) return use(sm90::FewRows<Weights::a>{});
-    }
-#endif
-    using Large = Default<TileSize::large, M>;
-    using Medium = Default<TileSize::medium, M>;
-    using Small = Default<TileSize::small, M>;
-    const auto cost_of = [&]<class Choice>(Choice) {
-      return estimated_cost(resolution_on<Choice, Problem>(device.arch).policy, Problem::traits,
-                            problem.m, problem.n, problem.k, device);
-    };
-    const double large = cost_of(Large{});
-    const double medium = cost_of(Medium{});
-    const double small = cost_of(Small{});
-    if (large <= min(medium, small)) return use(Large{});
-    return medium <= small ? use(Medium{}) : use(Small{});
+  const Options& options;
+
+  template <class Picker, class Problem, class Op>
+  Status go(const Problem& problem, const Op& op) const {
+    const Stream stream = options.stream;
+    Status status = with_plan<Picker>(
+        problem, options.split_k,
+        [&]<class Choice>(Choice, const auto& plan, const Device& device) {
+          WorkspaceLease lease(stream);
+          Status ready = lease.acquire(plan.workspace_bytes, options.workspace);
+          if (ready.ok()) ready = clear_amax(problem.e.amax, stream);
+          if (!ready.ok()) return ready;
+          return backend::launch<Choice>(problem, op, plan, device, lease.pointer(), stream);
+        });
+    return status.ok() && is_empty(problem) ? clear_amax(problem.e.amax, stream) : status;
   }
 };
 
-template <Policy P, Layout ELayout>
-struct PickExplicit {
-  template <class Problem, class Use>
-  static auto pick(const Problem& /*problem*/, const Device& /*device*/, Use use) {
-    return use(Explicit<P, ELayout>{});
+/// What `kernel_info` does with one.
+struct Describe {
+  static constexpr bool touches_memory = false;
+
+  const Options& options;
+  KernelInfo& info;
+
+  template <class Picker, class Problem, class Op>
+  Status go(const Problem& problem, const Op& /*op*/) const {
+    return with_plan<Picker>(
+        problem, options.split_k, [&](auto /*choice*/, const auto& plan, const Device& /*device*/) {
+          const Split& split = plan.split;
+          info = {.policy = problem.is_transposed != plan.is_turned ? transposed(plan.policy)
+                                                                    : plan.policy,
+                  .split_k = split.run_tiles > 1 ? stream_k : static_cast<int>(split.run_shares),
+                  .split_tiles = split.tiles,
+                  .workgroups = Index{plan.order.workers} * plan.workgroups_per_worker,
+                  .workspace_bytes = plan.workspace_bytes};
+          return Status{};
+        });
   }
 };
+
+/// `How` is a Policy or a Math. The layouts are all constants.
+template <auto How, class Action, Axis GroupAxis, class A, class B, class E, class Op, class... Ds>
+Status dispatch_fixed(const Action& action, const Groups<GroupAxis>& groups, const A& a, const B& b,
+                      const E& e, const Op& op, const Ds&... ds) {
+  if constexpr (require_arguments<GroupAxis, A, B, E, Op, Ds...>()) {
+    Status status = Action::touches_memory
+                        ? check_call(groups, a, b, e, action.options.workspace, op, ds...)
+                        : check_geometry(any_view(values_of(a)), any_view(values_of(b)),
+                                         any_view(values_of(e)), groups.sizes);
+    if (!status.ok()) return status;
+    const auto problem = make_problem<GroupAxis>(reads_of(op), groups.sizes, as_scaled(a),
+                                                 as_scaled(b), e, as_scaled(ds)...);
+    if constexpr (std::is_same_v<const decltype(How), const Math>) {
+      return action.template go<PickDefault<How>>(problem, op);
+    } else {
+      constexpr Layout layout = ValuesOf<E>::layout;
+      constexpr Rule broken = rule_broken_everywhere(How, layout, decltype(problem)::traits);
+      static_cast<void>(RequireValidPolicy<broken>{});
+      if constexpr (broken == Rule::none) {
+        return action.template go<PickExplicit<How, layout>>(problem, op);
+      }
+    }
+  }
+  return {};
+}
+
+template <auto How, class Action, Axis GroupAxis, class A, class B, class E, class Op, class... Ds,
+          int... Is>
+Status dispatch(const Action& action, const Groups<GroupAxis>& groups, const A& a, const B& b,
+                const E& e, const Op& op,
+                const TupleItems<std::integer_sequence<int, Is...>, Ds...>& ds) {
+  // The plain case keeps the compiler's trace of a user's mistake short.
+  if constexpr (has_dynamic_layout<A> || has_dynamic_layout<B> ||
+                (has_dynamic_layout<E> || ... || has_dynamic_layout<Ds>)) {
+    return with_layouts(
+        [&](const auto& fixed_a, const auto& fixed_b, const auto& fixed_e,
+            const auto&... fixed_ds) {
+          return dispatch_fixed<How>(action, groups, fixed_a, fixed_b, fixed_e, op, fixed_ds...);
+        },
+        a, b, e, get<Is>(ds)...);
+  } else {
+    return dispatch_fixed<How>(action, groups, a, b, e, op, get<Is>(ds)...);
+  }
+}
 
 }  // namespace wavetile::detail

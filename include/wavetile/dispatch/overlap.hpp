@@ -21,6 +21,12 @@ struct ByteRuns {
 
   [[nodiscard]] Index end() const { return start + (count - 1) * pitch + width; }
 
+  [[nodiscard]] ByteRuns moved(Index bytes) const {
+    ByteRuns runs = *this;
+    runs.start += bytes;
+    return runs;
+  }
+
   [[nodiscard]] bool touches(Index begin, Index length) const {
     const Index first_ending_later =
         begin < start + width ? 0 : (begin - start - width) / pitch + 1;
@@ -28,10 +34,7 @@ struct ByteRuns {
   }
 };
 
-inline bool share_memory(const AnyView& first, const AnyView& second) {
-  if (first.is_empty() || second.is_empty()) return false;
-  const ByteRuns x(first);
-  const ByteRuns y(second);
+inline bool share_memory(const ByteRuns& x, const ByteRuns& y) {
   if (x.end() <= y.start || y.end() <= x.start) return false;
   // With equal pitches, any pair of runs that touch can be slid back until one is a first run.
   if (x.pitch == y.pitch) return x.touches(y.start, y.width) || y.touches(x.start, x.width);
@@ -44,11 +47,54 @@ inline bool share_memory(const AnyView& first, const AnyView& second) {
   return false;
 }
 
+/// `count` copies of `first`, `stride` bytes apart.
+struct ByteBatch {
+  ByteRuns first;
+  Index stride;
+  Index count;
+
+  explicit ByteBatch(const AnyView& view)
+      : first(view),
+        stride(bytes_in(view.batch_stride(), view.type)),
+        count(stride == 0 ? 1 : view.batch.count) {}
+
+  [[nodiscard]] Index end() const { return first.end() + (count - 1) * stride; }
+
+  /// Looks only at the copies from `least` on whose extremes enclose some of `runs`.
+  [[nodiscard]] bool touches(const ByteRuns& runs, Index least = 0) const {
+    const bool is_later = stride > 0 && runs.start >= first.end();
+    for (Index copy = max(is_later ? (runs.start - first.end()) / stride + 1 : 0, least);
+         copy < count && first.start + copy * stride < runs.end(); ++copy) {
+      if (share_memory(first.moved(copy * stride), runs)) return true;
+    }
+    return false;
+  }
+};
+
+inline bool share_memory(const AnyView& first, const AnyView& second) {
+  if (first.is_empty() || second.is_empty()) return false;
+  const ByteBatch x(first);
+  const ByteBatch y(second);
+  if (x.end() <= y.first.start || y.end() <= x.first.start) return false;
+  if (x.stride == y.stride) return x.touches(y.first) || y.touches(x.first);
+  for (Index copy = 0; copy < y.count; ++copy) {
+    if (x.touches(y.first.moved(copy * y.stride))) return true;
+  }
+  return false;
+}
+
+/// Whether two matrices of one batch share memory.
+inline bool overlaps_itself(const AnyView& view) {
+  if (view.is_empty() || view.batch.count == 1) return false;
+  const ByteBatch batch(view);
+  return batch.stride == 0 || batch.touches(batch.first, 1);
+}
+
 /// Whether each element of one view lies exactly on the same element of the other.
 inline bool is_same_view(const AnyView& x, const AnyView& y) {
   return x.data == y.data && bit_width(x.type) == bit_width(y.type) && x.rows == y.rows &&
          x.columns == y.columns && x.row_stride() == y.row_stride() &&
-         x.column_stride() == y.column_stride();
+         x.column_stride() == y.column_stride() && x.batch_stride() == y.batch_stride();
 }
 
 }  // namespace wavetile::detail

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <wavetile/gfx9/config.hpp>
 #include <wavetile/gfx9/epilogue.hpp>
+#include <wavetile/gfx9/global_memory.hpp>
 #include <wavetile/gfx9/pipeline.hpp>
 
 namespace wavetile::detail::gfx9 {
@@ -16,28 +17,27 @@ WAVETILE_DEVICE int existing(Index extent, Index first) {
 
 template <class C, class Operand>
 WAVETILE_DEVICE Panel<Operand> panel_of(const Operand& operand, Index first_row, int rows,
-                                        Index k) {
+                                        const Work& work) {
+  const Index k = work.depth.length();
   const auto steps = static_cast<int>(ceil_div<std::uint64_t>(k, C::tile.k));
   const int last_depth = existing<C::tile.k, C::policy.pad.k>(k, Index{steps - 1} * C::tile.k);
-  return {operand, first_row, rows, steps, last_depth};
+  return {operand.from(work.batch, work.depth.begin), first_row, rows, steps, last_depth};
 }
 
 template <class C, class Op>
 WAVETILE_DEVICE void compute_tile(const Parameters<typename C::Problem>& parameters, const Op& op,
-                                  TileIndex tile, unsigned char* lds) {
+                                  const Work& work, unsigned char* lds) {
   const auto& problem = parameters.problem;
-  const Index row = Index{tile.row} * C::tile.m;
-  const Index column = Index{tile.column} * C::tile.n;
-  const int rows = existing<C::tile.m, C::policy.pad.m>(problem.m, row);
-  const int columns = existing<C::tile.n, C::policy.pad.n>(problem.n, column);
+  const int rows = existing<C::tile.m, C::policy.pad.m>(work.rows.end, work.row);
+  const int columns = existing<C::tile.n, C::policy.pad.n>(work.columns.end, work.column);
 
   typename C::Accumulators sums{};
-  if (problem.k > 0) {
-    MainLoop<C>(lds, panel_of<C>(problem.a, row, rows, problem.k),
-                panel_of<C>(problem.b, column, columns, problem.k))
+  if (work.depth.length() > 0) {
+    MainLoop<C>(lds, panel_of<C>(problem.a, work.row, rows, work),
+                panel_of<C>(problem.b, work.column, columns, work))
         .multiply(sums);
   }
-  Output<C, Op> output(parameters, op, row, column, rows, columns);
+  Output<C, Op> output(parameters, op, work, rows, columns);
   EpilogueOf<C>::write(sums, output, lds);
   output.report_amax();
 }
@@ -46,18 +46,26 @@ template <class C, class Op>
 WAVETILE_DEVICE void run_workgroup(const Parameters<typename C::Problem>& parameters,
                                    const Op& op) {
   unsigned char* lds = lds_allocate<max(MainLoop<C>::lds_bytes, EpilogueOf<C>::lds_bytes)>();
-  const TileOrder& order = parameters.order;
-  const std::uint32_t worker = parameters.first_worker + blockIdx.x;
+  constexpr Axis group_axis = C::Problem::group_axis;
+  const std::uint32_t index = parameters.first_worker + blockIdx.x;
+  Work work{};
   if constexpr (C::policy.persistent.value) {
-    const std::uint32_t rounds = order.rounds_of(worker);
+    auto walk = walk_of<C::tile.m, C::tile.n, group_axis, UniformMemory>(
+        parameters.order, parameters.groups, parameters.problem, index);
     WAVETILE_NO_UNROLL
-    for (std::uint32_t round = 0; round < rounds; ++round) {
-      compute_tile<C>(parameters, op, order.tile(worker, round), lds);
+    while (walk.next(work)) {
+      compute_tile<C>(parameters, op, work, lds);
       // The next tile's first writes must wait for this one's last reads.
       lds_barrier();
     }
   } else {
-    compute_tile<C>(parameters, op, order.tile(worker, 0), lds);
+    // A share of stream-K may reach into a second tile, which is another workgroup's then.
+    const bool is_second = index >= parameters.order.workers;
+    auto walk = walk_of<C::tile.m, C::tile.n, group_axis, UniformMemory>(
+        parameters.order, parameters.groups, parameters.problem,
+        is_second ? index - parameters.order.split.shares() : index);
+    if (group_axis == Axis::none && is_second) walk.next(work);
+    if (walk.next(work)) compute_tile<C>(parameters, op, work, lds);
   }
 }
 

@@ -3,6 +3,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <wavetile/convert/reduce.hpp>
+#include <wavetile/core/launch_plan.hpp>
 #include <wavetile/core/resolve.hpp>
 #include <wavetile/core/status.hpp>
 #include <wavetile/gfx9/kernel.hpp>
@@ -10,58 +12,101 @@
 
 namespace wavetile::detail::gfx9 {
 
-/// `resident` is the number of workgroups that one CU holds.
-inline TileOrder plan_order(const Policy& policy, Index m, Index n, const Device& device,
-                            int resident) {
-  TileOrder order{
-      .tile_rows = static_cast<std::uint32_t>(ceil_div(m, policy.tile.m)),
-      .tile_columns = static_cast<std::uint32_t>(ceil_div(n, policy.tile.n)),
-      .workers = static_cast<std::uint32_t>(max(resident, 1) * device.compute_units),
-      .chiplets = static_cast<std::uint32_t>(chiplet_count(device.arch, device.compute_units)),
+/// The mode, or `precise` where it would change nothing on any target.
+constexpr Math effective_math(Math math, const ProblemTraits& traits) {
+  return traits.a.type == ElementType::fp32 && math != Math::fast_accumulate ? math : Math::precise;
+}
+
+template <class Problem>
+inline constexpr bool has_wide_kernel =
+    may_load_wide<typename Problem::A> && may_load_wide<typename Problem::B>;
+
+template <class Problem>
+bool suits_wide_kernel(const Problem& problem, const Shape& tile) {
+  const auto suits = [&]<class Operand>(const Operand& operand, Index rows, int tile_rows) {
+    // A group may begin and end at any k.
+    const bool has_whole_chunks = Problem::group_axis != Axis::k || Operand::major == Major::mn;
+    return has_whole_chunks && operand.batch_stride * bit_width(Operand::traits.type) % 32 == 0 &&
+           allows_wide_loads(operand, rows, problem.k, tile_rows, tile.k);
   };
-  order.workers = policy.persistent ? min(order.workers, order.tiles()) : order.tiles();
-  return order;
+  return has_wide_kernel<Problem> && suits(problem.a, problem.m, tile.m) &&
+         suits(problem.b, problem.n, tile.n);
+}
+
+/// The kernel that a choice comes to for this problem.
+template <class Choice, class Problem>
+const KernelFacts& facts_of(const Problem& problem, const Device& device) {
+  const KernelFacts& facts = facts_on<Choice, Problem>(device.arch);
+  if (facts.broken != Rule::none || suits_wide_kernel(problem, facts.policy.tile)) return facts;
+  return facts_on<typename Choice::Unaligned, Problem>(device.arch);
+}
+
+/// Returns `use(Choice{})` for a kernel outside the default list that suits the problem, or else
+/// `otherwise()`. gfx9 has none.
+template <class Problem, class Use, class Otherwise>
+auto pick_special(const Problem& /*problem*/, Use /*use*/, Otherwise otherwise) {
+  return otherwise();
+}
+
+/// A persistent kernel's workgroups are counted at one for each CU.
+template <class Choice, class Problem>
+LaunchPlan plan(const Problem& problem, const Policy& policy, const Plan& chosen,
+                const Device& device) {
+  LaunchPlan launch = launch_plan_of(problem, policy, chosen, device.compute_units);
+  if (Problem::group_axis == Axis::none) {
+    launch.order.chiplets =
+        static_cast<std::uint32_t>(chiplet_count(device.arch, device.compute_units));
+  }
+  // Every conversion happens inside the kernel.
+  Carver workspace(nullptr);
+  launch.take_partial_sums(workspace);
+  launch.workspace_bytes = workspace.bytes();
+  return launch;
 }
 
 template <class Choice, Access LoadAccess, class Problem, class Op>
-Status launch_kernel(const Problem& problem, const Op& op, const Device& device, Stream stream) {
-  const Policy& policy = resolution_on<Choice, Problem>(device.arch).policy;
+Status launch_kernel(Parameters<Problem>& parameters, const Op& op, const LaunchPlan& plan,
+                     Stream stream) {
   auto* const kernel = &gemm_kernel<Choice, LoadAccess, Problem, Op>;
-  const int threads = wave_count(policy) * wave_size;
-
-  int resident = 0;
-  runtime::Error error =
-      policy.persistent ? runtime::resident_workgroups(kernel, threads, resident) : hipSuccess;
-  const TileOrder order = plan_order(policy, problem.m, problem.n, device, resident);
+  const int threads = wave_count(plan.policy) * wave_size;
+  TileOrder& order = parameters.order;
+  runtime::Error error = hipSuccess;
+  std::uint32_t workgroups = order.workers;
+  if (plan.policy.persistent) {
+    int resident = 0;
+    error = runtime::resident_workgroups(kernel, threads, resident);
+    workgroups = order.workers = min(order.workers * max(resident, 1), plan.jobs);
+  } else if (order.split.run_tiles > 1) {
+    workgroups += order.split.shares();
+  }
 
   // A grid holds fewer than 2^32 threads. This many workgroups also divide among 6 or 8 chiplets.
   constexpr std::uint32_t max_workgroups = 3U << 20;
-  for (std::uint32_t first = 0; first < order.workers && error == hipSuccess;
+  for (std::uint32_t& first = parameters.first_worker; first < workgroups && error == hipSuccess;
        first += max_workgroups) {
-    error = runtime::launch(kernel, min(order.workers - first, max_workgroups), threads, stream,
-                            Parameters<Problem>{problem, order, first, allows_wide_output(problem)},
-                            op);
+    error = runtime::launch(kernel, min(workgroups - first, max_workgroups), threads, stream,
+                            parameters, op);
   }
   return runtime::status_of(error, "gemm");
 }
 
-/// Every conversion happens inside the kernel.
-template <class Choice, class Problem>
-std::size_t workspace_bytes(const Problem& /*problem*/) {
-  return 0;
-}
-
 template <class Choice, class Problem, class Op>
-Status launch(const Problem& problem, const Op& op, [[maybe_unused]] const Policy& policy,
-              const Device& device, void* /*workspace*/, Stream stream) {
-  if constexpr (may_load_wide<typename Problem::A> && may_load_wide<typename Problem::B>) {
-    const Shape& tile = policy.tile;
-    if (allows_wide_loads(problem.a, problem.m, problem.k, tile.m, tile.k) &&
-        allows_wide_loads(problem.b, problem.n, problem.k, tile.n, tile.k)) {
-      return launch_kernel<Choice, Access::wide>(problem, op, device, stream);
+Status launch(const Problem& problem, const Op& op, const LaunchPlan& plan, const Device& device,
+              void* workspace, Stream stream) {
+  Carver carver(workspace);
+  const PartialSums partial_sums = plan.take_partial_sums(carver);
+  Parameters<Problem> parameters{problem,      plan.order, plan.groups,
+                                 partial_sums, 0,          allows_wide_output(problem)};
+  Status status = [&] {
+    if constexpr (has_wide_kernel<Problem>) {
+      if (suits_wide_kernel(problem, facts_on<Choice, Problem>(device.arch).policy.tile)) {
+        return launch_kernel<Choice, Access::wide>(parameters, op, plan, stream);
+      }
     }
-  }
-  return launch_kernel<typename Choice::Unaligned, Access::element>(problem, op, device, stream);
+    return launch_kernel<typename Choice::Unaligned, Access::element>(parameters, op, plan, stream);
+  }();
+  if (!status.ok()) return status;
+  return convert::add_partial_sums(problem, op, plan, partial_sums, stream);
 }
 
 }  // namespace wavetile::detail::gfx9

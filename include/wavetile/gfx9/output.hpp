@@ -21,13 +21,15 @@ struct Run {
 /// Whether every run of a multiple of four elements, in E and in the Ds, starts on a dword.
 template <class Problem>
 bool allows_wide_output(const Problem& problem) {
-  const auto has_aligned_rows = [](const auto* data, Index ld) {
-    return data == nullptr || (is_aligned(data, 4) && ld * Index{sizeof(*data)} % 4 == 0);
+  const auto has_aligned_rows = [](const auto& matrix) {
+    return matrix.data == nullptr ||
+           (is_aligned(matrix.data, 4) &&
+            (matrix.ld | matrix.batch_stride) * Index{sizeof(*matrix.data)} % 4 == 0);
   };
   return unpack(problem.ds, [&]<class... Ds>(const Ds&... ds) {
-    return (has_aligned_rows(problem.e, problem.lde) && ... &&
-            ((Ds::kind != DKind::row_major && Ds::kind != DKind::per_column) ||
-             has_aligned_rows(ds.data, ds.ld)));
+    return (
+        has_aligned_rows(problem.e) && ... &&
+        ((Ds::kind != DKind::row_major && Ds::kind != DKind::per_column) || has_aligned_rows(ds)));
   });
 }
 
@@ -38,25 +40,29 @@ class Output {
   using E = typename Problem::Output;
 
  public:
-  /// `rows` and `columns` count those of the tile that exist.
-  WAVETILE_DEVICE Output(const Parameters<Problem>& parameters, const Op& op, Index first_row,
-                         Index first_column, int rows, int columns)
+  /// The tile has no more than `rows` x `columns` of the work's results.
+  WAVETILE_DEVICE Output(const Parameters<Problem>& parameters, const Op& op, const Work& work,
+                         int rows, int columns)
       : problem_(parameters.problem),
+        partial_sums_(parameters.partial_sums),
         op_(op),
-        first_row_(first_row),
-        first_column_(first_column),
+        work_(work),
         rows_(rows),
         columns_(columns),
         is_aligned_(parameters.is_output_aligned) {}
 
   /// Whether `write` may take runs of `length`. Runs of one are always allowed.
   [[nodiscard]] WAVETILE_DEVICE bool allows_runs_of(int length) const {
-    return is_aligned_ && columns_ % length == 0;
+    return is_aligned_ && columns_ % length == 0 && skipped_columns() % length == 0;
   }
 
   /// All loads come before the first store. The compiler could not arrange that, as E may be a D.
   template <int Length, int Count>
   WAVETILE_DEVICE void write(const Array<Run<Length>, Count>& runs) {
+    if (work_.is_partial()) {
+      write_partial_sums(runs);
+      return;
+    }
     Array<typename Problem::template PerD<Loaded<Length>::template Of>, Count> loaded;
     static_for<Problem::d_count>([&](auto d) WAVETILE_INLINE_LAMBDA {
       load(get<d.value>(problem_.ds), runs,
@@ -71,14 +77,14 @@ class Output {
         Array<float, Problem::d_count> ds;
         static_for<Problem::d_count>(
             [&](auto d) WAVETILE_INLINE_LAMBDA { ds[d.value] = get<d.value>(loaded[run]).at(i); });
-        const float sum = runs[run].sums[i] * (C::A::lost_factor * C::B::lost_factor);
-        const float result = Problem::evaluate(op_, sum, ds);
+        const float result = Problem::evaluate(op_, runs[run].sums[i] * lost_factor, ds);
         if (Problem::has_output_scaling && exists(runs[run]))
           amax_ = max(amax_, magnitude_bits(result));
         results[i] = Problem::scale_output(result, ds);
       }
       if (exists(runs[run])) {
-        global_store(problem_.e + (first_row_ + runs[run].row) * problem_.lde + first_column_ +
+        global_store(problem_.e.data + work_.batch * problem_.e.batch_stride +
+                         (work_.row + runs[run].row) * problem_.e.ld + work_.column +
                          runs[run].column,
                      rounded(results));
       }
@@ -87,12 +93,14 @@ class Output {
 
   /// Called by all lanes, after the last `write`.
   WAVETILE_DEVICE void report_amax() const {
-    if (!Problem::has_output_scaling || problem_.amax == nullptr) return;
+    if (!Problem::has_output_scaling || problem_.e.amax == nullptr) return;
     const std::uint32_t amax = wave_max(amax_);
-    if (lane_id() == 0) atomicMax(reinterpret_cast<unsigned*>(problem_.amax), amax);
+    if (lane_id() == 0) atomicMax(reinterpret_cast<unsigned*>(problem_.e.amax), amax);
   }
 
  private:
+  static constexpr float lost_factor = C::A::lost_factor * C::B::lost_factor;
+
   /// The registers that hold `Length` elements.
   template <class T, int Length>
   using Raw = std::conditional_t<Length == 1, T, Words<max(Length* bytes_of<T> / 4, 1)>>;
@@ -126,10 +134,34 @@ class Output {
     };
   };
 
+  /// Those at the start of the tile that belong to an earlier group.
+  [[nodiscard]] WAVETILE_DEVICE unsigned skipped_rows() const {
+    return Problem::group_axis == Axis::m ? max<Index>(work_.rows.begin - work_.row, 0) : 0;
+  }
+
+  [[nodiscard]] WAVETILE_DEVICE unsigned skipped_columns() const {
+    return Problem::group_axis == Axis::n ? max<Index>(work_.columns.begin - work_.column, 0) : 0;
+  }
+
   template <int Length>
   [[nodiscard]] WAVETILE_DEVICE bool exists(const Run<Length>& run) const {
     return (!C::policy.pad.m || static_cast<int>(run.row) < rows_) &&
-           (!C::policy.pad.n || static_cast<int>(run.column) < columns_);
+           (!C::policy.pad.n || static_cast<int>(run.column) < columns_) &&
+           run.row >= skipped_rows() && run.column >= skipped_columns();
+  }
+
+  template <int Length, int Count>
+  WAVETILE_DEVICE void write_partial_sums(const Array<Run<Length>, Count>& runs) const {
+    float* const slot = partial_sums_.slot(work_.slot);
+    WAVETILE_UNROLL
+    for (int run = 0; run < Count; ++run) {
+      Array<float, Length> sums;
+      WAVETILE_UNROLL
+      for (int i = 0; i < Length; ++i) sums[i] = runs[run].sums[i] * lost_factor;
+      if (exists(runs[run])) {
+        global_store(slot + (runs[run].row * partial_sums_.columns + runs[run].column), sums);
+      }
+    }
   }
 
   template <class D, int Length, int Count, class Destination>
@@ -149,25 +181,26 @@ class Output {
     for (int run = 0; run < Count; ++run) {
       // A run outside E reads one inside instead, which spares the loads a branch.
       const Index row =
-          first_row_ + (C::policy.pad.m ? min(runs[run].row, rows_ - 1) : runs[run].row);
+          work_.row + (C::policy.pad.m ? min(runs[run].row, rows_ - 1) : runs[run].row);
       const Index column =
-          first_column_ +
+          work_.column +
           (C::policy.pad.n ? min(runs[run].column, columns_ - Length) : runs[run].column);
       if constexpr (D::kind == DKind::col_major) {
         Array<T, count> values;
         WAVETILE_UNROLL
-        for (int i = 0; i < count; ++i) values[i] = global_load<T>(d.at(row, column + i));
+        for (int i = 0; i < count; ++i)
+          values[i] = global_load<T>(d.at(work_.batch, row, column + i));
         destination(run).raw = bit_cast<Raw<T, count>>(values);
       } else {
-        destination(run).raw = global_load<Raw<T, count>>(d.at(row, column));
+        destination(run).raw = global_load<Raw<T, count>>(d.at(work_.batch, row, column));
       }
     }
   }
 
   const Problem& problem_;
+  const PartialSums& partial_sums_;
   const Op& op_;
-  Index first_row_;
-  Index first_column_;
+  const Work& work_;
   int rows_;
   int columns_;
   bool is_aligned_;

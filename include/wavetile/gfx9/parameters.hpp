@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cstdint>
-#include <wavetile/core/tile_order.hpp>
+#include <wavetile/core/group_order.hpp>
 
 namespace wavetile::detail::gfx9 {
 
@@ -10,6 +10,8 @@ template <class Problem>
 struct Parameters {
   Problem problem;
   TileOrder order;
+  GroupOrder groups;
+  PartialSums partial_sums;
   /// A grid that is too large for one launch takes several.
   std::uint32_t first_worker;
   /// E and the Ds that run along its rows all allow accesses wider than an element.

@@ -53,6 +53,15 @@ WAVETILE_HOST_DEVICE Estimate dot_product(double sum, double magnitude, Index k)
   return {sum, static_cast<double>(k) * (detail::ulp * magnitude + detail::underflow)};
 }
 
+/// What `math` may lose of a sum of fp32 products, on top of `dot_product`. `factors` sums the
+/// magnitudes of all that were multiplied.
+WAVETILE_HOST_DEVICE double mode_loss(Math math, double magnitude, double factors) {
+  // Each factor is cut off after 11 bits, of which a subnormal one has fewer.
+  if (math == Math::tf32) return (0x1p-9 + 0x1p-20) * magnitude + 0x1p-136 * factors;
+  // Three of the nine products are left out, and no piece has bits below bf16's last.
+  return math == Math::split_bf16 ? 8 * detail::ulp * magnitude + 0x1p-133 * factors : 0;
+}
+
 /// A product or a result, times a scale.
 WAVETILE_HOST_DEVICE Estimate scaled(Estimate x, double scale) {
   return scale == 1 ? x : detail::times(x, scale);

@@ -13,6 +13,7 @@
 namespace wavetile::reference::detail {
 
 using wavetile::detail::Arch;
+using wavetile::detail::Depth;
 using wavetile::detail::ProblemTraits;
 
 /// A or B. Scales that it lacks are a single 1.
@@ -42,18 +43,36 @@ HostMatrix<double> dequantized(const HostOperand& operand, Change change) {
   return result;
 }
 
+inline HostMatrix<double> magnitudes_along(Depth depth, const HostMatrix<double>& values) {
+  HostMatrix<double> sums(depth == Depth::rows ? 1 : values.rows(),
+                          depth == Depth::rows ? values.columns() : 1);
+  for (Index row = 0; row < values.rows(); ++row) {
+    for (Index column = 0; column < values.columns(); ++column) {
+      sums(row, column) += std::fabs(values(row, column));
+    }
+  }
+  return sums;
+}
+
 /// An operand as the multiplier sees it.
 struct Multiplicand {
   HostMatrix<double> values;
   /// For Hopper's FP8 unit: the magnitudes that it takes the exponents to stand for.
   HostMatrix<double> nominal{0, 0};
+  bool is_fp32;
+  /// For the fp32 modes: the sums of the magnitudes along K.
+  HostMatrix<double> sizes{0, 0};
 
-  Multiplicand(const HostOperand& operand, ElementType multiplied, Arch arch)
-      : values(dequantized(operand, [&, least = smallest_normal(multiplied)](double value) {
-          // gfx90a's matrix unit reads subnormal fp16 and bf16 values as zero.
-          const bool flushes = arch == Arch::gfx90a && bit_width(multiplied) == 16;
-          return flushes && std::fabs(value) < least ? 0 : value;
-        })) {
+  Multiplicand(const HostOperand& operand, ElementType multiplied, Arch arch, Depth depth)
+      : values(dequantized(operand,
+                           [&, least = smallest_normal(multiplied)](double value) {
+                             // gfx90a's matrix unit reads subnormal fp16 and bf16 values as zero.
+                             const bool flushes =
+                                 arch == Arch::gfx90a && bit_width(multiplied) == 16;
+                             return flushes && std::fabs(value) < least ? 0 : value;
+                           })),
+        is_fp32(multiplied == ElementType::fp32) {
+    if (is_fp32) sizes = magnitudes_along(depth, values);
     if (arch != Arch::sm90 || !is_narrow(multiplied)) return;
     nominal = dequantized(operand, [least = smallest_normal(multiplied)](double value) {
       return value == 0 ? 0 : std::fmax(std::fabs(value), least);
@@ -71,6 +90,7 @@ class ProductPatch {
                Index first_column)
       : a_(a),
         b_(b),
+        math_(math),
         first_row_(first_row),
         first_column_(first_column),
         rows_(std::min(height, a.values.rows() - first_row)),
@@ -88,6 +108,11 @@ class ProductPatch {
       for (Index column = 0; column < columns_; ++column) {
         Estimate& result = product(first_row_ + row, first_column_ + column);
         result = dot_product(sums_(row, column), magnitudes_(row, column), roundings);
+        if (a_.is_fp32) {
+          result.error +=
+              mode_loss(math_, magnitudes_(row, column),
+                        a_.sizes(first_row_ + row, 0) + b_.sizes(0, first_column_ + column));
+        }
         if (losses_.rows() > 0) result.error += losses_(row, column).error();
       }
     }
@@ -124,6 +149,7 @@ class ProductPatch {
 
   const Multiplicand& a_;
   const Multiplicand& b_;
+  Math math_;
   Index first_row_;
   Index first_column_;
   Index rows_;
@@ -138,8 +164,10 @@ inline HostMatrix<Estimate> multiply(const HostOperand& left, const HostOperand&
                                      const ProblemTraits& traits, Arch arch, Math math) {
   using wavetile::detail::Scaling;
   const wavetile::detail::Route route = route_of(traits, arch);
-  const Multiplicand a(left, route.a.multiplied, arch);
-  const Multiplicand b(right, route.b.multiplied, arch);
+  // Narrow types that are widened to fp32 are multiplied exactly in every mode.
+  if (traits.a.type != ElementType::fp32 && math != Math::fast_accumulate) math = Math::precise;
+  const Multiplicand a(left, route.a.multiplied, arch, Depth::columns);
+  const Multiplicand b(right, route.b.multiplied, arch, Depth::rows);
   const bool has_block_scales =
       traits.a.scaling != Scaling::none || traits.b.scaling != Scaling::none;
   HostMatrix<Estimate> product(a.values.rows(), b.values.columns());

@@ -65,7 +65,7 @@ template <class A, class B, class E, class Op, class... Ds>
 HostMatrix<Estimate> results_of(Math math, const A& a, const B& b, const E& e, const Op& op,
                                 const Ds&... ds) {
   namespace wt = wavetile::detail;
-  throw_on_failure(wt::check_call(a, b, e, {}, op, ds...));
+  throw_on_failure(wt::check_call(wt::NoGroups{}, a, b, e, {}, op, ds...));
   wt::Device device;
   throw_on_failure(wt::runtime::current_device(device));
   wait_for_device();

@@ -55,14 +55,77 @@ inline Error copy_to_host(void* to, const void* from, std::size_t bytes) {
   return cudaMemcpy(to, from, bytes, cudaMemcpyDeviceToHost);
 }
 
-inline Status current_device(Device& device) {
-  int ordinal = 0;
+template <class... Parameters>
+Error launch(void (*kernel)(Parameters...), dim3 grid, int threads, Stream stream,
+             Parameters... arguments) {
+  void* pointers[] = {&arguments...};
+  return cudaLaunchKernel(kernel, grid, dim3(threads), pointers, 0, stream);
+}
+
+/// The launch of a kernel that may start while the one in front of it ends, and so must call
+/// `wait_for_earlier_kernels` before it touches global memory.
+class EarlyLaunch {
+ public:
+  EarlyLaunch(dim3 grid, int threads, Stream stream, int shared_bytes = 0, int cluster_size = 1)
+      : config_{grid,   dim3(threads), static_cast<std::size_t>(shared_bytes),
+                stream, attributes_,   cluster_size > 1 ? 2U : 1U} {
+    attributes_[0].id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    attributes_[0].val.programmaticStreamSerializationAllowed = 1;
+    attributes_[1].id = cudaLaunchAttributeClusterDimension;
+    attributes_[1].val.clusterDim = {static_cast<unsigned>(cluster_size), 1, 1};
+  }
+
+  EarlyLaunch(const EarlyLaunch&) = delete;
+  EarlyLaunch& operator=(const EarlyLaunch&) = delete;
+
+  [[nodiscard]] const cudaLaunchConfig_t* config() const { return &config_; }
+
+ private:
+  cudaLaunchAttribute attributes_[2]{};
+  cudaLaunchConfig_t config_;
+};
+
+template <class... Parameters>
+Error launch_early(void (*kernel)(Parameters...), dim3 grid, int threads, Stream stream,
+                   const Parameters&... arguments) {
+  void* pointers[] = {const_cast<Parameters*>(&arguments)...};
+  return cudaLaunchKernelExC(EarlyLaunch(grid, threads, stream).config(),
+                             reinterpret_cast<const void*>(kernel), pointers);
+}
+
+/// Also lets the next kernel start early.
+WAVETILE_DEVICE void wait_for_earlier_kernels() {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents; griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+/// Never launched. It stands for a kernel whose blocks each take a whole SM.
+template <int SharedBytes>
+__global__ void occupy_sm() {}
+
+/// A cluster lies within one GPC, and cards of one model differ in the sizes of those.
+inline void count_clusters(Device& device) {
+  constexpr int shared_bytes = 200 * 1024;
+  const auto* kernel = reinterpret_cast<const void*>(&occupy_sm<shared_bytes>);
+  Error error =
+      cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes);
+  for (int size = 2; size <= max_cluster && error == cudaSuccess; ++size) {
+    const EarlyLaunch launch(size, 32, nullptr, shared_bytes, size);
+    error = cudaOccupancyMaxActiveClusters(&device.clusters[size], kernel, launch.config());
+  }
+  // Then clusters go unused, and a launch will tell what is wrong.
+  if (error != cudaSuccess) static_cast<void>(cudaGetLastError());
+}
+
+inline Status query_device(int ordinal, Device& device) {
   int major = 0;
   int minor = 0;
-  Error error = cudaGetDevice(&ordinal);
+  Error error = cudaSuccess;
   const auto read = [&](int& value, cudaDeviceAttr attribute) {
     if (error == cudaSuccess) error = cudaDeviceGetAttribute(&value, attribute, ordinal);
   };
+  device = {.arch = Arch::sm90, .ordinal = ordinal};
   read(major, cudaDevAttrComputeCapabilityMajor);
   read(minor, cudaDevAttrComputeCapabilityMinor);
   read(device.compute_units, cudaDevAttrMultiProcessorCount);
@@ -71,15 +134,24 @@ inline Status current_device(Device& device) {
     return failure(StatusCode::unsupported_device, "device: compute capability ", major, ".", minor,
                    " is not Hopper's 9.0");
   }
-  device.arch = Arch::sm90;
+  count_clusters(device);
   return {};
 }
 
-template <class... Parameters>
-Error launch(void (*kernel)(Parameters...), unsigned blocks, int threads, Stream stream,
-             Parameters... arguments) {
-  void* pointers[] = {&arguments...};
-  return cudaLaunchKernel(kernel, dim3(blocks), dim3(threads), pointers, 0, stream);
+inline Status current_device(Device& device) {
+  int ordinal = 0;
+  if (const Error error = cudaGetDevice(&ordinal); error != cudaSuccess) {
+    return status_of(error, "device");
+  }
+  // The queries are slow, and their answers never change.
+  thread_local Array<Device, max_devices> known{};
+  Device& entry = known[ordinal % max_devices];
+  if (entry.compute_units == 0 || entry.ordinal != ordinal) {
+    if (Status status = query_device(ordinal, device); !status.ok()) return status;
+    entry = device;
+  }
+  device = entry;
+  return {};
 }
 
 }  // namespace wavetile::detail::runtime

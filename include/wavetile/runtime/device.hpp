@@ -1,13 +1,20 @@
 #pragma once
 
 #include <wavetile/core/arch.hpp>
+#include <wavetile/core/cost_model.hpp>
 
 namespace wavetile::detail {
+
+/// A thread remembers facts about this many devices at a time.
+inline constexpr int max_devices = 16;
 
 /// What kernel choice and launch need to know of the calling thread's device.
 struct Device {
   Arch arch = Arch::gfx942;
+  int ordinal = 0;
   int compute_units = 0;
+  /// For each size of cluster, how many fit at once if each workgroup takes a whole CU.
+  Array<int, max_cluster + 1> clusters{};
 };
 
 }  // namespace wavetile::detail

@@ -97,10 +97,9 @@ Error resident_workgroups(Kernel* kernel, int threads, int& count) {
 
 /// Unlike <<<>>>, this returns the launch's own error, and not one that the caller left behind.
 template <class... Parameters>
-Error launch(void (*kernel)(Parameters...), unsigned workgroups, int threads, Stream stream,
+Error launch(void (*kernel)(Parameters...), dim3 grid, int threads, Stream stream,
              Parameters... arguments) {
   void* pointers[] = {&arguments...};
-  const dim3 grid(workgroups);
   const dim3 block(static_cast<unsigned>(threads));
   if constexpr (requires { hipLaunchKernel(kernel, grid, block, pointers, 0, stream); }) {
     return hipLaunchKernel(kernel, grid, block, pointers, 0, stream);
@@ -108,5 +107,13 @@ Error launch(void (*kernel)(Parameters...), unsigned workgroups, int threads, St
     return hipLaunchKernel(reinterpret_cast<const void*>(kernel), grid, block, pointers, 0, stream);
   }
 }
+
+/// On CUDA such a kernel may start before the one in front of it ends. HIP has no such launch.
+template <class... Arguments>
+Error launch_early(const Arguments&... arguments) {
+  return launch(arguments...);
+}
+
+WAVETILE_DEVICE void wait_for_earlier_kernels() {}
 
 }  // namespace wavetile::detail::runtime

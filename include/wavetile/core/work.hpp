@@ -1,0 +1,50 @@
+// What a tile order gives a worker to do next.
+#pragma once
+
+#include <cstdint>
+#include <wavetile/utility.hpp>
+
+namespace wavetile::detail {
+
+/// From `begin` up to, but without, `end`.
+struct Span {
+  Index begin;
+  Index end;
+
+  [[nodiscard]] WAVETILE_HOST_DEVICE constexpr Index length() const { return end - begin; }
+};
+
+/// One tile, over all of K or a part of it.
+struct Work {
+  static constexpr std::uint32_t no_slot = ~0U;
+
+  std::uint32_t batch;  ///< Or group.
+  Index row;            ///< With `column`, the tile's corner.
+  Index column;
+  /// With `columns`, all of E that may be written. Only a group's may begin inside the tile.
+  Span rows;
+  Span columns;
+  Span depth;
+  /// Where the sums go if they are partial.
+  std::uint32_t slot;
+
+  [[nodiscard]] WAVETILE_HOST_DEVICE constexpr bool is_partial() const { return slot != no_slot; }
+};
+
+/// The fp32 slots of the workspace. Each is a row-major tile, cut down to E's extents.
+struct PartialSums {
+  /// Rows start on multiples of this many sums, and are added up in such runs.
+  static constexpr int run_length = 4;
+
+  float* data = nullptr;
+  int rows = 0;
+  int columns = 0;
+
+  [[nodiscard]] WAVETILE_HOST_DEVICE constexpr int slot_size() const { return rows * columns; }
+
+  [[nodiscard]] WAVETILE_HOST_DEVICE float* slot(std::uint32_t index) const {
+    return data + Index{index} * slot_size();
+  }
+};
+
+}  // namespace wavetile::detail

@@ -1,0 +1,84 @@
+// Picks the kernel, and how it splits K. Each picker returns `use(Choice{}, facts, plan)`.
+#pragma once
+
+#include <wavetile/core/cost_model.hpp>
+#include <wavetile/dispatch/choices.hpp>
+#include <wavetile/runtime/api.hpp>
+
+#if WAVETILE_CUDA
+#include <wavetile/sm90/launch.hpp>
+#else
+#include <wavetile/gfx9/launch.hpp>
+#endif
+
+namespace wavetile::detail {
+
+#if WAVETILE_CUDA
+namespace backend = sm90;
+#else
+namespace backend = gfx9;
+#endif
+
+/// Groups count as a batch of their mean size.
+template <class Problem>
+Workload workload_of(const Problem& problem, const Device& device) {
+  constexpr Axis axis = Problem::group_axis;
+  return {mean_extents(problem, axis),
+          problem.batches,
+          problem.a.batch_stride == 0 && (axis == Axis::none || axis == Axis::n),
+          problem.b.batch_stride == 0 && (axis == Axis::none || axis == Axis::m),
+          device.compute_units,
+          device.clusters};
+}
+
+inline Plan plan_of(const KernelFacts& facts, const Workload& load, int split_k) {
+  if (facts.broken != Rule::none) return {.time = 3e38F};
+  return Planner(facts.policy.tile, facts.rates, load).plan(split_k);
+}
+
+template <class Choice, class Problem, class Use>
+auto pick_one(const Problem& problem, const Device& device, int split_k, Use use) {
+  const KernelFacts& facts = backend::facts_of<Choice>(problem, device);
+  return use(Choice{}, facts, plan_of(facts, workload_of(problem, device), split_k));
+}
+
+/// The library's own choice: the default kernel that the cost model ranks first.
+template <Math M>
+struct PickDefault {
+  template <class Problem, class Use>
+  static Status pick(const Problem& problem, const Device& device, int split_k, Use use) {
+    constexpr Math math = backend::effective_math(M, Problem::traits);
+    return backend::pick_special(
+        problem,
+        [&]<class Choice>(Choice) { return pick_one<Choice>(problem, device, split_k, use); },
+        [&] {
+          return fastest<math>(Indices<backend::default_count>{}, problem, device, split_k, use);
+        });
+  }
+
+ private:
+  template <Math Mode, int... Numbers, class Problem, class Use>
+  static Status fastest(std::integer_sequence<int, Numbers...> /*numbers*/, const Problem& problem,
+                        const Device& device, int split_k, Use use) {
+    const Workload load = workload_of(problem, device);
+    const KernelFacts* facts[] = {&backend::facts_of<Default<Numbers, Mode>>(problem, device)...};
+    const Plan plans[] = {plan_of(*facts[Numbers], load, split_k)...};
+    int best = 0;
+    ((best = plans[Numbers].time < plans[best].time ? Numbers : best), ...);
+    Status status;
+    ((best == Numbers ? void(status = use(Default<Numbers, Mode>{}, *facts[best], plans[best]))
+                      : void()),
+     ...);
+    return status;
+  }
+};
+
+template <Policy P, Layout ELayout>
+struct PickExplicit {
+  template <class Problem, class Use>
+  static Status pick(const Problem& problem, const Device& device, int split_k, Use use) {
+    return pick_one<Explicit<P, ELayout>>(problem, device, split_k == 0 ? 1 : split_k, use);
+  }
+};
+
+}  // namespace wavetile::detail

@@ -1,0 +1,77 @@
+// What a call would do, asked with its own arguments. No memory is read and no kernel is compiled.
+#pragma once
+
+#include <wavetile/prerequisites.hpp>
+
+#ifdef WAVETILE_USABLE
+
+#include <cstddef>
+#include <wavetile/dispatch/dispatch.hpp>
+
+namespace wavetile {
+
+/// The kernel that `grouped_gemm` gives these arguments, on the calling thread's device. `How` is a
+/// Policy or a Math. Pointers matter only by their alignment, and null counts as aligned.
+template <auto How = Math::precise, detail::Axis Axis, class A, class B, class E, class Op,
+          class... Ds>
+[[nodiscard]] KernelInfo kernel_info(const Groups<Axis>& groups, const A& a, const B& b, const E& e,
+                                     const Fusion<Op, Ds...>& fusion,
+                                     const Options& options = {}) noexcept {
+  KernelInfo info;
+  Status status =
+      detail::dispatch<How>(detail::Describe{options, info}, groups, a, b, e, fusion.op, fusion.ds);
+  info.status = std::move(status);
+  return info;
+}
+
+template <auto How = Math::precise, detail::Axis Axis, class A, class B, class E>
+[[nodiscard]] KernelInfo kernel_info(const Groups<Axis>& groups, const A& a, const B& b, const E& e,
+                                     const Options& options = {}) noexcept {
+  return kernel_info<How>(groups, a, b, e, fuse(MultiDAdd{}), options);
+}
+
+/// The same for `gemm`.
+template <auto How = Math::precise, class A, class B, class E, class Op, class... Ds>
+[[nodiscard]] KernelInfo kernel_info(const A& a, const B& b, const E& e,
+                                     const Fusion<Op, Ds...>& fusion,
+                                     const Options& options = {}) noexcept {
+  return kernel_info<How>(detail::NoGroups{}, a, b, e, fusion, options);
+}
+
+template <auto How = Math::precise, class A, class B, class E>
+[[nodiscard]] KernelInfo kernel_info(const A& a, const B& b, const E& e,
+                                     const Options& options = {}) noexcept {
+  return kernel_info<How>(a, b, e, fuse(MultiDAdd{}), options);
+}
+
+/// Its `workspace_bytes`.
+template <auto How = Math::precise, detail::Axis Axis, class A, class B, class E, class Op,
+          class... Ds>
+[[nodiscard]] std::size_t workspace_size(const Groups<Axis>& groups, const A& a, const B& b,
+                                         const E& e, const Fusion<Op, Ds...>& fusion,
+                                         const Options& options = {}) noexcept {
+  return kernel_info<How>(groups, a, b, e, fusion, options).workspace_bytes;
+}
+
+template <auto How = Math::precise, detail::Axis Axis, class A, class B, class E>
+[[nodiscard]] std::size_t workspace_size(const Groups<Axis>& groups, const A& a, const B& b,
+                                         const E& e, const Options& options = {}) noexcept {
+  return kernel_info<How>(groups, a, b, e, options).workspace_bytes;
+}
+
+template <auto How = Math::precise, class A, class B, class E, class Op, class... Ds>
+[[nodiscard]] std::size_t workspace_size(const A& a, const B& b, const E& e,
+                                         const Fusion<Op, Ds...>& fusion,
+                                         const Options& options = {}) noexcept {
+  return kernel_info<How>(a, b, e, fusion, options).workspace_bytes;
+}
+
+template <auto How = Math::precise, class A, class B, class E>
+[[nodiscard]] std::size_t workspace_size(const A& a, const B& b, const E& e,
+                                         const Options& options = {}) noexcept {
+  return kernel_info<How>(a, b, e, options).workspace_bytes;
+}
+
+}  // namespace wavetile
+
+#endif
