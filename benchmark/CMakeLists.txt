@@ -15,6 +15,7 @@ if(fp8 IN_LIST enabled_dtypes)
   wavetile_use_backend(wavetile_accuracy)
 endif()
 wavetile_use_backend(wavetile_benchmark)
+target_compile_definitions(wavetile_benchmark PRIVATE WAVETILE_TEST_DATA="${PROJECT_SOURCE_DIR}/test/data")
 target_link_libraries(wavetile_benchmark PRIVATE benchmark::benchmark)
 
 if(_wavetile_backend STREQUAL cuda)

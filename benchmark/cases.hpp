@@ -2,6 +2,7 @@
 // parallel.
 #pragma once
 
+#include "../test/support/workloads.hpp"
 #include "measure.hpp"
 
 namespace wavetile::bench {
@@ -26,16 +27,36 @@ void add_fused(const char* group, Index m, Index n, Index k) {
   add_case<Operands<Factor<T>, RowMajorB, T, true>>(group, {m, n, k});
 }
 
-/// The sizes that ONNX Runtime's kernel explorer profiles (microsoft/onnxruntime, MIT): one and 64
-/// sequences of 384 tokens, through the projections of BERT-base and BERT-large.
-template <class T>
-void add_bert() {
-  for (const Index tokens : {384, 64 * 384}) {
-    for (const Index hidden : {768, 1024}) {
-      for (const Index depth : {1, 3, 4}) add_fused<T>("bert", tokens, hidden, depth * hidden);
-      add_fused<T>("bert", tokens, 4 * hidden, hidden);
+/// The rows of the shape files whose type is `dtype`. They are column-major, so the same memory is
+/// measured as the row-major product of B by A. `Of<L>` is a factor whose rows by K have layout L.
+template <template <Layout> class Of, class Result, Layout ALayout, Layout BLayout>
+void add_workloads(const char* dtype) {
+  for (const char* file : {"resnet50", "bert", "llm"}) {
+    for (const test::Workload& row : test::workloads(file)) {
+      if (row.dtype != dtype || row.a_layout != ALayout || row.b_layout != BLayout) continue;
+      add_case<Operands<Of<detail::transposed(BLayout)>, Of<ALayout>, Result>>(
+          file, {row.n, row.m, row.k, row.batch}, row.name);
     }
   }
+}
+
+template <class T>
+struct Unscaled {
+  template <Layout L>
+  using Of = Factor<T, Scaling::none, L>;
+};
+
+/// ResNet-50 and BERT, whose transposes are NN, NT and TN.
+template <class T>
+void add_vision_and_bert(const char* dtype) {
+  add_workloads<Unscaled<T>::template Of, T, Layout::col_major, Layout::col_major>(dtype);
+  add_workloads<Unscaled<T>::template Of, T, Layout::col_major, Layout::row_major>(dtype);
+  add_workloads<Unscaled<T>::template Of, T, Layout::row_major, Layout::col_major>(dtype);
+}
+
+template <class T>
+void add_language_models(const char* dtype) {
+  add_workloads<Unscaled<T>::template Of, bf16, Layout::row_major, Layout::col_major>(dtype);
 }
 
 }  // namespace wavetile::bench

@@ -77,7 +77,7 @@ class Peer {
 
   void run_elementwise([[maybe_unused]] Set& operands) const {
     if constexpr (Set::is_fused) {
-      const Index chunks = shape_.m * shape_.n * sizeof(E) / sizeof(Chunk<E>);
+      const Index chunks = shape_.results() * sizeof(E) / sizeof(Chunk<E>);
       add_add_gelu<E><<<detail::ceil_div(chunks, 256), 256, 0, stream()>>>(
           reinterpret_cast<Chunk<E>*>(operands.e.data()),
           reinterpret_cast<const Chunk<E>*>(operands.d0.data()),
@@ -88,7 +88,7 @@ class Peer {
 
   /// What the kernels around cuBLASLt read and write.
   static double helper_bytes(const Set& operands) {
-    const auto [m, n, k] = operands.shape;
+    const auto [m, n, k, batch] = operands.shape;
     const std::size_t widening = operands.a.bytes() + operands.b.bytes() + (m + n) * k * sizeof(E);
     return static_cast<double>(4 * operands.d0.size() * sizeof(E) + (is_mx ? widening : 0));
   }
@@ -105,9 +105,29 @@ class Peer {
     return {handle, destroy};
   }
 
-  static Owned<cublasLtMatrixLayout_t> layout(cudaDataType type, Index rows, Index columns) {
-    return create(cublasLtMatrixLayoutCreate, cublasLtMatrixLayoutDestroy, type, rows, columns,
-                  rows);
+  [[nodiscard]] Owned<cublasLtMatrixLayout_t> layout(cudaDataType type, Index rows,
+                                                     Index columns) const {
+    auto matrix = create(cublasLtMatrixLayoutCreate, cublasLtMatrixLayoutDestroy, type, rows, columns,
+                         rows);
+    const auto set = [&](cublasLtMatrixLayoutAttribute_t attribute, auto value) {
+      require(cublasLtMatrixLayoutSetAttribute(matrix.get(), attribute, &value, sizeof value));
+    };
+    if (shape_.batch > 1) {
+      set(CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, static_cast<std::int32_t>(shape_.batch));
+      set(CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, rows * columns);
+    }
+    return matrix;
+  }
+
+  template <class Factor>
+  [[nodiscard]] Owned<cublasLtMatrixLayout_t> layout_of(Index rows) const {
+    return Factor::layout == Layout::row_major ? layout(data_type<Input>, shape_.k, rows)
+                                               : layout(data_type<Input>, rows, shape_.k);
+  }
+
+  static cublasLtHandle_t library() {
+    static auto* const handle = create(cublasLtCreate, cublasLtDestroy).release();
+    return handle;
   }
 
   template <class Value>
@@ -117,7 +137,8 @@ class Peer {
 
   // cuBLASLt is column-major, so it computes the transposed product, with B first.
   void describe() {
-    set(CUBLASLT_MATMUL_DESC_TRANSA, is_b_k_major ? CUBLAS_OP_T : CUBLAS_OP_N);
+    set(CUBLASLT_MATMUL_DESC_TRANSA, Set::B::layout == Layout::row_major ? CUBLAS_OP_T : CUBLAS_OP_N);
+    set(CUBLASLT_MATMUL_DESC_TRANSB, Set::A::layout == Layout::row_major ? CUBLAS_OP_N : CUBLAS_OP_T);
     if (Set::math == Math::fast_accumulate) set(CUBLASLT_MATMUL_DESC_FAST_ACCUM, std::int8_t{1});
     if (Set::A::scaling == Scaling::row_blocks) {
       set(CUBLASLT_MATMUL_DESC_A_SCALE_MODE, CUBLASLT_MATMUL_MATRIX_SCALE_BLK128x128_32F);
@@ -143,9 +164,10 @@ class Peer {
                                                  &reductions, sizeof reductions));
     std::vector<cublasLtMatmulHeuristicResult_t> found(8);
     int count = 0;
-    require(cublasLtMatmulAlgoGetHeuristic(library_.get(), operation_.get(), b_.get(), a_.get(),
+    require(cublasLtMatmulAlgoGetHeuristic(library(), operation_.get(), b_.get(), a_.get(),
                                            e_.get(), e_.get(), preference.get(),
                                            static_cast<int>(found.size()), found.data(), &count));
+    if (count == 0) throw std::runtime_error("cuBLASLt has no kernel for this case");
     found.resize(count);
     return found;
   }
@@ -156,23 +178,19 @@ class Peer {
     const void* a = is_mx ? wide_a_.data() : operands.a.values();
     const void* b = is_mx ? wide_b_.data() : operands.b.values();
     point_at_scales(operands);
-    require(cublasLtMatmul(library_.get(), operation_.get(), &alpha, b, b_.get(), a, a_.get(),
+    require(cublasLtMatmul(library(), operation_.get(), &alpha, b, b_.get(), a, a_.get(),
                            &beta, operands.e.data(), e_.get(), operands.e.data(), e_.get(),
                            &algorithm_, workspace_.data(), workspace_.size(), stream()));
   }
-
-  static constexpr bool is_b_k_major = Set::B::layout == Layout::row_major;
 
   Case shape_;
   DeviceBuffer<E> wide_a_{static_cast<std::size_t>(is_mx ? shape_.m * shape_.k : 0)};
   DeviceBuffer<E> wide_b_{static_cast<std::size_t>(is_mx ? shape_.n * shape_.k : 0)};
   DeviceBuffer<char> workspace_{std::size_t{32} << 20};
-  Owned<cublasLtHandle_t> library_ = create(cublasLtCreate, cublasLtDestroy);
   Owned<cublasLtMatmulDesc_t> operation_ =
-      create(cublasLtMatmulDescCreate, cublasLtMatmulDescDestroy, CUBLAS_COMPUTE_32F, CUDA_R_32F);
-  Owned<cublasLtMatrixLayout_t> a_ = layout(data_type<Input>, shape_.k, shape_.m);
-  Owned<cublasLtMatrixLayout_t> b_ = is_b_k_major ? layout(data_type<Input>, shape_.k, shape_.n)
-                                                  : layout(data_type<Input>, shape_.n, shape_.k);
+      create(cublasLtMatmulDescCreate, cublasLtMatmulDescDestroy, Set::math == Math::tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F, CUDA_R_32F);
+  Owned<cublasLtMatrixLayout_t> a_ = layout_of<typename Set::A>(shape_.m);
+  Owned<cublasLtMatrixLayout_t> b_ = layout_of<typename Set::B>(shape_.n);
   Owned<cublasLtMatrixLayout_t> e_ = layout(data_type<E>, shape_.n, shape_.m);
   cublasLtMatmulAlgo_t algorithm_{};
 };

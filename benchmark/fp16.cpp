@@ -6,5 +6,5 @@ void wavetile::bench::add_fp16_cases() {
   add_fused<fp16>("fused", 4096, 4096, 4096);
   add_fused<fp16>("fused", 8192, 8192, 1024);
   add_case<Plain<fp16>>("unaligned", {4095, 4097, 4099});
-  add_bert<fp16>();
+  add_vision_and_bert<fp16>("fp16");
 }

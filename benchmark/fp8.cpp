@@ -10,4 +10,5 @@ void wavetile::bench::add_fp8_cases() {
     add_case<Operands<Fp8, Fp8, bf16, false, Math::fast_accumulate>>("fast", square);
     add_case<Operands<Activations, Weights, bf16>>("blocks", square);
   }
+  add_language_models<e4m3>("fp8");
 }

@@ -41,11 +41,11 @@ inline Stream stream() {
 }
 
 /// Several calls, captured in a graph so that the host's launch cost stays out of their time.
-class Batch {
+class Graph {
  public:
   /// `enqueue(i)` puts call i on `stream()`.
   template <class Enqueue>
-  Batch(int calls, Enqueue enqueue) : calls_(calls) {
+  Graph(int calls, Enqueue enqueue) : calls_(calls) {
     GPU(Graph_t) graph = nullptr;
     require(GPU(StreamBeginCapture)(stream(), GPU(StreamCaptureModeRelaxed)));
     for (int call = 0; call < calls; ++call) enqueue(call);
@@ -57,10 +57,10 @@ class Batch {
     require(GPU(GraphLaunch)(executable_, stream()));  // The first launch uploads the graph.
   }
 
-  Batch(const Batch&) = delete;
-  Batch& operator=(const Batch&) = delete;
+  Graph(const Graph&) = delete;
+  Graph& operator=(const Graph&) = delete;
 
-  ~Batch() {
+  ~Graph() {
     static_cast<void>(GPU(EventDestroy)(start_));
     static_cast<void>(GPU(EventDestroy)(stop_));
     static_cast<void>(GPU(GraphExecDestroy)(executable_));

@@ -1,8 +1,26 @@
 // Times Wavetile on the GPU, beside cuBLASLt on NVIDIA. docs/performance.md describes the method.
+#include <algorithm>
+#include <cmath>
+#include <cstdio>
 #include <exception>
 #include <iostream>
 
 #include "cases.hpp"
+
+namespace {
+
+void print_summary() {
+  for (const auto& [group, ratios] : wavetile::bench::speedups) {
+    double logs = 0;
+    for (const double ratio : ratios) logs += std::log(ratio);
+    // Standard output may be JSON or CSV.
+    std::fprintf(stderr, "%-12s %3zu cases: geometric mean %.3f, worst %.2f\n", group.c_str(),
+                 ratios.size(), std::exp(logs / static_cast<double>(ratios.size())),
+                 std::ranges::min(ratios));
+  }
+}
+
+}  // namespace
 
 int main(int argc, char** argv) try {
   namespace bench = wavetile::bench;
@@ -23,6 +41,7 @@ int main(int argc, char** argv) try {
   }
   benchmark::RunSpecifiedBenchmarks();
   benchmark::Shutdown();
+  print_summary();
   return bench::has_failed ? 1 : 0;
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

@@ -4,6 +4,7 @@
 #include <benchmark/benchmark.h>
 
 #include <algorithm>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -20,14 +21,17 @@ inline constexpr int rounds = 15;
 /// Set by a case that fails, so that the program's exit status can tell.
 inline bool has_failed = false;
 
+/// For each group, the peer's time over ours in each of its cases.
+inline std::map<std::string, std::vector<double>> speedups;
+
 inline double median(std::vector<double> values) {
   std::ranges::sort(values);
   return values[values.size() / 2];
 }
 
-inline double median_seconds(const Batch& batch) {
-  std::vector<double> seconds(5);
-  for (double& value : seconds) value = batch.seconds_per_call();
+inline double median_seconds(const Graph& graph) {
+  std::vector<double> seconds(3);
+  for (double& value : seconds) value = graph.seconds_per_call();
   return median(seconds);
 }
 
@@ -43,11 +47,11 @@ inline double copy_bandwidth() {
     constexpr unsigned chunks = 1U << 25;
     const auto from = normal_values<float>(Index{4} * chunks, 0);
     DeviceBuffer<float4> to(chunks);
-    const Batch batch(4, [&](int) {
+    const Graph graph(4, [&](int) {
       copy<<<chunks / 256, 256, 0, stream()>>>(to.data(),
                                                reinterpret_cast<const float4*>(from.data()));
     });
-    return 2.0 * chunks * sizeof(float4) / median_seconds(batch);
+    return 2.0 * chunks * sizeof(float4) / median_seconds(graph);
   }();
   return bandwidth;
 }
@@ -57,7 +61,7 @@ template <class Set>
 class Rotation {
  public:
   explicit Rotation(const Case& shape) {
-    constexpr std::size_t past_the_cache = std::size_t{300} << 20;
+    constexpr std::size_t past_the_cache = std::size_t{200} << 20;
     do {
       sets_.emplace_back(shape, sets_.size());
     } while (sets_.size() * sets_.front().bytes() < past_the_cache);
@@ -66,21 +70,35 @@ class Rotation {
   Set& front() { return sets_.front(); }
 
   template <class Enqueue>
-  Batch batch(Enqueue enqueue) {
+  Graph graph(Enqueue enqueue) {
     const auto count = static_cast<int>(sets_.size());
-    return Batch(detail::round_up(8, count), [&](int call) { enqueue(sets_[call % count]); });
+    // Long calls need no company to hide the launch of the graph.
+    const Case& shape = front().shape;
+    const int least = shape.results() * shape.k > Index{1} << 38 ? 1 : 8;
+    return Graph(detail::round_up(least, count), [&](int call) { enqueue(sets_[call % count]); });
   }
 
  private:
   std::vector<Set> sets_;
 };
 
+inline std::string text_of(const KernelInfo& kernel) {
+  const Shape& tile = kernel.policy.tile;
+  return detail::concat(tile.m, "x", tile.n, "x", tile.k,
+                        kernel.split_k == 1          ? ""
+                        : kernel.split_k == stream_k ? " stream-K"
+                                                     : detail::concat(" split ", kernel.split_k),
+                        kernel.workspace_bytes > 0 ? " workspace" : "");
+}
+
 template <class Set>
-void measure(benchmark::State& state, const Case& shape) {
+void measure(benchmark::State& state, [[maybe_unused]] const std::string& group, const Case& shape) {
   Rotation<Set> rotation(shape);
   Set& first = rotation.front();
-  DeviceBuffer<char> workspace(first.with_arguments(
-      [](const auto&... arguments) { return workspace_size<Set::math>(arguments...); }));
+  const KernelInfo kernel = first.with_arguments(
+      [](const auto&... arguments) { return kernel_info<Set::math>(arguments...); });
+  state.SetLabel(text_of(kernel));
+  DeviceBuffer<char> workspace(kernel.workspace_bytes);
   const Options options{.stream = stream(), .workspace = {workspace.data(), workspace.size()}};
   const auto run_wavetile = [&](Set& operands) {
     require(operands.with_arguments(
@@ -89,14 +107,14 @@ void measure(benchmark::State& state, const Case& shape) {
   first.poison_result();
   run_wavetile(first);
   require_right_result("Wavetile", first);
-  const Batch ours = rotation.batch(run_wavetile);
+  const Graph ours = rotation.graph(run_wavetile);
 
 #if WAVETILE_CUDA
-  Peer<Set> peer(first, [&](auto enqueue) { return median_seconds(rotation.batch(enqueue)); });
+  Peer<Set> peer(first, [&](auto enqueue) { return median_seconds(rotation.graph(enqueue)); });
   first.poison_result();
   peer.run(first);
   require_right_result(Peer<Set>::name, first, Peer<Set>::product_rounding);
-  const Batch theirs = rotation.batch([&](Set& operands) { peer.run(operands); });
+  const Graph theirs = rotation.graph([&](Set& operands) { peer.run(operands); });
   std::vector<double> their_seconds;
 #endif
 
@@ -111,13 +129,14 @@ void measure(benchmark::State& state, const Case& shape) {
 
   const double seconds = median(our_seconds);
   state.counters["us"] = seconds * 1e6;
-  state.counters["TFLOP/s"] = 2e-12 * static_cast<double>(shape.m * shape.n * shape.k) / seconds;
+  state.counters["TFLOP/s"] = 2e-12 * static_cast<double>(shape.results() * shape.k) / seconds;
   state.counters["GB/s"] = 1e-9 * static_cast<double>(first.bytes()) / seconds;
 #if WAVETILE_CUDA
   state.counters["peer_us"] = median(their_seconds) * 1e6;
   state.counters["speedup"] = median(their_seconds) / seconds;
+  speedups[group].push_back(median(their_seconds) / seconds);
   if (const double bytes = Peer<Set>::helper_bytes(first); bytes > 0) {
-    const double helpers = median_seconds(rotation.batch([&](Set& operands) {
+    const double helpers = median_seconds(rotation.graph([&](Set& operands) {
       peer.dequantize_inputs(operands);
       peer.run_elementwise(operands);
     }));
@@ -127,20 +146,20 @@ void measure(benchmark::State& state, const Case& shape) {
 }
 
 template <class Set>
-void add_case(const std::string& group, const Case& shape) {
+void add_case(const std::string& group, const Case& shape, std::string name = "") {
   const std::string a = Set::A::name();
   const std::string b = Set::B::name();
-  const std::string name = detail::concat(group, "/", a, a == b ? "" : "_by_" + b, "/", shape.m,
+  if (name.empty()) name = detail::concat(a, a == b ? "" : "_by_" + b, "/", shape.m,
                                           "x", shape.n, "x", shape.k);
-  const auto run = [shape](benchmark::State& state) {
+  const auto run = [group, shape](benchmark::State& state) {
     try {
-      measure<Set>(state, shape);
+      measure<Set>(state, group, shape);
     } catch (const std::runtime_error& error) {
       has_failed = true;
       state.SkipWithError(error.what());
     }
   };
-  benchmark::RegisterBenchmark(name.c_str(), run)
+  benchmark::RegisterBenchmark((group + "/" + name).c_str(), run)
       ->UseManualTime()
       ->Iterations(rounds)
       ->Unit(benchmark::kMicrosecond);

@@ -10,11 +10,14 @@ namespace wavetile::bench {
 
 using detail::Scaling;
 
-/// A, E and the Ds are row-major.
+/// A batch of dense problems, whose E and Ds are row-major.
 struct Case {
   Index m;
   Index n;
   Index k;
+  Index batch = 1;
+
+  [[nodiscard]] Index results() const { return batch * m * n; }
 };
 
 template <class T>
@@ -40,7 +43,7 @@ DeviceBuffer<T> normal_values(Index count, std::uint64_t seed, float deviation =
 }
 
 /// `rows` x `k` normal random values: A, or the transpose of B. Narrow types are quantised, with
-/// one scale for all if they have none for blocks.
+/// one scale for all if they have none for blocks, and come in no batch.
 template <class T, Scaling S = Scaling::none, Layout L = Layout::row_major>
 class Factor {
  public:
@@ -49,7 +52,8 @@ class Factor {
   static constexpr Layout layout = L;
   static constexpr bool is_narrow = detail::bits_of<T> <= 8;
 
-  Factor(Index rows, Index k, std::uint64_t seed, float deviation) : rows_(rows), k_(k) {
+  Factor(Index rows, Index k, Index batch, std::uint64_t seed, float deviation)
+ : rows_(rows), k_(k), batch_{batch, rows * k} {
     if constexpr (is_narrow) {
       values_ = DeviceBuffer<T>(rows * k);
       scales_ = Scales(S == Scaling::none ? 1 : scale_rows() * blocks());
@@ -57,13 +61,13 @@ class Factor {
       require(quantize(row_major(source.data(), rows, k), view(), {.stream = stream()}));
       require(synchronize(stream()));
     } else {
-      values_ = normal_values<T>(rows * k, seed, deviation);
+      values_ = normal_values<T>(batch * rows * k, seed, deviation);
     }
   }
 
   /// Float scales lie as cuBLASLt demands.
   auto view() {
-    const MatrixView<T, L> values{values_.data(), rows_, k_, L == Layout::row_major ? k_ : rows_};
+    const MatrixView<T, L> values{values_.data(), rows_, k_, L == Layout::row_major ? k_ : rows_, batch_};
     if constexpr (S == Scaling::mx) {
       return mx(values, row_major(scales_.data(), rows_, blocks()));
     } else if constexpr (S == Scaling::row_blocks) {
@@ -96,6 +100,7 @@ class Factor {
 
   Index rows_;
   Index k_;
+  Batch batch_;
   DeviceBuffer<T> values_;
   Scales scales_;
 };
@@ -119,17 +124,17 @@ struct Operands {
   /// B is scaled so that the product's elements are near 1, where Gelu bends.
   Operands(const Case& size, std::uint64_t seed)
       : shape(size),
-        a(size.m, size.k, 4 * seed, 1),
-        b(size.n, size.k, 4 * seed + 1, 1 / sqrtf(static_cast<float>(size.k))),
-        d0(normal_values<E>(IsFused ? size.m * size.n : 0, 4 * seed + 2)),
-        d1(normal_values<E>(IsFused ? size.m * size.n : 0, 4 * seed + 3)),
-        e(size.m * size.n) {}
+        a(size.m, size.k, size.batch, 4 * seed, 1),
+        b(size.n, size.k, size.batch, 4 * seed + 1, 1 / sqrtf(static_cast<float>(size.k))),
+        d0(normal_values<E>(IsFused ? size.results() : 0, 4 * seed + 2)),
+        d1(normal_values<E>(IsFused ? size.results() : 0, 4 * seed + 3)),
+        e(size.results()) {}
 
   /// Calls `use` with the arguments of `gemm`.
   template <class Use>
   auto with_arguments(Use use) {
     const auto full = [&](DeviceBuffer<E>& buffer) {
-      return row_major(buffer.data(), shape.m, shape.n);
+      return batched(row_major(buffer.data(), shape.m, shape.n), shape.batch, shape.m * shape.n);
     };
     if constexpr (IsFused) {
       return use(a.view(), transposed(b.view()), full(e), fuse(Gelu{}, full(d0), full(d1)));

@@ -27,6 +27,11 @@ struct Conversion {
     return {source.transposed(), target.transposed(), blocks.transposed(), factors.transposed()};
   }
 
+  [[nodiscard]] WAVETILE_HOST_DEVICE Conversion of_batch(Index batch) const {
+    return {source.of_batch(batch), target.of_batch(batch),
+            {blocks.scales.of_batch(batch), blocks.row_shift, blocks.column_shift}, factors};
+  }
+
   [[nodiscard]] WAVETILE_HOST_DEVICE Index runs_per_row() const {
     return ceil_div(target.columns, run_length);
   }
@@ -52,6 +57,8 @@ template <class Work>
 struct ConvertElements {
   Work work;
 
+  [[nodiscard]] WAVETILE_HOST_DEVICE ConvertElements of_batch(Index batch) const { return {work.of_batch(batch)}; }
+
   template <class Memory>
   WAVETILE_HOST_DEVICE void operator()(Memory /*memory*/, Index index) const {
     const Index row = index / work.runs_per_row();
@@ -74,6 +81,8 @@ struct ConvertWholeRuns {
   static constexpr int rows_at_once = 4;
 
   Work work;
+
+  [[nodiscard]] WAVETILE_HOST_DEVICE ConvertWholeRuns of_batch(Index batch) const { return {work.of_batch(batch)}; }
 
   template <class Memory>
   WAVETILE_HOST_DEVICE void operator()(Memory /*memory*/, Index index) const {
@@ -191,7 +200,7 @@ void choose_scales(Executor& executor, Strided<const From> source, ScaleGrid<Sca
   update(false);
 }
 
-/// Each index turns over a patch of 8 x 8 one-byte elements. Both matrices are row-major.
+/// Each index turns over a patch of 8 x 8 elements. Both matrices are row-major.
 template <class T>
 struct TransposePatches {
   Strided<const T> source;
@@ -201,6 +210,10 @@ struct TransposePatches {
   /// A group of 32 threads takes 4 x 8 patches, so that it reads and writes whole sectors.
   static constexpr int group_rows = 4 * run_length;
   static constexpr int group_columns = 8 * run_length;
+
+  [[nodiscard]] WAVETILE_HOST_DEVICE TransposePatches of_batch(Index batch) const {
+    return {source.of_batch(batch), target.of_batch(batch), has_whole_runs};
+  }
 
   [[nodiscard]] WAVETILE_HOST_DEVICE Index groups_per_row() const {
     return ceil_div(target.columns, group_columns);
@@ -224,6 +237,7 @@ struct TransposePatches {
 
   template <class Memory, bool Whole>
   WAVETILE_HOST_DEVICE void turn_over(Index row, Index column) const {
+    constexpr int bits = bits_of<T>;
     Array<typename Strided<T>::Words, run_length> patch;
     WAVETILE_UNROLL
     for (int i = 0; i < run_length; ++i) {
@@ -233,7 +247,7 @@ struct TransposePatches {
     for (int j = 0; j < run_length; ++j) {
       typename Strided<T>::Words line{};
       WAVETILE_UNROLL
-      for (int i = 0; i < run_length; ++i) add_bits(line, 8 * i, 8, bits_at(patch[i], 8 * j, 8));
+      for (int i = 0; i < run_length; ++i) add_bits(line, bits * i, bits, bits_at(patch[i], bits * j, bits));
       if (row + j < target.rows) target.template store_codes<Memory, Whole>(row + j, column, line);
     }
   }

@@ -32,6 +32,7 @@ struct Strided {
   Index columns;
   Index row_stride;
   Index column_stride;
+  Index batch_stride = 0;
 
   static Strided of(const AnyView& view) {
     return {static_cast<T*>(const_cast<void*>(view.data)), view.rows, view.columns,
@@ -39,13 +40,17 @@ struct Strided {
   }
 
   [[nodiscard]] Strided transposed() const {
-    return {data, columns, rows, column_stride, row_stride};
+    return {data, columns, rows, column_stride, row_stride, batch_stride};
+  }
+
+  [[nodiscard]] WAVETILE_HOST_DEVICE Strided of_batch(Index batch) const {
+    return {element_address(data, batch * batch_stride), rows, columns, row_stride, column_stride};
   }
 
   [[nodiscard]] bool has_whole_runs() const {
     constexpr Index alignment = alignof(Raw);
     return column_stride == 1 && columns % run_length == 0 && is_aligned(data, alignment) &&
-           row_stride * bits_of<T> % (8 * alignment) == 0;
+           (row_stride | batch_stride) * bits_of<T> % (8 * alignment) == 0;
   }
 
   /// The codes from `column`, a multiple of eight, on. Those past the end of the row are zeros.
@@ -121,8 +126,8 @@ struct ScaleGrid {
   }
 
   [[nodiscard]] ScaleGrid<const Scale> read_only() const {
-    const auto& [data, rows, columns, row_stride, column_stride] = scales;
-    return {{data, rows, columns, row_stride, column_stride}, row_shift, column_shift};
+    const auto& [data, rows, columns, row_stride, column_stride, batch_stride] = scales;
+    return {{data, rows, columns, row_stride, column_stride, batch_stride}, row_shift, column_shift};
   }
 
   [[nodiscard]] WAVETILE_HOST_DEVICE Scale* address(Index row, Index column) const {

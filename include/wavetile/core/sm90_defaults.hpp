@@ -9,6 +9,10 @@ namespace wavetile::detail::sm90 {
 
 inline constexpr int default_count = 6;
 
+inline constexpr float start_time = 2000;
+inline constexpr float pass_time = 2200;
+inline constexpr float own_bandwidth = 24;
+
 constexpr Policy default_policy(int index, Math math, const ProblemTraits& given) {
   constexpr Array<Shape, default_count> for_wgmma{
       {{128, 256}, {128, 192}, {128, 128}, {128, 64}, {64, 128}, {64, 64}}};
@@ -45,11 +49,11 @@ constexpr Rates rates_of(const Policy& policy, const ProblemTraits& traits) {
                                static_cast<float>(size_of(traits.b.type)) / 7400;
   return {.step = step,
           .tile = hides_epilogue ? 0 : area / 24,
-          .start = 2000 + (hides_epilogue ? area / 16 : 0),
+          .start = start_time + (hides_epilogue ? area / 16 : 0),
           .cu_bandwidth = 90,
           .l2_bandwidth = 60,
-          .own_bandwidth = 24,
-          .second_kernel = 2200,
+          .own_bandwidth = own_bandwidth,
+          .second_kernel = pass_time,
           .adds_in_cluster = can_add_in_cluster(policy, traits)};
 }
 

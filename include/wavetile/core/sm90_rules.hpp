@@ -29,6 +29,15 @@ WAVETILE_HOST_DEVICE constexpr int product_count(Math math) {
   return math == Math::split_bf16 ? 6 : 1;
 }
 
+/// The matrices that stand for an fp32 operand: the high piece with its infinities and NaNs, and
+/// then the three pieces without them. Those would meet zeros in the other products, and give NaN.
+inline constexpr int piece_planes = 4;
+
+/// Without D tensors to load, their warps help to copy an operand that TMA cannot address.
+constexpr int loading_warps(const ProblemTraits& traits) {
+  return traits.full_d_bytes + traits.vector_ds > 0 ? 1 : 2;
+}
+
 /// wgmma reads from shared memory only what it multiplies, and FP8 and tf32 only if K-major.
 constexpr OperandTraits after_prepass(const OperandTraits& operand, const OperandRoute& route,
                                       Math math = Math::precise) {

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <wavetile/core/problem.hpp>
 #include <wavetile/core/sm90_rules.hpp>
-#include <wavetile/core/tile_order.hpp>
+#include <wavetile/sm90/schedule.hpp>
 #include <wavetile/sm90/shared_tile.hpp>
 #include <wavetile/sm90/sync.hpp>
 #include <wavetile/sm90/tensor_map.hpp>
@@ -13,15 +13,15 @@ namespace wavetile::detail::sm90 {
 
 inline constexpr int threads_per_block = (1 + consumer_count) * warps_per_group * warp_size;
 
-/// The problem is what the pre-passes leave. With `TurnsE`, E is stored transposed.
-template <class Choice, class ProblemType, bool TurnsE = false>
+/// The problem is what the pre-passes leave of the `Given` one. With `TurnsE`, E is stored transposed.
+template <class Choice, class Given, class ProblemType, bool TurnsE = false>
 struct Config {
   using Problem = ProblemType;
   using A = typename Problem::A;
   using B = typename Problem::B;
 
  private:
-  static constexpr Policy policy = Choice::resolve(Arch::sm90, Problem::traits).policy;
+  static constexpr Policy policy = Choice::resolve(Arch::sm90, Given::traits).policy;
   static constexpr SharedBudget budget = shared_budget(policy, Problem::traits);
 
  public:
@@ -31,7 +31,16 @@ struct Config {
   static constexpr int tile_k = policy.tile.k;
   static constexpr bool is_direct = policy.epilogue == Epilogue::direct;
   static constexpr bool turns_e = TurnsE;
+  static constexpr bool uses_ffma = sm90::uses_ffma(policy, Problem::traits);
+  static constexpr int products = product_count(policy.math);
+  static constexpr bool can_split = Problem::group_axis == Axis::none;
+  static constexpr bool can_add_in_cluster =
+      can_split && sm90::can_add_in_cluster(policy, Problem::traits);
+  static constexpr int loading_lanes = loading_warps(Problem::traits) * warp_size;
   static constexpr bool has_promotion = promotes(policy, Problem::traits);
+  static constexpr int promotion_depth = detail::promotion_depth(
+      Problem::traits,
+      {route_to(B::traits.type, A::scaling), route_to(B::traits.type, B::scaling)});
   /// Else wgmma reads A from shared memory as it is.
   static constexpr bool widens_a = bits_of<typename A::Element> < bits_of<typename B::Element>;
   static constexpr bool folds_a_scales =
@@ -79,55 +88,11 @@ struct Parameters {
   ScaleMatrix a_scales;
   ScaleMatrix b_scales;
   float* amax;
-  /// Of clusters, whose blocks take tiles that lie one above the other.
-  TileOrder order;
-  int cluster_size;
-  std::uint32_t k_steps;
+  Grid grid;
+  PartialSums partial_sums;
 };
 
 template <class C>
 using ParametersOf = Parameters<C::Problem::d_count>;
-
-struct Origin {
-  Index row;
-  Index column;
-};
-
-/// The tiles of this block. Every role walks them through this one class, so none can disagree.
-template <class C>
-class Schedule {
- public:
-  WAVETILE_DEVICE Schedule(const TileOrder& order, int cluster_size)
-      : order_(order),
-        cluster_{cluster_size, static_cast<int>(blockIdx.x & (cluster_size - 1))},
-        worker_(blockIdx.x >> (cluster_size - 1)),
-        rounds_(order.rounds_of(worker_)) {}
-
-  [[nodiscard]] WAVETILE_DEVICE Cluster cluster() const { return cluster_; }
-  [[nodiscard]] WAVETILE_DEVICE std::uint32_t rounds() const { return rounds_; }
-
-  [[nodiscard]] WAVETILE_DEVICE Origin tile(std::uint32_t round) const {
-    const TileIndex index = order_.tile(worker_, round);
-    return {Index{index.row * cluster_.size + cluster_.rank} * C::tile_m,
-            Index{index.column} * C::tile_n};
-  }
-
-  /// Calls `body` with the origin of each part of E that `consumer` computes.
-  template <class Body>
-  WAVETILE_DEVICE void for_each_part(int consumer, Body body) const {
-    constexpr int stride = C::ping_pong ? consumer_count : 1;
-    for (std::uint32_t round = consumer % stride; round < rounds_; round += stride) {
-      const Origin origin = tile(round);
-      body(Origin{origin.row + C::first_row_of(consumer),
-                  origin.column + C::first_column_of(consumer)});
-    }
-  }
-
- private:
-  const TileOrder& order_;
-  Cluster cluster_;
-  std::uint32_t worker_;
-  std::uint32_t rounds_;
-};
 
 }  // namespace wavetile::detail::sm90

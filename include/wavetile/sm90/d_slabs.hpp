@@ -5,6 +5,7 @@
 #include <wavetile/core/functors.hpp>
 #include <wavetile/sm90/config.hpp>
 #include <wavetile/sm90/copy.hpp>
+#include <wavetile/sm90/copy_by_lanes.hpp>
 #include <wavetile/sm90/fragment.hpp>
 
 namespace wavetile::detail::sm90 {
@@ -17,31 +18,28 @@ struct MatrixSlab {
                           is_row_major ? Columns : block_rows>;
   Tile tile;
 
-  static Status describe(GlobalMatrix& matrix, const D& d, Index m, Index n) {
+  static Status describe(GlobalMatrix& matrix, const D& d, const ProblemShape& problem) {
     // An unread D is an empty matrix, which loads as zeros.
-    matrix = global_matrix(d.data, d.data == nullptr ? 0 : m, d.data == nullptr ? 0 : n, d.ld,
-                           is_row_major);
+    const Index m = d.data == nullptr ? 0 : problem.m;
+    matrix = global_matrix(d, m, problem.n, problem.batches, is_row_major);
     return encode_map<Tile>(matrix);
   }
 
   /// Returns the bytes that TMA will report to `full`.
-  WAVETILE_DEVICE int fill(const GlobalMatrix& matrix, Origin at, const Barrier& full,
-                           float /*absent*/) {
-    if (!matrix.has_map) {
-      load_by_lanes(tile, matrix, corner(at));
-      return 0;
+  WAVETILE_DEVICE int fill(const GlobalMatrix& matrix, std::uint32_t batch, Origin at,
+                           const Barrier& full, float /*absent*/) {
+    const Corner corner = matrix.corner(batch, at.row, at.column, is_row_major);
+    if (!matrix.has_map()) {
+      start_load_by_lanes<warp_size>(
+          tile, patch_of<Tile>(matrix, corner, matrix.lines, matrix.length), full);
+    } else if (elect_one()) {
+      start_tma_load(tile, matrix, corner, full);
     }
-    if (elect_one()) start_tma_load(tile, matrix, corner(at), full);
-    return Tile::bytes;
+    return matrix.box_bytes;
   }
 
   [[nodiscard]] WAVETILE_DEVICE Fragment fragment(int row, int column) const {
     return load_fragment<is_row_major>(tile, row, column);
-  }
-
- private:
-  WAVETILE_DEVICE static Corner corner(Origin at) {
-    return Corner::of(at.row, at.column, is_row_major);
   }
 };
 
@@ -51,16 +49,17 @@ struct alignas(16) VectorSlab {
   static constexpr bool is_per_row = D::kind == DKind::per_row;
   float values[block_rows];
 
-  static Status describe(GlobalMatrix& matrix, const D& d, Index m, Index n) {
-    const Index length = is_per_row ? m : n;
-    matrix = global_matrix(d.data, 1, d.data == nullptr ? 0 : length, length, true);
+  static Status describe(GlobalMatrix& matrix, const D& d, const ProblemShape& problem) {
+    const Index length = is_per_row ? problem.m : problem.n;
+    matrix = global_matrix(d, 1, d.data == nullptr ? 0 : length, problem.batches, true);
     return {};
   }
 
-  WAVETILE_DEVICE int fill(const GlobalMatrix& matrix, Origin at, const Barrier& /*full*/,
-                           float absent) {
+  WAVETILE_DEVICE int fill(const GlobalMatrix& matrix, std::uint32_t batch, Origin at,
+                           const Barrier& /*full*/, float absent) {
     const Index first = is_per_row ? at.row : at.column;
-    const auto* data = static_cast<const typename D::Element*>(matrix.data);
+    const auto* data =
+        static_cast<const typename D::Element*>(matrix.data) + batch * matrix.batch_stride;
     WAVETILE_UNROLL
     for (int turn = 0; turn < (is_per_row ? block_rows : Columns) / warp_size; ++turn) {
       const int i = turn * warp_size + lane_id();
@@ -83,14 +82,14 @@ struct alignas(16) VectorSlab {
 /// A scalar needs no slab: each consumer reads it for itself.
 template <class D>
 struct NoSlab {
-  static Status describe(GlobalMatrix& matrix, const D& d, Index /*m*/, Index /*n*/) {
-    matrix = global_matrix(d.data, 1, 1, 1, true);
+  static Status describe(GlobalMatrix& matrix, const D& d, const ProblemShape& problem) {
+    matrix = global_matrix(d, 1, 1, problem.batches, true);
     return {};
   }
 
-  WAVETILE_DEVICE static float value(const GlobalMatrix& matrix, float absent) {
+  WAVETILE_DEVICE static float value(const GlobalMatrix& matrix, std::uint32_t batch, float absent) {
     const auto* data = static_cast<const typename D::Element*>(matrix.data);
-    return data == nullptr ? absent : static_cast<float>(*data);
+    return data == nullptr ? absent : static_cast<float>(data[batch * matrix.batch_stride]);
   }
 };
 
@@ -132,7 +131,8 @@ WAVETILE_DEVICE void feed(DSlabs<C>& slabs, Ring<C::d_slots>& ring,
                           const Array<GlobalMatrix, DCount>& ds, const Schedule<C>& schedule,
                           int consumer) {
   RingPosition<C::d_slots> position;
-  schedule.for_each_part(consumer, [&](Origin part) {
+  const auto feed_part = [&](const Work& work, Origin part) {
+    if (work.is_partial() && !schedule.adds_in_cluster()) return;
     WAVETILE_NO_UNROLL
     for (int index = 0; index < SlabGrid<C>::count; ++index, position.advance()) {
       ring.wait_until_empty(position);
@@ -142,13 +142,14 @@ WAVETILE_DEVICE void feed(DSlabs<C>& slabs, Ring<C::d_slots>& ring,
         using D = DAt<typename C::Problem, decltype(d)::value>;
         if constexpr (D::kind != DKind::scalar) {
           auto& slab = slabs.template slab<decltype(d)::value>(consumer, position);
-          bytes += slab.fill(ds[d.value], SlabGrid<C>::origin(part, index), full,
+          bytes += slab.fill(ds[d.value], work.batch, SlabGrid<C>::origin(part, index), full,
                              D::template absent<Op>);
         }
       });
       full.arrive_expecting(lane_id() == 0 ? bytes : 0);
     }
-  });
+  };
+  schedule.for_each_part(consumer, feed_part, [](const Work& /*work*/) {});
 }
 
 }  // namespace wavetile::detail::sm90

@@ -21,13 +21,28 @@ constexpr bool has_few_rows(Index rows, Index weight_rows) {
   return rows <= 2 * block_rows && rows <= weight_rows;
 }
 
+/// `traits` are the caller's.
+constexpr KernelFacts few_rows_facts(const ProblemTraits& traits) {
+  const Policy policy = sm90::resolve({.tile = {64, 64, 128}, .epilogue = Epilogue::direct}, traits);
+  Rates rates = detail::rates_of(policy, Arch::sm90, traits);
+  rates.step = 800;
+  rates.a_bytes = static_cast<float>(bytes_in(policy.tile.k, traits.a.type));
+  rates.b_bytes = static_cast<float>(bytes_in(policy.tile.k, traits.b.type));
+  return {{policy}, rates};
+}
+
 /// The choice of that kernel.
 template <Weights W>
 struct FewRows {
   static constexpr Resolution resolve(Arch /*arch*/, const ProblemTraits& traits) {
-    return {sm90::resolve({.tile = {64, 64, 128}, .epilogue = Epilogue::direct}, traits)};
+    return {few_rows_facts(traits).policy};
   }
 };
+
+template <class Choice>
+inline constexpr bool is_few_rows = false;
+template <Weights W>
+inline constexpr bool is_few_rows<FewRows<W>> = true;
 
 template <class T, DKind K, int R>
 constexpr auto turned(const DTensor<T, K, R>& d) {
@@ -36,15 +51,15 @@ constexpr auto turned(const DTensor<T, K, R>& d) {
                          : K == DKind::per_row    ? DKind::per_column
                          : K == DKind::per_column ? DKind::per_row
                                                   : K;
-  return DTensor<T, kind, R>{d.data, d.ld};
+  return DTensor<T, kind, R>{d.data, d.ld, d.batch_stride};
 }
 
 /// The problem of the transposed product. E stays as it lies, which the kernel must be told.
-template <class... Types>
-constexpr auto turned(const Problem<Types...>& problem) {
-  auto result =
-      with_inputs(problem, problem.b, problem.a,
-                  unpack(problem.ds, [](const auto&... ds) { return tuple_of(turned(ds)...); }));
+template <Axis GroupAxis, class... Types>
+constexpr auto turned(const Problem<GroupAxis, Types...>& problem) {
+  auto result = assemble<transposed(GroupAxis)>(
+      problem, problem.b, problem.a, problem.e,
+      unpack(problem.ds, [](const auto&... ds) { return tuple_of(turned(ds)...); }));
   result.m = problem.n;
   result.n = problem.m;
   return result;

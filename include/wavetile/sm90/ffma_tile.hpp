@@ -2,89 +2,142 @@
 #pragma once
 
 #include <wavetile/sm90/config.hpp>
+#include <wavetile/sm90/fragment.hpp>
 
 namespace wavetile::detail::sm90 {
 
-/// Leaves its sums in wgmma's layout, so that the ring and the epilogue serve it unchanged. Until
-/// then lanes that read the same part of B are neighbours, which halves the cost of those reads.
+/// A warp has the same rows and columns as with wgmma, in patches of 16 x 32. Each lane has 4 x 4 of
+/// every patch, which needs the fewest reads. At the end the sums move to wgmma's layout, so that
+/// the epilogue serves unchanged.
 template <class C>
 class FfmaTile {
+  static constexpr int side = 4;
+  static constexpr int patches = C::consumer_n / ffma_patch_columns;
+  /// [row or column][k]
+  using Square = Array<Packed<float, side>, side>;
+
  public:
   static constexpr int stages_in_flight = 0;
   static constexpr int releasing_lanes = warp_size;
+  using WarpMemory = SharedTile<float, rows_per_warp, ffma_patch_columns>;
 
-  WAVETILE_DEVICE FfmaTile(const ParametersOf<C>& /*parameters*/, int consumer, int warp)
-      : row_(C::first_row_of(consumer) + warp * rows_per_warp + lane_id() % 8),
-        column_(C::first_column_of(consumer) + lane_id() / 8 * 2) {}
+  // Lanes 1 or 2 apart read the same 16 bytes of B or of A, which halves the cost of each read.
+  WAVETILE_DEVICE FfmaTile(const ParametersOf<C>& /*parameters*/, WarpMemory& patch, int consumer,
+                           int warp)
+      : patch_(patch),
+        lane_row_(first_of<C::A::major>(lane_id() % 2 + lane_id() / 16 * 2)),
+        lane_column_(first_of<C::B::major>(lane_id() / 2 % 8)),
+        row_(C::first_row_of(consumer) + warp * rows_per_warp + lane_row_),
+        column_(C::first_column_of(consumer) + lane_column_) {}
 
-  WAVETILE_DEVICE static void begin(Origin /*part*/) {}
+  WAVETILE_DEVICE static void begin(const Work& /*work*/, Origin /*part*/) {}
   WAVETILE_DEVICE static void begin_step() {}
 
   WAVETILE_DEVICE void multiply(typename C::Accumulators& sums, const typename C::TileA& tile_a,
                                 const typename C::TileB& tile_b) const {
 #pragma unroll unrolled_turns
-    for (int k = 0; k < C::tile_k; k += depth) {
-      Array<Depthwise, 2 * C::row_blocks> a;
+    for (int k = 0; k < C::tile_k; k += side) {
+      Array<Square, C::row_blocks> a;
       WAVETILE_UNROLL
-      for (int i = 0; i < 2 * C::row_blocks; ++i) {
-        a[i] = read<C::A::major, 1>(tile_a, row_, i / 2 * block_rows + i % 2 * 8, k)[0];
+      for (int block = 0; block < C::row_blocks; ++block) {
+        a[block] = read<C::A::major, row_spacing>(tile_a, row_, block * block_rows, k);
       }
       WAVETILE_UNROLL
-      for (int pair = 0; pair < C::consumer_n / 8; ++pair) {
-        add_products(sums, pair, a, read<C::B::major, 2>(tile_b, column_, pair * 8, k));
+      for (int patch = 0; patch < patches; ++patch) {
+        add_products(sums, patch, a,
+                     read<C::B::major, column_spacing>(tile_b, column_, patch * ffma_patch_columns, k));
       }
     }
   }
 
   WAVETILE_DEVICE static void wait_for_earlier() {}
 
-  WAVETILE_DEVICE static void finish(typename C::Accumulators& sums) {
-    const int source = lane_id() % 4 * 8 + lane_id() / 4;
+  WAVETILE_DEVICE void finish(typename C::Accumulators& sums) {
     WAVETILE_UNROLL
-    for (int i = 0; i < sum_count; ++i) {
-      float& sum = sums[i / (C::consumer_n / 2)][i % (C::consumer_n / 2)];
-      sum = __shfl_sync(0xffffffff, sum, source);
+    for (int index = 0; index < C::row_blocks * patches; ++index) {
+      rearrange(&sums[index / patches][index % patches * side * side]);
     }
   }
 
  private:
-  static constexpr int depth = chunk_bytes / bytes_of<float>;
-  static constexpr int sum_count = C::row_blocks * C::consumer_n / 2;
-  // Enough work in one turn of the loop to cover the latency of its reads.
-  static constexpr int unrolled_turns = 1024 / (sum_count * depth);
-  using Depthwise = Packed<float, depth>;
+  // A lane's rows are neighbours where one read brings them all. Otherwise those of neighbouring
+  // lanes are, which the swizzle keeps in different banks.
+  static constexpr int row_spacing = C::A::major == Major::k ? rows_per_warp / side : 1;
+  static constexpr int column_spacing = C::B::major == Major::k ? ffma_patch_columns / side : 1;
+  // Enough work in one turn of the loop to cover the latency of its first reads.
+  static constexpr int unrolled_turns = max(2048 / (C::row_blocks * C::consumer_n * side), 1);
 
-  /// `Count` neighbouring rows from `row + step`, each `depth` deep, read along the tile's lines.
-  template <Major M, int Count, class Tile>
-  WAVETILE_DEVICE static Array<Depthwise, Count> read(const Tile& tile, int row, int step, int k) {
-    Array<Depthwise, Count> values;
-    if constexpr (M == Major::k) {
-      WAVETILE_UNROLL
-      for (int i = 0; i < Count; ++i) values[i] = tile.template at<Depthwise>(row, k, step + i, 0);
-    } else {
-      WAVETILE_UNROLL
-      for (int d = 0; d < depth; ++d) {
-        const auto across = tile.template at<Packed<float, Count>>(k, row, d, step);
+  template <Major M>
+  WAVETILE_DEVICE static int first_of(int lane_group) {
+    return M == Major::k ? lane_group : lane_group * side;
+  }
+
+  template <Major M, int Spacing, class Tile>
+  WAVETILE_DEVICE static Square read(const Tile& tile, int row, int step, int k) {
+    Square values;
+    WAVETILE_UNROLL
+    for (int i = 0; i < side; ++i) {
+      if constexpr (M == Major::k) {
+        values[i] = tile.template at<Packed<float, side>>(row, k, step + i * Spacing, 0);
+      } else {
+        const auto across = tile.template at<Packed<float, side>>(k, row, i, step);
         WAVETILE_UNROLL
-        for (int i = 0; i < Count; ++i) values[i][d] = across[i];
+        for (int j = 0; j < side; ++j) values[j][i] = across[j];
       }
     }
     return values;
   }
 
-  WAVETILE_DEVICE static void add_products(typename C::Accumulators& sums, int pair,
-                                           const Array<Depthwise, 2 * C::row_blocks>& a,
-                                           const Array<Depthwise, 2>& b) {
+  WAVETILE_DEVICE static void add_products(typename C::Accumulators& sums, int patch,
+                                           const Array<Square, C::row_blocks>& a, const Square& b) {
+    constexpr int rows = C::row_blocks * side;
+    // Registers are in two banks, even and odd, and each gives one operand a cycle. So one factor
+    // must come from the reuse cache, and the other lie in a different bank from the sum. A K-major
+    // factor changes its bank with k, and had better be the reused one.
+    constexpr bool reuses_a = C::B::major == Major::mn;
+    constexpr int run = reuses_a ? side : rows;
     WAVETILE_UNROLL
-    for (int d = 0; d < depth; ++d) {
+    for (int k = 0; k < side; ++k) {
       WAVETILE_UNROLL
-      for (int i = 0; i < 4 * C::row_blocks; ++i) {
-        float& sum = sums[i / 4][4 * pair + i % 4];
-        sum = fmaf(a[i / 2][d], b[i % 2][d], sum);
+      for (int index = 0; index < rows * side; ++index) {
+        const int reused = index / run;
+        const int other = reused % 2 == 0 ? index % run : run - 1 - index % run;
+        const int i = reuses_a ? reused : other;
+        const int j = reuses_a ? other : reused;
+        float& sum = sums[i / side][(patch * side + i % side) * side + j];
+        sum = fmaf(a[i / side][i % side][k], b[j][k], sum);
       }
     }
   }
 
+  WAVETILE_DEVICE void rearrange(float* sums) {
+    constexpr int run = column_spacing == 1 ? side : 1;
+    // Stored in their own order, the sums would each have to lie in the same bank as B's factor.
+    constexpr int swap = run > 1 ? 1 : 0;
+    __syncwarp();
+    WAVETILE_UNROLL
+    for (int i = 0; i < side; ++i) {
+      WAVETILE_UNROLL
+      for (int j = 0; j < side; j += run) {
+        Packed<float, run> values;
+        WAVETILE_UNROLL
+        for (int next = 0; next < run; ++next) values[next ^ swap] = sums[i * side + j + next];
+        patch_.template at<Packed<float, run>>(lane_row_, lane_column_, i * row_spacing,
+                                               j * column_spacing) = values;
+      }
+    }
+    __syncwarp();
+    WAVETILE_UNROLL
+    for (int half = 0; half < ffma_patch_columns / fragment_columns; ++half) {
+      const Fragment values = load_fragment<true>(patch_, 0, half * fragment_columns);
+      WAVETILE_UNROLL
+      for (int i = 0; i < fragment_size; ++i) sums[half * fragment_size + i] = values[i ^ swap];
+    }
+  }
+
+  WarpMemory& patch_;
+  int lane_row_;
+  int lane_column_;
   int row_;
   int column_;
 };

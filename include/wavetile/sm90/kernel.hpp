@@ -1,5 +1,6 @@
 // The Hopper kernel. A block is three warpgroups:
-//   warp 0 loads A, warp 1 loads B, warps 2 and 3 load the D tensors of one consumer each;
+//   warp 0 loads A, warp 1 loads B, warps 2 and 3 load the D tensors of one consumer each, or
+//   help with A and B;
 //   the other two warpgroups are the consumers, which multiply and run the epilogue.
 #pragma once
 
@@ -7,6 +8,7 @@
 #include <wavetile/sm90/d_slabs.hpp>
 #include <wavetile/sm90/epilogue.hpp>
 #include <wavetile/sm90/main_loop.hpp>
+#include <wavetile/sm90/partial_sums.hpp>
 
 namespace wavetile::detail::sm90 {
 
@@ -15,6 +17,7 @@ struct SharedMemory {
   Stages<C> stages;
   typename Store<C>::Buffers e_buffers[consumer_count][warps_per_group];
   DSlabs<C> d_slabs;
+  typename WarpTile<C>::WarpMemory warp_memory[consumer_count][warps_per_group];
   StageBarriers<C> stage_barriers;
   Ring<C::d_slots> d_rings[consumer_count];
 };
@@ -23,15 +26,15 @@ template <class C, class Op>
 WAVETILE_DEVICE void run_producer(SharedMemory<C>& shared, const ParametersOf<C>& parameters,
                                   const Schedule<C>& schedule, int warp) {
   auto& ring = shared.stage_barriers.ring;
-  if (warp == 0) {
-    produce<C::A::major>(shared.stages.a, ring, parameters.a, &Origin::row, schedule,
-                         parameters.k_steps, Cluster{1, 0});
-  } else if (warp == 1) {
-    produce<C::B::major>(shared.stages.b, ring, parameters.b, &Origin::column, schedule,
-                         parameters.k_steps, schedule.cluster());
-  } else if constexpr (C::has_d_slabs) {
-    const int consumer = warp - 2;
-    feed<Op>(shared.d_slabs, shared.d_rings[consumer], parameters.ds, schedule, consumer);
+  if (C::has_d_slabs && warp >= 2) {
+    if constexpr (C::has_d_slabs) {
+      const int consumer = warp - 2;
+      feed<Op>(shared.d_slabs, shared.d_rings[consumer], parameters.ds, schedule, consumer);
+    }
+  } else if (warp % 2 == 0) {
+    produce<false>(shared.stages.a, ring, parameters.a, schedule, warp < 2);
+  } else {
+    produce<true>(shared.stages.b, ring, parameters.b, schedule, warp < 2);
   }
 }
 
@@ -39,15 +42,27 @@ template <class C, class Op>
 WAVETILE_DEVICE void run_consumer(SharedMemory<C>& shared, const ParametersOf<C>& parameters,
                                   const Op& op, const Schedule<C>& schedule, int consumer,
                                   int warp) {
-  MainLoop<C> main_loop(shared.stages, shared.stage_barriers, parameters, schedule.cluster(),
-                        consumer, warp);
+  MainLoop<C> main_loop(shared.stages, shared.stage_barriers, shared.warp_memory[consumer][warp],
+                        parameters, schedule.pair(), consumer, warp);
   WarpEpilogue<C, Op> epilogue(parameters, op, shared.d_slabs, shared.d_rings[consumer],
                                {shared.e_buffers[consumer][warp], parameters.e}, consumer, warp);
-  schedule.for_each_part(consumer, [&](Origin part) {
+  const auto compute = [&](const Work& work, Origin part) {
     typename C::Accumulators sums{};
-    main_loop.multiply(sums, part);
-    epilogue.write(sums, part);
-  });
+    main_loop.multiply(sums, work, part);
+    if (schedule.adds_in_cluster()) {
+      const bool is_needed = part.row + warp * rows_per_warp < work.rows.end;
+      if (!ClusterAdder<C>::add(sums, &shared.stages, parameters.grid.sharers_of_k,
+                                consumer * warps_per_group + warp, is_needed)) {
+        epilogue.discard_ds();
+        return;
+      }
+    } else if (C::can_split && work.is_partial()) {
+      store_partial_sums<C>(sums, parameters.partial_sums, work, consumer, warp);
+      return;
+    }
+    epilogue.write(sums, work, part);
+  };
+  schedule.for_each_part(consumer, compute, [&](const Work& work) { main_loop.skip(work); });
   epilogue.drain();
 }
 
@@ -55,29 +70,46 @@ template <class C, class Op>
 WAVETILE_DEVICE void run_block(const ParametersOf<C>& parameters, const Op& op) {
   extern __shared__ __align__(1024) unsigned char wavetile_shared_memory[];
   auto& shared = *reinterpret_cast<SharedMemory<C>*>(wavetile_shared_memory);
-  const Schedule<C> schedule(parameters.order, parameters.cluster_size);
+  const Schedule<C> schedule(parameters.grid);
+  const bool is_paired = schedule.pair().size > 1;
   const int warp = warp_id();
 
   if (threadIdx.x == 0) {
     prefetch_map(parameters.a);
     prefetch_map(parameters.b);
-    shared.stage_barriers.init(parameters.a, parameters.b, schedule.cluster());
+    prefetch_map(parameters.e);
+    shared.stage_barriers.init(parameters.a, parameters.b, schedule.pair());
     for (auto& ring : shared.d_rings) ring.init(warp_size, warps_per_group * warp_size);
     fence_barrier_init();
   }
-  schedule.cluster().synchronize();
+  if (is_paired) {
+    arrive_in_cluster<true>();
+    wait_for_cluster();
+  } else {
+    __syncthreads();
+  }
 
+  // Warps with no sums to add must not hold up the cluster's barrier.
+  const bool looks_on = schedule.adds_in_cluster() &&
+                        (warp < warps_per_group || (C::ping_pong && warp >= 2 * warps_per_group));
+  if (looks_on) arrive_in_cluster<false>();
   if (warp < warps_per_group) {
     shrink_registers_to<40>();
+    runtime::wait_for_earlier_kernels();
     run_producer<C, Op>(shared, parameters, schedule, warp);
   } else {
     grow_registers_to<232>();
+    runtime::wait_for_earlier_kernels();
     run_consumer(shared, parameters, op, schedule, warp / warps_per_group - 1,
                  warp % warps_per_group);
   }
+  if (looks_on) wait_for_cluster();
 
-  // A block must not leave while its partner may still arrive on its barriers.
-  if (schedule.cluster().size > 1) schedule.cluster().synchronize();
+  // A block must not leave while another may still use its shared memory.
+  if (is_paired || schedule.adds_in_cluster()) {
+    arrive_in_cluster<false>();
+    wait_for_cluster();
+  }
 }
 
 // The functor is a parameter of its own, and the last: nvcc gives lambdas another size on the host.

@@ -1,22 +1,14 @@
-// Plans a problem for the Hopper kernel, and launches it.
+// Launches a planned problem on Hopper.
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
+#include <wavetile/convert/reduce.hpp>
 #include <wavetile/core/status.hpp>
 #include <wavetile/runtime/api.hpp>
-#include <wavetile/sm90/few_rows.hpp>
 #include <wavetile/sm90/kernel.hpp>
-#include <wavetile/sm90/prepass.hpp>
+#include <wavetile/sm90/plan.hpp>
 
 namespace wavetile::detail::sm90 {
-
-/// Pairs of blocks share their loads of B, where there is enough work to keep all pairs busy.
-inline int choose_cluster_size(Index tile_rows, Index tiles, bool b_has_map, const Device& device) {
-  const bool wastes_little = tile_rows % 2 == 0 || tile_rows > 32;
-  return b_has_map && wastes_little && tiles > device.compute_units && device.compute_units > 1 ? 2
-                                                                                                : 1;
-}
 
 template <class C, int... Is>
 Status describe_ds([[maybe_unused]] ParametersOf<C>& parameters,
@@ -24,7 +16,7 @@ Status describe_ds([[maybe_unused]] ParametersOf<C>& parameters,
                    std::integer_sequence<int, Is...> /*indices*/) {
   Status status;
   [[maybe_unused]] const auto describe = [&]<class D>(GlobalMatrix& matrix, const D& d) {
-    if (status.ok()) status = DSlab<D, C::slab_columns>::describe(matrix, d, problem.m, problem.n);
+    if (status.ok()) status = DSlab<D, C::slab_columns>::describe(matrix, d, problem);
   };
   (describe(parameters.ds[Is], get<Is>(problem.ds)), ...);
   return status;
@@ -36,53 +28,39 @@ ScaleMatrix scale_matrix(const Operand& operand, Index rows, Index k) {
 }
 
 template <class C>
-Status plan(ParametersOf<C>& parameters, const typename C::Problem& problem, bool is_persistent,
-            const Device& device) {
+Status encode_maps(ParametersOf<C>& parameters, const typename C::Problem& problem,
+                   const HopperPlan& plan) {
   using Problem = typename C::Problem;
-  auto& [a, b, e, ds, a_scales, b_scales, amax, order, cluster_size, k_steps] = parameters;
-  a = global_matrix(problem.a, problem.m, problem.k);
-  b = global_matrix(problem.b, problem.n, problem.k);
-  e = global_matrix(problem.e, problem.m, problem.n, problem.lde, !C::turns_e);
-  a_scales = scale_matrix(problem.a, problem.m, problem.k);
-  b_scales = scale_matrix(problem.b, problem.n, problem.k);
-  amax = problem.amax;
-
-  const Index tile_rows = ceil_div(problem.m, C::tile_m);
-  const Index tile_columns = ceil_div(problem.n, C::tile_n);
-  cluster_size = choose_cluster_size(tile_rows, tile_rows * tile_columns,
-                                     tma_can_address(b, bytes_of<typename C::B::Element>), device);
-  order = {.tile_rows = static_cast<std::uint32_t>(ceil_div(tile_rows, cluster_size)),
-           .tile_columns = static_cast<std::uint32_t>(tile_columns),
-           .workers = static_cast<std::uint32_t>(device.compute_units / cluster_size),
-           .band_rows = static_cast<std::uint32_t>(16 / cluster_size)};
-  order.workers = is_persistent ? min(order.workers, order.tiles()) : order.tiles();
-  k_steps = static_cast<std::uint32_t>(ceil_div(problem.k, C::tile_k));
-
-  if (Status status = encode_map<typename C::TileA>(a); !status.ok()) return status;
-  if (Status status = encode_map<typename C::TileB>(b, cluster_size); !status.ok()) return status;
-  // TMA clips stores in units of 16 bytes, and would overwrite the padding after other rows.
-  if (!C::is_direct && problem.n * bytes_of<typename Problem::Output> % chunk_bytes == 0) {
-    if (Status status = encode_map<typename C::SlabE>(e); !status.ok()) return status;
+  Status status;
+  // A map could not stop at the end of a group.
+  if (Problem::group_axis != Axis::k) {
+    const bool rounds = plan.policy.math == Math::tf32;
+    status = encode_operand_map<typename C::TileA, C::A::major>(parameters.a, 1, rounds);
+    if (!status.ok()) return status;
+    status = encode_operand_map<typename C::TileB, C::B::major>(parameters.b,
+                                                                parameters.grid.sharers_of_b, rounds);
   }
-  return describe_ds<C>(parameters, problem, Indices<Problem::d_count>{});
+  // TMA clips stores in units of 16 bytes, and would overwrite the padding after other rows.
+  if (status.ok() && !C::is_direct &&
+      problem.n * bytes_of<typename Problem::Output> % chunk_bytes == 0) {
+    status = encode_map<typename C::SlabE>(parameters.e);
+  }
+  return status.ok() ? describe_ds<C>(parameters, problem, Indices<Problem::d_count>{}) : status;
 }
 
-inline Status launch_kernel(const void* kernel, void** arguments, unsigned clusters,
-                            int cluster_size, int shared_bytes, Stream stream) {
-  cudaLaunchAttribute cluster{};
-  cluster.id = cudaLaunchAttributeClusterDimension;
-  cluster.val.clusterDim = {static_cast<unsigned>(cluster_size), 1, 1};
-  cudaLaunchConfig_t config{};
-  config.gridDim = dim3(clusters * cluster_size);
-  config.blockDim = dim3(threads_per_block);
-  config.dynamicSmemBytes = shared_bytes;
-  config.stream = stream;
-  config.attrs = &cluster;
-  config.numAttrs = 1;
-
-  cudaError_t error =
-      cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes);
-  if (error == cudaSuccess) error = cudaLaunchKernelExC(&config, kernel, arguments);
+/// `has_room` remembers that the device has let the kernel take its shared memory, which is slow to
+/// ask for. A reset of the device undoes that, and shows as a failed launch.
+inline Status launch_kernel(const void* kernel, void** arguments, const runtime::EarlyLaunch& launch,
+                            bool& has_room) {
+  const cudaLaunchConfig_t* config = launch.config();
+  cudaError_t error = has_room ? cudaLaunchKernelExC(config, kernel, arguments) : cudaErrorInvalidValue;
+  if (error == cudaErrorInvalidValue) {
+    if (has_room) static_cast<void>(cudaGetLastError());
+    error = cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                 static_cast<int>(config->dynamicSmemBytes));
+    has_room = error == cudaSuccess;
+    if (has_room) error = cudaLaunchKernelExC(config, kernel, arguments);
+  }
   if (error == cudaSuccess) return {};
 
   cudaFuncAttributes attributes{};
@@ -91,55 +69,44 @@ inline Status launch_kernel(const void* kernel, void** arguments, unsigned clust
   return runtime::status_of(is_stand_in ? cudaErrorNoKernelImageForDevice : error, "gemm");
 }
 
-/// Runs the pre-passes that a choice needs, and returns the problem that is left for its kernel.
-template <class Choice, class Problem, class Executor>
-auto prepare(Choice /*choice*/, const Problem& problem, Carver& workspace, Executor& executor) {
-  constexpr Route route = route_of(Problem::traits, Arch::sm90);
-  const auto a = prepass<route.a.multiplied>(problem.a, problem.m, problem.k, workspace, executor);
-  const auto b = prepass<route.b.multiplied>(problem.b, problem.n, problem.k, workspace, executor);
-  return with_inputs(problem, a, b, problem.ds);
-}
-
-template <Weights W, class Problem, class Executor>
-auto prepare(FewRows<W> /*choice*/, const Problem& problem, Carver& workspace, Executor& executor) {
-  if constexpr (W == Weights::b) {
-    return prepare(FewRows<Weights::a>{}, turned(problem), workspace, executor);
-  } else {
-    constexpr Route route = widened_route(Problem::traits, Arch::sm90);
-    const auto b =
-        prepass<route.b.multiplied>(problem.b, problem.n, problem.k, workspace, executor);
-    return with_inputs(problem, problem.a, b, problem.ds);
-  }
-}
-
-template <class Choice, class Problem>
-std::size_t workspace_bytes(const Problem& problem) {
-  Carver counter(nullptr);
-  DryRun dry_run;
-  prepare(Choice{}, problem, counter, dry_run);
-  return counter.bytes();
-}
-
 template <class Choice, class Problem, class Op>
-Status launch(const Problem& problem, const Op& op, const Policy& policy, const Device& device,
+Status launch(const Problem& problem, const Op& op, const HopperPlan& plan, const Device& device,
               void* workspace, Stream stream) {
   Carver carver(workspace);
-  convert::OnDevice prepasses(stream, "gemm");
+  Prepasses prepasses{stream};
   const auto prepared = prepare(Choice{}, problem, carver, prepasses);
-  if (!prepasses.status().ok()) return prepasses.status();
+  using Prepared = std::remove_const_t<decltype(prepared)>;
+  Sources sources(prepared, plan.policy);
+  sources.move_to_workspace(Prepared::traits, plan, carver);
+  prepasses.batches = 1;
+  prepasses.for_each(sources.repack.count(), sources.repack);
+  if (prepasses.error != cudaSuccess) return runtime::status_of(prepasses.error, "gemm");
 
-  using C = Config<Choice, std::remove_const_t<decltype(prepared)>,
-                   std::is_same_v<Choice, FewRows<Weights::b>>>;
+  using C = Config<Choice, Problem, Prepared, std::is_same_v<Choice, FewRows<Weights::b>>>;
   static_assert(sizeof(SharedMemory<C>) <= shared_capacity, "shared_budget left too little room");
-  ParametersOf<C> parameters{};
-  if (Status status = plan<C>(parameters, prepared, policy.persistent.value, device);
-      !status.ok()) {
-    return status;
-  }
+  ParametersOf<C> parameters{
+      sources.a,
+      sources.b,
+      global_matrix(prepared.e, prepared.m, prepared.n, prepared.batches, !C::turns_e),
+      {},
+      scale_matrix(prepared.a, prepared.m, prepared.k),
+      scale_matrix(prepared.b, prepared.n, prepared.k),
+      prepared.e.amax,
+      {prepared, plan.order, plan.groups, plan.workgroups_per_worker,
+       plan.adds_in_cluster ? static_cast<int>(plan.split.run_shares) : 1},
+      plan.take_partial_sums(carver)};
+  Status status = encode_maps<C>(parameters, prepared, plan);
+  if (!status.ok()) return status;
+
+  thread_local Array<bool, max_devices> has_room{};
   void* arguments[] = {&parameters, const_cast<Op*>(&op)};
-  return launch_kernel(reinterpret_cast<const void*>(&gemm_kernel<C, Op>), arguments,
-                       parameters.order.workers, parameters.cluster_size, sizeof(SharedMemory<C>),
-                       stream);
+  const Grid& grid = parameters.grid;
+  status = launch_kernel(reinterpret_cast<const void*>(&gemm_kernel<C, Op>), arguments,
+                         {plan.order.workers * grid.sharers_of_b, threads_per_block, stream,
+                          sizeof(SharedMemory<C>), grid.sharers_of_b * grid.sharers_of_k},
+                         has_room[device.ordinal % max_devices]);
+  if (!status.ok()) return status;
+  return convert::add_partial_sums(prepared, op, plan, parameters.partial_sums, stream, C::turns_e);
 }
 
 }  // namespace wavetile::detail::sm90

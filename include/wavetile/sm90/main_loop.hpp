@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <wavetile/sm90/config.hpp>
 #include <wavetile/sm90/copy.hpp>
+#include <wavetile/sm90/copy_by_lanes.hpp>
 #include <wavetile/sm90/warp_tile.hpp>
 
 namespace wavetile::detail::sm90 {
@@ -21,7 +22,7 @@ struct StageBarriers {
   Barrier turn[consumer_count];
 
   WAVETILE_DEVICE void init(const GlobalMatrix& a, const GlobalMatrix& b, Cluster cluster) {
-    const int loading_lanes = (a.has_map ? 1 : warp_size) + (b.has_map ? 1 : warp_size);
+    const int loading_lanes = (a.has_map() ? 1 : C::loading_lanes) + (b.has_map() ? 1 : C::loading_lanes);
     constexpr int reading_warps = warps_per_group * (C::ping_pong ? 1 : consumer_count);
     // Loads of B land in every block of the cluster, so a stage is free only when all are done.
     ring.init(loading_lanes, reading_warps * WarpTile<C>::releasing_lanes * cluster.size);
@@ -29,34 +30,49 @@ struct StageBarriers {
   }
 };
 
-/// One warp's whole life: it loads one operand, for every step of every tile.
-template <Major M, class C, class Tile>
+/// Which plane of A, or of B, each product of pieces takes. The smallest come first.
+template <bool IsB>
+WAVETILE_DEVICE std::uint32_t plane_of(int product) {
+  return (IsB ? 0x021231U : 0x012213U) >> (4 * product) & 0xf;
+}
+
+/// The whole life of the warps that load one operand, for every step of every tile.
+template <bool IsB, class C, class Tile>
 WAVETILE_DEVICE void produce(Tile (&tiles)[C::stages], Ring<C::stages>& ring,
-                             const GlobalMatrix& matrix, Index Origin::* first_row,
-                             const Schedule<C>& schedule, std::uint32_t k_steps, Cluster sharers) {
+                             const GlobalMatrix& matrix, const Schedule<C>& schedule, bool is_first_warp) {
+  using Operand = std::conditional_t<IsB, typename C::B, typename C::A>;
+  constexpr bool is_k_major = Operand::major == Major::k;
   const auto for_each_step = [&](auto load) {
     RingPosition<C::stages> position;
-    for (std::uint32_t round = 0; round < schedule.rounds(); ++round) {
-      const Index row = schedule.tile(round).*first_row;
+    schedule.for_each_work([&](const Work& work) {
+      Corner corner = matrix.corner(work.batch, IsB ? work.column : work.row,
+                                    units_in<typename Operand::Element>(work.depth.begin), is_k_major);
       WAVETILE_NO_UNROLL
-      for (std::uint32_t step = 0; step < k_steps; ++step, position.advance()) {
-        ring.wait_until_empty(position);
-        load(tiles[position.slot], ring.full[position.slot],
-             Corner::of(row, Index{step} * (M == Major::k ? Tile::length : Tile::lines),
-                        M == Major::k));
+      for (std::uint32_t left = schedule.steps_of(work); left > 0; left -= C::products) {
+        WAVETILE_NO_UNROLL
+        for (int product = 0; product < C::products; ++product, position.advance()) {
+          const std::uint32_t plane = C::products == 1 ? 0 : plane_of<IsB>(product);
+          ring.wait_until_empty(position);
+          load(tiles[position.slot], ring.full[position.slot],
+               Corner{corner.line, corner.element, corner.matrix + plane}, work.depth.end);
+        }
+        (is_k_major ? corner.element : corner.line) += is_k_major ? Tile::length : Tile::lines;
       }
-    }
+    });
   };
 
-  if (!matrix.has_map) {
-    for_each_step([&](Tile& tile, Barrier& full, Corner corner) {
-      load_by_lanes(tile, matrix, corner);
+  if (!matrix.has_map()) {
+    for_each_step([&](Tile& tile, Barrier& full, Corner corner, Index end) {
+      constexpr bool ends_early = C::Problem::group_axis == Axis::k;
+      const Patch patch = patch_of<Tile>(matrix, corner, ends_early && !is_k_major ? end : matrix.lines,
+                                         ends_early && is_k_major ? end : matrix.length);
+      start_load_by_lanes<C::loading_lanes>(tile, patch, full);
       full.arrive();
     });
-  } else if (elect_one()) {
-    for_each_step([&](Tile& tile, Barrier& full, Corner corner) {
-      full.arrive_expecting(Tile::bytes);
-      start_tma_load(tile, matrix, corner, full, sharers);
+  } else if (is_first_warp && elect_one()) {
+    for_each_step([&](Tile& tile, Barrier& full, Corner corner, Index /*end*/) {
+      full.arrive_expecting(matrix.box_bytes);
+      start_tma_load(tile, matrix, corner, full, IsB ? schedule.pair() : Cluster{1, 0});
     });
   }
 }
@@ -66,35 +82,40 @@ template <class C>
 class MainLoop {
  public:
   WAVETILE_DEVICE MainLoop(const Stages<C>& stages, StageBarriers<C>& barriers,
+                           typename WarpTile<C>::WarpMemory& memory,
                            const ParametersOf<C>& parameters, Cluster cluster, int consumer,
                            int warp)
       : stages_(stages),
         barriers_(barriers),
-        warp_tile_(parameters, consumer, warp),
+        warp_tile_(parameters, memory, consumer, warp),
         cluster_(cluster),
         consumer_(consumer),
-        k_steps_(parameters.k_steps),
-        turn_parity_(consumer == 0 ? 1 : 0) {
-    if (C::ping_pong && consumer == 1) position_.skip(k_steps_);
-  }
+        turn_parity_(consumer == 0 ? 1 : 0),
+        is_fed_by_lanes_(!parameters.a.has_map() || !parameters.b.has_map()) {}
+
+  /// Passes over the stages of the other consumer's tile.
+  WAVETILE_DEVICE void skip(const Work& work) { position_.skip(Schedule<C>::steps_of(work)); }
 
   /// Adds this consumer's next product to `sums`.
-  WAVETILE_DEVICE void multiply(typename C::Accumulators& sums, Origin part) {
+  WAVETILE_DEVICE void multiply(typename C::Accumulators& sums, const Work& work, Origin part) {
     constexpr int lag = WarpTile<C>::stages_in_flight;
-    warp_tile_.begin(part);
+    const std::uint32_t steps = Schedule<C>::steps_of(work);
+    warp_tile_.begin(work, part);
     wait_for_turn();
     RingPosition<C::stages> oldest = position_;
     WAVETILE_NO_UNROLL
-    for (std::uint32_t step = 0; step < k_steps_; ++step, position_.advance()) {
+    for (std::uint32_t step = 0; step < steps; ++step, position_.advance()) {
       warp_tile_.begin_step();
       barriers_.ring.wait_until_full(position_);
+      // The lanes cannot fence copies that they do not wait for.
+      if (!C::uses_ffma && is_fed_by_lanes_) fence_async_proxy();
       warp_tile_.multiply(sums, stages_.a[position_.slot], stages_.b[position_.slot]);
       warp_tile_.wait_for_earlier();
       if (lag == 0 || step > 0) release(oldest);
     }
     pass_turn();
     warp_tile_.finish(sums);
-    if (lag > 0 && k_steps_ > 0) release(oldest);
+    if (lag > 0 && steps > 0) release(oldest);
   }
 
  private:
@@ -119,7 +140,6 @@ class MainLoop {
     if constexpr (C::ping_pong) {
       __syncwarp();
       if (lane_id() == 0) barriers_.turn[consumer_ ^ 1].arrive();
-      position_.skip(k_steps_);
     }
   }
 
@@ -129,8 +149,8 @@ class MainLoop {
   RingPosition<C::stages> position_;
   Cluster cluster_;
   int consumer_;
-  std::uint32_t k_steps_;
   std::uint32_t turn_parity_;
+  bool is_fed_by_lanes_;
 };
 
 }  // namespace wavetile::detail::sm90

@@ -1,77 +1,137 @@
-// Operands that wgmma cannot read are first widened or transposed into the workspace.
+// Operands that wgmma cannot read are first widened, transposed or cut into pieces, in the
+// workspace.
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 #include <wavetile/convert/passes.hpp>
 #include <wavetile/core/sm90_rules.hpp>
+#include <wavetile/core/workspace.hpp>
+#include <wavetile/numeric/pieces.hpp>
 
 namespace wavetile::detail::sm90 {
 
-/// Hands out parts of a workspace. Given none, it only counts.
-class Carver {
- public:
-  explicit Carver(void* workspace) : start_(reinterpret_cast<std::uintptr_t>(workspace)) {}
-
-  void* take(Index bytes) {
-    const std::uintptr_t part = round_up(start_, alignment) + used_;
-    used_ += round_up(static_cast<std::size_t>(bytes), alignment);
-    return reinterpret_cast<void*>(part);  // NOLINT(performance-no-int-to-ptr)
+template <class Body>
+__global__ __launch_bounds__(convert::threads_per_workgroup) void prepass_kernel(const Body body,
+                                                                                 Index count,
+                                                                                 Index batches) {
+  runtime::wait_for_earlier_kernels();
+  const Index index = Index{blockIdx.x} * convert::threads_per_workgroup + threadIdx.x;
+  if (index >= count) return;
+  for (Index batch = blockIdx.y; batch < batches; batch += gridDim.y) {
+    body.of_batch(batch)(convert::DeviceMemory{}, index);
   }
+}
 
-  /// With room to align the start.
-  [[nodiscard]] std::size_t bytes() const { return used_ == 0 ? 0 : used_ + alignment; }
+/// An executor for each matrix of a batch. It launches nothing more after an error.
+struct Prepasses {
+  Stream stream;
+  Index batches = 1;
+  runtime::Error error{};
 
- private:
-  static constexpr std::size_t alignment = 256;
-  std::uintptr_t start_;
-  std::size_t used_ = 0;
+  // Each index writes 8 bytes or more, so one grid covers all of a device's memory.
+  template <class Body>
+  void for_each(Index count, const Body& body) {
+    if (count == 0 || error != runtime::Error{}) return;
+    const dim3 grid(static_cast<unsigned>(ceil_div(count, convert::threads_per_workgroup)),
+                    static_cast<unsigned>(min<Index>(batches, convert::max_grid_height)));
+    error = runtime::launch_early(&prepass_kernel<Body>, grid, convert::threads_per_workgroup,
+                                  stream, body, count, batches);
+  }
 };
 
-/// An executor that runs nothing.
+/// One that runs nothing.
 struct DryRun {
+  Index batches = 1;
+
   template <class Body>
   void for_each(Index /*count*/, const Body& /*body*/) const {}
 };
 
+/// Each index cuts a run of floats into `piece_planes` matrices of bf16. Both are row-major.
+struct CutIntoPieces {
+  convert::Strided<const float> source;
+  convert::Strided<bf16> target;
+  bool has_whole_runs = source.has_whole_runs();
+
+  [[nodiscard]] WAVETILE_HOST_DEVICE Index runs_per_row() const {
+    return ceil_div(source.columns, convert::run_length);
+  }
+
+  [[nodiscard]] WAVETILE_DEVICE CutIntoPieces of_batch(Index batch) const {
+    return {source.of_batch(batch), target.of_batch(batch), has_whole_runs};
+  }
+
+  template <class Memory>
+  WAVETILE_DEVICE void operator()(Memory /*memory*/, Index index) const {
+    const Index row = index / runs_per_row();
+    const Index column = (index - row * runs_per_row()) * convert::run_length;
+    const auto codes = has_whole_runs ? source.load_codes<Memory, true>(row, column)
+                                      : source.load_codes<Memory, false>(row, column);
+    Array<convert::Strided<bf16>::Words, piece_planes> planes{};
+    WAVETILE_UNROLL
+    for (int i = 0; i < convert::run_length; ++i) {
+      const auto value = from_code<float>(codes[i]);
+      const Array<bf16, 3> pieces = bf16_pieces(value);
+      add_bits(planes[0], 16 * i, 16, code_of(isfinite(value) ? pieces[0] : bf16(value)));
+      WAVETILE_UNROLL
+      for (int piece = 0; piece < 3; ++piece) {
+        add_bits(planes[1 + piece], 16 * i, 16, code_of(pieces[piece]));
+      }
+    }
+    WAVETILE_UNROLL
+    for (int plane = 0; plane < piece_planes; ++plane) {
+      target.store_codes<Memory, true>(plane * source.rows + row, column, planes[plane]);
+    }
+  }
+};
+
 /// `rows` x `k` of `source`, as the operand that wgmma multiplies in type `Multiplied`.
-template <ElementType Multiplied, class Source, class Executor>
+template <ElementType Multiplied, Math M, class Source, class Executor>
 auto prepass(const Source& source, [[maybe_unused]] Index rows, [[maybe_unused]] Index k,
-             [[maybe_unused]] Carver& workspace, [[maybe_unused]] Executor& executor) {
+             [[maybe_unused]] Index batches, [[maybe_unused]] Carver& workspace,
+             [[maybe_unused]] Executor& executor) {
   constexpr OperandRoute route = route_to(Multiplied, Source::scaling);
-  if constexpr (!needs_prepass(Source::traits, route)) {
+  if constexpr (!needs_prepass(Source::traits, route, M)) {
     return source;
   } else {
+    constexpr OperandTraits prepared = after_prepass(Source::traits, route, M);
+    constexpr bool is_k_major = prepared.major == Major::k;
+    constexpr bool folds = route.scales == ScaleUse::folded;
     using From = typename Source::Element;
-    using To = ElementOf<Multiplied>;
-    constexpr Major major = after_prepass(Source::traits, route).major;
-    constexpr Scaling scaling = after_prepass(Source::traits, route).scaling;
-    const auto rows_by_k = [&]<class T>(T* data, Index ld, Major its) {
-      return convert::Strided<T>{data, rows, k, its == Major::k ? ld : 1, its == Major::k ? 1 : ld};
+    using To = ElementOf<prepared.type>;
+    const auto rows_by_k = [&]<class T>(T* data, Index ld, Index batch_stride, Major its) {
+      return convert::Strided<T>{
+          data, rows, k, its == Major::k ? ld : 1, its == Major::k ? 1 : ld, batch_stride};
     };
     // Lines start on whole cache lines.
-    const Index ld = round_up(major == Major::k ? k : rows, 128 / bytes_of<To>);
-    auto* data =
-        static_cast<To*>(workspace.take((major == Major::k ? rows : k) * ld * bytes_of<To>));
-    const auto from = rows_by_k(source.data, source.ld, Source::major);
-    const auto to = rows_by_k(data, ld, major);
+    const Index ld = round_up(is_k_major ? k : rows, 128 / bytes_of<To>);
+    const Index size = (is_k_major ? rows : k) * ld * (M == Math::split_bf16 ? piece_planes : 1);
+    const bool is_shared = source.batch_stride == 0 && (!folds || source.scales.batch_stride == 0);
+    executor.batches = is_shared ? 1 : batches;
+    auto* data = static_cast<To*>(workspace.take(executor.batches * size * bytes_of<To>));
+    const auto from = rows_by_k(source.data, source.ld, source.batch_stride, Source::major);
+    const auto to = rows_by_k(data, ld, is_shared ? 0 : size, prepared.major);
 
-    if constexpr (std::is_same_v<From, To>) {
+    if constexpr (M == Math::split_bf16) {
+      const CutIntoPieces cut{is_k_major ? from : from.transposed(),
+                              is_k_major ? to : to.transposed()};
+      executor.for_each(cut.source.rows * cut.runs_per_row(), cut);
+    } else if constexpr (std::is_same_v<From, To>) {
       const convert::TransposePatches<To> transpose{from.transposed(), to};
       executor.for_each(transpose.count(), transpose);
     } else {
       convert::ScaleGrid<const e8m0> scales;
-      if (route.scales == ScaleUse::folded) {
-        const auto& [codes, row_stride, k_stride] = source.scales;
+      if (folds) {
+        const auto& [codes, row_stride, k_stride, batch_stride] = source.scales;
         scales = convert::ScaleGrid<const e8m0>::of_blocks(
-            {static_cast<const e8m0*>(codes), rows, k / mx_block, row_stride, k_stride}, 1,
-            mx_block);
+            {static_cast<const e8m0*>(codes), rows, k / mx_block, row_stride, k_stride, batch_stride},
+            1, mx_block);
       }
       const convert::Conversion<convert::Direction::dequantize, From, To, e8m0> work{from, to,
                                                                                      scales};
-      run_conversion(executor, work, major == Major::k);
+      run_conversion(executor, work, is_k_major);
     }
-    return Operand<To, major, scaling>{data, ld, source.scales};
+    return Operand<To, prepared.major, prepared.scaling>{data, ld, source.scales, to.batch_stride};
   }
 }
 

@@ -29,13 +29,17 @@ struct alignas(1024) SharedTile {
            element % panel_length * bytes_of<T>;
   }
 
+  WAVETILE_HOST_DEVICE static constexpr unsigned swizzled(unsigned plain) {
+    return plain ^ ((plain >> 3) & (panel_width - chunk_bytes));
+  }
+
   /// The swizzle repeats every 8 lines and in every panel. Constant steps are split along those
   /// periods, so that most of each becomes an immediate offset, and addresses need few registers.
   WAVETILE_HOST_DEVICE static constexpr unsigned offset(unsigned line, unsigned element,
                                                         unsigned line_step = 0,
                                                         unsigned element_step = 0) {
     const unsigned near = plain_offset(line + line_step % 8, element + element_step % panel_length);
-    return (near ^ ((near >> 3) & (panel_width - chunk_bytes))) + line_step / 8 * 8 * panel_width +
+    return swizzled(near) + line_step / 8 * 8 * panel_width +
            element_step / panel_length * panel_bytes;
   }
 

@@ -22,14 +22,14 @@ class StepScales {
   /// `row_of(i)` is the operand's row for index i. Rows and blocks past the end repeat the last:
   /// they meet only zeros.
   template <class RowOf>
-  WAVETILE_DEVICE void begin(RowOf row_of) {
+  WAVETILE_DEVICE void begin(const Work& work, RowOf row_of) {
     WAVETILE_UNROLL
     for (int i = 0; i < per_lane; ++i) {
       const auto row = static_cast<std::uint64_t>(min(row_of(entry(i) % Count), matrix_.last_row));
-      rows_[i] = static_cast<const Scale*>(matrix_.grid.data) +
+      rows_[i] = static_cast<const Scale*>(matrix_.grid.data) + work.batch * matrix_.grid.batch_stride +
                  row / scale_rows(S) * matrix_.grid.row_stride;
     }
-    step_ = 0;
+    step_ = static_cast<std::uint32_t>(static_cast<std::uint64_t>(work.depth.begin) / TileK);
     if (matrix_.last_block >= 0) fetch();
   }
 
@@ -76,7 +76,7 @@ class StepScales<Scaling::none, Count, TileK> {
   WAVETILE_DEVICE explicit StepScales(const ScaleMatrix& /*matrix*/) {}
 
   template <class RowOf>
-  WAVETILE_DEVICE static void begin(RowOf /*row_of*/) {}
+  WAVETILE_DEVICE static void begin(const Work& /*work*/, RowOf /*row_of*/) {}
   WAVETILE_DEVICE static void advance() {}
   WAVETILE_DEVICE static float at(int /*step*/, int /*in_lane*/, int /*k*/) { return 1; }
 };
@@ -89,8 +89,8 @@ class RowScales {
  public:
   WAVETILE_DEVICE RowScales(const ScaleMatrix& matrix, int warp) : scales_(matrix), warp_(warp) {}
 
-  WAVETILE_DEVICE void begin(Index first_row) {
-    scales_.begin([&](unsigned i) {
+  WAVETILE_DEVICE void begin(const Work& work, Index first_row) {
+    scales_.begin(work, [&](unsigned i) {
       return first_row + (i / per_block * block_rows + warp_ * rows_per_warp + i % per_block);
     });
   }
@@ -121,8 +121,8 @@ class ColumnScales {
  public:
   WAVETILE_DEVICE explicit ColumnScales(const ScaleMatrix& matrix) : scales_(matrix) {}
 
-  WAVETILE_DEVICE void begin(Index first_column) {
-    scales_.begin([&](unsigned i) { return first_column + i * spacing; });
+  WAVETILE_DEVICE void begin(const Work& work, Index first_column) {
+    scales_.begin(work, [&](unsigned i) { return first_column + i * spacing; });
   }
 
   WAVETILE_DEVICE void advance() { scales_.advance(); }

@@ -35,19 +35,33 @@ WAVETILE_DEVICE void fence_barrier_init() {
   asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
 }
 
+/// Every thread of the cluster arrives, and waits before it arrives again. Only one that
+/// `Publishes` lets the others see what it wrote, which costs a fence.
+template <bool Publishes>
+WAVETILE_DEVICE void arrive_in_cluster() {
+  __syncwarp();
+  if constexpr (Publishes) {
+    asm volatile("barrier.cluster.arrive.aligned;" ::: "memory");
+  } else {
+    asm volatile("barrier.cluster.arrive.relaxed.aligned;" ::: "memory");
+  }
+}
+
+WAVETILE_DEVICE void wait_for_cluster() {
+  __syncwarp();
+  asm volatile("barrier.cluster.wait.aligned;" ::: "memory");
+}
+
+WAVETILE_DEVICE int rank_in_cluster() {
+  int rank = 0;
+  asm("mov.u32 %0, %%cluster_ctarank;" : "=r"(rank));
+  return rank;
+}
+
 /// The block's place among those that share their loads of B.
 struct Cluster {
   int size;
   int rank;
-
-  WAVETILE_DEVICE void synchronize() const {
-    __syncwarp();
-    if (size == 1) {
-      __syncthreads();
-    } else {
-      asm volatile("barrier.cluster.arrive.aligned; barrier.cluster.wait.aligned;" ::: "memory");
-    }
-  }
 };
 
 template <int Registers>

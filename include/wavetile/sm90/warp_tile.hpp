@@ -1,4 +1,4 @@
-// How a consumer multiplies one stage: on the tensor cores, unless it is fp32.
+// How a consumer multiplies one stage: on the tensor cores, unless it is exact fp32.
 #pragma once
 
 #include <type_traits>
@@ -21,11 +21,13 @@ class WgmmaTile {
   static constexpr int stages_in_flight = 1;
   /// Lanes of a warp that say when a stage is free.
   static constexpr int releasing_lanes = 1;
+  /// What each warp needs of shared memory.
+  struct WarpMemory {};
 
-  WAVETILE_DEVICE WgmmaTile(const ParametersOf<C>& /*parameters*/, int consumer, int /*warp*/)
+  WAVETILE_DEVICE WgmmaTile(const ParametersOf<C>& /*parameters*/, WarpMemory& /*memory*/, int consumer, int /*warp*/)
       : row_(C::first_row_of(consumer)), column_(C::first_column_of(consumer)) {}
 
-  WAVETILE_DEVICE static void begin(Origin /*part*/) {}
+  WAVETILE_DEVICE static void begin(const Work& /*work*/, Origin /*part*/) {}
   WAVETILE_DEVICE static void begin_step() {}
 
   WAVETILE_DEVICE void multiply(typename C::Accumulators& sums, const typename C::TileA& tile_a,
@@ -73,10 +75,8 @@ class PromotingTile {
 
   static constexpr bool scales_rows = A::scaling != Scaling::none && !C::folds_a_scales;
   static constexpr bool scales_columns = B::scaling != Scaling::none;
-  static constexpr int longest_run =
-      min(scales_rows ? scale_depth(A::scaling) : float_block, scale_depth(B::scaling));
   static constexpr int run_k =
-      C::tile_k <= longest_run ? C::tile_k : power_of_two_in(C::tile_k, longest_run);
+      C::tile_k <= C::promotion_depth ? C::tile_k : power_of_two_in(C::tile_k, C::promotion_depth);
   /// The scratch registers and a consumer's sums together are at most 192.
   static constexpr int width = C::consumer_n % 128 == 0 ? 128 : 64;
 
@@ -92,16 +92,17 @@ class PromotingTile {
  public:
   static constexpr int stages_in_flight = 0;
   static constexpr int releasing_lanes = C::widens_a ? warp_size : 1;
+  struct WarpMemory {};
 
-  WAVETILE_DEVICE PromotingTile(const ParametersOf<C>& parameters, int consumer, int warp)
+  WAVETILE_DEVICE PromotingTile(const ParametersOf<C>& parameters, WarpMemory& /*memory*/, int consumer, int warp)
       : rows_(parameters.a_scales, warp),
         columns_(parameters.b_scales),
         row_(C::first_row_of(consumer) + (C::widens_a ? warp * rows_per_warp : 0)),
         column_(C::first_column_of(consumer)) {}
 
-  WAVETILE_DEVICE void begin(Origin part) {
-    rows_.begin(part.row);
-    columns_.begin(part.column);
+  WAVETILE_DEVICE void begin(const Work& work, Origin part) {
+    rows_.begin(work, part.row);
+    columns_.begin(work, part.column);
   }
 
   /// Before the wait for the stage, past which ptxas cannot put off the loads.
@@ -192,7 +193,7 @@ class PromotingTile {
 
 template <class C>
 using WarpTile =
-    std::conditional_t<std::is_same_v<typename C::A::Element, float>, FfmaTile<C>,
+    std::conditional_t<C::uses_ffma, FfmaTile<C>,
                        std::conditional_t<C::has_promotion, PromotingTile<C>, WgmmaTile<C>>>;
 
 }  // namespace wavetile::detail::sm90

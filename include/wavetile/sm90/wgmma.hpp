@@ -67,13 +67,14 @@ class Descriptor {
 #define WAVETILE_WGMMA_16(...)                                                                    \
   WAVETILE_WGMMA_OF(fp16, fp16, "k16.f32.f16.f16", __VA_ARGS__)                                   \
   WAVETILE_WGMMA_OF(bf16, bf16, "k16.f32.bf16.bf16", __VA_ARGS__)
-#define WAVETILE_WGMMA_8(...)                                                                     \
+#define WAVETILE_WGMMA_K_MAJOR(...)                                                               \
+  WAVETILE_WGMMA_OF(float, float, "k8.f32.tf32.tf32", __VA_ARGS__)                                \
   WAVETILE_WGMMA_OF(e4m3, e4m3, "k32.f32.e4m3.e4m3", __VA_ARGS__)                                 \
   WAVETILE_WGMMA_OF(e4m3, e5m2, "k32.f32.e4m3.e5m2", __VA_ARGS__)                                 \
   WAVETILE_WGMMA_OF(e5m2, e4m3, "k32.f32.e5m2.e4m3", __VA_ARGS__)                                 \
   WAVETILE_WGMMA_OF(e5m2, e5m2, "k32.f32.e5m2.e5m2", __VA_ARGS__)
 #define WAVETILE_WGMMA(WIDTH, A, B, ADDS, TURN_A, TURN_B)                                         \
-  WAVETILE_WGMMA_8(WIDTH, A ", " B ", " ADDS ", 1, 1", "l"(a), "l"(b), "n"(int{Adds}))            \
+  WAVETILE_WGMMA_K_MAJOR(WIDTH, A ", " B ", " ADDS ", 1, 1", "l"(a), "l"(b), "n"(int{Adds}))      \
   WAVETILE_WGMMA_16(WIDTH, A ", " B ", " ADDS ", 1, 1, " TURN_A ", " TURN_B, "l"(a), "l"(b),      \
                     "n"(int{Adds}), "n"(int{MajorA == Major::mn}), "n"(int{MajorB == Major::mn}))
 // clang-format on
@@ -95,7 +96,7 @@ WAVETILE_DEVICE void wgmma(Array<float, N / 2>& d, const RegistersOfA& a, std::u
 }
 
 #undef WAVETILE_WGMMA
-#undef WAVETILE_WGMMA_8
+#undef WAVETILE_WGMMA_K_MAJOR
 #undef WAVETILE_WGMMA_16
 #undef WAVETILE_WGMMA_OF
 #undef WAVETILE_BIND
