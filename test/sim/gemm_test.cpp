@@ -46,6 +46,34 @@ TEST_P(DefaultKernels, OnASingleTileReadEachOperandOnce) {
   EXPECT_EQ(counters.global_bytes_written, 64 * bytes_in(64, kernel().output) + amax);
 }
 
+// Lines that start at every byte of a dword, and matrices that end at every byte, in the first few
+// of a K step or later. Their allocations end there too.
+TEST_P(DefaultKernels, ReadNothingPastTheEndOfAnUnalignedOperand) {
+  for (const Index k : {1, 2, 129, 130}) {
+    for (const Index offset : {0, 1, 2, 3}) {
+      const Placement placement{offset, offset / 2};
+      EXPECT_TRUE(
+          passes(kernel(), {1 + offset, 5 - offset, k, Data::integers, placement, placement}));
+    }
+  }
+}
+
+TEST_P(DefaultKernels, LoadUnalignedOperandsManyElementsAtATime) {
+  const auto is_gathered = [](const detail::OperandTraits& operand) {
+    return is_packed(operand.type) && operand.major == detail::Major::mn;
+  };
+  if (is_gathered(kernel().traits.a) || is_gathered(kernel().traits.b))
+    GTEST_SKIP() << "fp6 and fp4 are packed along m or n";
+  const auto loads = [](Index k) {
+    return counters_of(kernel(),
+                       {.m = 49, .n = 49, .k = k, .a = {1, 1}, .b = {1, 1}, .simulation = {1}})
+        .global_loads;
+  };
+  // Each thread may also load a scale for each operand and 32 of k.
+  const std::uint64_t scales = kernel().has_block_scales() ? 2 * 256 * 256 / 32 : 0;
+  EXPECT_LE(loads(261 + 256) - loads(261), 2 * 49 * 256 / 3 + scales);
+}
+
 WAVETILE_FOR_KERNELS(DefaultKernels, !kernel.policy);
 
 class ExplicitKernels : public EachKernel {};

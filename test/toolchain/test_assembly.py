@@ -44,11 +44,16 @@ def assert_barriers_wait_for_lds(kernel):
 
 def assert_loads_go_straight_into_lds(loop):
     """Each barrier waits for them, and nothing else does."""
-    assert all(line.endswith(" lds") for line in loop if line.startswith("buffer_load"))
+    assert all(line.endswith(" lds") for line in loop if line.startswith("buffer_load_dwordx"))
     events = opcodes(loop, r"s_barrier|buffer_load|s_waitcnt.*vmcnt\(0\)")
     order = [kind for kind, _ in itertools.groupby(event.split("_")[1] for event in events)]
     assert order == 2 * ["waitcnt", "barrier", "load"]
     assert not opcodes(loop, "ds_write_b(64|96|128)")
+
+
+def assert_unaligned_loads_are_wide(loop):
+    assert opcodes(loop, "buffer_load_dwordx")
+    assert not opcodes(loop, "buffer_load_[us]|global_|v_readfirstlane")
 
 
 @pytest.mark.parametrize(("target", "dtype", "layouts"), list(default_cases()))
@@ -66,6 +71,7 @@ def test_default_kernels(target, dtype, layouts):
         )
         assert_barriers_wait_for_lds(kernel)
         if not kernel.has_wide_loads:
+            assert_unaligned_loads_are_wide(kernel.main_loop(multiply).instructions)
             continue
         # The loop is two K steps, with no branch between them.
         loop = kernel.main_loop(multiply).instructions

@@ -3,9 +3,11 @@
 
 #include <type_traits>
 #include <wavetile/gfx9/direct_tile.hpp>
+#include <wavetile/gfx9/element_loader.hpp>
 #include <wavetile/gfx9/loader.hpp>
 #include <wavetile/gfx9/scales.hpp>
 #include <wavetile/gfx9/scheduler.hpp>
+#include <wavetile/gfx9/shifting_loader.hpp>
 #include <wavetile/gfx9/staging.hpp>
 
 namespace wavetile::detail::gfx9 {
@@ -25,24 +27,26 @@ struct NoScaleLoader {
 
 /// What passes through registers waits there in slots, which the steps take in turn. Elements that
 /// go straight into LDS are fetched when their buffer is free.
-template <class C, class Side>
+template <class C, class Side, bool ByElement = !may_load_wide<typename Side::Operand>>
 class Feed {
   using Operand = typename Side::Operand;
   using Tile = LdsTile<C, Side>;
   using Scales = ScaleTile<C, Side>;
   using Map =
       std::conditional_t<C::is_async, DirectMap<Tile, C::threads>, Staging<Tile, C::threads>>;
-  using Loader = std::conditional_t<C::access == Access::wide, WideLoader<Operand, Tile, Map>,
-                                    ElementLoader<Operand, Tile, Map>>;
+  using BufferLoader = std::conditional_t<C::access == Access::wide, WideLoader<Operand, Tile, Map>,
+                                          ShiftingLoader<Operand, Tile, Map>>;
+  using Loader = std::conditional_t<ByElement, ElementLoader<Operand, Tile, Map>, BufferLoader>;
   static constexpr bool folds_scales = Side::scale_use == ScaleUse::folded;
 
   WAVETILE_DEVICE static auto scale_loader_of(const Panel<Operand>& panel) {
     if constexpr (Side::scale_use == ScaleUse::none) {
       return NoScaleLoader(panel);
     } else if constexpr (folds_scales) {
-      return ScaleLoader<Operand, C::tile.k, Map::runs, Map::place_of_run>(panel);
+      return ScaleLoader<Operand, C::access, C::tile.k, Map::runs, Map::place_of_run>(panel);
     } else {
-      return ScaleLoader<Operand, C::tile.k, Scales::per_thread, Scales::place_of>(panel);
+      return ScaleLoader<Operand, C::access, C::tile.k, Scales::per_thread, Scales::place_of>(
+          panel);
     }
   }
 
@@ -53,6 +57,17 @@ class Feed {
   static constexpr int bytes = Tile::bytes + Scales::bytes;
   static constexpr Refill refill_mix{Map::lds_writes + Scales::per_thread,
                                      Loader::loads + ScalesLoader::loads};
+
+  static constexpr bool is_by_element = ByElement;
+
+  /// How many of the panel's steps, from the first on, it can fetch.
+  WAVETILE_DEVICE static int reachable_steps(const Panel<Operand>& panel) {
+    if constexpr (ByElement || C::access == Access::wide) {
+      return panel.steps;
+    } else {
+      return Loader::reachable_steps(panel);
+    }
+  }
 
   WAVETILE_DEVICE explicit Feed(const Panel<Operand>& panel)
       : loader_(panel), scales_(scale_loader_of(panel)) {
@@ -72,7 +87,9 @@ class Feed {
     scales_.fetch_last_step(slots_[0].scales);
   }
 
-  WAVETILE_DEVICE void write_first_step(unsigned char* buffer) const { write(buffer, slots_[0]); }
+  WAVETILE_DEVICE void write_first_step(unsigned char* buffer) const {
+    write(buffer, slots_[0], true);
+  }
 
   /// Fetches the next step's share of what passes through registers.
   WAVETILE_DEVICE void stage_next_step(int slot, bool exists) {
@@ -102,15 +119,18 @@ class Feed {
   static constexpr int depth = C::staged_steps;
 
   struct Slot {
-    typename Map::Registers elements;
+    typename Loader::Registers elements;
     typename ScalesLoader::Registers scales;
   };
 
-  WAVETILE_DEVICE static void write(unsigned char* buffer, const Slot& slot) {
+  WAVETILE_DEVICE void write(unsigned char* buffer, const Slot& slot,
+                             [[maybe_unused]] bool is_last_step = false) const {
     if constexpr (!C::is_async) {
-      Map::write(buffer, slot.elements, [&](int run) WAVETILE_INLINE_LAMBDA {
-        return folds_scales ? static_cast<float>(slot.scales[folds_scales ? run : 0]) : 1.0F;
-      });
+      Map::write(buffer, loader_.pieces_of(slot.elements, is_last_step),
+                 [&](int run) WAVETILE_INLINE_LAMBDA {
+                   return folds_scales ? static_cast<float>(slot.scales[folds_scales ? run : 0])
+                                       : 1.0F;
+                 });
     }
     if constexpr (Scales::per_thread > 0) Scales::write(buffer + Tile::bytes, slot.scales);
   }

@@ -84,15 +84,14 @@ struct StagedTile : TileShape<C, Side> {
   // Eight lanes write together. From a K-major operand they hold few rows of many pieces; from an
   // MN-major one, the same chunk of rows that lie a whole piece apart, and then the next chunk.
   static constexpr unsigned piece_period = power_of_two_in(max(depth / piece_length, 1), 8);
-  static constexpr unsigned chunk_period = piece_length < 8 ? 1 : 8 / pieces_per_line;
-  static constexpr unsigned row_period = is_k_major ? 8 : 8 * piece_length / chunk_period;
+  static constexpr unsigned chunk_period = 8 / pieces_per_line;
+  static constexpr unsigned row_period = is_k_major ? 8 : piece_length * pieces_per_line;
   static constexpr unsigned k_period =
       is_k_major ? piece_period * piece_length : chunk_period * per_chunk;
 
   WAVETILE_HOST_DEVICE static constexpr unsigned swizzle(Place place) {
     if (is_k_major) return place.k / piece_length % piece_period * (8 / piece_period);
-    if (piece_length < 8) return place.row / 8 % piece_length;
-    return place.row / piece_length % pieces_per_line * chunk_period +
+    return place.row % row_period / max(piece_length, 8) * chunk_period +
            place.k / per_chunk % chunk_period;
   }
 

@@ -8,7 +8,6 @@
 #include <cstdint>
 #include <type_traits>
 #include <wavetile/gfx9/config.hpp>
-#include <wavetile/gfx9/global_memory.hpp>
 #include <wavetile/gfx9/lds_tile.hpp>
 
 namespace wavetile::detail::gfx9 {
@@ -21,6 +20,7 @@ struct Panel {
   int rows;  ///< Those that exist.
   int steps;
   int last_depth;  ///< The k that exist in the last step.
+  Index room = 0;  ///< The bytes from `start` on that are known to lie within the matrix.
 
   [[nodiscard]] WAVETILE_DEVICE Index row_stride() const {
     return Operand::major == Major::k ? operand.ld : 1;
@@ -32,6 +32,16 @@ struct Panel {
   /// Tiles and steps start on whole bytes of every type.
   [[nodiscard]] WAVETILE_DEVICE const typename Operand::Element* start() const {
     return element_address(operand.data, first_row * row_stride());
+  }
+
+  /// The bytes from `start` to the end of its first `k` elements along K.
+  [[nodiscard]] WAVETILE_DEVICE Index span(Index k) const {
+    return bytes_in((rows - 1) * row_stride() + (k - 1) * k_stride() + 1, Operand::traits.type);
+  }
+
+  WAVETILE_DEVICE void drop_last_step(int depth) {
+    --steps;
+    last_depth = depth;
   }
 };
 
@@ -50,82 +60,113 @@ bool allows_wide_loads(const Operand& operand, Index rows, Index k, int tile_row
   const bool is_k_major = Operand::major == Major::k;
   const Index lines = is_k_major ? min<Index>(rows, tile_rows) : min<Index>(k, tile_k);
   const Index span = bytes_in((lines - 1) * operand.ld + (is_k_major ? tile_k : tile_rows), type);
-  return k == 0 || (is_aligned(operand.data, 4) && operand.ld * bit_width(type) % 32 == 0 &&
-                    (is_k_major ? k : rows) % per_chunk(type) == 0 && span <= masked_offset);
+  // In no more than floats. A tile that starts within a block of rows may end in a further one.
+  constexpr Scaling scaling = Operand::scaling;
+  const Index scale_span =
+      4 * (ceil_div<Index>(min<Index>(rows, tile_rows) - 1, scale_rows(scaling)) *
+               operand.scales.row_stride +
+           (min<Index>(k, tile_k) - 1) / scale_depth(scaling) * operand.scales.k_stride + 1);
+  return k == 0 ||
+         (is_aligned(operand.data, 4) && operand.ld * bit_width(type) % 32 == 0 &&
+          (is_k_major ? k : rows) % per_chunk(type) == 0 && max(span, scale_span) <= masked_offset);
 }
 
-/// One buffer load for each piece. The descriptor's 64-bit base moves with each step, so lane
-/// offsets stay small and constant however large the matrix is.
+WAVETILE_DEVICE auto descriptor(const void* base, std::uint32_t bytes) {
+  constexpr int raw_dwords = 0x00020000;
+  return __builtin_amdgcn_make_buffer_rsrc(const_cast<void*>(base), 0, bytes, raw_dwords);
+}
+
+template <int N, class Descriptor>
+WAVETILE_DEVICE Words<N> buffer_load(const Descriptor& buffer, std::uint32_t offset) {
+  const auto at = static_cast<int>(offset);
+  if constexpr (N == 1) return words_of<1>(__builtin_amdgcn_raw_buffer_load_b32(buffer, at, 0, 0));
+  if constexpr (N == 2) return words_of<2>(__builtin_amdgcn_raw_buffer_load_b64(buffer, at, 0, 0));
+  if constexpr (N == 3) return words_of<3>(__builtin_amdgcn_raw_buffer_load_b96(buffer, at, 0, 0));
+  if constexpr (N == 4) return words_of<4>(__builtin_amdgcn_raw_buffer_load_b128(buffer, at, 0, 0));
+}
+
+/// Where a thread's pieces lie in global memory. A descriptor's 64-bit base moves with each step,
+/// so lane offsets stay small and constant however large the matrix is.
+template <class Operand, class Tile, class Map>
+struct PieceOffsets {
+  static constexpr int bits = bits_of<typename Operand::Element>;
+  static constexpr int piece_words = Tile::piece_length * bits / 32;
+  static constexpr bool is_k_major = Tile::major == Major::k;
+
+  Panel<Operand> panel;
+
+  WAVETILE_DEVICE static unsigned line_of(int piece) {
+    return is_k_major ? Map::place_of(piece).row : Map::place_of(piece).k;
+  }
+
+  [[nodiscard]] WAVETILE_DEVICE std::uint32_t pitch() const {
+    return static_cast<std::uint32_t>(panel.operand.ld * bits / 8);
+  }
+
+  [[nodiscard]] WAVETILE_DEVICE Index step_bytes() const {
+    return Tile::depth * bits / 8 * panel.k_stride();
+  }
+
+  /// From the first byte of a whole step.
+  [[nodiscard]] WAVETILE_DEVICE std::uint32_t in_step(int piece) const {
+    const Place place = Map::place_of(piece);
+    const bool exists = Map::carries(piece) &&
+                        (panel.rows == Tile::rows || static_cast<int>(place.row) < panel.rows);
+    return exists ? line_of(piece) * pitch() + (is_k_major ? place.k : place.row) * bits / 8
+                  : masked_offset;
+  }
+
+  [[nodiscard]] WAVETILE_DEVICE bool is_in_last_step(int piece) const {
+    return panel.last_depth == Tile::depth ||
+           static_cast<int>(Map::place_of(piece).k) < panel.last_depth;
+  }
+};
+
+/// One buffer load for each piece.
 template <class Operand, class Tile, class Map>
 class WideLoader {
-  using Element = typename Operand::Element;
+  using Offsets = PieceOffsets<Operand, Tile, Map>;
 
  public:
   static constexpr int loads = Map::pieces;
+  using Registers = typename Map::Registers;
 
   WAVETILE_DEVICE explicit WideLoader(const Panel<Operand>& panel)
-      : panel_(panel), next_(panel.start()) {
-    constexpr bool is_k_major = Tile::major == Major::k;
-    const auto pitch = static_cast<std::uint32_t>(panel.operand.ld * bits_of<Element> / 8);
+      : pieces_{panel}, next_(reinterpret_cast<const unsigned char*>(panel.start())) {
     WAVETILE_UNROLL
-    for (int piece = 0; piece < Map::pieces; ++piece) {
-      const Place place = Map::place_of(piece);
-      const std::uint32_t offset = (is_k_major ? place.row : place.k) * pitch +
-                                   (is_k_major ? place.k : place.row) * bits_of<Element> / 8;
-      const bool exists = Map::carries(piece) &&
-                          (panel.rows == Tile::rows || static_cast<int>(place.row) < panel.rows);
-      offsets_[piece] = exists ? offset : masked_offset;
-    }
+    for (int piece = 0; piece < Map::pieces; ++piece) offsets_[piece] = pieces_.in_step(piece);
   }
 
+  /// Comes before any `fetch_next_step`.
   template <class Destination>
   WAVETILE_DEVICE void fetch_last_step(Destination& destination) const {
-    const auto buffer = descriptor(panel_.start() + (panel_.steps - 1) * step_stride(), true);
+    const auto buffer =
+        descriptor(next_ + (pieces_.panel.steps - 1) * pieces_.step_bytes(), masked_offset);
     WAVETILE_UNROLL
     for (int piece = 0; piece < Map::pieces; ++piece) {
-      const auto k = static_cast<int>(Map::place_of(piece).k);
-      const bool exists = panel_.last_depth == Tile::depth || k < panel_.last_depth;
-      load(destination, piece, buffer, exists ? offsets_[piece] : masked_offset);
+      load(destination, piece, buffer,
+           pieces_.is_in_last_step(piece) ? offsets_[piece] : masked_offset);
     }
   }
 
   template <class Destination>
   WAVETILE_DEVICE void fetch_next_step(Destination& destination, bool exists) {
-    const auto buffer = descriptor(next_, exists);
+    const auto buffer = descriptor(next_, exists ? masked_offset : 0);
     WAVETILE_UNROLL
     for (int piece = 0; piece < Map::pieces; ++piece)
       load(destination, piece, buffer, offsets_[piece]);
-    next_ += step_stride();
+    next_ += pieces_.step_bytes();
+  }
+
+  WAVETILE_DEVICE static Registers pieces_of(const Registers& registers, bool /*is_last_step*/) {
+    return registers;
   }
 
  private:
-  static constexpr int piece_bytes = Tile::piece_length * bits_of<Element> / 8;
-
-  /// In units of the pointer's type.
-  [[nodiscard]] WAVETILE_DEVICE Index step_stride() const {
-    return Tile::depth * bits_of<Element> / (8 * bytes_of<Element>)*panel_.k_stride();
-  }
-
-  WAVETILE_DEVICE static auto descriptor(const Element* base, bool exists) {
-    constexpr int raw_dwords = 0x00020000;
-    return __builtin_amdgcn_make_buffer_rsrc(const_cast<Element*>(base), 0,
-                                             exists ? masked_offset : 0, raw_dwords);
-  }
-
-  /// Into registers.
-  template <class Piece, class Descriptor>
-  WAVETILE_DEVICE static void load(Array<Piece, Map::pieces>& registers, int piece,
-                                   const Descriptor& buffer, std::uint32_t offset) {
-    const auto at = static_cast<int>(offset);
-    Piece& words = registers[piece];
-    if constexpr (piece_bytes == 4)
-      words = words_of<1>(__builtin_amdgcn_raw_buffer_load_b32(buffer, at, 0, 0));
-    if constexpr (piece_bytes == 8)
-      words = words_of<2>(__builtin_amdgcn_raw_buffer_load_b64(buffer, at, 0, 0));
-    if constexpr (piece_bytes == 12)
-      words = words_of<3>(__builtin_amdgcn_raw_buffer_load_b96(buffer, at, 0, 0));
-    if constexpr (piece_bytes == 16)
-      words = words_of<4>(__builtin_amdgcn_raw_buffer_load_b128(buffer, at, 0, 0));
+  template <class Descriptor>
+  WAVETILE_DEVICE static void load(Registers& registers, int piece, const Descriptor& buffer,
+                                   std::uint32_t offset) {
+    registers[piece] = buffer_load<Offsets::piece_words>(buffer, offset);
   }
 
   /// Into LDS, where `first` is the chunk of the wave's first lane for its first piece.
@@ -138,86 +179,16 @@ class WideLoader {
     if (!Map::carries(piece)) return;
     const auto to = as_lds<void>(first + piece * Map::threads * chunk_bytes);
     const auto at = static_cast<int>(offset);
-    if constexpr (piece_bytes == 12)
+    if constexpr (Offsets::piece_words == 3)
       __builtin_amdgcn_raw_ptr_buffer_load_lds(buffer, to, 12, at, 0, 0, 0);
-    if constexpr (piece_bytes == 16)
+    if constexpr (Offsets::piece_words == 4)
       __builtin_amdgcn_raw_ptr_buffer_load_lds(buffer, to, 16, at, 0, 0, 0);
 #endif
   }
 
-  Panel<Operand> panel_;
-  const Element* next_;
+  Offsets pieces_;
+  const unsigned char* next_;
   Array<std::uint32_t, Map::pieces> offsets_;
-};
-
-/// For operands that WideLoader cannot fetch. A missing row repeats the last one, which affects
-/// only results that are never stored; a missing k must become zero.
-template <class Operand, class Tile, class Map>
-class ElementLoader {
- public:
-  static constexpr int loads = Map::pieces * Tile::piece_length;
-
-  WAVETILE_DEVICE explicit ElementLoader(const Panel<Operand>& panel) : panel_(panel) {}
-
-  WAVETILE_DEVICE void fetch_last_step(typename Map::Registers& registers) const {
-    fetch<true>(registers, panel_.steps - 1);
-  }
-
-  WAVETILE_DEVICE void fetch_next_step(typename Map::Registers& registers, bool exists) {
-    if (exists) fetch<false>(registers, next_);
-    ++next_;
-  }
-
- private:
-  using Element = typename Operand::Element;
-  static constexpr int bits = bits_of<Element>;
-  static constexpr int words = Tile::piece_length * bits / 32;
-
-  template <bool MayBePartial>
-  WAVETILE_DEVICE void fetch(typename Map::Registers& registers, int step) const {
-    const Element* first =
-        element_address(panel_.start(), Index{step} * Tile::depth * panel_.k_stride());
-    const auto append = [&](int i) WAVETILE_INLINE_LAMBDA {
-      WAVETILE_UNROLL
-      for (int piece = 0; piece < Map::pieces; ++piece) {
-        shift_in(registers[piece], code_at<MayBePartial>(first, piece, i));
-      }
-    };
-    registers = {};
-    if constexpr (bits > 8) {
-      WAVETILE_UNROLL
-      for (int i = 0; i < Tile::piece_length; ++i) append(i);
-    } else {
-      // Unrolled, so many loads would take more registers than there are.
-      WAVETILE_NO_UNROLL
-      for (int i = 0; i < Tile::piece_length; ++i) append(i);
-    }
-  }
-
-  template <bool MayBePartial>
-  [[nodiscard]] WAVETILE_DEVICE std::uint32_t code_at(const Element* first, int piece,
-                                                      int i) const {
-    constexpr bool is_k_major = Tile::major == Major::k;
-    const Place place = Map::carries(piece) ? Map::place_of(piece) : Place{0, 0};
-    const unsigned row = min(place.row + (is_k_major ? 0 : i), panel_.rows - 1);
-    const unsigned k = place.k + (is_k_major ? i : 0);
-    const unsigned safe_k = MayBePartial ? min(k, panel_.last_depth - 1) : k;
-    const Index index = row * panel_.row_stride() + safe_k * panel_.k_stride();
-    const std::uint32_t code = code_of(load_element<GlobalMemory>(first, index));
-    return k == safe_k ? code : 0;
-  }
-
-  /// Each code enters at the top, so that the first ends up at the bottom.
-  WAVETILE_DEVICE static void shift_in(typename Map::Piece& piece, std::uint32_t code) {
-    WAVETILE_UNROLL
-    for (int i = 0; i < words; ++i) {
-      const std::uint32_t above = i + 1 < words ? piece[i + 1] : code;
-      piece[i] = bits == 32 ? above : piece[i] >> bits % 32 | above << (32 - bits);
-    }
-  }
-
-  Panel<Operand> panel_;
-  int next_ = 0;
 };
 
 }  // namespace wavetile::detail::gfx9

@@ -2,15 +2,20 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 #include <wavetile/gfx9/loader.hpp>
 
 namespace wavetile::detail::gfx9 {
 
 /// Fetches, for each K step, the scales of the elements at `PlaceOf(0)` to `PlaceOf(Count - 1)`.
-/// Rows and k that do not exist take the scale of the last that does, which meets only zeros.
-template <class Operand, int Depth, int Count, Place (*PlaceOf)(int)>
+/// Those of rows and k that do not exist meet only zeros, or results that are never stored. Buffer
+/// loads leave them out. Plain loads, whose offsets have no limit, repeat the last that does exist.
+template <class Operand, Access LoadAccess, int Depth, int Count, Place (*PlaceOf)(int)>
 class ScaleLoader {
   using Scale = ScaleOf<Operand::scaling>;
+  static constexpr bool is_buffered = LoadAccess == Access::wide;
+  using Offset = std::conditional_t<is_buffered, std::uint32_t, Index>;
+  static constexpr unsigned block_rows = scale_rows(Operand::scaling);
   static constexpr int block_k = scale_depth(Operand::scaling);
 
  public:
@@ -25,8 +30,8 @@ class ScaleLoader {
   };
 
   WAVETILE_DEVICE explicit ScaleLoader(const Panel<Operand>& panel) : panel_(panel) {
-    // Steps that do not exist read the first one again, which may be the last as well.
-    const int depth = panel.steps == 1 ? panel.last_depth : Depth;
+    // Plain loads of steps that do not exist read the first one again, which may be the last too.
+    const int depth = !is_buffered && panel.steps == 1 ? panel.last_depth : Depth;
     WAVETILE_UNROLL
     for (int i = 0; i < Count; ++i) offsets_[i] = offset_of(PlaceOf(i), depth);
   }
@@ -34,34 +39,49 @@ class ScaleLoader {
   WAVETILE_DEVICE void fetch_last_step(Registers& registers) const {
     WAVETILE_UNROLL
     for (int i = 0; i < Count; ++i) {
-      registers.codes[i] = load(panel_.steps - 1, offset_of(PlaceOf(i), panel_.last_depth));
+      registers.codes[i] = load(panel_.steps - 1, true, offset_of(PlaceOf(i), panel_.last_depth));
     }
   }
 
   WAVETILE_DEVICE void fetch_next_step(Registers& registers, bool exists) {
     WAVETILE_UNROLL
-    for (int i = 0; i < Count; ++i) registers.codes[i] = load(exists ? next_ : 0, offsets_[i]);
+    for (int i = 0; i < Count; ++i) registers.codes[i] = load(next_, exists, offsets_[i]);
     ++next_;
   }
 
  private:
-  [[nodiscard]] WAVETILE_DEVICE Index offset_of(Place place, int depth) const {
-    const auto row = static_cast<std::uint64_t>(panel_.first_row + min(place.row, panel_.rows - 1));
+  /// In bytes, from the first scale of a step that is `depth` deep.
+  [[nodiscard]] WAVETILE_DEVICE Offset offset_of(Place place, int depth) const {
+    const Place nearest{min(place.row, panel_.rows - 1), min(place.k, depth - 1)};
+    if (is_buffered && (nearest.row != place.row || nearest.k != place.k)) return masked_offset;
+    const unsigned row = static_cast<unsigned>(panel_.first_row) % block_rows + nearest.row;
     const BlockScales& scales = panel_.operand.scales;
-    return row / scale_rows(Operand::scaling) * scales.row_stride +
-           min(place.k, depth - 1) / block_k * scales.k_stride;
+    return (row / block_rows * static_cast<Offset>(scales.row_stride) +
+            nearest.k / block_k * static_cast<Offset>(scales.k_stride)) *
+           bytes_of<Scale>;
   }
 
-  [[nodiscard]] WAVETILE_DEVICE std::uint32_t load(unsigned step, Index offset) const {
+  [[nodiscard]] WAVETILE_DEVICE std::uint32_t load(unsigned step, bool exists,
+                                                   Offset offset) const {
+    if (!is_buffered && !exists) step = 0;
     const Index block =
         Depth >= block_k ? Index{step} * (Depth / block_k) : step / max(block_k / Depth, 1);
+    const auto row = static_cast<Index>(static_cast<std::uint64_t>(panel_.first_row) / block_rows);
     const BlockScales& scales = panel_.operand.scales;
-    return global_load<BitsOf<Scale>>(static_cast<const Scale*>(scales.data) +
-                                      block * scales.k_stride + offset);
+    const Scale* first =
+        static_cast<const Scale*>(scales.data) + row * scales.row_stride + block * scales.k_stride;
+    if constexpr (!is_buffered) {
+      return global_load<BitsOf<Scale>>(reinterpret_cast<const unsigned char*>(first) + offset);
+    } else if constexpr (bytes_of<Scale> == 4) {
+      return buffer_load<1>(descriptor(first, exists ? masked_offset : 0), offset)[0];
+    } else {
+      return __builtin_amdgcn_raw_buffer_load_b8(descriptor(first, exists ? masked_offset : 0),
+                                                 static_cast<int>(offset), 0, 0);
+    }
   }
 
   Panel<Operand> panel_;
-  Array<Index, Count> offsets_;
+  Array<Offset, Count> offsets_;
   unsigned next_ = 0;
 };
 
@@ -84,7 +104,7 @@ struct ScaleTile {
   WAVETILE_DEVICE static Place place_of(int i) {
     const unsigned entry = thread_id() + i * C::threads;
     const unsigned row = has_bytes ? entry / blocks : entry % rows;
-    const unsigned block = has_bytes ? entry % blocks : entry / rows % blocks;
+    const unsigned block = has_bytes ? entry % blocks : entry / rows;
     return {row * granule, block * scale_depth(scaling)};
   }
 

@@ -29,6 +29,8 @@ struct Counters {
   std::uint64_t lds_bank_conflicts = 0;   ///< Extra turns that those instructions needed.
   std::uint64_t global_bytes_read = 0;
   std::uint64_t global_bytes_written = 0;
+  std::uint64_t global_loads = 0;   ///< Once for a lane, unless it is out of range.
+  std::uint64_t global_stores = 0;  ///< Likewise.
 };
 
 /// What this thread's launches did since it last asked.

@@ -21,7 +21,8 @@ void add(Counters& sum, const Counters& part) {
   for (const auto field :
        {&Counters::launches, &Counters::workgroups, &Counters::barriers,
         &Counters::matrix_instructions, &Counters::lds_instructions, &Counters::lds_bank_conflicts,
-        &Counters::global_bytes_read, &Counters::global_bytes_written}) {
+        &Counters::global_bytes_read, &Counters::global_bytes_written, &Counters::global_loads,
+        &Counters::global_stores}) {
     sum.*field += part.*field;
   }
 }

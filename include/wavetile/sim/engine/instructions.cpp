@@ -68,13 +68,17 @@ void check_global(const void* address, int bytes) {
 void read_checked(void* to, const void* address, int bytes) {
   check_global(address, bytes);
   std::memcpy(to, address, bytes);
-  Workgroup::current().counters.global_bytes_read += bytes;
+  Counters& counters = Workgroup::current().counters;
+  counters.global_bytes_read += bytes;
+  ++counters.global_loads;
 }
 
 void write_checked(void* address, const void* from, int bytes) {
   check_global(address, bytes);
   std::memcpy(address, from, bytes);
-  Workgroup::current().counters.global_bytes_written += bytes;
+  Counters& counters = Workgroup::current().counters;
+  counters.global_bytes_written += bytes;
+  ++counters.global_stores;
 }
 
 void count_global_access() { ++Workgroup::current().lane().global_accesses; }

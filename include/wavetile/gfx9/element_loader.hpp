@@ -1,0 +1,79 @@
+// The loader of last resort: one element at a time, at any alignment and with 64-bit offsets.
+#pragma once
+
+#include <cstdint>
+#include <wavetile/gfx9/global_memory.hpp>
+#include <wavetile/gfx9/loader.hpp>
+
+namespace wavetile::detail::gfx9 {
+
+/// A missing row repeats the last one, which affects only results that are never stored; a missing
+/// k must become zero.
+template <class Operand, class Tile, class Map>
+class ElementLoader {
+ public:
+  static constexpr int loads = Map::pieces * Tile::piece_length;
+  using Registers = typename Map::Registers;
+
+  WAVETILE_DEVICE explicit ElementLoader(const Panel<Operand>& panel) : panel_(panel) {}
+
+  WAVETILE_DEVICE void fetch_last_step(Registers& registers) const {
+    fetch<true>(registers, panel_.steps - 1);
+  }
+
+  WAVETILE_DEVICE void fetch_next_step(Registers& registers, bool exists) {
+    if (exists) fetch<false>(registers, next_);
+    ++next_;
+  }
+
+  WAVETILE_DEVICE static Registers pieces_of(const Registers& registers, bool /*is_last_step*/) {
+    return registers;
+  }
+
+ private:
+  using Element = typename Operand::Element;
+  static constexpr int bits = bits_of<Element>;
+  static constexpr int words = Tile::piece_length * bits / 32;
+
+  template <bool MayBePartial>
+  WAVETILE_DEVICE void fetch(Registers& registers, int step) const {
+    const Element* first =
+        element_address(panel_.start(), Index{step} * Tile::depth * panel_.k_stride());
+    registers = {};
+    // Unrolled, so many loads would take more registers than there are.
+    WAVETILE_NO_UNROLL
+    for (int i = 0; i < Tile::piece_length; ++i) {
+      WAVETILE_UNROLL
+      for (int piece = 0; piece < Map::pieces; ++piece) {
+        shift_in(registers[piece], code_at<MayBePartial>(first, piece, i));
+      }
+    }
+  }
+
+  template <bool MayBePartial>
+  [[nodiscard]] WAVETILE_DEVICE std::uint32_t code_at(const Element* first, int piece,
+                                                      int i) const {
+    constexpr bool is_k_major = Tile::major == Major::k;
+    const Place place = Map::carries(piece) ? Map::place_of(piece) : Place{0, 0};
+    const unsigned row = min(place.row + (is_k_major ? 0 : i), panel_.rows - 1);
+    const unsigned k = place.k + (is_k_major ? i : 0);
+    const unsigned safe_k = MayBePartial ? min(k, panel_.last_depth - 1) : k;
+    const Index index = row * panel_.row_stride() + safe_k * panel_.k_stride();
+    const std::uint32_t code = code_of(load_element<GlobalMemory>(first, index));
+    return k == safe_k ? code : 0;
+  }
+
+  /// Each code enters at the top, so that the first ends up at the bottom.
+  WAVETILE_DEVICE static void shift_in(typename Map::Piece& piece, std::uint32_t code) {
+    WAVETILE_UNROLL
+    for (int i = 0; i < words; ++i) {
+      const std::uint32_t above = i + 1 < words ? piece[i + 1] : code;
+      piece[i] = bits == 32 ? above : piece[i] >> bits % 32 | above << (32 - bits);
+    }
+  }
+
+  Panel<Operand> panel_;
+  int next_ = 0;
+};
+
+}  // namespace wavetile::detail::gfx9

@@ -1,0 +1,122 @@
+// The loader for operands off the 16-byte grid. A piece is fetched as the dwords that hold it, and
+// shifted into place on its way to LDS. What comes along from past the end of a line is cleared
+// along K, and along m or n reaches only results that are never stored.
+#pragma once
+
+#include <cstdint>
+#include <wavetile/gfx9/loader.hpp>
+
+namespace wavetile::detail::gfx9 {
+
+WAVETILE_DEVICE unsigned bytes_past_dword(const void* address) {
+  return reinterpret_cast<std::uintptr_t>(address) % 4;
+}
+
+/// The bytes from a panel's start that dwords can reach. One that straddles the end of the matrix
+/// might leave its allocation.
+template <class Operand>
+WAVETILE_DEVICE Index reach_of_dwords(const Panel<Operand>& panel) {
+  return panel.room - (bytes_past_dword(panel.start()) + panel.room) % 4;
+}
+
+template <class Operand, class Tile, class Map>
+class ShiftingLoader {
+  using Offsets = PieceOffsets<Operand, Tile, Map>;
+  static constexpr int piece_words = Offsets::piece_words;
+  static constexpr bool shifts = Offsets::bits < 32;
+  static constexpr int words = piece_words + (shifts ? 1 : 0);
+  static constexpr int widest_load = min(words, 4);
+
+ public:
+  static constexpr int loads = Map::pieces * ceil_div(words, 4);
+  using Registers = Array<Array<std::uint32_t, words>, Map::pieces>;
+
+  /// How many of the panel's steps, from the first on, it can fetch: none if its lines are too far
+  /// apart for 32-bit offsets, and otherwise all but those with the last bytes of the matrix.
+  WAVETILE_DEVICE static int reachable_steps(const Panel<Operand>& panel) {
+    const Index first_depth = panel.steps == 1 ? panel.last_depth : Tile::depth;
+    if (panel.span(first_depth) > masked_offset - 2 * chunk_bytes) return 0;
+    const Index reach = reach_of_dwords(panel);
+    const Index whole = Index{panel.steps - 1} * Tile::depth;
+    if (panel.span(whole + panel.last_depth) <= reach) return panel.steps;
+    return panel.steps - (whole > 0 && panel.span(whole) > reach ? 2 : 1);
+  }
+
+  WAVETILE_DEVICE explicit ShiftingLoader(const Panel<Operand>& panel)
+      : pieces_{panel},
+        skew_(shifts ? bytes_past_dword(panel.start()) : 0),
+        next_(reinterpret_cast<const unsigned char*>(panel.start()) - skew_),
+        room_(reach_of_dwords(panel) + skew_) {
+    WAVETILE_UNROLL
+    for (int piece = 0; piece < Map::pieces; ++piece)
+      offsets_[piece] = (pieces_.in_step(piece) + skew_) & ~3U;
+  }
+
+  /// Comes before any `fetch_next_step`.
+  WAVETILE_DEVICE void fetch_last_step(Registers& registers) const {
+    const Index ahead = (pieces_.panel.steps - 1) * pieces_.step_bytes();
+    const auto buffer = descriptor(next_ + ahead, min<Index>(room_ - ahead, masked_offset));
+    WAVETILE_UNROLL
+    for (int piece = 0; piece < Map::pieces; ++piece) {
+      load(registers[piece], buffer,
+           pieces_.is_in_last_step(piece) ? offsets_[piece] : masked_offset);
+    }
+  }
+
+  WAVETILE_DEVICE void fetch_next_step(Registers& registers, bool exists) {
+    const auto buffer = descriptor(next_, exists ? min<Index>(room_, masked_offset) : 0);
+    WAVETILE_UNROLL
+    for (int piece = 0; piece < Map::pieces; ++piece)
+      load(registers[piece], buffer, offsets_[piece]);
+    next_ += pieces_.step_bytes();
+    room_ -= pieces_.step_bytes();
+  }
+
+  [[nodiscard]] WAVETILE_DEVICE auto pieces_of(const Registers& registers,
+                                               bool is_last_step) const {
+    typename Map::Registers pieces;
+    WAVETILE_UNROLL
+    for (int piece = 0; piece < Map::pieces; ++piece) {
+      WAVETILE_UNROLL
+      for (int i = 0; i < piece_words; ++i) {
+        std::uint32_t word = registers[piece][i];
+        if constexpr (shifts)
+          word = __builtin_amdgcn_perm(registers[piece][i + 1], word, selector(piece));
+        pieces[piece][i] = is_last_step && Offsets::is_k_major ? word & tail_mask(piece, i) : word;
+      }
+    }
+    return pieces;
+  }
+
+ private:
+  template <class Descriptor>
+  WAVETILE_DEVICE static void load(Array<std::uint32_t, words>& to, const Descriptor& buffer,
+                                   std::uint32_t offset) {
+    const auto first = buffer_load<widest_load>(buffer, offset);
+    WAVETILE_UNROLL
+    for (int i = 0; i < widest_load; ++i) to[i] = first[i];
+    if constexpr (words > 4) to[4] = buffer_load<1>(buffer, offset + chunk_bytes)[0];
+  }
+
+  /// Four neighbouring bytes out of two words. Steps, and pieces within a line, are whole dwords
+  /// apart, so only the line matters.
+  [[nodiscard]] WAVETILE_DEVICE std::uint32_t selector(int piece) const {
+    const unsigned shift = (skew_ + Offsets::line_of(piece) % 4 * pieces_.pitch()) % 4;
+    return 0x03020100 + shift * 0x01010101;
+  }
+
+  /// The bits of a piece's word that exist in the last step.
+  [[nodiscard]] WAVETILE_DEVICE std::uint32_t tail_mask(int piece, int word) const {
+    const int elements = pieces_.panel.last_depth - static_cast<int>(Map::place_of(piece).k);
+    const int bits = elements * Offsets::bits - 32 * word;
+    return bits >= 32 ? ~0U : (1U << max(bits, 0)) - 1;
+  }
+
+  Offsets pieces_;
+  unsigned skew_;
+  const unsigned char* next_;
+  Index room_;
+  Array<std::uint32_t, Map::pieces> offsets_;
+};
+
+}  // namespace wavetile::detail::gfx9
