@@ -43,7 +43,7 @@ if(_wavetile_backend STREQUAL sim)
   target_link_libraries(core_test PRIVATE wavetile::wavetile)
 
   foreach(target IN LISTS _wavetile_targets)
-    add_suite(${target}_test ${target} ${kernel_sources} sim/faults_test.cpp sim/gemm_test.cpp
+    add_suite(${target}_test ${target} ${kernel_sources} sim/choice_test.cpp sim/faults_test.cpp sim/gemm_test.cpp
               sim/layouts_test.cpp sim/model_test.cpp)
     target_link_libraries(${target}_test PRIVATE gemm_suites)
     wavetile_use_backend(${target}_test ${target})

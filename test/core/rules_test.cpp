@@ -71,13 +71,33 @@ TEST(Rules, OfNarrowTypesEachHaveAPolicyThatBreaksThem) {
   EXPECT_EQ(broken({.tile = {128, 128, 128}}, gfx942, mxfp4, mxfp4), Rule::lds_size);
 }
 
+template <Math M = Math::precise>
+void expect_valid_defaults(Arch arch, const ProblemTraits& traits) {
+  static_for<gfx9::unaligned_default + 1>([&](auto number) {
+    if (arch == sm90 && number.value >= sm90::default_count) return;
+    EXPECT_STREQ(message_of(Default<number.value, M>::resolve(arch, traits).broken), "")
+        << "default " << number.value;
+  });
+}
+
+TEST(Rules, DefaultsAreValidEverywhereInTheModesOfFp32) {
+  for (int index = 0; index < arch_count; ++index) {
+    for (const Major major : {Major::k, Major::mn}) {
+      const OperandTraits floats{ElementType::fp32, major};
+      expect_valid_defaults<Math::tf32>(static_cast<Arch>(index), {floats, floats});
+      expect_valid_defaults<Math::split_bf16>(static_cast<Arch>(index), {floats, floats});
+    }
+  }
+}
+
 TEST(Rules, DefaultsAreValidEverywhereForEveryPairOfOperands) {
   using enum ElementType;
   std::vector<OperandTraits> operands{{fp16}, {bf16}};
   for (const ElementType type : {e4m3, e5m2, e4m3_fnuz, e5m2_fnuz, e2m3, e3m2, e2m1}) {
     for (const Scaling scaling :
          {Scaling::none, Scaling::mx, Scaling::row_blocks, Scaling::square_blocks}) {
-      if (is_fp8(type) || scaling <= Scaling::mx) operands.push_back({type, Major::k, scaling});
+      if (!is_fp8(type) && scaling > Scaling::mx) continue;
+      for (const Major major : {Major::k, Major::mn}) operands.push_back({type, major, scaling});
     }
   }
   for (int index = 0; index < arch_count; ++index) {
@@ -86,9 +106,7 @@ TEST(Rules, DefaultsAreValidEverywhereForEveryPairOfOperands) {
       for (const OperandTraits& b : operands) {
         const ProblemTraits traits{a, b, fp32, 8, 3, 3};
         SCOPED_TRACE(concat(name_of(arch), " ", name_of(a.type), " ", name_of(b.type)));
-        EXPECT_EQ(Default<TileSize::large>::resolve(arch, traits).broken, Rule::none);
-        EXPECT_EQ(Default<TileSize::medium>::resolve(arch, traits).broken, Rule::none);
-        EXPECT_EQ(Default<TileSize::small>::resolve(arch, traits).broken, Rule::none);
+        expect_valid_defaults(arch, traits);
         EXPECT_EQ(resolve({}, Layout::col_major, arch, traits).broken, Rule::none);
       }
     }
@@ -148,7 +166,9 @@ TEST(Rules, TheModesOfFp32HaveRulesOfTheirOwn) {
   EXPECT_EQ(broken({.pipeline = Pipeline::async, .math = Math::split_bf16}, gfx950),
             Rule::async_conversion);
   EXPECT_EQ(broken({.tile = {128, 128, 32}}, gfx942), Rule::none);
-  EXPECT_EQ(broken({.tile = {128, 128, 32}, .math = Math::split_bf16}, gfx942), Rule::lds_size);
+  EXPECT_EQ(broken({.tile = {128, 128, 32}, .pipeline = Pipeline::compv4, .math = Math::split_bf16},
+                   gfx942),
+            Rule::lds_size);
 }
 
 TEST(Rules, MemKeepsTwoToEightStepsInFlight) {
@@ -175,19 +195,19 @@ TEST(Rules, DefaultsAreValidEverywhereWithUpToEightFloatDs) {
     for (const auto input : {ElementType::fp16, ElementType::bf16, ElementType::fp32}) {
       for (int d_bytes = 0; d_bytes <= 32; d_bytes += 2) {
         const ProblemTraits traits{{input}, {input}, ElementType::fp32, d_bytes, 2};
-        EXPECT_EQ(Default<TileSize::large>::resolve(arch, traits).broken, Rule::none);
-        EXPECT_EQ(Default<TileSize::medium>::resolve(arch, traits).broken, Rule::none);
-        EXPECT_EQ(Default<TileSize::small>::resolve(arch, traits).broken, Rule::none);
+        expect_valid_defaults(arch, traits);
       }
     }
   }
 }
 
 TEST(Rules, CountsBeyond32BitsAreRefused) {
-  const Policy policy{.tile = {16, 16, 16}};
-  EXPECT_EQ(check_tiling(policy, 1, Index{1} << 35, 1, false).code(), StatusCode::too_large);
-  EXPECT_EQ(check_tiling(policy, 1, 1, Index{1} << 35, false).code(), StatusCode::too_large);
-  EXPECT_TRUE(check_tiling(policy, 1, Index{1} << 34, Index{1} << 34, false).ok());
+  const auto check = [](Index m, Index n, Index k) {
+    return check_tiling({.tile = {16, 16, 16}}, {{m, n, k}}, Axis::none);
+  };
+  EXPECT_EQ(check(1, Index{1} << 35, 1).code(), StatusCode::too_large);
+  EXPECT_EQ(check(1, 1, Index{1} << 35).code(), StatusCode::too_large);
+  EXPECT_TRUE(check(1, Index{1} << 34, Index{1} << 34).ok());
 }
 
 }  // namespace

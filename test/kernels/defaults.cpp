@@ -24,7 +24,7 @@ void add_kernels() {
   Kernel<fp16, fp16, crr, FastGelu, PerColumn<fp16>, Rows<fp16>>::add<Arch::gfx950>();
   Kernel<bf16, bf16, rcc, Add, Columns<bf16>, PerRow<float>, PerColumn<fp16>,
          Scalar<float>>::add<Arch::gfx950>();
-  Kernel<float, bf16, rrc, Relu>::add<Arch::gfx950>();
+  Kernel<float, float, rrc, Relu>::add<Arch::gfx950, Math::split_bf16>();
 }
 
 const Registration registration(add_kernels);

@@ -59,7 +59,8 @@ void add_kernels() {
                                                               .scheduler = Scheduler::interwave,
                                                               .pad = {false, true, false}}>();
   Kernel<float, bf16, crr, FastGelu, Scalar<float>>::add<
-      Arch::gfx90a, Policy{.tile = {64, 64, 32}, .warp_tile = {32, 32, 16}}>();
+      Arch::gfx90a,
+      Policy{.tile = {64, 64, 32}, .warp_tile = {32, 32, 16}, .math = Math::split_bf16}>();
 
   Kernel<fp16, fp16, ccr, Add, Rows<fp16>, Columns<bf16>, PerRow<float>, PerColumn<fp16>,
          Scalar<bf16>>::add<Arch::gfx942, Policy{.tile = {128, 128, 32},
@@ -81,9 +82,10 @@ void add_kernels() {
   Kernel<float, float, crr, MultiDMultiply, PerColumn<float>,
          Rows<bf16>>::add<Arch::gfx942, Policy{.tile = {64, 128, 16},
                                                .warps = {1, 2, 2},
-                                               .warp_tile = {32, 32, 2},
+                                               .warp_tile = {32, 32, 4},
                                                .epilogue = Epilogue::direct,
-                                               .persistent = false}>();
+                                               .persistent = false,
+                                               .math = Math::tf32}>();
 
   Kernel<fp16, fp16, rcr, Linear, Rows<fp16>>::add<Arch::gfx950,
                                                    Policy{.tile = {256, 128, 64},
@@ -102,9 +104,8 @@ void add_kernels() {
                                                .warps = {2, 1, 2},
                                                .warp_tile = {32, 32, 64},
                                                .pad = {true, true, false}}>();
-  Kernel<float, fp16, rcc, Add, Scalar<fp16>>::add<
-      Arch::gfx950,
-      Policy{.tile = {192, 128, 32}, .warp_tile = {32, 16, 16}, .pipeline = Pipeline::compv3}>();
+  Kernel<float, fp16, crr, Add, Scalar<fp16>>::add<
+      Arch::gfx950, Policy{.tile = {192, 128, 32}, .warp_tile = {32, 16, 16}}>();
 }
 
 const Registration registration(add_kernels);

@@ -1,5 +1,6 @@
 // What only the simulator can tell about the GEMM kernels.
 #include <cmath>
+#include <limits>
 #include <set>
 #include <thread>
 #include <wavetile/gemm.hpp>
@@ -19,25 +20,35 @@ sim::Counters counters_of(const Instance& kernel, const Scenario& scenario) {
 
 class DefaultKernels : public EachKernel {};
 
-// On a single CU, the tile that covers the problem most closely wins. So these reach all sizes.
+// On a single CU, the tile that covers the problem most closely wins. So these reach all sizes, and
+// the last one the kernel for unaligned operands.
 TEST_P(DefaultKernels, HaveNoBankConflicts) {
   std::set<std::uint64_t> lds_traffic_per_workgroup;
-  for (const auto [rows, columns] : {std::array{256, 128}, {128, 128}, {64, 128}, {64, 64}}) {
+  for (const auto [rows, columns, offset] : {std::array{256, 128, 0},
+                                             {128, 128, 0},
+                                             {64, 128, 0},
+                                             {64, 64, 0},
+                                             {16, 64, 0},
+                                             {64, 16, 0},
+                                             {64, 64, 1}}) {
     const bool is_turned = kernel().e_layout == Layout::col_major;
     const sim::Counters counters = counters_of(kernel(), {.m = is_turned ? columns : rows,
                                                           .n = is_turned ? rows : columns,
-                                                          .k = 256,
+                                                          .k = 512,
+                                                          .a = {offset, 0},
                                                           .simulation = {1}});
     EXPECT_EQ(counters.lds_bank_conflicts, 0U) << rows << " x " << columns;
     lds_traffic_per_workgroup.insert(counters.lds_instructions / counters.workgroups);
   }
-  EXPECT_GE(lds_traffic_per_workgroup.size(), this_arch == Arch::gfx906 ? 2U : 3U);
+  EXPECT_GE(lds_traffic_per_workgroup.size(), 4U);
 }
 
 TEST_P(DefaultKernels, OnASingleTileReadEachOperandOnce) {
-  const sim::Counters counters = counters_of(kernel(), {64, 64, 512});
-  const auto read = static_cast<Index>(counters.global_bytes_read -
-                                       counters_of(kernel(), {64, 64, 256}).global_bytes_read);
+  const sim::Counters counters =
+      counters_of(kernel(), {.m = 64, .n = 64, .k = 512, .simulation = {1}});
+  const auto read = static_cast<Index>(
+      counters.global_bytes_read -
+      counters_of(kernel(), {.m = 64, .n = 64, .k = 256, .simulation = {1}}).global_bytes_read);
   const Index elements = 64 * (bytes_in(256, kernel().a.type) + bytes_in(256, kernel().b.type));
   // Threads may read the same scale, from the cache.
   EXPECT_GE(read, elements);
@@ -74,6 +85,15 @@ TEST_P(DefaultKernels, LoadUnalignedOperandsManyElementsAtATime) {
   EXPECT_LE(loads(261 + 256) - loads(261), 2 * 49 * 256 / 3 + scales);
 }
 
+// 196 halves are a whole number of dwords, but not of 16 bytes.
+TEST_P(DefaultKernels, StoreTheWholeRunsOfARaggedTileAtOnce) {
+  const bool is_turned = kernel().e_layout == Layout::col_major;
+  const sim::Counters counters = counters_of(
+      kernel(), {.m = is_turned ? 196 : 64, .n = is_turned ? 64 : 196, .k = 32, .simulation = {1}});
+  const std::uint64_t run = 16 / size_of(kernel().output);
+  EXPECT_EQ(counters.global_stores, 64 * (196 / run + 196 % run));
+}
+
 WAVETILE_FOR_KERNELS(DefaultKernels, !kernel.policy);
 
 class ExplicitKernels : public EachKernel {};
@@ -102,6 +122,31 @@ TEST_P(ExplicitKernels, UseLdsInTheEpilogueToShuffleOrToAddAlongK) {
 }
 
 WAVETILE_FOR_KERNELS(ExplicitKernels, kernel.policy.has_value());
+
+class SplitKernels : public EachKernel {};
+
+TEST_P(SplitKernels, TreatTheEndsOfTheRangeAsFp32Does) {
+  using Limits = std::numeric_limits<float>;
+  // Those whose smaller pieces are zero, or of the other sign, would make NaN beside an infinity.
+  const std::array factors{0.5F, 0x1.fffffp-2F,        -0x1.00001p-2F,
+                           0.0F, Limits::denorm_min(), -0x1.8p-130F};
+  const std::array extremes{Limits::infinity(), -Limits::infinity(), Limits::quiet_NaN(),
+                            Limits::max() / 2, Limits::max()};
+  for (const bool is_a_extreme : {true, false}) {
+    Trial trial(kernel(), {8, 8, 1});
+    for (Index i = 0; i < 8; ++i) {
+      const float extreme = extremes.at(i % extremes.size());
+      const float factor = factors.at(i % factors.size());
+      trial.a_values(i, 0) = is_a_extreme ? extreme : factor;
+      trial.b_values(0, i) = is_a_extreme ? factor : extreme;
+    }
+    trial.store_inputs();
+    EXPECT_TRUE(trial.passes());
+  }
+}
+
+WAVETILE_FOR_KERNELS(SplitKernels,
+                     kernel.math == Math::split_bf16 && kernel.output == ElementType::fp32);
 
 #if WAVETILE_BUILD_FP32
 // Four million tiles, and 4 GiB of E in sparse memory. The first and last workgroups of each launch

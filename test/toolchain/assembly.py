@@ -74,9 +74,14 @@ def _operand(description: str, layout: str, extents: str) -> str:
 
 
 def compile_probe(
-    target: str, operands: str = "fp16", layouts: str = "rc", policy: str = ""
+    target: str,
+    operands: str = "fp16",
+    layouts: str = "rc",
+    policy: str = "",
+    math: str = "precise",
 ) -> list[Kernel]:
-    """The kernels of one fused call, with a `policy` such as `.tile = {64, 64}` or the defaults.
+    """The kernels of one fused call, with a `policy` such as `.tile = {64, 64}` or the defaults
+    for `math`.
 
     `operands` describes both A and B, or each, as in `bf16 x e2m1:mx`.
     """
@@ -86,7 +91,7 @@ def compile_probe(
         f"-DPROBE_A={_operand(a, layouts[0], 'm, k')}",
         f"-DPROBE_B={_operand(b or a, layouts[1], 'k, n')}",
         f"-DPROBE_OUTPUT={output}",
-        f"-DPROBE_GEMM=gemm<Policy{{{policy}}}>" if policy else "-DPROBE_GEMM=gemm",
+        f"-DPROBE_GEMM=gemm<Policy{{{policy}}}>" if policy else f"-DPROBE_GEMM=gemm<Math::{math}>",
     ]
     return parse(
         compilers.run(

@@ -21,13 +21,18 @@ BEST_INSTRUCTION = {
 
 
 def default_cases():
-    """Each type on each target, with the layouts spread over them. --full takes more."""
+    """Each target, type and layout, and more of the newest targets. --full takes more still."""
     for (i, target), (j, dtype), (k, layouts) in itertools.product(
         *map(enumerate, (compilers.TARGETS, DTYPES, LAYOUTS))
     ):
         turn = (i + j - k) % len(LAYOUTS)
+        is_quick = turn == 0 and (
+            j == i % len(DTYPES)
+            or (j == 0 and target == "gfx950")
+            or (j == 1 and target == "gfx942")
+        )
         if turn % 2 == 0 or target == "gfx950":
-            yield pytest.param(target, dtype, layouts, marks=[pytest.mark.full] if turn else [])
+            yield pytest.param(target, dtype, layouts, marks=[] if is_quick else [pytest.mark.full])
 
 
 def assert_barriers_wait_for_lds(kernel):
@@ -51,6 +56,19 @@ def assert_loads_go_straight_into_lds(loop):
     assert not opcodes(loop, "ds_write_b(64|96|128)")
 
 
+def is_skinny(kernel):
+    return re.search(r"7DefaultILi[34]E", kernel.symbol) is not None
+
+
+def assert_steps_stay_in_flight(loop):
+    """The loop takes two barriers for each step, and no wait is for more than one step's loads."""
+    steps = len(opcodes(loop, "s_barrier")) // 2
+    loads = len(opcodes(loop, "buffer_load"))
+    waits = [int(count) for count in re.findall(r"vmcnt\((\d+)\)", "\n".join(loop))]
+    assert 2 <= steps <= 8
+    assert loads - loads // steps <= min(waits) < loads
+
+
 def assert_unaligned_loads_are_wide(loop):
     assert opcodes(loop, "buffer_load_dwordx")
     assert not opcodes(loop, "buffer_load_[us]|global_|v_readfirstlane")
@@ -60,8 +78,8 @@ def assert_unaligned_loads_are_wide(loop):
 def test_default_kernels(target, dtype, layouts):
     multiply = BEST_INSTRUCTION[target][DTYPES.index(dtype)]
     kernels = compile_probe(target, dtype, layouts)
-    assert [kernel.has_wide_loads for kernel in kernels].count(True) == 3
-    assert len(kernels) == 4
+    assert [kernel.has_wide_loads for kernel in kernels].count(True) == 5
+    assert len(kernels) == 6
 
     for kernel in kernels:
         assert kernel.scratch_bytes == 0
@@ -73,8 +91,11 @@ def test_default_kernels(target, dtype, layouts):
         if not kernel.has_wide_loads:
             assert_unaligned_loads_are_wide(kernel.main_loop(multiply).instructions)
             continue
-        # The loop is two K steps, with no branch between them.
         loop = kernel.main_loop(multiply).instructions
+        if is_skinny(kernel):
+            assert_steps_stay_in_flight(loop)
+            continue
+        # The loop is two K steps, with no branch between them.
         assert len(opcodes(loop, multiply)) >= 16
         assert len(opcodes(loop, "s_barrier")) == 2
         # A K step of 64 x 32 halves gives a thread 16 bytes, which it can transpose only as two k.
@@ -122,7 +143,7 @@ def narrow_cases():
         *map(enumerate, (compilers.TARGETS, NARROW))
     ):
         layouts = "rc" if re.search("e2m|e3m", operands) else LAYOUTS[(i + j) % len(LAYOUTS)]
-        is_quick = j < 5 if target in ("gfx942", "gfx950") else j == 3 * i + 2
+        is_quick = j in {"gfx942": (0, 1, 3), "gfx950": (2, 3, 4)}.get(target, [3 * i + 2])
         if is_quick or target in ("gfx942", "gfx950") or (i + j) % 2 == 1:
             marks = [] if is_quick else [pytest.mark.full]
             yield pytest.param(target, operands, layouts, marks=marks)
@@ -132,17 +153,31 @@ def narrow_cases():
 def test_default_kernels_of_narrow_types(target, operands, layouts):
     multiply = narrow_multiply(target, operands)
     kernels = compile_probe(target, operands, layouts)
-    assert len(kernels) == 4
+    assert len(kernels) == 6
     for kernel in kernels:
         assert kernel.scratch_bytes == 0
         assert not opcodes(kernel.instructions, "flat_|s_swappc")
         assert set(opcodes(kernel.instructions, "v_mfma")) <= {multiply}
         assert opcodes(kernel.instructions, multiply)
         assert_barriers_wait_for_lds(kernel)
-        if kernel.has_wide_loads and "f8f6f4" in multiply:
+        if kernel.has_wide_loads and "f8f6f4" in multiply and not is_skinny(kernel):
             loop = kernel.main_loop(multiply).instructions
             assert_loads_go_straight_into_lds(loop)
             assert ("ds_read_b64_tr_b8" in opcodes(loop)) == (layouts != "rc")
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("layouts", ["rc", "cr"])
+@pytest.mark.parametrize(
+    ("target", "math"), [("gfx942", "tf32"), ("gfx942", "split_bf16"), ("gfx950", "split_bf16")]
+)
+def test_default_kernels_in_the_modes_of_fp32(target, math, layouts):
+    kernels = compile_probe(target, "fp32", layouts, math=math)
+    assert len(kernels) == 6
+    for kernel in kernels:
+        assert kernel.scratch_bytes == 0
+        (multiply,) = set(opcodes(kernel.instructions, "v_mfma"))
+        assert multiply.endswith("xf32" if math == "tf32" else "bf16")
 
 
 def test_warp_tile_picks_among_the_fp8_instructions_of_gfx950():
@@ -249,9 +284,7 @@ def assert_pipelines_have_their_structure():
         loop = loop_with("gfx942", pipeline=pipeline)
         one_step = ["s_barrier", "ds_write", "s_barrier", "ds_read"]
         assert phases(loop, "s_barrier|ds_write|ds_read") == steps * one_step
-        # A step is four loads, and no wait reaches into those of a later one.
-        waits = [int(count) for count in re.findall(r"vmcnt\((\d+)\)", "\n".join(loop))]
-        assert 4 * (steps - 1) <= min(waits) < 4 * steps
+    assert_steps_stay_in_flight(loop_with("gfx942", pipeline="Pipeline::mem"))
 
 
 def assert_interwave_raises_the_priority_of_multiplies_alone(target, multiply):
@@ -326,7 +359,12 @@ def test_interwave_without_a_matrix_unit():
     ],
 )
 def test_the_modes_of_fp32(target, math, multiply, per_block):
-    policy = {"tile": "{128, 128, 16}", "warp_tile": "{32, 32, 16}", "math": f"Math::{math}"}
+    policy = {
+        "tile": "{128, 128, 16}",
+        "warp_tile": "{32, 32, 16}",
+        "math": f"Math::{math}",
+        "pipeline": "Pipeline::compv4",
+    }
     # The loop is two K steps, and a wave has four blocks.
     loop = loop_with(target, operands="fp32", **policy)
     assert opcodes(loop, "v_mfma") == 2 * 4 * per_block * [multiply]

@@ -1,40 +1,81 @@
 // The kernels among which the library chooses on gfx9, and their rates for the cost model. The
-// rates come from AMD's data sheets, and serve only to rank kernels: none has been measured.
+// rates are estimates from AMD's data sheets, and serve only to rank kernels: none has been
+// measured.
 #pragma once
 
+#include <cstdint>
 #include <wavetile/core/cost_model.hpp>
 #include <wavetile/core/gfx9_rules.hpp>
 
 namespace wavetile::detail::gfx9 {
 
-inline constexpr int default_count = 3;
-/// The default whose tile also serves operands that the fast loads cannot address.
-inline constexpr int unaligned_default = 1;
+enum class Purpose : std::uint8_t { large, medium, small, few_rows, few_columns, unaligned };
 
-constexpr Policy default_policy(int index, Arch arch, const ProblemTraits& traits) {
-  const bool is_large = index == 0;
+/// The last is no candidate, but stands in for all others where their loads cannot be used.
+inline constexpr int unaligned_default = static_cast<int>(Purpose::unaligned);
+inline constexpr int default_count = unaligned_default;
+
+/// The tiles are as large as leaves registers to spare in every layout.
+constexpr Policy broad_policy(bool is_large, Arch arch, const ProblemTraits& traits) {
   const Route route = route_of(traits, arch);
-  const int full_line = 8 * per_chunk(route.wider());
-  if (index == 2) return {.tile = {64, 64, full_line}};
   if (is_bulky(traits, route)) {
     const bool has_room = is_large && !route.has(ScaleUse::promoted);
     return {.tile = {has_room ? 128 : 64, 128}};
   }
-  // The tiles are as large as leaves registers to spare in every layout. Promoted sums cannot stay
-  // in the accumulation registers.
+  // Promoted sums cannot stay in the accumulation registers.
   if (has_mfma(arch) && !route.has(ScaleUse::promoted))
     return {.tile = {is_large ? 256 : 128, 128}};
   if (!is_large) return {.tile = {64, 128}};
   const bool has_dot2 = route.wider() == ElementType::fp16 && !route.has(ScaleUse::promoted);
   if (has_mfma(arch) || has_dot2) return {.tile = {128, 128}};
-  return {.tile = {64, 128, full_line}};
+  return {.tile = {64, 128, 8 * per_chunk(route.wider())}};
+}
+
+/// For few rows of A, where reading B is all that takes time. Tiles of 16 columns give all CUs work
+/// without splitting K. But B needs more if they are its contiguous extent, or if A outweighs it.
+constexpr Policy few_rows_policy(Arch arch, const ProblemTraits& traits) {
+  const int chunk_k = per_chunk(route_of(traits, arch).wider());
+  const bool is_thin =
+      traits.b.major == Major::k && bit_width(traits.b.type) >= bit_width(traits.a.type);
+  return {.tile = is_thin ? Shape{16, 16, 32 * chunk_k} : Shape{16, 64, 16 * chunk_k},
+          .warps = is_thin ? Shape{1, 1, 4} : Shape{1, 2, 2},
+          .pipeline = Pipeline::mem,
+          .epilogue = Epilogue::direct};
+}
+
+constexpr Policy default_policy(int index, Arch arch, const ProblemTraits& traits) {
+  const int full_line = 8 * per_chunk(route_of(traits, arch).wider());
+  switch (static_cast<Purpose>(index)) {
+    case Purpose::large: return broad_policy(true, arch, traits);
+    case Purpose::medium: return broad_policy(false, arch, traits);
+    case Purpose::small: return {.tile = {64, 64, full_line}};
+    case Purpose::few_rows: return few_rows_policy(arch, traits);
+    case Purpose::few_columns: return transposed(few_rows_policy(arch, transposed(traits)));
+    case Purpose::unaligned: break;
+  }
+  // The extent that is off the grid is often n, and short, as ResNet-50's 49.
+  return {.tile = {has_mfma(arch) ? 128 : 64, 64, full_line}, .pipeline = Pipeline::compv3};
+}
+
+/// Whether the cost model is to rank a default's tile at all, since its rates are only estimates.
+constexpr bool is_candidate(const Shape& tile, const Extents& each, Index batches,
+                            int compute_units) {
+  if (tile.m == 16 || tile.n == 16)
+    return (tile.m == 16 && each.m <= 32) || (tile.n == 16 && each.n <= 32);
+  // A large tile gives way if it would leave over a fifth of the CUs idle, with too many tiles to
+  // split each in two. Memory reaches its full rate only when nearly all CUs load.
+  const Index tiles = ceil_div(each.m, tile.m) * ceil_div(each.n, tile.n) * batches;
+  return tile.m * tile.n <= 64 * 64 || tiles <= compute_units / 2 ||
+         tiles >= ceil_div(4 * compute_units, 5);
 }
 
 /// Multiply-adds of one CU in a nanosecond.
-constexpr float multiply_rate(Arch arch, ElementType type) {
+constexpr float multiply_rate(Arch arch, ElementType type, Math math) {
   constexpr Array<float, gfx9_arch_count> of_fp16{220, 770, 870, 2150, 4900};
   constexpr Array<float, gfx9_arch_count> of_fp32{110, 190, 220, 270, 310};
   const int index = static_cast<int>(arch);
+  if (math == Math::tf32) return of_fp16[index] / 2;
+  if (math == Math::split_bf16) return of_fp16[index] / 6;
   if (type == ElementType::fp32) return of_fp32[index];
   if (type == ElementType::bf16 && arch <= Arch::gfx908) return of_fp16[index] / 2;
   return of_fp16[index] * (is_narrow(type) ? 2.0F : 1.0F);
@@ -42,18 +83,22 @@ constexpr float multiply_rate(Arch arch, ElementType type) {
 
 /// Without the rates that follow from the types alone.
 constexpr Rates rates_of(const Policy& policy, Arch arch, const ProblemTraits& traits) {
-  constexpr Array<float, gfx9_arch_count> own_bandwidth{14, 8, 12, 14, 25};
+  // On gfx942 and gfx950 twice a CU's share of the memory's, for the cache in front of that.
+  constexpr Array<float, gfx9_arch_count> own_bandwidth{14, 8, 12, 28, 50};
+  constexpr Array<float, gfx9_arch_count> l2_bandwidth{42, 24, 36, 42, 64};
+  constexpr float latency = 400;
   const Shape& tile = policy.tile;
-  const float rate = multiply_rate(arch, route_of(traits, arch).wider());
+  const float rate = multiply_rate(arch, route_of(traits, arch).wider(), policy.math);
   // Reading LDS grows with the tile's edge.
   const auto work = static_cast<float>(tile.m * tile.n + 32 * (tile.m + tile.n));
-  const float own = own_bandwidth[static_cast<int>(arch)];
+  const auto in_flight =
+      static_cast<float>(staged_steps(policy, traits) * step_bytes(policy, traits));
   return {.step = work * static_cast<float>(tile.k) / rate,
           .tile = static_cast<float>(tile.m * tile.n) / 16,
           .start = 2000,
-          .cu_bandwidth = 64,
-          .l2_bandwidth = 3 * own,
-          .own_bandwidth = own,
+          .cu_bandwidth = min(in_flight / latency, 64),
+          .l2_bandwidth = l2_bandwidth[static_cast<int>(arch)],
+          .own_bandwidth = own_bandwidth[static_cast<int>(arch)],
           .second_kernel = 3000};
 }
 

@@ -96,25 +96,30 @@ constexpr int lds_buffers(const Policy& policy) {
 /// The bf16 pieces of a float take twice its room.
 constexpr int lds_planes(const Policy& policy) { return policy.math == Math::split_bf16 ? 2 : 1; }
 
+/// Of A and B in global memory.
+constexpr int step_bytes(const Policy& policy, const ProblemTraits& traits) {
+  return policy.tile.m * bytes_in(policy.tile.k, traits.a.type) +
+         policy.tile.n * bytes_in(policy.tile.k, traits.b.type);
+}
+
 /// The K steps that can be on their way to registers at once. `mem` spends 64 registers on them.
 constexpr int staged_steps(const Policy& policy, const ProblemTraits& traits) {
   if (policy.pipeline != Pipeline::mem) return 1;
-  const int step_bytes = policy.tile.m * bytes_in(policy.tile.k, traits.a.type) +
-                         policy.tile.n * bytes_in(policy.tile.k, traits.b.type);
-  return min(max(64 * 4 * wave_size * wave_count(policy) / step_bytes, 2), 8);
+  return min(max(64 * 4 * wave_size * wave_count(policy) / step_bytes(policy, traits), 2), 8);
 }
 
 constexpr int pipeline_lds_bytes(const Policy& policy, const ProblemTraits& traits,
                                  const Route& route) {
-  const auto step_bytes = [&](int rows, Scaling scaling, const OperandRoute& its) {
+  const auto side_bytes = [&](int rows, Scaling scaling, const OperandRoute& its) {
     return rows * policy.tile.k / per_chunk(its.multiplied) * chunk_bytes * lds_planes(policy) +
            lds_scale_count(policy, rows, scaling, its.scales) *
                (its.scales == ScaleUse::promoted ? bytes_of<float> : 1);
   };
-  return lds_buffers(policy) * (step_bytes(policy.tile.m, traits.a.scaling, route.a) +
-                                step_bytes(policy.tile.n, traits.b.scaling, route.b));
+  return lds_buffers(policy) * (side_bytes(policy.tile.m, traits.a.scaling, route.a) +
+                                side_bytes(policy.tile.n, traits.b.scaling, route.b));
 }
 
+/// Loads straight into LDS cannot change what they carry.
 constexpr bool converts(const ProblemTraits& traits, const Route& route) {
   return route.a.multiplied != traits.a.type || route.b.multiplied != traits.b.type;
 }
@@ -122,12 +127,6 @@ constexpr bool converts(const ProblemTraits& traits, const Route& route) {
 /// FP8 that is widened to fp32 makes the shallowest K step take twice the usual LDS.
 constexpr bool is_bulky(const ProblemTraits& traits, const Route& route) {
   return converts(traits, route) && route.wider() == ElementType::fp32;
-}
-
-/// Loads straight into LDS cannot change what they carry.
-constexpr bool can_load_into_lds(const Policy& policy, const ProblemTraits& traits,
-                                 const Route& route) {
-  return !converts(traits, route) && policy.math != Math::split_bf16;
 }
 
 /// Lower is better: no spills first, then a wave for each SIMD, or two to take turns, then few LDS
@@ -160,14 +159,28 @@ constexpr Shape automatic_warps(const Policy& given, Arch arch) {
   return best.warps;
 }
 
+/// Blocks of 16 draw less power. But the pieces of floats, as deep as gfx950 multiplies them, would
+/// then take too many registers.
+constexpr int automatic_block(const Policy& given, Arch arch) {
+  const bool has_room = given.tile.m % (32 * max(given.warps.m, 2)) == 0 &&
+                        given.tile.n % (32 * max(given.warps.n, 2)) == 0;
+  return given.math == Math::split_bf16 && arch == Arch::gfx950 && has_room ? 32 : 16;
+}
+
+constexpr Pipeline automatic_pipeline(const Policy& given, Arch arch, const ProblemTraits& traits) {
+  if (given.math == Math::split_bf16) return Pipeline::compv3;
+  return arch == Arch::gfx950 && !converts(traits, route_of(traits, arch)) ? Pipeline::async
+                                                                           : Pipeline::compv4;
+}
+
 /// Fills in every automatic field, so that it suits the fields that were given.
 constexpr Policy resolve(Policy policy, Arch arch, const ProblemTraits& traits) {
   const Route route = route_of(traits, arch);
   Shape& tile = policy.tile;
   Shape& warp_tile = policy.warp_tile;
   policy.math = math_in_effect(policy.math, arch, traits);
-  choose_if_automatic(warp_tile.m, 16);
-  choose_if_automatic(warp_tile.n, 16);
+  choose_if_automatic(warp_tile.m, automatic_block(policy, arch));
+  choose_if_automatic(warp_tile.n, automatic_block(policy, arch));
   choose_if_automatic(
       tile.m, round_up(is_bulky(traits, route) ? 64 : 128, max(policy.warps.m, 1) * warp_tile.m));
   choose_if_automatic(tile.n, round_up(128, max(policy.warps.n, 1) * warp_tile.n));
@@ -184,8 +197,7 @@ constexpr Policy resolve(Policy policy, Arch arch, const ProblemTraits& traits) 
                                        shares * least_share));
   choose_if_automatic(warp_tile.k, power_of_two_in(tile.k / shares, usual_k));
   policy.warps = automatic_warps(policy, arch);
-  const bool suits_async = arch == Arch::gfx950 && can_load_into_lds(policy, traits, route);
-  choose_if_automatic(policy.pipeline, suits_async ? Pipeline::async : Pipeline::compv4);
+  choose_if_automatic(policy.pipeline, automatic_pipeline(policy, arch, traits));
   choose_if_automatic(policy.scheduler, Scheduler::intrawave);
   choose_if_automatic(policy.epilogue, Epilogue::cshuffle);
   choose_if_automatic(policy.persistent, Toggle(false));
@@ -201,7 +213,7 @@ constexpr Rule broken_rule(const Policy& policy, Arch arch, const ProblemTraits&
   if (const Rule rule = broken_depth_rule(tile.k, traits); rule != Rule::none) return rule;
   if (policy.pipeline == Pipeline::async) {
     if (arch != Arch::gfx950) return Rule::async_target;
-    if (!can_load_into_lds(policy, traits, route)) return Rule::async_conversion;
+    if (converts(traits, route) || policy.math == Math::split_bf16) return Rule::async_conversion;
   }
   if (warp_tile.m != 16 && warp_tile.m != 32) return Rule::warp_tile_m;
   if (warp_tile.n != 16 && warp_tile.n != 32) return Rule::warp_tile_n;

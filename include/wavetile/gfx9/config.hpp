@@ -10,8 +10,8 @@ namespace wavetile::detail::gfx9 {
 
 /// How A and B leave global memory.
 enum class Access : std::uint8_t {
-  wide,     ///< Buffer loads of up to 16 bytes.
-  element,  ///< One element at a time, at any alignment and with 64-bit offsets.
+  wide,       ///< Buffer loads of up to 16 bytes, which need no further work.
+  unaligned,  ///< At any address, with any extents and leading dimension.
 };
 
 /// A tile is made of square blocks, each the result of one matrix instruction. Waves take warp

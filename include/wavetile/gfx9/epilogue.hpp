@@ -46,11 +46,8 @@ class DirectEpilogue {
         if (C::wave_k() > 0) continue;
       }
       place(runs, index / batches_per_row, index % batches_per_row);
-      if (output.allows_runs_of(C::run_length)) {
-        output.write(runs);
-      } else {
-        write_elements(runs, output);
-      }
+      if (output.has_wide_runs()) output.write(runs);
+      if (!output.loose_columns().is_empty()) write_elements(runs, output);
     }
   }
 
@@ -156,11 +153,11 @@ class ShuffleEpilogue {
                     [constant.value % strips_per_row * blocks_per_strip]);
       });
       lds_barrier();
-      if (output.allows_runs_of(wide_run)) {
-        share_out<wide_run>(lds, strip, output);
-      } else {
-        share_out<1>(lds, strip, output);
-      }
+      if (output.has_wide_runs()) share_out<wide_run>(lds, strip, {0, strip_columns}, output);
+      const int corner = strip % strips_per_row * strip_columns;
+      const Columns loose = output.loose_columns();
+      const Columns in_strip{max(loose.begin - corner, 0), min(loose.end - corner, strip_columns)};
+      if (!in_strip.is_empty()) share_out<1>(lds, strip, in_strip, output);
     }
   }
 
@@ -190,14 +187,24 @@ class ShuffleEpilogue {
     }
   }
 
+  /// Single elements are shared out in narrow bands, since few columns may be left for them.
+  template <int Length>
+  static constexpr int band_columns =
+      Length == 1 ? power_of_two_in(strip_columns, 32) : strip_columns;
+
+  template <int Length>
+  static constexpr int runs_per_band = strip_rows * band_columns<Length> / Length;
+
   template <int Length, class Op>
-  WAVETILE_DEVICE static void share_out(const unsigned char* lds, int strip,
+  WAVETILE_DEVICE static void share_out(const unsigned char* lds, int strip, Columns columns,
                                         Output<C, Op>& output) {
-    constexpr int count = strip_rows * strip_columns / Length;
+    constexpr int count = runs_per_band<Length>;
     constexpr int batch =
         count % C::threads == 0 ? power_of_two_in(count / C::threads, min(32 / Length, 4)) : 1;
+    const unsigned begin = columns.begin / band_columns<Length> * count;
+    const unsigned end = ceil_div(columns.end, band_columns<Length>) * count;
     WAVETILE_NO_UNROLL
-    for (unsigned first = thread_id(); first < count; first += batch * C::threads) {
+    for (unsigned first = begin + thread_id(); first < end; first += batch * C::threads) {
       Array<Run<Length>, batch> runs;
       WAVETILE_UNROLL
       for (int i = 0; i < batch; ++i) runs[i] = take<Length>(lds, strip, first + i * C::threads);
@@ -207,8 +214,10 @@ class ShuffleEpilogue {
 
   template <int Length>
   WAVETILE_DEVICE static Run<Length> take(const unsigned char* lds, int strip, unsigned index) {
-    const unsigned row = index / (strip_columns / Length);
-    const unsigned column = index % (strip_columns / Length) * Length;
+    constexpr unsigned runs_per_line = band_columns<Length> / Length;
+    const unsigned row = index % runs_per_band<Length> / runs_per_line;
+    const unsigned column =
+        index / runs_per_band<Length> * band_columns<Length> + index % runs_per_line * Length;
     Run<Length> run;
     run.row =
         row / C::block * C::warp_tile.m + row % C::block + C::row_step(strip / strips_per_row);

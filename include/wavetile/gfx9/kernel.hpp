@@ -5,7 +5,7 @@
 #include <wavetile/gfx9/config.hpp>
 #include <wavetile/gfx9/epilogue.hpp>
 #include <wavetile/gfx9/global_memory.hpp>
-#include <wavetile/gfx9/pipeline.hpp>
+#include <wavetile/gfx9/main_loop.hpp>
 
 namespace wavetile::detail::gfx9 {
 
@@ -15,13 +15,17 @@ WAVETILE_DEVICE int existing(Index extent, Index first) {
   return IsPadded ? static_cast<int>(min<Index>(extent - first, TileExtent)) : TileExtent;
 }
 
+/// The whole operand is `all_rows` x `all_k`.
 template <class C, class Operand>
-WAVETILE_DEVICE Panel<Operand> panel_of(const Operand& operand, Index first_row, int rows,
-                                        const Work& work) {
+WAVETILE_DEVICE Panel<Operand> panel_of(const Operand& operand, Index all_rows, Index all_k,
+                                        Index first_row, int rows, const Work& work) {
   const Index k = work.depth.length();
   const auto steps = static_cast<int>(ceil_div<std::uint64_t>(k, C::tile.k));
   const int last_depth = existing<C::tile.k, C::policy.pad.k>(k, Index{steps - 1} * C::tile.k);
-  return {operand.from(work.batch, work.depth.begin), first_row, rows, steps, last_depth};
+  Panel<Operand> panel{
+      operand.from(work.batch, work.depth.begin), first_row, rows, steps, last_depth, 0};
+  panel.room = panel.span(all_rows - first_row, all_k - work.depth.begin);
+  return panel;
 }
 
 template <class C, class Op>
@@ -33,8 +37,8 @@ WAVETILE_DEVICE void compute_tile(const Parameters<typename C::Problem>& paramet
 
   typename C::Accumulators sums{};
   if (work.depth.length() > 0) {
-    MainLoop<C>(lds, panel_of<C>(problem.a, work.row, rows, work),
-                panel_of<C>(problem.b, work.column, columns, work))
+    MainLoop<C>(lds, panel_of<C>(problem.a, problem.m, problem.k, work.row, rows, work),
+                panel_of<C>(problem.b, problem.n, problem.k, work.column, columns, work))
         .multiply(sums);
   }
   Output<C, Op> output(parameters, op, work, rows, columns);

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 #include <wavetile/convert/reduce.hpp>
 #include <wavetile/core/launch_plan.hpp>
 #include <wavetile/core/resolve.hpp>
@@ -33,12 +34,24 @@ bool suits_wide_kernel(const Problem& problem, const Shape& tile) {
          suits(problem.b, problem.n, tile.n);
 }
 
+/// It ranks behind every kernel.
+inline constexpr KernelFacts passed_over{{.policy = {.tile = {64, 64, 64}}}, {.start = 1e30F}};
+
 /// The kernel that a choice comes to for this problem.
 template <class Choice, class Problem>
 const KernelFacts& facts_of(const Problem& problem, const Device& device) {
   const KernelFacts& facts = facts_on<Choice, Problem>(device.arch);
-  if (facts.broken != Rule::none || suits_wide_kernel(problem, facts.policy.tile)) return facts;
-  return facts_on<typename Choice::Unaligned, Problem>(device.arch);
+  const Shape& tile = facts.policy.tile;
+  if (facts.broken != Rule::none) return facts;
+  if (!suits_wide_kernel(problem, tile))
+    return facts_on<typename Choice::Unaligned, Problem>(device.arch);
+
+  // A caller's own policy stands in for itself, and has no rivals.
+  constexpr bool has_rivals = !std::is_same_v<Choice, typename Choice::Unaligned>;
+  const Extents each = mean_extents(problem, Problem::group_axis);
+  return !has_rivals || is_candidate(tile, each, problem.batches, device.compute_units)
+             ? facts
+             : passed_over;
 }
 
 /// Returns `use(Choice{})` for a kernel outside the default list that suits the problem, or else
@@ -103,7 +116,8 @@ Status launch(const Problem& problem, const Op& op, const LaunchPlan& plan, cons
         return launch_kernel<Choice, Access::wide>(parameters, op, plan, stream);
       }
     }
-    return launch_kernel<typename Choice::Unaligned, Access::element>(parameters, op, plan, stream);
+    return launch_kernel<typename Choice::Unaligned, Access::unaligned>(parameters, op, plan,
+                                                                        stream);
   }();
   if (!status.ok()) return status;
   return convert::add_partial_sums(problem, op, plan, partial_sums, stream);

@@ -20,7 +20,7 @@ struct Panel {
   int rows;  ///< Those that exist.
   int steps;
   int last_depth;  ///< The k that exist in the last step.
-  Index room = 0;  ///< The bytes from `start` on that are known to lie within the matrix.
+  Index room;      ///< The bytes from `start` to the end of the matrix.
 
   [[nodiscard]] WAVETILE_DEVICE Index row_stride() const {
     return Operand::major == Major::k ? operand.ld : 1;
@@ -34,9 +34,10 @@ struct Panel {
     return element_address(operand.data, first_row * row_stride());
   }
 
-  /// The bytes from `start` to the end of its first `k` elements along K.
-  [[nodiscard]] WAVETILE_DEVICE Index span(Index k) const {
-    return bytes_in((rows - 1) * row_stride() + (k - 1) * k_stride() + 1, Operand::traits.type);
+  /// The bytes from `start` to the end of the first `row_count` x `k` elements.
+  [[nodiscard]] WAVETILE_DEVICE Index span(Index row_count, Index k) const {
+    return bytes_in((row_count - 1) * row_stride() + (k - 1) * k_stride() + 1,
+                    Operand::traits.type);
   }
 
   WAVETILE_DEVICE void drop_last_step(int depth) {

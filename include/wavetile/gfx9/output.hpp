@@ -18,6 +18,17 @@ struct Run {
   Array<float, Length> sums;
 };
 
+/// Of a tile, from `begin` up to, but without, `end`.
+struct Columns {
+  int begin = 0;
+  int end = 0;
+
+  [[nodiscard]] WAVETILE_DEVICE bool is_empty() const { return begin >= end; }
+  [[nodiscard]] WAVETILE_DEVICE bool holds(int column) const {
+    return column >= begin && column < end;
+  }
+};
+
 /// Whether every run of a multiple of four elements, in E and in the Ds, starts on a dword.
 template <class Problem>
 bool allows_wide_output(const Problem& problem) {
@@ -48,12 +59,22 @@ class Output {
         op_(op),
         work_(work),
         rows_(rows),
-        columns_(columns),
-        is_aligned_(parameters.is_output_aligned) {}
+        columns_(columns) {
+    const int begin = round_up(skipped_columns(), wide_run);
+    const int end = columns / wide_run * wide_run;
+    if ((parameters.is_output_aligned || work.is_partial()) && begin < end) wide_ = {begin, end};
+  }
 
-  /// Whether `write` may take runs of `length`. Runs of one are always allowed.
-  [[nodiscard]] WAVETILE_DEVICE bool allows_runs_of(int length) const {
-    return is_aligned_ && columns_ % length == 0 && skipped_columns() % length == 0;
+  /// `write` takes runs of this length, and runs of one. It keeps each result from only one kind.
+  static constexpr int wide_run =
+      C::policy.epilogue == Epilogue::direct ? C::run_length : chunk_bytes / bytes_of<E>;
+
+  [[nodiscard]] WAVETILE_DEVICE bool has_wide_runs() const { return !wide_.is_empty(); }
+
+  /// A range that holds all columns which are left for runs of one.
+  [[nodiscard]] WAVETILE_DEVICE Columns loose_columns() const {
+    const auto first = static_cast<int>(skipped_columns());
+    return {has_wide_runs() && wide_.begin == first ? wide_.end : first, columns_};
   }
 
   /// All loads come before the first store. The compiler could not arrange that, as E may be a D.
@@ -145,9 +166,13 @@ class Output {
 
   template <int Length>
   [[nodiscard]] WAVETILE_DEVICE bool exists(const Run<Length>& run) const {
-    return (!C::policy.pad.m || static_cast<int>(run.row) < rows_) &&
-           (!C::policy.pad.n || static_cast<int>(run.column) < columns_) &&
-           run.row >= skipped_rows() && run.column >= skipped_columns();
+    const auto column = static_cast<int>(run.column);
+    const bool has_row =
+        (!C::policy.pad.m || static_cast<int>(run.row) < rows_) && run.row >= skipped_rows();
+    // A whole tile's runs are all of one kind.
+    if (!C::policy.pad.n && Problem::group_axis != Axis::n) return has_row;
+    return has_row && (Length > 1 ? wide_.holds(column)
+                                  : loose_columns().holds(column) && !wide_.holds(column));
   }
 
   template <int Length, int Count>
@@ -183,8 +208,9 @@ class Output {
       const Index row =
           work_.row + (C::policy.pad.m ? min(runs[run].row, rows_ - 1) : runs[run].row);
       const Index column =
-          work_.column +
-          (C::policy.pad.n ? min(runs[run].column, columns_ - Length) : runs[run].column);
+          work_.column + (C::policy.pad.n
+                              ? min(runs[run].column, (Length == 1 ? columns_ : wide_.end) - Length)
+                              : runs[run].column);
       if constexpr (D::kind == DKind::col_major) {
         Array<T, count> values;
         WAVETILE_UNROLL
@@ -203,7 +229,7 @@ class Output {
   const Work& work_;
   int rows_;
   int columns_;
-  bool is_aligned_;
+  Columns wide_;
   std::uint32_t amax_ = 0;
 };
 

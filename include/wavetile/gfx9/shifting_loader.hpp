@@ -35,11 +35,11 @@ class ShiftingLoader {
   /// apart for 32-bit offsets, and otherwise all but those with the last bytes of the matrix.
   WAVETILE_DEVICE static int reachable_steps(const Panel<Operand>& panel) {
     const Index first_depth = panel.steps == 1 ? panel.last_depth : Tile::depth;
-    if (panel.span(first_depth) > masked_offset - 2 * chunk_bytes) return 0;
+    if (panel.span(panel.rows, first_depth) > masked_offset - 2 * chunk_bytes) return 0;
     const Index reach = reach_of_dwords(panel);
     const Index whole = Index{panel.steps - 1} * Tile::depth;
-    if (panel.span(whole + panel.last_depth) <= reach) return panel.steps;
-    return panel.steps - (whole > 0 && panel.span(whole) > reach ? 2 : 1);
+    if (panel.span(panel.rows, whole + panel.last_depth) <= reach) return panel.steps;
+    return panel.steps - (whole > 0 && panel.span(panel.rows, whole) > reach ? 2 : 1);
   }
 
   WAVETILE_DEVICE explicit ShiftingLoader(const Panel<Operand>& panel)
