@@ -87,12 +87,12 @@ struct Describe {
     return with_plan<Picker>(
         problem, options.split_k, [&](auto /*choice*/, const auto& plan, const Device& /*device*/) {
           const Split& split = plan.split;
-          info = {.policy = problem.is_transposed != plan.is_turned ? transposed(plan.policy)
-                                                                    : plan.policy,
-                  .split_k = split.run_tiles > 1 ? stream_k : static_cast<int>(split.run_shares),
-                  .split_tiles = split.tiles,
-                  .workgroups = Index{plan.order.workers} * plan.workgroups_per_worker,
-                  .workspace_bytes = plan.workspace_bytes};
+          info.policy = plan.policy;
+          if (problem.is_transposed != plan.is_turned) info.policy = transposed(plan.policy);
+          info.split_k = split.run_tiles > 1 ? stream_k : static_cast<int>(split.run_shares);
+          info.split_tiles = split.tiles;
+          info.workgroups = Index{plan.order.workers} * plan.workgroups_per_worker;
+          info.workspace_bytes = plan.workspace_bytes;
           return Status{};
         });
   }
