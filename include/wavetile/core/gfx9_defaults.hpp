@@ -37,8 +37,8 @@ constexpr Policy few_rows_policy(Arch arch, const ProblemTraits& traits) {
   const int chunk_k = per_chunk(route_of(traits, arch).wider());
   const bool is_thin =
       traits.b.major == Major::k && bit_width(traits.b.type) >= bit_width(traits.a.type);
-  return {.tile = is_thin ? Shape{16, 16, 32 * chunk_k} : Shape{16, 64, 16 * chunk_k},
-          .warps = is_thin ? Shape{1, 1, 4} : Shape{1, 2, 2},
+  return {.tile = {16, is_thin ? 16 : 64, (is_thin ? 32 : 16) * chunk_k},
+          .warps = {1, is_thin ? 1 : 2, is_thin ? 4 : 2},
           .pipeline = Pipeline::mem,
           .epilogue = Epilogue::direct};
 }

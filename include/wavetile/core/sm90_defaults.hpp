@@ -28,7 +28,7 @@ constexpr Policy default_policy(int index, Math math, const ProblemTraits& given
     policy.tile.n = min(policy.tile.n, 128);
   }
   // D tensors leave less shared memory. Four shallow steps in flight then beat two deep ones.
-  while (shared_budget(policy, traits).stages < 4 &&
+  while (shared_budget(policy, traits).stages < (uses_ffma(policy, traits) ? 3 : 4) &&
          broken_depth_rule(policy.tile.k / 2, traits) == Rule::none) {
     policy.tile.k /= 2;
   }

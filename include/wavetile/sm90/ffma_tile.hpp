@@ -42,11 +42,12 @@ class FfmaTile {
       for (int block = 0; block < C::row_blocks; ++block) {
         a[block] = read<C::A::major, row_spacing>(tile_a, row_, block * block_rows, k);
       }
+      Array<Square, patches> b;
       WAVETILE_UNROLL
       for (int patch = 0; patch < patches; ++patch) {
-        add_products(sums, patch, a,
-                     read<C::B::major, column_spacing>(tile_b, column_, patch * ffma_patch_columns, k));
+        b[patch] = read<C::B::major, column_spacing>(tile_b, column_, patch * ffma_patch_columns, k);
       }
+      add_products(sums, a, b);
     }
   }
 
@@ -88,24 +89,25 @@ class FfmaTile {
     return values;
   }
 
-  WAVETILE_DEVICE static void add_products(typename C::Accumulators& sums, int patch,
-                                           const Array<Square, C::row_blocks>& a, const Square& b) {
+  // Each instruction should find one factor in the reuse cache, as the two banks of registers give
+  // only one operand each a cycle. This order leaves ptxas the fewest conflicts.
+  WAVETILE_DEVICE static void add_products(typename C::Accumulators& sums,
+                                           const Array<Square, C::row_blocks>& a,
+                                           const Array<Square, patches>& b) {
     constexpr int rows = C::row_blocks * side;
-    // Registers are in two banks, even and odd, and each gives one operand a cycle. So one factor
-    // must come from the reuse cache, and the other lie in a different bank from the sum. A K-major
-    // factor changes its bank with k, and had better be the reused one.
-    constexpr bool reuses_a = C::B::major == Major::mn;
-    constexpr int run = reuses_a ? side : rows;
+    constexpr int columns = patches * side;
+    constexpr bool reuses_a = C::B::major == Major::k;
+    constexpr int run = reuses_a ? columns : rows;
     WAVETILE_UNROLL
     for (int k = 0; k < side; ++k) {
       WAVETILE_UNROLL
-      for (int index = 0; index < rows * side; ++index) {
+      for (int index = 0; index < rows * columns; ++index) {
         const int reused = index / run;
         const int other = reused % 2 == 0 ? index % run : run - 1 - index % run;
         const int i = reuses_a ? reused : other;
         const int j = reuses_a ? other : reused;
-        float& sum = sums[i / side][(patch * side + i % side) * side + j];
-        sum = fmaf(a[i / side][i % side][k], b[j][k], sum);
+        float& sum = sums[i / side][(j / side * side + i % side) * side + j % side];
+        sum = fmaf(a[i / side][i % side][k], b[j / side][j % side][k], sum);
       }
     }
   }
