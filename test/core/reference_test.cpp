@@ -79,14 +79,27 @@ TEST(Reference, CatchesAProductThatWasRoundedBeforeTheEpilogue) {
 }
 
 TEST(Reference, NamesTheFirstWrongElement) {
-  const auto product =
-      detail::multiply({{2, 3, 1.0}}, {{3, 2, 2.0}}, {}, detail::Arch::gfx942, Math::precise);
+  const detail::Part whole = detail::parts_of_batch({2, 2, 3}, 1).front();
+  const auto product = detail::multiply({{2, 3, 1.0}}, {{3, 2, 2.0}}, whole, {},
+                                        detail::Arch::gfx942, Math::precise);
   detail::HostMatrix<double> actual(2, 2, 6.0);
-  EXPECT_TRUE(detail::compare(actual, detail::ElementType::fp32, product).ok());
+  const auto compare = [&] {
+    detail::OutputCheck output(actual, detail::ElementType::fp32, 1);
+    output.check(whole, product);
+    return output.verdict(nullptr);
+  };
+  EXPECT_TRUE(compare().ok());
   actual(1, 0) = 6.001;
-  const Verdict verdict = detail::compare(actual, detail::ElementType::fp32, product);
-  EXPECT_FALSE(verdict.ok());
-  EXPECT_TRUE(verdict.message().starts_with("1 of 4 elements are wrong; E(1, 0) is 6.001"));
+  EXPECT_FALSE(compare().ok());
+  EXPECT_TRUE(compare().message().starts_with("1 of 4 elements are wrong; E(1, 0) is 6.001"));
+}
+
+TEST(Reference, CutsGroupsOffAtTheExtent) {
+  std::vector<Index> edges;
+  for (const auto& part : detail::parts_of_groups({7, 10, 9}, detail::Axis::n, {3, -5, 4, 99, 1})) {
+    edges.insert(edges.end(), {part.columns.begin, part.columns.end});
+  }
+  EXPECT_EQ(edges, (std::vector<Index>{0, 3, 3, 3, 3, 7, 7, 10, 10, 10}));
 }
 
 }  // namespace

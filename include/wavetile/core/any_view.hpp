@@ -51,6 +51,13 @@ AnyView any_view(const MatrixView<T, L>& view, Index /*m*/ = 0, Index /*n*/ = 0)
   return {view.data, element_type_of<T>, L, view.rows, view.columns, view.ld, false, view.batch};
 }
 
+template <class T>
+AnyView any_view(const DynamicView<T>& view, Index /*m*/ = 0, Index /*n*/ = 0) {
+  AnyView any = any_view(view.template as<Layout::row_major>());
+  any.layout = view.layout;
+  return any;
+}
+
 /// `m` and `n` are the extents over which the view repeats.
 template <class T, Broadcast B>
 AnyView any_view(const BroadcastView<T, B>& view, Index m, Index n) {

@@ -9,6 +9,7 @@
 #include <wavetile/core/route.hpp>
 #include <wavetile/reference/estimate.hpp>
 #include <wavetile/reference/host_matrix.hpp>
+#include <wavetile/reference/parts.hpp>
 
 namespace wavetile::reference::detail {
 
@@ -29,18 +30,28 @@ inline double smallest_normal(ElementType type) {
   return std::ldexp(1.0, 1 - format_of(type).bias);
 }
 
-/// Each element times its block's scale, after `change(element)`.
+/// The elements that a part multiplies, each times its block's scale, after `change(element)`.
 template <class Change>
-HostMatrix<double> dequantized(const HostOperand& operand, Change change) {
-  HostMatrix<double> result = operand.values;
-  for (Index row = 0; row < result.rows(); ++row) {
-    for (Index column = 0; column < result.columns(); ++column) {
-      result(row, column) =
-          change(result(row, column)) *
-          operand.blocks(row / operand.block_rows, column / operand.block_columns);
+HostMatrix<double> dequantized(const HostOperand& operand, const Part& part, Depth depth,
+                               Change change) {
+  const Span rows = depth == Depth::rows ? part.depth : part.rows;
+  const Span columns = depth == Depth::rows ? part.columns : part.depth;
+  HostMatrix<double> result(rows.length(), columns.length());
+  for (Index row = rows.begin; row < rows.end; ++row) {
+    for (Index column = columns.begin; column < columns.end; ++column) {
+      result(row - rows.begin, column - columns.begin) =
+          change(operand.values(row, column, part.matrix)) *
+          operand.blocks(row / operand.block_rows, column / operand.block_columns, part.matrix);
     }
   }
   return result;
+}
+
+/// The same for all of the first matrix.
+template <class Change>
+HostMatrix<double> dequantized(const HostOperand& operand, Change change) {
+  const Part whole{0, {0, operand.values.rows()}, {}, {0, operand.values.columns()}};
+  return dequantized(operand, whole, Depth::columns, change);
 }
 
 inline HostMatrix<double> magnitudes_along(Depth depth, const HostMatrix<double>& values) {
@@ -63,8 +74,9 @@ struct Multiplicand {
   /// For the fp32 modes: the sums of the magnitudes along K.
   HostMatrix<double> sizes{0, 0};
 
-  Multiplicand(const HostOperand& operand, ElementType multiplied, Arch arch, Depth depth)
-      : values(dequantized(operand,
+  Multiplicand(const HostOperand& operand, const Part& part, ElementType multiplied, Arch arch,
+               Depth depth)
+      : values(dequantized(operand, part, depth,
                            [&, least = smallest_normal(multiplied)](double value) {
                              // gfx90a's matrix unit reads subnormal fp16 and bf16 values as zero.
                              const bool flushes =
@@ -74,9 +86,10 @@ struct Multiplicand {
         is_fp32(multiplied == ElementType::fp32) {
     if (is_fp32) sizes = magnitudes_along(depth, values);
     if (arch != Arch::sm90 || !is_narrow(multiplied)) return;
-    nominal = dequantized(operand, [least = smallest_normal(multiplied)](double value) {
-      return value == 0 ? 0 : std::fmax(std::fabs(value), least);
-    });
+    nominal =
+        dequantized(operand, part, depth, [least = smallest_normal(multiplied)](double value) {
+          return value == 0 ? 0 : std::fmax(std::fabs(value), least);
+        });
   }
 };
 
@@ -159,15 +172,17 @@ class ProductPatch {
   HostMatrix<Fp8UnitLoss> losses_;
 };
 
-/// Before the scales of whole rows and columns. A large product takes all of the host's cores.
+/// One part, before the scales of whole rows and columns. A large one takes all of the host's
+/// cores.
 inline HostMatrix<Estimate> multiply(const HostOperand& left, const HostOperand& right,
-                                     const ProblemTraits& traits, Arch arch, Math math) {
+                                     const Part& part, const ProblemTraits& traits, Arch arch,
+                                     Math math) {
   using wavetile::detail::Scaling;
   const wavetile::detail::Route route = route_of(traits, arch);
   // Narrow types that are widened to fp32 are multiplied exactly in every mode.
   if (traits.a.type != ElementType::fp32 && math != Math::fast_accumulate) math = Math::precise;
-  const Multiplicand a(left, route.a.multiplied, arch, Depth::columns);
-  const Multiplicand b(right, route.b.multiplied, arch, Depth::rows);
+  const Multiplicand a(left, part, route.a.multiplied, arch, Depth::columns);
+  const Multiplicand b(right, part, route.b.multiplied, arch, Depth::rows);
   const bool has_block_scales =
       traits.a.scaling != Scaling::none || traits.b.scaling != Scaling::none;
   HostMatrix<Estimate> product(a.values.rows(), b.values.columns());

@@ -9,14 +9,24 @@
 namespace wavetile::reference::detail {
 
 /// A D times its scale, which the kernel rounds to a float.
-inline double scaled_d(const HostOperand& d, Index row, Index column) {
-  return static_cast<float>(d.values(row, column) * d.factors(row, column));
+inline double scaled_d(const HostOperand& d, Index row, Index column, Index matrix) {
+  return static_cast<float>(d.values(row, column, matrix) * d.factors(row, column, matrix));
 }
 
-inline Estimate scaled_product(Estimate sum, const HostOperand& a, const HostOperand& b, Index row,
-                               Index column) {
-  if (a.values.columns() == 0) return sum;
-  return scaled(scaled(sum, a.factors(row, 0)), b.factors(0, column));
+/// Turns a part's `sums` into `finish(scaled sum, row, column)`, at the rows and columns of E.
+template <class Finish>
+void finish_part(HostMatrix<Estimate>& sums, const HostOperand& a, const HostOperand& b,
+                 const Part& part, Finish finish) {
+  for (Index row = part.rows.begin; row < part.rows.end; ++row) {
+    for (Index column = part.columns.begin; column < part.columns.end; ++column) {
+      Estimate& sum = sums(row - part.rows.begin, column - part.columns.begin);
+      if (a.values.columns() > 0) {
+        sum =
+            scaled(scaled(sum, a.factors(row, 0, part.matrix)), b.factors(0, column, part.matrix));
+      }
+      sum = finish(sum, row, column);
+    }
+  }
 }
 
 /// The interval in which the largest magnitude among some results lies.
@@ -44,18 +54,33 @@ class AmaxBound {
   double high_ = 0;
 };
 
-/// Checks E against `result(row, column)` times `scale`, and `amax` too unless it is null.
-template <class Result>
-Verdict compare_output(const HostMatrix<double>& e, ElementType type, double scale,
-                       const float* amax, const Result& result) {
-  AmaxBound bound;
-  Verdict verdict = compare(e, type, [&](Index row, Index column) {
-    const Estimate unscaled = result(row, column);
-    bound.include(unscaled);
-    return scaled(unscaled, scale);
-  });
-  if (!verdict.ok() || amax == nullptr || bound.accepts(*amax)) return verdict;
-  return {false, "amax is " + to_text(*amax) + ", but should be " + bound.text()};
-}
+/// Checks E, part by part, against results that its scale has yet to multiply.
+class OutputCheck {
+ public:
+  OutputCheck(const HostMatrix<double>& e, ElementType type, double scale)
+      : comparison_(e, type), scale_(scale) {}
+
+  void check(const Part& part, const HostMatrix<Estimate>& results) {
+    for (Index row = 0; row < results.rows(); ++row) {
+      for (Index column = 0; column < results.columns(); ++column) {
+        amax_.include(results(row, column));
+        comparison_.check(part.rows.begin + row, part.columns.begin + column, part.matrix,
+                          scaled(results(row, column), scale_));
+      }
+    }
+  }
+
+  /// On `amax` too, unless it is null.
+  [[nodiscard]] Verdict verdict(const float* amax) const {
+    Verdict verdict = comparison_.verdict();
+    if (!verdict.ok() || amax == nullptr || amax_.accepts(*amax)) return verdict;
+    return {false, "amax is " + to_text(*amax) + ", but should be " + amax_.text()};
+  }
+
+ private:
+  Comparison comparison_;
+  double scale_;
+  AmaxBound amax_;
+};
 
 }  // namespace wavetile::reference::detail

@@ -26,34 +26,44 @@ class Verdict {
 
 namespace detail {
 
+using wavetile::detail::concat;
+
 inline std::string to_text(double value) {
   char text[32];
   std::snprintf(text, sizeof text, "%.9g", value);
   return text;
 }
 
-/// Checks each element of `actual`, whose type was `type`, against `expected(row, column)`.
-template <class Expected>
-Verdict compare(const HostMatrix<double>& actual, ElementType type, Expected expected) {
-  using wavetile::detail::concat;
-  Index wrong = 0;
-  std::string first;
-  for (Index row = 0; row < actual.rows(); ++row) {
-    for (Index column = 0; column < actual.columns(); ++column) {
-      const Estimate bound = expected(row, column);
-      const double value = actual(row, column);
-      const bool is_right = wavetile::detail::visit_type(type, [&]<class T>(T) {
-        return accepts(bound, static_cast<T>(static_cast<float>(value)));
-      });
-      if (is_right || wrong++ > 0) continue;
-      first = concat("E(", row, ", ", column, ") is ", to_text(value), ", but should be ",
-                     to_text(bound.value), " +- ", to_text(bound.error), " before rounding");
-    }
+/// Counts the wrong elements of an E of `type`, and remembers the first.
+class Comparison {
+ public:
+  Comparison(const HostMatrix<double>& actual, ElementType type) : actual_(actual), type_(type) {}
+
+  void check(Index row, Index column, Index matrix, Estimate bound) {
+    ++count_;
+    const double value = actual_(row, column, matrix);
+    const bool is_right = wavetile::detail::visit_type(type_, [&]<class T>(T) {
+      return accepts(bound, static_cast<T>(static_cast<float>(value)));
+    });
+    if (is_right || wrong_++ > 0) return;
+    first_ = concat("E(", row, ", ", column, ")",
+                    actual_.count() == 1 ? "" : concat(" of matrix ", matrix), " is ",
+                    to_text(value), ", but should be ", to_text(bound.value), " +- ",
+                    to_text(bound.error), " before rounding");
   }
-  const Index count = actual.rows() * actual.columns();
-  if (wrong == 0) return {true, concat("all ", count, " elements match the fp64 reference")};
-  return {false, concat(wrong, " of ", count, " elements are wrong; ", first)};
-}
+
+  [[nodiscard]] Verdict verdict() const {
+    if (wrong_ == 0) return {true, concat("all ", count_, " elements match the fp64 reference")};
+    return {false, concat(wrong_, " of ", count_, " elements are wrong; ", first_)};
+  }
+
+ private:
+  const HostMatrix<double>& actual_;
+  ElementType type_;
+  Index count_ = 0;
+  Index wrong_ = 0;
+  std::string first_;
+};
 
 }  // namespace detail
 }  // namespace wavetile::reference

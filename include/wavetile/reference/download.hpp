@@ -1,0 +1,74 @@
+// Brings the arguments of a call to the host. Failures throw.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <stdexcept>
+#include <vector>
+#include <wavetile/reference/product.hpp>
+#include <wavetile/runtime/api.hpp>
+
+namespace wavetile::reference::detail {
+
+inline void throw_on_failure(const Status& status) {
+  if (!status.ok()) throw std::runtime_error(status.message());
+}
+
+inline void wait_for_device() {
+  namespace runtime = wavetile::detail::runtime;
+  throw_on_failure(runtime::status_of(runtime::synchronize_device(), "verify"));
+}
+
+inline void download_bytes(void* to, const void* from, Index bytes) {
+  namespace runtime = wavetile::detail::runtime;
+  if (bytes == 0) return;
+  const runtime::Error error = runtime::copy_to_host(to, from, static_cast<std::size_t>(bytes));
+  throw_on_failure(runtime::status_of(error, "verify"));
+}
+
+/// The values of a view of device memory, or `absent` in their place if it is null or unread.
+inline HostMatrix<double> download(const AnyView& view, bool is_read = true, double absent = 0) {
+  if (!is_read || view.data == nullptr || view.is_empty()) return {view.rows, view.columns, absent};
+  // Padding is skipped, since it may be far larger than the matrix.
+  AnyView host = view;
+  host.ld =
+      is_packed(view.type) ? wavetile::detail::round_up(view.line_length(), 8) : view.line_length();
+  host.batch = {view.batch_stride() == 0 ? 1 : view.batch.count, host.lines() * host.ld};
+  const Index pitch = host.pitch_bytes();
+  const Index runs = view.ld == host.ld ? 1 : view.lines();
+  const Index run_bytes = (view.lines() - runs) * pitch + view.line_bytes();
+  std::vector<std::byte> bytes(static_cast<std::size_t>(host.batch.count * view.lines() * pitch));
+  for (Index matrix = 0; matrix < host.batch.count; ++matrix) {
+    const auto* from = static_cast<const std::byte*>(view.at(matrix).data);
+    for (Index run = 0; run < runs; ++run) {
+      download_bytes(bytes.data() + (matrix * view.lines() + run) * pitch,
+                     from + run * view.pitch_bytes(), run_bytes);
+    }
+  }
+  host.data = bytes.data();
+  return widen(host);
+}
+
+inline HostOperand download(const wavetile::detail::AnyScaled& matrix, bool is_read,
+                            double absent = 0) {
+  HostOperand operand{download(matrix.values, is_read, absent)};
+  if (!is_read || matrix.values.data == nullptr) return operand;
+  if (matrix.factors.data != nullptr) operand.factors = download(matrix.factors);
+  if (matrix.has_blocks()) {
+    operand.blocks = download(matrix.blocks);
+    operand.block_rows = matrix.block_rows;
+    operand.block_columns = matrix.block_columns;
+  }
+  return operand;
+}
+
+inline std::vector<Index> download(const wavetile::detail::GroupSizes& sizes) {
+  const auto read = [&]<class Size>(Size) {
+    std::vector<Size> host(static_cast<std::size_t>(sizes.count));
+    download_bytes(host.data(), sizes.data, sizes.count * sizes.bytes_each);
+    return std::vector<Index>(host.begin(), host.end());
+  };
+  return sizes.bytes_each == 4 ? read(std::int32_t{}) : read(std::int64_t{});
+}
+
+}  // namespace wavetile::reference::detail
