@@ -24,17 +24,23 @@ endfunction()
 # The GEMM suites know no back end, so they are compiled once and linked with each.
 add_library(gemm_suites OBJECT
   support/device_matrix.cpp support/instance.cpp support/trial.cpp
-  gemm/large_test.cpp gemm/refusals_test.cpp gemm/scales_test.cpp gemm/shapes_test.cpp
-  gemm/values_test.cpp)
+  gemm/batches_test.cpp gemm/groups_test.cpp gemm/large_test.cpp gemm/refusals_test.cpp
+  gemm/repeats_test.cpp gemm/scales_test.cpp gemm/shapes_test.cpp gemm/splits_test.cpp
+  gemm/values_test.cpp gemm/workspaces_test.cpp)
 target_link_libraries(gemm_suites PRIVATE wavetile::wavetile GTest::gmock)
 set_source_files_properties(support/trial.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
-set(kernel_sources support/backend.cpp kernels/defaults.cpp kernels/fp8.cpp kernels/mx.cpp
-                   kernels/policies.cpp)
+set(kernel_sources support/backend.cpp kernels/defaults.cpp kernels/fp8.cpp kernels/grouped.cpp
+                   kernels/mx.cpp kernels/policies.cpp)
 set(api_sources api/api_test.cpp)
 if(fp8 IN_LIST enabled_dtypes)
   list(APPEND kernel_sources api/narrow_types_test.cpp)
   list(APPEND api_sources api/quantize_test.cpp)
+endif()
+
+set(workload_sources "")
+if(WAVETILE_FULL_TESTS)
+  set(workload_sources gemm/workloads_test.cpp)
 endif()
 
 if(_wavetile_backend STREQUAL sim)
@@ -47,11 +53,15 @@ if(_wavetile_backend STREQUAL sim)
               sim/layouts_test.cpp sim/model_test.cpp)
     target_link_libraries(${target}_test PRIVATE gemm_suites)
     wavetile_use_backend(${target}_test ${target})
+    if(target MATCHES "^gfx9(06|42)$")
+      target_sources(${target}_test PRIVATE ${workload_sources})
+    endif()
   endforeach()
   list(GET _wavetile_targets 0 first_target)
   target_sources(${first_target}_test PRIVATE ${api_sources})
 else()
-  add_suite(gpu_test ${_wavetile_backend} ${kernel_sources} kernels/hopper.cpp ${api_sources})
+  add_suite(gpu_test ${_wavetile_backend} ${kernel_sources} kernels/hopper.cpp ${api_sources}
+            ${workload_sources})
   wavetile_use_backend(gpu_test)
   target_link_libraries(gpu_test PRIVATE gemm_suites)
 endif()

@@ -201,6 +201,11 @@ TEST(QuantizeOnHost, UsesGivenScalesAndRefusesBadViews) {
       StartsWith("target: shares elements with source"));
   EXPECT_THAT(host::dequantize(mx(narrow, row_major<e8m0>(nullptr, 1, 2)), wide).message(),
               StartsWith("source's scales: the pointer is null"));
+  EXPECT_THAT(host::quantize(batched(wide, 2, 0), narrow).message(),
+              StartsWith("source: batch count 2 must be 1"));
+  EXPECT_EQ(host::quantize(wide, batched(narrow, 2, 64)).code(), StatusCode::invalid_batch);
+  EXPECT_THAT(host::dequantize(scaled(narrow, batched(scalar(&half), 2, 0)), wide).message(),
+              StartsWith("source's scales: batch count 2 must be 1"));
   EXPECT_THAT(codes, testing::Each(6.0F));
 }
 

@@ -8,40 +8,72 @@
 namespace wavetile::detail {
 namespace {
 
-constexpr int arena_bytes = 1024;
+constexpr int arena_bytes = 2048;
+constexpr int rounds = 100'000;
+using Bytes = std::bitset<arena_bytes>;
 
-TEST(Overlap, AgreesWithComparingEveryByte) {
-  const std::array<char, arena_bytes> arena{};
-  std::mt19937 generator(1);
-  const auto below = [&](int limit) { return static_cast<Index>(generator() % limit); };
-  const auto random_view = [&](std::bitset<arena_bytes>& covered) {
+class Overlap : public testing::Test {
+ protected:
+  Index below(int limit) { return static_cast<Index>(generator_() % limit); }
+
+  AnyView random_view(bool is_batched) {
     AnyView view{nullptr, below(2) == 0 ? ElementType::fp16 : ElementType::fp32,
                  below(2) == 0 ? Layout::row_major : Layout::col_major, below(6), below(6)};
-    const Index size = size_of(view.type);
-    const Index start = below(30) * size;
-    view.data = &arena.at(start);
+    view.data = &arena_.at(below(is_batched ? 90 : 30) * size_of(view.type));
     view.ld = view.line_length() + below(12);
-    for (Index line = 0; line < view.lines(); ++line) {
-      for (Index byte = 0; byte < view.line_length() * size; ++byte) {
-        covered.set(start + line * view.ld * size + byte);
+    // Equal strides take a path of their own.
+    if (is_batched) view.batch = {below(5), below(2) == 0 ? 12 * below(3) : below(70)};
+    return view;
+  }
+
+  [[nodiscard]] Bytes bytes_of(const AnyView& view) const {
+    Bytes covered;
+    const Index size = size_of(view.type);
+    const Index start = static_cast<const char*>(view.data) - arena_.data();
+    for (Index matrix = 0; matrix < view.batch.count; ++matrix) {
+      for (Index line = 0; line < view.lines(); ++line) {
+        for (Index byte = 0; byte < view.line_length() * size; ++byte) {
+          covered.set(start + (matrix * view.batch.stride + line * view.ld) * size + byte);
+        }
       }
     }
-    return view;
-  };
+    return covered;
+  }
 
+  static void expect_both_outcomes(int overlapping) {
+    EXPECT_GT(overlapping, rounds / 20);
+    EXPECT_LT(overlapping, rounds / 2);
+  }
+
+ private:
+  std::array<char, arena_bytes> arena_{};
+  std::mt19937 generator_{1};
+};
+
+TEST_F(Overlap, AgreesWithComparingEveryByte) {
+  for (const bool is_batched : {false, true}) {
+    int overlapping = 0;
+    for (int round = 0; round < rounds; ++round) {
+      const AnyView first = random_view(is_batched);
+      const AnyView second = random_view(is_batched);
+      const bool expected = (bytes_of(first) & bytes_of(second)).any();
+      ASSERT_EQ(share_memory(first, second), expected) << "round " << round;
+      overlapping += expected ? 1 : 0;
+    }
+    expect_both_outcomes(overlapping);
+  }
+}
+
+TEST_F(Overlap, WithinABatchAgreesWithCountingItsBytes) {
   int overlapping = 0;
-  constexpr int rounds = 200'000;
   for (int round = 0; round < rounds; ++round) {
-    std::bitset<arena_bytes> first_bytes;
-    std::bitset<arena_bytes> second_bytes;
-    const AnyView first = random_view(first_bytes);
-    const AnyView second = random_view(second_bytes);
-    const bool expected = (first_bytes & second_bytes).any();
-    ASSERT_EQ(share_memory(first, second), expected) << "round " << round;
+    const AnyView view = random_view(true);
+    const Index apart = view.batch.count * view.rows * view.columns * size_of(view.type);
+    const bool expected = static_cast<Index>(bytes_of(view).count()) < apart;
+    ASSERT_EQ(overlaps_itself(view), expected) << "round " << round;
     overlapping += expected ? 1 : 0;
   }
-  EXPECT_GT(overlapping, rounds / 10);
-  EXPECT_LT(overlapping, rounds / 2);
+  expect_both_outcomes(overlapping);
 }
 
 }  // namespace

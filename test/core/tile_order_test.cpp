@@ -1,32 +1,79 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <map>
+#include <random>
 #include <set>
 #include <vector>
+#include <wavetile/core/group_order.hpp>
+#include <wavetile/core/problem.hpp>
 #include <wavetile/core/tile_order.hpp>
+#include <wavetile/reference/parts.hpp>
 
 namespace wavetile::detail {
 namespace {
 
-bool visits_each_tile_once(const TileOrder& order) {
-  std::vector<int> visits(order.tiles());
+constexpr int tile_m = 4;
+constexpr int tile_n = 8;
+
+template <class Walk, class... Arguments>
+std::vector<Work> work_of_all(const TileOrder& order, const Arguments&... arguments) {
+  std::vector<Work> all;
   for (unsigned worker = 0; worker < order.workers; ++worker) {
-    for (unsigned round = 0; round < order.rounds_of(worker); ++round) {
-      const auto [row, column] = order.tile(worker, round);
-      if (row >= order.tile_rows || column >= order.tile_columns) return false;
-      ++visits[row * order.tile_columns + column];
-    }
+    Walk walk(order, arguments..., worker);
+    for (Work work{}; walk.next(work);) all.push_back(work);
   }
-  return std::ranges::all_of(visits, [](int count) { return count == 1; });
+  return all;
+}
+
+/// Whether each tile's pieces follow each other through all of K, in the slots that the second
+/// kernel adds up for it, and no slot serves twice.
+testing::AssertionResult covers_each_unit_once(const TileOrder& order) {
+  const Split& split = order.split;
+  const Extents extents{Index{order.grid.rows} * tile_m - 1, Index{order.grid.columns} * tile_n - 1,
+                        Index{split.units} * split.unit_k - split.unit_k / 2};
+  std::map<std::array<Index, 3>, std::vector<Work>> by_tile;
+  for (const Work& work : work_of_all<TileWalk<tile_m, tile_n>>(order, extents)) {
+    if (work.batch >= order.grid.batches || work.row >= extents.m || work.column >= extents.n) {
+      return testing::AssertionFailure() << "a tile lies outside E";
+    }
+    by_tile[{work.batch, work.row, work.column}].push_back(work);
+  }
+  if (by_tile.size() != order.grid.tiles())
+    return testing::AssertionFailure() << "tiles are missing";
+
+  std::set<std::uint32_t> used;
+  for (std::uint32_t number = 0; number < order.grid.tiles(); ++number) {
+    const auto [batch, row, column] = order.grid.tile(number);
+    auto& pieces = by_tile.at({batch, Index{row} * tile_m, Index{column} * tile_n});
+    std::ranges::sort(pieces, {}, &Work::slot);
+    const bool is_shared = number >= order.whole_tiles();
+    const Span slots = is_shared ? split.slots_of(number - order.whole_tiles())
+                                 : Span{Work::no_slot, Index{Work::no_slot} + 1};
+    Index slot = slots.begin;
+    Index k = 0;
+    for (const Work& piece : pieces) {
+      const bool follows = piece.slot == slot++ && piece.depth.begin == k &&
+                           k % split.unit_k == 0 && piece.depth.length() > 0;
+      const bool has_own_slot =
+          !is_shared || (piece.slot < split.slots() && used.insert(piece.slot).second);
+      if (!follows || !has_own_slot)
+        return testing::AssertionFailure() << "tile " << number << " goes wrong at k = " << k;
+      k = piece.depth.end;
+    }
+    if (slot != slots.end || k != extents.k)
+      return testing::AssertionFailure() << "tile " << number << " ends at k = " << k;
+  }
+  return testing::AssertionSuccess();
 }
 
 TEST(TileOrder, VisitsEachTileOnce) {
   for (unsigned rows = 1; rows <= 26; ++rows) {
-    for (unsigned columns = 1; columns <= 19; ++columns) {
-      for (const unsigned workers : {1U, 7U, 132U, 304U, rows * columns}) {
+    for (const unsigned columns : {1U, 2U, 7U, 19U}) {
+      const TileGrid grid{rows, columns, 1 + rows % 3};
+      for (const unsigned workers : {1U, 7U, 132U, 304U, grid.tiles()}) {
         for (const unsigned chiplets : {1U, 6U, 8U}) {
-          ASSERT_TRUE(
-              visits_each_tile_once({rows, columns, min(workers, rows * columns), chiplets}))
+          ASSERT_TRUE(covers_each_unit_once({grid, min(workers, grid.tiles()), chiplets}))
               << rows << " x " << columns << ", " << workers << " workers, " << chiplets;
         }
       }
@@ -34,15 +81,50 @@ TEST(TileOrder, VisitsEachTileOnce) {
   }
 }
 
+testing::AssertionResult covers_with_any_workers(const Split& split) {
+  for (const TileGrid grid : {TileGrid{1, split.tiles}, TileGrid{3, 2, 3}}) {
+    TileOrder order{grid, 0, 8, split};
+    for (const unsigned workers : {1U, 5U, order.jobs()}) {
+      order.workers = min(workers, order.jobs());
+      if (auto result = covers_each_unit_once(order); !result) {
+        return result << ", with " << split.tiles << " tiles of " << split.units << " units, "
+                      << split.run_shares << " shares and " << workers << " workers";
+      }
+    }
+  }
+  return testing::AssertionSuccess();
+}
+
+TEST(TileOrder, SplitKCoversEachUnitOnce) {
+  for (unsigned tiles = 1; tiles <= 5; ++tiles) {
+    for (unsigned units = 2; units <= 20; ++units) {
+      for (unsigned parts = 2; parts <= units; ++parts) {
+        ASSERT_TRUE(covers_with_any_workers({tiles, 1, parts, units, 32}));
+      }
+    }
+  }
+}
+
+TEST(TileOrder, StreamKCoversEachUnitOnce) {
+  for (unsigned tiles = 2; tiles <= 9; ++tiles) {
+    for (unsigned units = 2; units <= 9; ++units) {
+      for (unsigned shares = tiles + 1; shares <= tiles * units; ++shares) {
+        ASSERT_TRUE(covers_with_any_workers({tiles, tiles, shares, units, 32}));
+      }
+    }
+  }
+}
+
 // Dealt in turn without the remap, a chiplet's 38 tiles would touch 39 panels of A and B.
 TEST(TileOrder, GivesEachChipletANearSquarePatch) {
-  const TileOrder order{.tile_rows = 64, .tile_columns = 64, .workers = 304, .chiplets = 8};
+  const TileOrder order{.grid = {64, 64}, .workers = 304, .chiplets = 8};
   for (unsigned chiplet = 0; chiplet < 8; ++chiplet) {
     std::set<unsigned> rows;
     std::set<unsigned> columns;
     for (unsigned worker = chiplet; worker < order.workers; worker += 8) {
-      rows.insert(order.tile(worker, 0).row);
-      columns.insert(order.tile(worker, 0).column);
+      const TileIndex tile = order.grid.tile(order.whole_tile(worker, worker));
+      rows.insert(tile.row);
+      columns.insert(tile.column);
     }
     EXPECT_LE(rows.size() + columns.size(), 14U);
   }
@@ -50,9 +132,77 @@ TEST(TileOrder, GivesEachChipletANearSquarePatch) {
 
 TEST(TileOrder, ReachesTheLastOfTwoBillionTiles) {
   constexpr unsigned count = 0x7fffffff;
-  EXPECT_EQ((TileOrder{1, count, count}.tile(count - 1, 0).column), count - 1);
-  EXPECT_EQ((TileOrder{count, 1, count}.tile(count - 1, 0).row), count - 1);
-  EXPECT_EQ((TileOrder{1, count, count}.rounds_of(0)), 1U);
+  const auto last_of = [](const TileGrid& grid) {
+    const TileOrder order{grid, count};
+    const Extents extents{Index{grid.rows} * tile_m, Index{grid.columns} * tile_n, 1};
+    TileWalk<tile_m, tile_n> walk(order, extents, count - 1);
+    Work last{};
+    Work beyond{};
+    EXPECT_TRUE(walk.next(last));
+    EXPECT_FALSE(walk.next(beyond));
+    return last;
+  };
+  EXPECT_EQ(last_of({1, count}).column, Index{count - 1} * tile_n);
+  EXPECT_EQ(last_of({count, 1}).row, Index{count - 1} * tile_m);
+  EXPECT_EQ(last_of({1, 1, count}).batch, count - 1);
+}
+
+struct HostMemory {
+  template <class T>
+  static T load(const T* address) {
+    return *address;
+  }
+};
+
+/// For each group, row and column that is written: how often, and from where to where in K.
+using Coverage = std::map<std::array<Index, 3>, std::array<Index, 3>>;
+
+void cover(Coverage& coverage, const reference::detail::Part& part) {
+  for (Index row = part.rows.begin; row < part.rows.end; ++row) {
+    for (Index column = part.columns.begin; column < part.columns.end; ++column) {
+      auto& entry = coverage[{part.matrix, row, column}];
+      entry = {entry[0] + 1, part.depth.begin, part.depth.end};
+    }
+  }
+}
+
+template <Axis A>
+void expect_groups_to_be_covered_once() {
+  std::mt19937 generator(1);
+  const auto below = [&](int limit) { return static_cast<Index>(generator() % limit); };
+  for (int round = 0; round < 500; ++round) {
+    const Extents extents{1 + below(40), 1 + below(40), below(40)};
+    std::vector<Index> sizes(1 + below(7));
+    for (Index& size : sizes) size = below(3) == 0 ? -below(2) : below(16);
+    const auto count = static_cast<Index>(sizes.size());
+    const GroupOrder groups{{sizes.data(), count, sizeof(Index)}, 1 << below(3)};
+    const Index most = most_tiles({extents, count}, A, {tile_m, tile_n, 1});
+    const TileOrder order{{static_cast<unsigned>(ceil_div(extents.m, tile_m)),
+                           static_cast<unsigned>(ceil_div(extents.n, tile_n))},
+                          static_cast<unsigned>(round % 2 == 0 ? most : 1 + below(9))};
+
+    const auto all = work_of_all<GroupWalk<tile_m, tile_n, A, HostMemory>>(order, groups, extents);
+    ASSERT_LE(static_cast<Index>(all.size()), most) << "round " << round;
+    Coverage found;
+    for (const Work& work : all) {
+      ASSERT_EQ((work.row | work.column) % groups.alignment, 0) << "round " << round;
+      cover(found,
+            {work.batch,
+             {max(work.row, work.rows.begin), min(work.row + tile_m, work.rows.end)},
+             {max(work.column, work.columns.begin), min(work.column + tile_n, work.columns.end)},
+             work.depth});
+    }
+    Coverage expected;
+    for (const auto& part : reference::detail::parts_of_groups(extents, A, sizes))
+      cover(expected, part);
+    ASSERT_TRUE(found == expected) << "round " << round;
+  }
+}
+
+TEST(GroupOrder, CoversEachGroupOnceWithNoMoreTilesThanTheHostExpects) {
+  expect_groups_to_be_covered_once<Axis::m>();
+  expect_groups_to_be_covered_once<Axis::n>();
+  expect_groups_to_be_covered_once<Axis::k>();
 }
 
 }  // namespace

@@ -52,6 +52,20 @@ TEST_P(Past32Bits, OperandsOver4GiBWithEdgeTiles) {
   }
 }
 
+TEST_P(Past32Bits, ABatchStride) {
+  for (Placement Scenario::* const operand :
+       {&Scenario::a, &Scenario::b, &Scenario::d, &Scenario::e, &Scenario::scales}) {
+    if (operand == &Scenario::d && kernel().ds.empty()) continue;
+    if (operand == &Scenario::scales && !kernel().has_narrow_input()) continue;
+    Scenario scenario{.m = 8, .n = 8, .k = 8, .data = Data::integers, .batch = 2};
+    // Several Ds or scales of that size would not fit on a GPU. Their bytes still pass 32 bits.
+    const bool are_several =
+        operand == &Scenario::scales || (operand == &Scenario::d && kernel().ds.size() > 1);
+    scenario.*operand = {.gap = Index{1} << (are_several ? 30 : 32)};
+    EXPECT_TRUE(passes(kernel(), scenario));
+  }
+}
+
 WAVETILE_FOR_KERNELS(Past32Bits, kernel.policy.value_or(Policy{}).pad == Padding{});
 
 TEST(Large, MoreTilesThanOneAxisOfAGridHolds) {
@@ -66,6 +80,26 @@ TEST(Large, MoreTilesThanOneAxisOfAGridHolds) {
   const Values result = trial.e.load();
   EXPECT_FALSE(std::isnan(result(0, 0)));
   EXPECT_FALSE(std::isnan(result(3, n - 1)));
+}
+
+TEST(Large, MoreMatricesThanOneAxisOfAGridHolds) {
+  const auto kernels = instances(
+      [](const Instance& kernel) { return !kernel.has_narrow_input() && !kernel.policy; });
+  if (!backend::arch() || kernels.empty()) GTEST_SKIP() << "no GPU, or no kernels";
+  constexpr Index count = 65536 + 40;
+  for (const Index extent : {3, 8}) {
+    if (extent == 8 && backend::is_simulator()) continue;
+    const Trial trial(*kernels.front(), {.m = extent,
+                                         .n = extent,
+                                         .k = extent,
+                                         .data = Data::integers,
+                                         .simulation = {.samples_workgroups = true},
+                                         .batch = count});
+    EXPECT_TRUE(trial.passes());
+    const Values result = trial.e.load();
+    EXPECT_FALSE(std::isnan(result(0, 0, 0)));
+    EXPECT_FALSE(std::isnan(result(extent - 1, extent - 1, count - 1)));
+  }
 }
 
 class Bert : public EachKernel {};

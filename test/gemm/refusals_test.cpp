@@ -13,8 +13,9 @@ using detail::concat;
 class Refusal : public EachKernel {
  protected:
   static void expect_refusal(StatusCode code, const std::string& message,
-                             const std::function<void(Call&)>& spoil) {
-    Trial trial(kernel(), whole_tiles);
+                             const std::function<void(Call&)>& spoil,
+                             const Scenario& scenario = whole_tiles) {
+    Trial trial(kernel(), scenario);
     const auto before = trial.e.bytes();
     spoil(trial.call);
     const Status status = trial.run();
@@ -108,7 +109,7 @@ TEST_P(Refusal, BadDs) {
 TEST_P(Refusal, BadScalesAndWorkspaces) {
   if (kernel().b_factors != Factors::none) {
     expect_refusal(StatusCode::overlap, "E: shares elements with B's scales",
-                   [](Call& call) { call.b_factors = call.e.data; });
+                   [](Call& call) { call.b_factors.data = call.e.data; });
   }
   if (kernel().a.scaling == Scaling::mx) {
     expect_refusal(StatusCode::invalid_extent, "A: k = 120 must be a multiple of 32 for MX",
@@ -133,6 +134,52 @@ TEST_P(Refusal, BadScalesAndWorkspaces) {
                  [](Call& call) { call.workspace.bytes = 64; });
   expect_refusal(StatusCode::overlap, "workspace: shares elements with A",
                  [](Call& call) { call.workspace = {const_cast<void*>(call.a.data), 64}; });
+}
+
+TEST_P(Refusal, BadBatches) {
+  const auto expect = [](StatusCode code, const std::string& message,
+                         const std::function<void(Call&)>& spoil) {
+    expect_refusal(code, message, spoil, {.m = 32, .n = 32, .k = 32, .batch = 3});
+  };
+  constexpr StatusCode invalid = StatusCode::invalid_batch;
+  expect(invalid, "A: batch count 2 must be 3, as that of E is",
+         [](Call& call) { call.a.batch.count = 2; });
+  expect(invalid, "A: batch count 3 must be 1", [](Call& call) { call.e.batch = {}; });
+  expect(invalid, "B: batch count -3 must be 3", [](Call& call) { call.b.batch.count = -3; });
+  expect(invalid, "E: batch count -3 and stride ", [](Call& call) { call.e.batch.count = -3; });
+  expect(invalid, "B: batch count 3 and stride -8 must not be negative",
+         [](Call& call) { call.b.batch.stride = -8; });
+  expect(StatusCode::too_large, "A: a batch of 3 with stride ",
+         [](Call& call) { call.a.batch.stride = Index{1} << 62; });
+  if (is_packed(kernel().b.type)) {
+    expect(invalid, "B: batch stride 1025 must be a whole number of bytes",
+           [](Call& call) { call.b.batch.stride = 1025; });
+  }
+  if (!kernel().ds.empty()) {
+    expect(invalid, "D0: batch count 4 must be 3", [](Call& call) { call.ds[0].batch.count = 4; });
+  }
+  if (kernel().b.scaling != Scaling::none || kernel().b_factors != Factors::none) {
+    expect(invalid, "B's scales: batch count 2 must be 3",
+           [](Call& call) { call.b_blocks.batch.count = call.b_factors.batch.count = 2; });
+  }
+
+  expect(StatusCode::overlap, "E: batch stride 0 makes its 3 matrices share elements",
+         [](Call& call) { call.e.batch.stride = 0; });
+  expect(StatusCode::overlap, "E: batch stride ", [](Call& call) { --call.e.batch.stride; });
+  expect(StatusCode::overlap, "E: shares elements with A",
+         [](Call& call) { call.a.data = call.e.at(2).data; });
+  if (const int d = d_like_e(kernel()); d >= 0) {
+    // The first matrices are the same view, and the later ones are not.
+    expect(StatusCode::overlap, concat("E: shares elements with D", d),
+           [&](Call& call) { call.ds.at(d) = call.e.at(0); });
+  }
+}
+
+TEST_P(Refusal, ASplitThatMeansNothing) {
+  expect_refusal(StatusCode::invalid_option, "split_k: -2 must be 0 (automatic), a number of parts",
+                 [](Call& call) { call.split_k = -2; });
+  EXPECT_EQ(Trial(kernel(), {.m = 8, .n = 8, .k = 8, .split_k = -2}).info().status.code(),
+            StatusCode::invalid_option);
 }
 
 WAVETILE_FOR_KERNELS(Refusal, kernel.policy.value_or(Policy{}).pad == Padding{} ||

@@ -60,14 +60,16 @@ TEST_P(BlockScales, ANanReachesItsOwnRowsEvenOverZeros) {
 TEST_P(BlockScales, InEitherLayoutAndWithAShortLastBlock) {
   for (const Index k : {32, 96, 160, 416}) {
     for (const unsigned seed : {1, 2}) {
-      EXPECT_TRUE(passes(
-          kernel(),
-          {.m = 136, .n = 144, .k = k, .data = Data::integers, .seed = seed, .scales = {1, 3}}));
+      EXPECT_TRUE(passes(kernel(), {.m = 136,
+                                    .n = 144,
+                                    .k = k,
+                                    .data = Data::integers,
+                                    .seed = seed,
+                                    .scales = {1, 3},
+                                    .split_k = 1}));
     }
   }
 }
-
-TEST_P(BlockScales, FewRowsOverAHundredBlocks) { EXPECT_TRUE(passes(kernel(), {8, 40, 12800})); }
 
 WAVETILE_FOR_KERNELS(BlockScales, kernel.has_block_scales());
 
@@ -89,7 +91,7 @@ class OptionalScales : public EachKernel {};
 
 TEST_P(OptionalScales, AreOneWhenNull) {
   Trial trial(kernel(), {72, 67, 40, Data::integers});
-  trial.call.a_factors = trial.call.b_factors = nullptr;
+  trial.call.a_factors = trial.call.b_factors = {};
   trial.call.d_factors = {};
   trial.call.scaling = {};
   trial.a_factors = trial.b_factors = trial.e_scale = {};
@@ -119,37 +121,11 @@ TEST_P(OutputScaling, AmaxIsZeroForAnEmptyProblem) {
 
 WAVETILE_FOR_KERNELS(OutputScaling, kernel.has_output_scaling);
 
-class Workspaces : public EachKernel {};
-
-TEST_P(Workspaces, TheCallersServesAtAnyAlignmentIfItIsLargeEnough) {
-  Trial trial(kernel(), {200, 264, 96});
-  const std::size_t bytes = kernel().workspace_size(trial.call);
-  // Only Hopper has pre-passes.
-  EXPECT_TRUE(bytes == 0 || backend::arch() == Arch::sm90);
-  const DeviceMatrix space(
-      {nullptr, ElementType::e8m0, Layout::row_major, 1, static_cast<Index>(bytes)}, {1, 0}, true);
-  trial.call.workspace = {const_cast<void*>(space.view().data), bytes};
-  EXPECT_TRUE(trial.passes());
-  EXPECT_TRUE(space.is_padding_intact());
-  if (bytes == 0) return;
-
-  const auto before = trial.e.bytes();
-  --trial.call.workspace.bytes;
-  const Status status = trial.run();
-  EXPECT_EQ(status.code(), StatusCode::workspace_too_small);
-  EXPECT_EQ(status.message(),
-            detail::concat("workspace: its ", bytes - 1, " bytes are fewer than the ", bytes,
-                           " that this problem needs"));
-  EXPECT_TRUE(trial.e.bytes() == before);
-}
-
-WAVETILE_FOR_KERNELS(Workspaces, kernel.has_narrow_input());
-
 class Weights : public EachKernel {};
 
 // A pre-pass over the weights would need at least their size in workspace.
 TEST_P(Weights, CrossMemoryOnceForFewRows) {
-  const Trial trial(kernel(), {16, 1024, 256});
+  const Trial trial(kernel(), {.m = 16, .n = 1024, .k = 256, .split_k = 1});
   EXPECT_LT(kernel().workspace_size(trial.call), bytes_in(1024U * 256, kernel().b.type));
   EXPECT_TRUE(trial.passes());
 }

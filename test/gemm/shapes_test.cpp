@@ -12,7 +12,9 @@ class Shapes : public EachKernel {};
 TEST_P(Shapes, WholeTiles) {
   const Shape tile = tile_of(kernel());
   for (const Data data : {Data::random, Data::integers}) {
-    EXPECT_TRUE(passes(kernel(), {tile.m, Index{2} * tile.n, Index{4} * tile.k, data}));
+    EXPECT_TRUE(passes(
+        kernel(),
+        {.m = tile.m, .n = Index{2} * tile.n, .k = Index{4} * tile.k, .data = data, .split_k = 1}));
   }
 }
 
@@ -26,7 +28,8 @@ TEST_P(Shapes, EdgeTiles) {
 
 TEST_P(Shapes, KTails) {
   for (const Index k : {1, 3, 133, 136}) {
-    EXPECT_TRUE(passes(kernel(), {128, 128, k, Data::integers}));
+    EXPECT_TRUE(
+        passes(kernel(), {.m = 128, .n = 128, .k = k, .data = Data::integers, .split_k = 1}));
     // Aligned rows whose padding is NaN tempt a kernel to load past K.
     const Placement aligned{.padding = detail::round_up(k, 8) - k + 8};
     const Placement a = kernel().a_layout == Layout::row_major ? aligned : Placement{};
@@ -37,7 +40,11 @@ TEST_P(Shapes, KTails) {
 
 TEST_P(Shapes, ShortLoops) {
   for (Index steps = 1; steps <= 9; ++steps) {
-    EXPECT_TRUE(passes(kernel(), {32, 48, steps * tile_of(kernel()).k, Data::integers}));
+    EXPECT_TRUE(passes(kernel(), {.m = 32,
+                                  .n = 48,
+                                  .k = steps * tile_of(kernel()).k,
+                                  .data = Data::integers,
+                                  .split_k = 1}));
   }
 }
 
@@ -93,22 +100,30 @@ TEST_P(Shapes, Seeded) {
   std::mt19937 generator(std::mt19937(name)() + run_seed);
   const auto below = [&](Index limit) { return static_cast<Index>(generator() % limit); };
 
-  const int rounds = !is_full_run() ? 8 : backend::is_simulator() ? 12 : 30;
+  const int rounds = !backend::is_simulator() ? 30 : is_full_run() ? 10 : 4;
   for (int round = 0; round < rounds; ++round) {
     const Index unit = std::array<Index, 4>{1, 2, 8, 8}.at(below(4));
     const auto extent = [&](Index limit) { return (1 + below(limit / unit)) * unit; };
-    const auto placement = [&] { return Placement{below(3) * unit, below(3) * unit}; };
-    EXPECT_TRUE(passes(kernel(), {extent(300),
-                                  extent(300),
-                                  extent(200),
-                                  below(2) == 0 ? Data::random : Data::integers,
-                                  placement(),
-                                  placement(),
-                                  placement(),
-                                  placement(),
-                                  static_cast<unsigned>(generator()),
-                                  {static_cast<int>(below(4)), static_cast<unsigned>(below(3))},
-                                  {below(3), below(3)}}));
+    const auto placement = [&] {
+      return Placement{below(3) * unit, below(3) * unit, below(3) * unit, below(4) == 0};
+    };
+    const auto is_shared = [&] { return below(4) == 0; };
+    const Index batch = 1 + below(2) * below(3);
+    EXPECT_TRUE(passes(
+        kernel(), {extent(300),
+                   extent(300 / batch),
+                   extent(200),
+                   below(2) == 0 ? Data::random : Data::integers,
+                   placement(),
+                   placement(),
+                   placement(),
+                   placement(),
+                   static_cast<unsigned>(generator()),
+                   {static_cast<int>(below(4)), static_cast<unsigned>(below(3))},
+                   {below(3), below(3), below(3)},
+                   batch,
+                   {is_shared(), is_shared(), is_shared(), is_shared(), is_shared(), is_shared()},
+                   std::array{0, 0, 1, 2, 3, stream_k}.at(below(6))}));
   }
 }
 

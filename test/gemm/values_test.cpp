@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <thread>
 
 #include "../support/trial.hpp"
 
@@ -23,41 +22,7 @@ TEST_P(Semantics, NanAndInfinityReachOnlyTheirOwnRowAndColumn) {
   EXPECT_EQ(std::isnan(trial.e.load()(3, 0)), !is_packed(kernel().a.type));
 }
 
-TEST_P(Semantics, RepeatsBitForBit) {
-  Trial trial(kernel(), {136, 72, 136});
-  ASSERT_TRUE(trial.passes());
-  const auto first = trial.e.bytes();
-  for (unsigned run = 1; run < (backend::is_simulator() ? 3 : 20); ++run) {
-    trial.e.poison();
-    backend::simulate({.shuffle_seed = run});
-    ASSERT_TRUE(kernel().run(trial.call).ok());
-    ASSERT_TRUE(backend::synchronize(nullptr).ok());
-    ASSERT_TRUE(trial.e.bytes() == first) << "run " << run;
-  }
-}
-
-TEST_P(Semantics, ThreadsAndStreamsDoNotDisturbEachOther) {
-  std::vector<std::jthread> threads;
-  for (unsigned seed = 1; seed <= 4; ++seed) {
-    threads.emplace_back([seed] {
-      const auto stream = backend::create_stream();
-      Trial trial(kernel(), {.m = 72, .n = Index{24} * seed, .k = 40, .seed = seed});
-      trial.call.stream = stream.get();
-      EXPECT_TRUE(trial.passes());
-    });
-  }
-}
-
 WAVETILE_FOR_KERNELS(Semantics, true);
-
-/// The index of a D that may be the same view as E, or -1.
-int d_like_e(const Instance& kernel) {
-  const DKind kind = kernel.e_layout == Layout::row_major ? DKind::row_major : DKind::col_major;
-  for (std::size_t i = 0; i < kernel.ds.size(); ++i) {
-    if (kernel.ds[i].kind == kind && kernel.ds[i].type == kernel.output) return static_cast<int>(i);
-  }
-  return -1;
-}
 
 class InPlace : public EachKernel {};
 
@@ -111,7 +76,8 @@ TEST_P(Blas, AlphaOfZeroDoesNotReadAOrB) {
 }
 
 TEST_P(Blas, AlphaAndBetaApplyOnceOverManySteps) {
-  EXPECT_TRUE(passes(kernel(), {24, 24, 1000, Data::integers}));
+  EXPECT_TRUE(
+      passes(kernel(), {.m = 24, .n = 24, .k = 1000, .data = Data::integers, .split_k = 1}));
 }
 
 WAVETILE_FOR_KERNELS(Blas, kernel.functor == "Linear");

@@ -71,6 +71,19 @@ class Kernel {
     if constexpr (is_built(Share) && is_valid) add_instance(describe<P>(P, P.math));
   }
 
+  /// For `grouped_gemm`, with a Policy or a Math. Hopper takes these from every share.
+  template <Arch Share, Axis GroupAxis, auto How = Math::precise>
+  static void add_grouped([[maybe_unused]] const char* name) {
+    if constexpr (is_built(Share) || is_built(Arch::sm90)) {
+      if constexpr (std::is_same_v<const decltype(How), const Math>) {
+        grouped_instances().push_back(describe<How, GroupAxis>({}, How));
+      } else {
+        grouped_instances().push_back(describe<How, GroupAxis>(How, How.math));
+      }
+      grouped_instances().back().name = name;
+    }
+  }
+
  private:
   using A = typename Both<In>::A;
   using B = typename Both<In>::B;
@@ -113,7 +126,7 @@ class Kernel {
 
   static constexpr detail::ProblemTraits traits() {
     return detail::ProblemOf<decltype(a_view({})), decltype(b_view({})), decltype(e_view({})),
-                             decltype(Ds::view({}, nullptr))...>::traits;
+                             decltype(Ds::view({}, {}))...>::traits;
   }
 
   static Op functor([[maybe_unused]] const Call& call) {
@@ -131,20 +144,47 @@ class Kernel {
     return fuse(functor(call), Ds::view(call.ds[Is], call.d_factors[Is])...);
   }
 
-  /// Both layouts of block scales share one kernel.
-  template <auto How>
-  static Status run(const Call& call) {
-    const Options options{.stream = static_cast<Stream>(call.stream), .workspace = call.workspace};
+  /// Returns `use(arguments...)`. Both layouts of block scales share one kernel.
+  template <Axis GroupAxis, class Use>
+  static auto with_arguments(const Call& call, Use use) {
     if (call.a_blocks.is_row_major() && call.b_blocks.is_row_major()) {
-      return gemm<How>(a_view(call), b_view(call), e_view(call), fusion(call, DIndices{}), options);
+      return with_operands<GroupAxis>(call, use, a_view(call), b_view(call));
     }
-    return gemm<How>(a_view<Layout::col_major>(call), b_view<Layout::col_major>(call), e_view(call),
-                     fusion(call, DIndices{}), options);
+    return with_operands<GroupAxis>(call, use, a_view<Layout::col_major>(call),
+                                    b_view<Layout::col_major>(call));
   }
 
-  template <auto How>
+  template <Axis GroupAxis, class Use, class ViewA, class ViewB>
+  static auto with_operands(const Call& call, Use use, const ViewA& a, const ViewB& b) {
+    if constexpr (GroupAxis == Axis::none) {
+      return use(a, b, e_view(call), fusion(call, DIndices{}), options_of(call));
+    } else {
+      return use(groups_in<GroupAxis>(call), a, b, e_view(call), fusion(call, DIndices{}),
+                 options_of(call));
+    }
+  }
+
+  template <auto How, Axis GroupAxis>
+  static Status run(const Call& call) {
+    return with_arguments<GroupAxis>(call, [](const auto&... arguments) {
+      if constexpr (GroupAxis == Axis::none) {
+        return gemm<How>(arguments...);
+      } else {
+        return grouped_gemm<How>(arguments...);
+      }
+    });
+  }
+
+  template <auto How, Axis GroupAxis>
   static std::size_t workspace(const Call& call) {
-    return workspace_size<How>(a_view(call), b_view(call), e_view(call), fusion(call, DIndices{}));
+    return with_arguments<GroupAxis>(
+        call, [](const auto&... arguments) { return workspace_size<How>(arguments...); });
+  }
+
+  template <auto How, Axis GroupAxis>
+  static Info info(const Call& call) {
+    return with_arguments<GroupAxis>(
+        call, [](const auto&... arguments) { return info_of(kernel_info<How>(arguments...)); });
   }
 
   template <std::size_t... Is>
@@ -155,7 +195,7 @@ class Kernel {
   }
 
   /// `How` is a Policy or a Math.
-  template <auto How>
+  template <auto How, Axis GroupAxis = Axis::none>
   static Instance describe(std::optional<Policy> policy, Math math) {
     const detail::ProblemTraits callers =
         layout(0) == Layout::row_major ? traits() : transposed(traits());
@@ -175,11 +215,13 @@ class Kernel {
             policy,
             math,
             traits(),
-            run<How>,
-            workspace<How>,
+            run<How, GroupAxis>,
+            workspace<How, GroupAxis>,
+            info<How, GroupAxis>,
             [](const Call& call, reference::Estimate product, const double* ds) {
               return estimate(call, product, ds, DIndices{});
-            }};
+            },
+            GroupAxis};
   }
 };
 

@@ -7,28 +7,63 @@
 
 namespace wavetile::test {
 
+template <class View>
+View batched_like(const View& view, const AnyView& any) {
+  return batched(view, any.batch.count, any.batch.stride);
+}
+
 template <class T, Layout L>
 MatrixView<T, L> matrix_of(const AnyView& view) {
-  return {static_cast<T*>(const_cast<void*>(view.data)), view.rows, view.columns, view.ld};
+  auto* const data = static_cast<T*>(const_cast<void*>(view.data));
+  return batched_like(MatrixView<T, L>{data, view.rows, view.columns, view.ld}, view);
+}
+
+template <Axis A, class Size>
+Groups<A> groups_along(const Size* sizes, Index count) {
+  if constexpr (A == Axis::m) {
+    return row_groups(sizes, count);
+  } else if constexpr (A == Axis::n) {
+    return column_groups(sizes, count);
+  } else {
+    return depth_groups(sizes, count);
+  }
+}
+
+template <Axis A>
+Groups<A> groups_in(const Call& call) {
+  const auto& [sizes, count, bytes_each] = call.groups;
+  return bytes_each == 4 ? groups_along<A>(static_cast<const std::int32_t*>(sizes), count)
+                         : groups_along<A>(static_cast<const std::int64_t*>(sizes), count);
+}
+
+inline Options options_of(const Call& call) {
+  return {.stream = static_cast<Stream>(call.stream),
+          .split_k = call.split_k,
+          .workspace = call.workspace};
+}
+
+inline Info info_of(const KernelInfo& info) {
+  return {info.status,      info.policy,     info.split_k,
+          info.split_tiles, info.workgroups, info.workspace_bytes};
 }
 
 template <class T, DKind K, bool IsScaled = false>
 struct D {
   static constexpr DSpec spec{detail::element_type_of<T>, K, IsScaled};
 
-  static auto view(const AnyView& any, [[maybe_unused]] const void* factor) {
+  static auto view(const AnyView& any, [[maybe_unused]] const AnyView& factor) {
     if constexpr (IsScaled) {
-      return scaled(D<T, K>::view(any, factor), static_cast<const float*>(factor));
+      return scaled(D<T, K>::view(any, factor), batched_like(scalar<float>(factor.data), factor));
     } else if constexpr (K == DKind::row_major) {
       return matrix_of<const T, Layout::row_major>(any);
     } else if constexpr (K == DKind::col_major) {
       return matrix_of<const T, Layout::col_major>(any);
     } else if constexpr (K == DKind::per_row) {
-      return per_row<T>(any.data);
+      return batched_like(per_row<T>(any.data), any);
     } else if constexpr (K == DKind::per_column) {
-      return per_column<T>(any.data);
+      return batched_like(per_column<T>(any.data), any);
     } else {
-      return scalar<T>(any.data);
+      return batched_like(scalar<T>(any.data), any);
     }
   }
 };
@@ -57,11 +92,12 @@ struct Input {
   /// As rows by K.
   template <Layout L, Layout BlockLayout>
   static auto view(const AnyView& values, [[maybe_unused]] const AnyView& blocks,
-                   [[maybe_unused]] const void* scales) {
+                   [[maybe_unused]] const AnyView& scales) {
     if constexpr (F != Factors::none) {
       const auto inner = Input<T, S>::template view<L, BlockLayout>(values, blocks, scales);
-      if constexpr (F == Factors::one) return scaled(inner, scalar<float>(scales));
-      if constexpr (F == Factors::lines) return scaled(inner, per_row<float>(scales));
+      constexpr Broadcast kind = F == Factors::one ? Broadcast::scalar : Broadcast::per_row;
+      const BroadcastView<const float, kind> first{static_cast<const float*>(scales.data)};
+      return scaled(inner, batched_like(first, scales));
     } else if constexpr (S == Scaling::none) {
       return matrix_of<const T, L>(values);
     } else if constexpr (S == Scaling::mx) {

@@ -20,27 +20,66 @@ Index byte_group(detail::ElementType type) {
 
 }  // namespace
 
+template <class Use>
+void DeviceMatrix::for_each_line(Use use) const {
+  if (view_.is_empty()) return;
+  const Index stride = bytes_in(view_.batch.stride, view_.type);
+  const Index pitch = view_.pitch_bytes();
+  const bool is_interleaved = stride < pitch;
+  for (Index outer = 0; outer < (is_interleaved ? view_.lines() : view_.batch.count); ++outer) {
+    for (Index inner = 0; inner < (is_interleaved ? view_.batch.count : view_.lines()); ++inner) {
+      const Index matrix = is_interleaved ? inner : outer;
+      const Index line = is_interleaved ? outer : inner;
+      use(matrix, line, offset_ + matrix * stride + line * pitch);
+    }
+  }
+}
+
+template <class Use>
+void DeviceMatrix::for_each_element(Values& values, std::byte* mirror, Use use) const {
+  visit_type(view_.type, [&]<class T>(T) {
+    for_each_line([&](Index matrix, Index line, Index start) {
+      T* data = reinterpret_cast<T*>(mirror + place_of(start));
+      for (Index i = 0; i < view_.line_length(); ++i) {
+        use(view_.is_row_major() ? values(line, i, matrix) : values(i, line, matrix), data, i);
+      }
+    });
+  });
+}
+
 DeviceMatrix::DeviceMatrix(const AnyView& shape, Placement placement, bool has_guard)
     : view_(shape),
       offset_(bytes_in(placement.offset, shape.type) + (has_guard ? margin : 0)),
       poison_(is_fnuz(shape.type) ? std::byte{0x80} : std::byte{0xff}) {
+  const auto whole_bytes = [&](Index count) {
+    return detail::round_up(count, byte_group(view_.type));
+  };
   const Index padding = view_.is_broadcast ? 0 : placement.padding;
-  view_.ld = detail::round_up(view_.line_length() + padding, byte_group(view_.type));
-  const Index length = view_.line_bytes();
-  const Index pitch = view_.pitch_bytes();
-  // Twelve bytes are a whole number of elements of every type.
-  mirror_pitch_ = std::min(pitch, detail::round_up(length + 2 * margin, 12));
-  const Index span = view_.is_empty() ? 0 : (view_.lines() - 1) * pitch + length;
-  const Index total = std::max<Index>(offset_ + span + (has_guard ? margin : 0), 1);
+  if (placement.is_interleaved && !view_.is_broadcast) {
+    view_.batch.stride = whole_bytes(view_.line_length() + placement.gap);
+    view_.ld = whole_bytes(view_.batch.count * view_.batch.stride + padding);
+  } else {
+    view_.ld = whole_bytes(view_.line_length() + padding);
+    view_.batch.stride = whole_bytes(view_.lines() * view_.ld + placement.gap);
+  }
 
   Index start = 0;
-  for (Index line = 1; mirror_pitch_ < pitch && line < view_.lines() && length > 0; ++line) {
-    windows_.push_back({start, offset_ + (line - 1) * pitch + mirror_pitch_ - margin - start});
-    start = offset_ + line * pitch - margin;
-  }
-  windows_.push_back({start, total - start});
+  Index end = offset_;
+  const auto close_window = [&](Index at) {
+    windows_.push_back({start, at - start, static_cast<Index>(mirror_bytes_)});
+    mirror_bytes_ += at - start;
+  };
+  const Index length = view_.line_bytes();
+  for_each_line([&](Index /*matrix*/, Index /*line*/, Index first) {
+    if (first - end > 2 * margin) {
+      close_window(end + margin);
+      start = first - margin;
+    }
+    end = first + length;
+  });
+  const Index total = std::max<Index>(end + (has_guard ? margin : 0), 1);
+  close_window(total);
 
-  for (const Window& window : windows_) mirror_bytes_ += window.length;
   memory_ = backend::allocate(total);
   view_.data = memory_.get() + offset_;
   poison();
@@ -51,17 +90,10 @@ void DeviceMatrix::poison() { upload(std::vector(mirror_bytes_, poison_)); }
 template <class Convert>
 void DeviceMatrix::store_each(Values& values, Convert convert) {
   std::vector mirror(mirror_bytes_, poison_);
-  const AnyView host = view_in(mirror.data());
-  visit_type(view_.type, [&]<class T>(T) {
-    T* data = reinterpret_cast<T*>(mirror.data() + offset_);
-    for (Index row = 0; row < host.rows; ++row) {
-      for (Index column = 0; column < host.columns; ++column) {
-        const T element = convert(T{}, values(row, column));
-        detail::store_element(data, row * host.row_stride() + column * host.column_stride(),
-                              element);
-        values(row, column) = static_cast<float>(element);
-      }
-    }
+  for_each_element(values, mirror.data(), [&]<class T>(double& value, T* line, Index index) {
+    const T element = convert(T{}, value);
+    detail::store_element(line, index, element);
+    value = static_cast<float>(element);
   });
   upload(mirror);
 }
@@ -82,44 +114,42 @@ void DeviceMatrix::store_codes(Values& codes) {
 }
 
 Values DeviceMatrix::load() const {
-  const std::vector<std::byte> mirror = bytes();
-  return reference::detail::widen(view_in(mirror.data()));
+  std::vector<std::byte> mirror = bytes();
+  Values values(view_.rows, view_.columns, 0, view_.batch.count);
+  for_each_element(values, mirror.data(), []<class T>(double& value, const T* line, Index index) {
+    value = static_cast<float>(detail::load_element(line, index));
+  });
+  return values;
 }
 
 bool DeviceMatrix::is_padding_intact() const {
   std::vector<std::byte> mirror = bytes();
   const Index line_bits = view_.line_length() * bit_width(view_.type);
-  for (Index line = 0; line < view_.lines() && !view_.is_empty(); ++line) {
-    const auto end =
-        std::fill_n(mirror.begin() + offset_ + line * mirror_pitch_, line_bits / 8, poison_);
+  for_each_line([&](Index /*matrix*/, Index /*line*/, Index start) {
+    const auto end = std::fill_n(mirror.begin() + place_of(start), line_bits / 8, poison_);
     if (line_bits % 8 != 0) *end |= static_cast<std::byte>((1 << line_bits % 8) - 1);
-  }
+  });
   return std::ranges::all_of(mirror, [&](std::byte byte) { return byte == poison_; });
 }
 
 std::vector<std::byte> DeviceMatrix::bytes() const {
   std::vector<std::byte> mirror(mirror_bytes_);
-  std::byte* to = mirror.data();
-  for (const auto [start, length] : windows_) {
-    backend::download(to, memory_.get() + start, length);
-    to += length;
+  for (const auto [start, length, place] : windows_) {
+    backend::download(mirror.data() + place, memory_.get() + start, length);
   }
   return mirror;
 }
 
 void DeviceMatrix::upload(const std::vector<std::byte>& mirror) {
-  const std::byte* from = mirror.data();
-  for (const auto [start, length] : windows_) {
-    backend::upload(memory_.get() + start, from, length);
-    from += length;
+  for (const auto [start, length, place] : windows_) {
+    backend::upload(memory_.get() + start, mirror.data() + place, length);
   }
 }
 
-AnyView DeviceMatrix::view_in(const std::byte* mirror) const {
-  AnyView host = view_;
-  host.data = mirror + offset_;
-  host.ld = mirror_pitch_ * 8 / bit_width(view_.type);
-  return host;
+Index DeviceMatrix::place_of(Index byte) const {
+  if (windows_.size() == 1) return byte;
+  const Window& window = *(std::ranges::upper_bound(windows_, byte, {}, &Window::start) - 1);
+  return window.place + byte - window.start;
 }
 
 }  // namespace wavetile::test

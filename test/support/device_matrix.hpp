@@ -1,4 +1,5 @@
-// A matrix in device memory whose surroundings are poisoned with NaNs, where its type has them.
+// A matrix, or a batch, in device memory whose surroundings are poisoned with NaNs, where its type
+// has them.
 #pragma once
 
 #include <cstddef>
@@ -15,12 +16,16 @@ using Values = reference::detail::HostMatrix<double>;
 struct Placement {
   Index offset = 0;  ///< From a well-aligned address.
   Index padding = 0;
+  Index gap = 0;  ///< Between the matrices of a batch.
+  /// The first lines of all matrices come first, and then the second ones.
+  bool is_interleaved = false;
 };
 
 class DeviceMatrix {
  public:
-  /// `shape` gives the type, layout and extents. All elements start as poison. Without a guard the
-  /// allocation ends with the last element, so that the simulator sees any read beyond it.
+  /// `shape` gives the type, layout, extents and batch count. All elements start as poison. Without
+  /// a guard the allocation ends with the last element, so that the simulator sees any read beyond
+  /// it.
   DeviceMatrix(const detail::AnyView& shape, Placement placement, bool has_guard);
 
   [[nodiscard]] const detail::AnyView& view() const { return view_; }
@@ -42,18 +47,23 @@ class DeviceMatrix {
   struct Window {
     Index start;
     Index length;
+    Index place;  ///< In the mirror, which is all windows end to end.
   };
 
+  /// Calls `use(matrix, line, start)` in order of the start, in bytes of the allocation.
+  template <class Use>
+  void for_each_line(Use use) const;
+  /// Calls `use(value, line in the mirror, index in the line)` for each element.
+  template <class Use>
+  void for_each_element(Values& values, std::byte* mirror, Use use) const;
   template <class Convert>
   void store_each(Values& values, Convert convert);
   void upload(const std::vector<std::byte>& mirror);
-  /// The matrix, as it lies in the windows once they are put end to end.
-  [[nodiscard]] detail::AnyView view_in(const std::byte* mirror) const;
+  [[nodiscard]] Index place_of(Index byte) const;
 
   detail::AnyView view_;
   Index offset_;
   std::byte poison_;
-  Index mirror_pitch_;
   std::vector<Window> windows_;
   std::size_t mirror_bytes_ = 0;
   std::shared_ptr<std::byte> memory_;

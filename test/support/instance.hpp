@@ -3,12 +3,14 @@
 #pragma once
 
 #include <array>
+#include <list>
 #include <optional>
 #include <ostream>
 #include <string>
 #include <vector>
 #include <wavetile/core/any_view.hpp>
 #include <wavetile/core/arch.hpp>
+#include <wavetile/core/cost_model.hpp>
 #include <wavetile/core/policy.hpp>
 #include <wavetile/core/problem.hpp>
 #include <wavetile/core/status.hpp>
@@ -19,13 +21,14 @@ namespace wavetile::test {
 
 using detail::AnyView;
 using detail::Arch;
+using detail::Axis;
 using detail::DKind;
 using detail::ElementType;
 using detail::Scaling;
 
 inline constexpr int max_ds = 6;
 
-/// The arguments of one `gemm` call. The kernel takes the types and layouts to be its own.
+/// The arguments of one call. The kernel takes the types and layouts to be its own.
 struct Call {
   AnyView a, b, e;
   std::array<AnyView, max_ds> ds;
@@ -33,11 +36,22 @@ struct Call {
   float beta = 1;
   void* stream = nullptr;
   AnyView a_blocks{}, b_blocks{};  ///< Both in one layout.
-  const void* a_factors = nullptr;
-  const void* b_factors = nullptr;
-  std::array<const void*, max_ds> d_factors{};
+  AnyView a_factors{}, b_factors{};
+  std::array<AnyView, max_ds> d_factors{};
   OutputScaling scaling{};
   Workspace workspace{};
+  int split_k = 0;
+  detail::GroupSizes groups{};
+};
+
+/// A KernelInfo, whose own header needs a back end.
+struct Info {
+  Status status;
+  Policy policy;
+  int split_k;
+  Index split_tiles;
+  Index workgroups;
+  std::size_t workspace_bytes;
 };
 
 /// The scales that `scaled` adds: one, or one for each row of A or column of B.
@@ -73,7 +87,9 @@ struct Instance {
 
   Status (*run)(const Call& call);
   std::size_t (*workspace_size)(const Call& call);
+  Info (*info)(const Call& call);
   reference::Estimate (*estimate)(const Call& call, reference::Estimate product, const double* ds);
+  Axis group_axis = Axis::none;
 
   [[nodiscard]] bool has_type(ElementType type) const { return a.type == type && b.type == type; }
   [[nodiscard]] bool has_narrow_input() const { return is_narrow(a.type) || is_narrow(b.type); }
@@ -93,5 +109,11 @@ void add_instance(Instance instance);
 
 /// Those that the program links, and that are wanted.
 std::vector<const Instance*> instances(bool (*is_wanted)(const Instance&));
+
+/// The kernels of `grouped_gemm`, which have a suite of their own.
+inline std::list<Instance>& grouped_instances() {
+  static std::list<Instance> all;
+  return all;
+}
 
 }  // namespace wavetile::test

@@ -1,5 +1,6 @@
 #include "trial.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <random>
@@ -10,6 +11,8 @@ namespace wavetile::test {
 namespace {
 
 using detail::concat;
+using reference::detail::HostOperand;
+using reference::detail::Part;
 
 Arch device_arch() { return backend::arch().value_or(Arch::gfx942); }
 
@@ -25,7 +28,7 @@ Scenario fitted(Scenario scenario, const Instance& instance) {
     if (count % 8 == 0) count = detail::round_up(count, unit);
   };
   for (Index* count : {&scenario.k, &scenario.a.offset, &scenario.a.padding, &scenario.b.offset,
-                       &scenario.b.padding}) {
+                       &scenario.b.padding, &scenario.a.gap, &scenario.b.gap}) {
     align(*count);
   }
   if (instance.a.major == detail::Major::mn) align(scenario.m);
@@ -56,17 +59,60 @@ void fill(Values& values, Data data, double spread, std::mt19937& generator) {
   for (double& value : values) value = data == Data::random ? real(generator) : integer(generator);
 }
 
-reference::detail::HostOperand operand_of(const Values& values, const Scales& factors,
-                                          const Scales& blocks, int block_rows, int block_columns) {
-  return {values, factors.values, blocks.values, block_rows, block_columns};
+AnyView times(AnyView shape, Index count) {
+  shape.batch.count = count;
+  return shape;
+}
+
+Index count_of(const Scenario& scenario, bool is_shared) { return is_shared ? 1 : scenario.batch; }
+
+Values values_like(const AnyView& view) { return {view.rows, view.columns, 0, view.batch.count}; }
+
+bool is_all_nan(const Values& values, const Part& part) {
+  for (Index row = part.rows.begin; row < part.rows.end; ++row) {
+    for (Index column = part.columns.begin; column < part.columns.end; ++column) {
+      if (!std::isnan(values(row, column, part.matrix))) return false;
+    }
+  }
+  return true;
+}
+
+/// The patches of which a sampled run wrote anything. The rest needs no reference.
+std::vector<Part> written_patches(const std::vector<Part>& parts, const Values& actual) {
+  constexpr Index edge = 64;
+  std::vector<Part> patches;
+  for (const auto& [matrix, rows, columns, depth] : parts) {
+    for (Index row = rows.begin; row < rows.end; row += edge) {
+      for (Index column = columns.begin; column < columns.end; column += edge) {
+        const Part patch{matrix,
+                         {row, std::min(row + edge, rows.end)},
+                         {column, std::min(column + edge, columns.end)},
+                         depth};
+        if (!is_all_nan(actual, patch)) patches.push_back(patch);
+      }
+    }
+  }
+  return patches;
+}
+
+/// What lies beyond the last group of rows or columns.
+Part rest_after(const std::vector<Part>& groups, const Scenario& scenario, Axis axis) {
+  const Part last = groups.empty() ? Part{} : groups.back();
+  return {0,
+          {axis == Axis::m ? last.rows.end : 0, scenario.m},
+          {axis == Axis::n ? last.columns.end : 0, scenario.n},
+          {}};
 }
 
 std::string describe(const Scenario& scenario) {
-  const auto text = [](Placement at) { return concat("{", at.offset, ", ", at.padding, "}"); };
-  return concat(scenario.m, " x ", scenario.n, " x ", scenario.k, ", offsets and paddings A ",
-                text(scenario.a), " B ", text(scenario.b), " D ", text(scenario.d), " E ",
-                text(scenario.e), ", seed ", scenario.seed, ", CUs ",
-                scenario.simulation.compute_units, ": ");
+  const auto text = [](Placement at) {
+    return concat("{", at.offset, ", ", at.padding, ", ", at.gap,
+                  at.is_interleaved ? ", interleaved}" : "}");
+  };
+  return concat(scenario.batch, " of ", scenario.m, " x ", scenario.n, " x ", scenario.k,
+                ", placements A ", text(scenario.a), " B ", text(scenario.b), " D ",
+                text(scenario.d), " E ", text(scenario.e), ", split_k ", scenario.split_k,
+                ", seed ", scenario.seed, ", CUs ", scenario.simulation.compute_units, ": ");
 }
 
 }  // namespace
@@ -76,31 +122,78 @@ Shape tile_of(const Instance& instance) {
   return (instance.e_layout == Layout::col_major ? detail::transposed(policy) : policy).tile;
 }
 
+Index split_unit(const Instance& instance, int tile_k) {
+  const auto depth = [](Scaling scaling) {
+    return scaling == Scaling::none ? 1 : scale_depth(scaling);
+  };
+  return std::max({tile_k, depth(instance.a.scaling), depth(instance.b.scaling)});
+}
+
+// The library's choice depends on K, and K on the depth of its steps.
+Scenario with_units(const Instance& instance, Scenario scenario, Index units, Index short_by) {
+  for (Index unit = split_unit(instance, tile_of(instance).k);;) {
+    scenario.k = units * unit - short_by;
+    if (instance.policy) return scenario;
+    const Index chosen = split_unit(instance, Trial(instance, scenario).info().policy.tile.k);
+    if (chosen <= unit) return scenario;
+    unit = chosen;
+  }
+}
+
+testing::AssertionResult splits(const Trial& trial) {
+  const Info info = trial.info();
+  if (info.status.ok() && info.split_k == trial.call.split_k && info.split_tiles > 0) {
+    return testing::AssertionSuccess();
+  }
+  return testing::AssertionFailure()
+         << describe(trial.scenario) << info.split_tiles << " tiles have split_k " << info.split_k
+         << ' ' << info.status.message();
+}
+
+int d_like_e(const Instance& instance) {
+  const DKind kind = instance.e_layout == Layout::row_major ? DKind::row_major : DKind::col_major;
+  const auto found = std::ranges::find_if(
+      instance.ds, [&](const DSpec& d) { return d.kind == kind && d.type == instance.output; });
+  return found == instance.ds.end() ? -1 : static_cast<int>(found - instance.ds.begin());
+}
+
 Trial::Trial(const Instance& kernel, Scenario wanted)
     : instance(kernel),
       scenario(fitted(wanted, kernel)),
-      a_values(scenario.m, scenario.k),
-      b_values(scenario.k, scenario.n),
-      a({nullptr, kernel.a.type, kernel.a_layout, scenario.m, scenario.k}, scenario.a, false),
-      b({nullptr, kernel.b.type, kernel.b_layout, scenario.k, scenario.n}, scenario.b, false),
-      e({nullptr, kernel.output, kernel.e_layout, scenario.m, scenario.n}, scenario.e, true),
-      call{.a = a.view(), .b = b.view(), .e = e.view(), .ds = {}, .alpha = 0.5F, .beta = -2},
+      a_values(scenario.m, scenario.k, 0, count_of(scenario, scenario.shared.a)),
+      b_values(scenario.k, scenario.n, 0, count_of(scenario, scenario.shared.b)),
+      a(times({nullptr, kernel.a.type, kernel.a_layout, scenario.m, scenario.k}, a_values.count()),
+        scenario.a, false),
+      b(times({nullptr, kernel.b.type, kernel.b_layout, scenario.k, scenario.n}, b_values.count()),
+        scenario.b, false),
+      e(times({nullptr, kernel.output, kernel.e_layout, scenario.m, scenario.n},
+              count_of(scenario, kernel.group_axis == Axis::m || kernel.group_axis == Axis::n)),
+        scenario.e, true),
+      call{.a = a.view(),
+           .b = b.view(),
+           .e = e.view(),
+           .ds = {},
+           .alpha = 0.5F,
+           .beta = -2,
+           .split_k = scenario.split_k},
       generator_(scenario.seed) {
   // Products come out near 1, where the activations bend.
   fill_operand(false, 2);
   fill_operand(true, 2 / std::sqrt(static_cast<double>(scenario.k + 1)));
   call.a_blocks = a_blocks.view();
   call.b_blocks = b_blocks.view();
-  call.a_factors = a_factors.view().data;
-  call.b_factors = b_factors.view().data;
+  call.a_factors = a_factors.view();
+  call.b_factors = b_factors.view();
   const AnyView one_float = shape_of({ElementType::fp32, DKind::scalar}, 1, 1);
   for (const DSpec& spec : instance.ds) {
-    const AnyView view =
-        ds.emplace_back(shape_of(spec, scenario.m, scenario.n), scenario.d, false).view();
-    call.ds.at(d_values.size()) = view;
-    d_factors.push_back(spec.is_scaled ? random_scales(one_float, 0.25) : Scales{});
-    call.d_factors.at(d_values.size()) = d_factors.back().view().data;
-    fill(d_values.emplace_back(view.rows, view.columns), scenario.data, 2, generator_);
+    const bool is_shared = spec.is_full() ? scenario.shared.full_ds : scenario.shared.vector_ds;
+    const AnyView shape =
+        times(shape_of(spec, scenario.m, scenario.n), count_of(scenario, is_shared));
+    call.ds.at(d_values.size()) = ds.emplace_back(shape, scenario.d, false).view();
+    d_factors.push_back(spec.is_scaled ? random_scales(one_float, scenario.shared.vector_ds, 0.25)
+                                       : Scales{});
+    call.d_factors.at(d_values.size()) = d_factors.back().view();
+    fill(d_values.emplace_back(values_like(shape)), scenario.data, 2, generator_);
   }
   if (instance.has_output_scaling) {
     e_scale = {Values(1, 1, 0.5), DeviceMatrix(one_float, {}, false)};
@@ -112,17 +205,20 @@ Trial::Trial(const Instance& kernel, Scenario wanted)
 }
 
 /// Neighbouring blocks differ, and integer data gets powers of two, which keep it exact.
-Scales Trial::random_scales(const AnyView& shape, double typical) {
-  Scales scales{Values(shape.rows, shape.columns), DeviceMatrix(shape, scenario.scales, false)};
-  for (Index row = 0; row < shape.rows; ++row) {
-    for (Index column = 0; column < shape.columns; ++column) {
-      const double above = row == 0 ? 0 : scales.values(row - 1, column);
-      const double left = column == 0 ? 0 : scales.values(row, column - 1);
-      double& scale = scales.values(row, column);
-      do {
-        scale = std::ldexp(0.25, static_cast<int>(generator_() % 5));
-      } while (scale == above || scale == left);
-    }
+Scales Trial::random_scales(AnyView shape, bool is_shared, double typical) {
+  shape.batch.count = count_of(scenario, is_shared);
+  Scales scales{values_like(shape), DeviceMatrix(shape, scenario.scales, false)};
+  for (Index i = 0; i < shape.batch.count * shape.rows * shape.columns; ++i) {
+    const Index column = i % shape.columns;
+    const Index row = i / shape.columns % shape.rows;
+    const Index matrix = i / shape.columns / shape.rows;
+    const double above = row == 0 ? 0 : scales.values(row - 1, column, matrix);
+    const double left = column == 0 ? 0 : scales.values(row, column - 1, matrix);
+    const double before = matrix == 0 ? 0 : scales.values(row, column, matrix - 1);
+    double& scale = scales.values(row, column, matrix);
+    do {
+      scale = std::ldexp(0.25, static_cast<int>(generator_() % 5));
+    } while (scale == above || scale == left || scale == before);
   }
   if (scenario.data == Data::integers) return scales;
   std::uniform_real_distribution<double> fraction(0.75, 1.25);
@@ -138,13 +234,15 @@ Scales Trial::random_block_scales(Scaling scaling, bool is_b, double typical) {
   return random_scales({nullptr, scaling == Scaling::mx ? ElementType::e8m0 : ElementType::fp32,
                         scenario.seed % 2 == 1 ? Layout::row_major : Layout::col_major,
                         is_b ? blocks : rows, is_b ? rows : blocks},
-                       typical);
+                       is_b ? scenario.shared.b_scales : scenario.shared.a_scales, typical);
 }
 
-Scales Trial::random_factors(Factors factors, DKind lines, double typical) {
+Scales Trial::random_factors(Factors factors, bool is_b, double typical) {
   if (factors == Factors::none) return {};
+  const DKind lines = is_b ? DKind::per_column : DKind::per_row;
   const DSpec spec{ElementType::fp32, factors == Factors::one ? DKind::scalar : lines};
-  return random_scales(shape_of(spec, scenario.m, scenario.n), typical);
+  return random_scales(shape_of(spec, scenario.m, scenario.n),
+                       is_b ? scenario.shared.b_scales : scenario.shared.a_scales, typical);
 }
 
 /// Narrow elements with scales use the whole of their range.
@@ -159,8 +257,7 @@ void Trial::fill_operand(bool is_b, double spread) {
           : spread;
   fill(is_b ? b_values : a_values, scenario.data, range, generator_);
   (is_b ? b_blocks : a_blocks) = random_block_scales(operand.scaling, is_b, spread / range);
-  (is_b ? b_factors : a_factors) = random_factors(
-      factors, is_b ? DKind::per_column : DKind::per_row, has_blocks ? 1 : spread / range);
+  (is_b ? b_factors : a_factors) = random_factors(factors, is_b, has_blocks ? 1 : spread / range);
 }
 
 void Trial::store_inputs() {
@@ -172,40 +269,98 @@ void Trial::store_inputs() {
     scales->store();
 }
 
+void Trial::store_groups(const std::vector<Index>& sizes, int bytes_each) {
+  group_sizes_ = sizes;
+  const std::vector<std::int32_t> narrow(sizes.begin(), sizes.end());
+  const std::size_t bytes = sizes.size() * bytes_each;
+  if (!group_memory_) group_memory_ = backend::allocate(bytes);
+  if (bytes > 0) {
+    backend::upload(group_memory_.get(),
+                    bytes_each == 4 ? static_cast<const void*>(narrow.data()) : sizes.data(),
+                    bytes);
+  }
+  call.groups = {group_memory_.get(), static_cast<Index>(sizes.size()), bytes_each};
+}
+
+const DeviceMatrix& Trial::own_workspace() {
+  backend::simulate(scenario.simulation);
+  const std::size_t bytes = instance.workspace_size(call);
+  const DeviceMatrix& space = workspace_.emplace(
+      AnyView{nullptr, ElementType::e8m0, Layout::row_major, 1, static_cast<Index>(bytes)},
+      Placement{.offset = 1}, true);
+  call.workspace = {const_cast<void*>(space.view().data), bytes};
+  return space;
+}
+
+Info Trial::info() const {
+  backend::simulate(scenario.simulation);
+  return instance.info(call);
+}
+
 Status Trial::run() const {
   backend::simulate(scenario.simulation);
   const Status status = instance.run(call);
   return status.ok() ? backend::synchronize(call.stream) : status;
 }
 
+HostOperand Trial::operand(bool is_b) const {
+  const Scaling scaling = (is_b ? instance.b : instance.a).scaling;
+  const int rows = scale_rows(scaling);
+  const int depth = scale_depth(scaling);
+  if (is_b) return {b_values, b_factors.values, b_blocks.values, depth, rows};
+  return {a_values, a_factors.values, a_blocks.values, rows, depth};
+}
+
+std::vector<Part> Trial::parts() const {
+  const detail::Extents extents{scenario.m, scenario.n, scenario.k};
+  return instance.group_axis == Axis::none
+             ? reference::detail::parts_of_batch(extents, scenario.batch)
+             : reference::detail::parts_of_groups(extents, instance.group_axis, group_sizes_);
+}
+
 reference::detail::HostMatrix<reference::Estimate> Trial::product() const {
-  const Scaling left = instance.a.scaling;
-  const Scaling right = instance.b.scaling;
-  return multiply(operand_of(a_values, a_factors, a_blocks, scale_rows(left), scale_depth(left)),
-                  operand_of(b_values, b_factors, b_blocks, scale_depth(right), scale_rows(right)),
-                  {instance.a, instance.b}, device_arch(), instance.math);
+  return multiply(operand(false), operand(true), parts().front(), {instance.a, instance.b},
+                  device_arch(), instance.math);
 }
 
 testing::AssertionResult Trial::is_right() const {
-  const auto sums = product();
   const Values actual = e.load();
-  const auto expected = [&](Index row, Index column) -> reference::Estimate {
-    // Tiles that a sampled run left out must still hold their poison.
-    const bool is_sampled = scenario.simulation.samples_workgroups && backend::is_simulator();
-    if (is_sampled && std::isnan(actual(row, column))) return {actual(row, column)};
-    std::array<double, max_ds> values{};
-    for (std::size_t i = 0; i < d_values.size(); ++i) {
-      values.at(i) = static_cast<float>(d_values[i](row, column) * d_factors[i].values(0, 0));
+  const bool is_sampled = scenario.simulation.samples_workgroups && backend::is_simulator();
+  const std::vector<Part> checked = is_sampled ? written_patches(parts(), actual) : parts();
+  if (is_sampled && checked.empty()) {
+    return testing::AssertionFailure() << describe(scenario) << "nothing was written";
+  }
+  const Axis axis = instance.group_axis;
+  if ((axis == Axis::m || axis == Axis::n) &&
+      !is_all_nan(actual, rest_after(checked, scenario, axis))) {
+    return testing::AssertionFailure() << describe(scenario) << "E was written outside the groups";
+  }
+
+  const HostOperand left = operand(false);
+  const HostOperand right = operand(true);
+  reference::detail::OutputCheck output(actual, instance.output, e_scale.values(0, 0));
+  for (const Part& part : checked) {
+    auto results =
+        multiply(left, right, part, {instance.a, instance.b}, device_arch(), instance.math);
+    if (scenario.data == Data::integers) {
+      for (reference::Estimate& sum : results) sum.error = 0;
     }
-    reference::Estimate sum = sums(row, column);
-    if (scenario.data == Data::integers) sum.error = 0;
-    sum = scaled(scaled(sum, a_factors.values(row, 0)), b_factors.values(0, column));
-    return instance.estimate(call, sum, values.data());
-  };
+    finish_part(results, left, right, part, [&](reference::Estimate sum, Index row, Index column) {
+      // Tiles that a sampled run left out must still hold their poison.
+      if (is_sampled && std::isnan(actual(row, column, part.matrix)))
+        return reference::Estimate{NAN};
+      std::array<double, max_ds> values{};
+      for (std::size_t i = 0; i < d_values.size(); ++i) {
+        values.at(i) = static_cast<float>(d_values[i](row, column, part.matrix) *
+                                          d_factors[i].values(0, 0, part.matrix));
+      }
+      return instance.estimate(call, sum, values.data());
+    });
+    output.check(part, results);
+  }
   const bool has_amax = amax.matrix && call.scaling.amax != nullptr;
   const auto found = static_cast<float>(has_amax ? amax.matrix->load()(0, 0) : 0);
-  const reference::Verdict verdict = reference::detail::compare_output(
-      actual, instance.output, e_scale.values(0, 0), has_amax ? &found : nullptr, expected);
+  const reference::Verdict verdict = output.verdict(has_amax ? &found : nullptr);
   if (!verdict.ok()) return testing::AssertionFailure() << describe(scenario) << verdict.message();
   if (!e.is_padding_intact() || (amax.matrix && !amax.matrix->is_padding_intact())) {
     return testing::AssertionFailure() << describe(scenario) << "memory outside E was written";

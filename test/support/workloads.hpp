@@ -23,6 +23,8 @@ struct Workload {
   std::string dtype;  ///< fp32, fp16, bf16 or fp8.
 };
 
+inline std::ostream& operator<<(std::ostream& out, const Workload& row) { return out << row.name; }
+
 /// `file` is resnet50, bert or llm.
 inline std::vector<Workload> workloads(const std::string& file) {
   std::ifstream lines(WAVETILE_TEST_DATA "/shapes/" + file + ".csv");
