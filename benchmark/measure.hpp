@@ -4,6 +4,7 @@
 #include <benchmark/benchmark.h>
 
 #include <algorithm>
+#include <chrono>
 #include <map>
 #include <string>
 #include <vector>
@@ -82,6 +83,18 @@ class Rotation {
   std::vector<Set> sets_;
 };
 
+/// What a call costs the calling thread, while the stream's queue has room.
+template <class Call>
+double host_seconds(Call call) {
+  std::vector<double> seconds(9);
+  for (double& value : seconds) {
+    const auto start = std::chrono::steady_clock::now();
+    call();
+    value = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  }
+  return median(seconds);
+}
+
 inline std::string text_of(const KernelInfo& kernel) {
   const Shape& tile = kernel.policy.tile;
   return detail::concat(tile.m, "x", tile.n, "x", tile.k,
@@ -129,12 +142,15 @@ void measure(benchmark::State& state, [[maybe_unused]] const std::string& group,
 
   const double seconds = median(our_seconds);
   state.counters["us"] = seconds * 1e6;
+  state.counters["host_us"] = host_seconds([&] { run_wavetile(first); }) * 1e6;
+  require(synchronize(stream()));
   state.counters["TFLOP/s"] = 2e-12 * static_cast<double>(shape.results() * shape.k) / seconds;
   state.counters["GB/s"] = 1e-9 * static_cast<double>(first.bytes()) / seconds;
 #if WAVETILE_CUDA
   state.counters["peer_us"] = median(their_seconds) * 1e6;
   state.counters["speedup"] = median(their_seconds) / seconds;
   speedups[group].push_back(median(their_seconds) / seconds);
+  state.counters["helper/copy"] = 0;  // The CSV reporter needs the same counters in every case.
   if (const double bytes = Peer<Set>::helper_bytes(first); bytes > 0) {
     const double helpers = median_seconds(rotation.graph([&](Set& operands) {
       peer.dequantize_inputs(operands);
