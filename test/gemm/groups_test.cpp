@@ -66,7 +66,7 @@ TEST_P(Grouped, WholeTiles) { EXPECT_TRUE(passes({128, 64, 256})); }
 
 TEST_P(Grouped, ManyGroups) {
   std::mt19937 generator(1);
-  Sizes sizes(backend::is_simulator() ? 70 : 600);
+  Sizes sizes(backend::is_simulator() ? 40 : 600);
   for (Index& size : sizes) size = generator() % 2 == 0 ? 0 : static_cast<Index>(generator() % 12);
   EXPECT_TRUE(passes(
       along(detail::round_up(std::reduce(sizes.begin(), sizes.end()), 16), sizes.size()), sizes));

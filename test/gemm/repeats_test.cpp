@@ -43,7 +43,8 @@ class Repeats : public EachKernel {
 TEST_P(Repeats, FromRunToRun) {
   const int runs = !backend::is_simulator() ? 20 : is_full_run() ? 3 : 2;
   for (const int split_k : {1, few_parts, 8, many_parts, stream_k}) {
-    if (split_k != few_parts && !is_thorough()) continue;
+    const bool is_simulated = split_k == few_parts || (is_full_run() && split_k < few_parts);
+    if (backend::is_simulator() && !is_simulated) continue;
     Trial trial(kernel(), split_into(split_k));
     const auto first = checked_outputs_of(trial);
     for (int run = 1; run < runs; ++run) {

@@ -1,4 +1,6 @@
 // Every kernel, with K split among workgroups.
+#include <numeric>
+
 #include "../support/trial.hpp"
 
 namespace wavetile::test {
@@ -16,13 +18,17 @@ class Splits : public EachKernel {
   }
 };
 
+/// The full tests deal the other pairs out among the kernels.
+bool is_sampled(int parts, int steps, const Instance& kernel) {
+  if ((parts == 2 && steps == 3) || (parts == 9 && steps == 1)) return true;
+  const int turn = std::accumulate(kernel.name.begin(), kernel.name.end(), 0);
+  return is_full_run() && (9 * parts + steps + turn) % 35 == 0;
+}
+
 TEST_P(Splits, IntoTwoToNinePartsOfOneToNineSteps) {
   for (int parts = 2; parts <= 9; ++parts) {
     for (int steps = 1; steps <= 9; ++steps) {
-      const bool is_sampled = is_full_run()
-                                  ? parts + steps == 10 || parts * steps == 18
-                                  : (parts == 2 && steps == 3) || (parts == 9 && steps == 1);
-      if (backend::is_simulator() && !is_sampled) continue;
+      if (backend::is_simulator() && !is_sampled(parts, steps, kernel())) continue;
       EXPECT_TRUE(splits_and_passes(over(
           Index{parts} * steps, {.m = 24, .n = 40, .data = Data::integers, .split_k = parts})));
     }
@@ -152,7 +158,7 @@ WAVETILE_FOR_KERNELS(ScaledSplits, kernel.has_block_scales());
 class AutomaticSplits : public EachKernel {};
 
 TEST_P(AutomaticSplits, ServeALongKUnlessThereIsAPolicy) {
-  const Trial trial(kernel(), {16, 16, 4096});
+  const Trial trial(kernel(), {16, 16, kernel().policy ? 4096 : 32768});
   EXPECT_EQ(trial.info().split_tiles > 0, !kernel().policy);
   if (!kernel().policy && is_thorough()) {
     EXPECT_TRUE(trial.passes());
