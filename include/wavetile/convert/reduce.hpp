@@ -27,11 +27,13 @@ struct Reduction {
     const unsigned offset = run * length;
     const Index row = Index{tile.row} * tile_m + offset / partial_sums.columns;
     const Index column = Index{tile.column} * tile_n + offset % partial_sums.columns;
+    const Span slots = order.split.slots_of(shared);
+    runtime::wait_for_earlier_kernels();
     if (static_cast<int>(offset) >= partial_sums.slot_size() || row >= problem.m ||
         column >= problem.n) {
       return;
     }
-    const Sums sums = add_up(order.split.slots_of(shared), offset);
+    const Sums sums = add_up(slots, offset);
 
     // All loads come before the first store. The compiler could not arrange that, as E may be a D.
     Array<Array<float, Problem::d_count>, length> ds;
@@ -57,7 +59,7 @@ struct Reduction {
 
  private:
   [[nodiscard]] WAVETILE_DEVICE Sums add_up(Span slots, unsigned offset) const {
-    constexpr int in_flight = 8;
+    constexpr int in_flight = 16;
     const float* next = partial_sums.slot(static_cast<std::uint32_t>(slots.begin)) + offset;
     Sums sums{};
     WAVETILE_NO_UNROLL
@@ -97,7 +99,6 @@ inline constexpr int reducing_threads = 128;
 template <class Problem, class Op>
 __global__ __launch_bounds__(reducing_threads) void reduce_kernel(
     const Reduction<Problem> reduction, std::uint32_t first, const Op op) {
-  runtime::wait_for_earlier_kernels();
   reduction.finish(op, first + blockIdx.y, blockIdx.x * reducing_threads + threadIdx.x);
 }
 

@@ -95,11 +95,9 @@ WAVETILE_DEVICE void run_block(const ParametersOf<C>& parameters, const Op& op) 
   if (looks_on) arrive_in_cluster<false>();
   if (warp < warps_per_group) {
     shrink_registers_to<40>();
-    runtime::wait_for_earlier_kernels();
     run_producer<C, Op>(shared, parameters, schedule, warp);
   } else {
     grow_registers_to<232>();
-    runtime::wait_for_earlier_kernels();
     run_consumer(shared, parameters, op, schedule, warp / warps_per_group - 1,
                  warp % warps_per_group);
   }

@@ -86,11 +86,12 @@ struct Sources {
 inline void plan_repacking(HopperPlan& plan, const Sources& sources, const ProblemTraits& traits,
                            Index k, const Device& device) {
   const Shape& tile = plan.policy.tile;
-  const Index steps = ceil_div(Index{plan.jobs} * round_up(k, tile.k) / plan.split.run_shares *
-                                   plan.split.run_tiles,
-                               min<Index>(plan.jobs, device.compute_units));
+  const float tiles = static_cast<float>(plan.jobs - plan.split.shares() + plan.split.tiles);
+  const float tiles_per_block =
+      tiles / static_cast<float>(min<Index>(plan.jobs, device.compute_units));
   const auto pays = [&](const GlobalMatrix& matrix, int rows, ElementType type) {
-    return repacking_pays(matrix, size_of(type), static_cast<float>(bytes_in(steps * rows, type)),
+    const auto tile_bytes = static_cast<float>(bytes_in(round_up(k, tile.k) * rows, type));
+    return repacking_pays(matrix, size_of(type), tiles_per_block * tile_bytes,
                           loading_warps(traits), plan, device);
   };
   plan.repacks_a = pays(sources.a, tile.m, traits.a.type);

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <wavetile/core/group_order.hpp>
+#include <wavetile/runtime/api.hpp>
 #include <wavetile/sm90/sync.hpp>
 
 namespace wavetile::detail::sm90 {
@@ -44,12 +45,17 @@ class Schedule {
     return C::can_add_in_cluster && grid_.sharers_of_k > 1;
   }
 
+  /// Before the first call of `body`, waits until global memory may be touched.
   template <class Body>
   WAVETILE_DEVICE void for_each_work(Body body) const {
+    constexpr bool reads_sizes = C::Problem::group_axis != Axis::none;
+    if (reads_sizes) runtime::wait_for_earlier_kernels();
     auto walk = walk_of<C::tile_m, C::tile_n, C::Problem::group_axis, SizeMemory>(
         grid_.order, grid_.groups, grid_.extents, blockIdx.x >> (pair().size - 1));
     for (Work work{}; walk.next(work);) {
       work.row = (work.row << (pair().size - 1)) + pair().rank * C::tile_m;
+      // Only now, so that the first tile is found while the kernel in front is still ending.
+      if (!reads_sizes) runtime::wait_for_earlier_kernels();
       body(work);
     }
   }
