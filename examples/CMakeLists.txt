@@ -1,6 +1,6 @@
 set(examples_fp32 minimal_gemm)
-set(examples_fp16 fused_gemm explicit_policy)
-set(examples_bf16 custom_functor)
+set(examples_fp16 fused_gemm explicit_policy blas_gemm)
+set(examples_bf16 custom_functor grouped_gemm)
 set(examples_fp8 gemm_mx_fp8 scaled_fp8)
 
 foreach(dtype IN LISTS enabled_dtypes)

@@ -15,6 +15,8 @@ BUILT_BY_OTHER_TESTS = {
     "gemm_mx_fp8",
     "scaled_fp8",
 }
+# These have many kernels, and the quick checks build them only inside the checkout.
+SLOW_EXAMPLES = {"blas_gemm", "grouped_gemm"}
 NO_ROCM_CMAKE = "-DCMAKE_DISABLE_FIND_PACKAGE_ROCmCMakeBuildTools=ON"
 
 
@@ -41,7 +43,13 @@ def build_example(name, prefix, directory, *options):
     return directory / "out" / name
 
 
-@pytest.mark.parametrize("name", sorted(set(EXAMPLES) - BUILT_BY_OTHER_TESTS))
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=[pytest.mark.full] if name in SLOW_EXAMPLES else [])
+        for name in sorted(set(EXAMPLES) - BUILT_BY_OTHER_TESTS)
+    ],
+)
 def test_each_example_builds_alone(name, prefix, tmp_path):
     assert attempt(build_example(name, prefix, tmp_path, "-DWAVETILE_BACKEND=sim")).returncode == 0
 

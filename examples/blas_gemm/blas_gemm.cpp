@@ -1,0 +1,76 @@
+// BLAS's GEMM, C = alpha op(A) op(B) + beta C, whose transposes are known only at run time.
+#include <exception>
+#include <iostream>
+#include <stdexcept>
+#include <vector>
+#include <wavetile/wavetile.hpp>
+
+namespace wt = wavetile;
+
+namespace {
+
+// All matrices are stored column by column, so a transposed one is a row-major view.
+wt::Status hgemm(char trans_a, char trans_b, int m, int n, int k, float alpha, const wt::fp16* a,
+                 int lda, const wt::fp16* b, int ldb, float beta, wt::fp16* c, int ldc) {
+  const auto layout = [](char trans) {
+    return trans == 'N' || trans == 'n' ? wt::Layout::col_major : wt::Layout::row_major;
+  };
+  const auto result = wt::col_major(c, m, n, ldc);
+  return wt::gemm(wt::matrix(a, m, k, lda, layout(trans_a)),
+                  wt::matrix(b, k, n, ldb, layout(trans_b)), result,
+                  wt::fuse(wt::Linear{alpha, beta}, result));
+}
+
+constexpr int m = 48;
+constexpr int n = 40;
+constexpr int k = 56;
+constexpr int ld = 64;
+constexpr float alpha = 2;
+constexpr float beta = -1;
+
+// Their products are exact in fp16.
+std::vector<wt::fp16> small_integers(int period) {
+  std::vector<wt::fp16> values(ld * ld);
+  for (int i = 0; i < ld * ld; ++i) values[i] = wt::fp16(static_cast<float>(i % period % 5 - 2));
+  return values;
+}
+
+bool is_right(char trans_a, char trans_b) {
+  const std::vector a = small_integers(7);
+  const std::vector b = small_integers(11);
+  const std::vector c = small_integers(13);
+  const wt::DeviceBuffer device_a(a);
+  const wt::DeviceBuffer device_b(b);
+  wt::DeviceBuffer device_c(c);
+  const wt::Status status = hgemm(trans_a, trans_b, m, n, k, alpha, device_a.data(), ld,
+                                  device_b.data(), ld, beta, device_c.data(), ld);
+  if (!status.ok()) throw std::runtime_error(status.message());
+
+  const std::vector result = device_c.to_host();
+  for (int j = 0; j < n; ++j) {
+    for (int i = 0; i < m; ++i) {
+      float sum = 0;
+      for (int l = 0; l < k; ++l) {
+        sum += a[trans_a == 'N' ? i + l * ld : l + i * ld] *
+               b[trans_b == 'N' ? l + j * ld : j + l * ld];
+      }
+      if (result[i + j * ld] != alpha * sum + beta * c[i + j * ld]) return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+int main() try {
+  bool are_all_right = true;
+  for (const char* transposes : {"NN", "NT", "TN", "TT"}) {
+    const bool matches = is_right(transposes[0], transposes[1]);
+    std::cout << transposes << (matches ? " matches" : " differs from") << " the host's loop\n";
+    are_all_right = are_all_right && matches;
+  }
+  return are_all_right ? 0 : 1;
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}
