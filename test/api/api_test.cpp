@@ -96,6 +96,40 @@ TEST_F(Api, ViewsMayBeInterleavedSlicesOfOneUntypedBuffer) {
               HasSubstr("shares elements"));
 }
 
+TEST_F(Api, ABatchWhoseResultHasALayoutKnownAtRunTime) {
+  constexpr Index m = 24;
+  constexpr Index n = 40;
+  const DeviceBuffer<T> x(small_integers(3 * m * n + 1));
+  const auto a = batched(row_major(x.data(), m, m), 3, m * m + 8);
+  const auto b = col_major(x.data() + 1, m, n);
+  for (const Layout layout : {Layout::row_major, Layout::col_major}) {
+    DeviceBuffer<T> y(std::vector<T>(3 * n * n, T(NAN)));
+    const auto e = batched(matrix(y.data(), m, n, n, layout), 3, n * n);
+    ASSERT_EQ(gemm<small>(a, b, e).message(), "");
+    EXPECT_EQ(reference::verify(a, b, e).message(), "all 2880 elements match the fp64 reference");
+  }
+}
+
+TEST_F(Api, KernelInfoNeedsNoMemoryAndSpeaksInTheCallersAxes) {
+  const auto a = row_major<T>(nullptr, 100, 4096);
+  const auto b = col_major<T>(nullptr, 4096, 200);
+  constexpr Policy tall{.tile = {128, 64, 32}, .persistent = false};
+  for (const Layout layout : {Layout::row_major, Layout::col_major}) {
+    const auto e = matrix<T>(nullptr, 100, 200, 200, layout);
+    const KernelInfo info = kernel_info<tall>(a, b, e, {.split_k = 16});
+    ASSERT_EQ(info.status.message(), "");
+    EXPECT_TRUE(info.policy.tile == tall.tile);
+    EXPECT_EQ(info.split_k, 16);
+    EXPECT_EQ(info.split_tiles, 4);
+    EXPECT_EQ(info.workgroups, 64);
+    EXPECT_GE(info.workspace_bytes, sizeof(float) * 16 * 100 * 200);
+    EXPECT_EQ(workspace_size<tall>(a, b, e, {.split_k = 16}), info.workspace_bytes);
+    EXPECT_EQ(workspace_size<tall>(a, b, e), 0U);
+  }
+  EXPECT_EQ(kernel_info(a, a, row_major<T>(nullptr, 100, 200)).status.code(),
+            StatusCode::invalid_extent);
+}
+
 TEST_F(Api, ADenseOutputOver2GiBWithEdgeTiles) {
   constexpr Index m = 40'001;
   constexpr Index n = 30'008;
