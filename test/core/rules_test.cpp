@@ -174,7 +174,7 @@ TEST(Rules, TheModesOfFp32HaveRulesOfTheirOwn) {
 TEST(Rules, MemKeepsTwoToEightStepsInFlight) {
   const auto depth_of = [](Shape tile) {
     return gfx9::staged_steps(resolved({.tile = tile, .pipeline = Pipeline::mem}, gfx942).policy,
-                              {});
+                              gfx942, route_of({}, gfx942));
   };
   EXPECT_EQ(depth_of({256, 256, 64}), 2);
   EXPECT_EQ(depth_of({128, 128, 32}), 4);

@@ -88,11 +88,12 @@ constexpr Rates rates_of(const Policy& policy, Arch arch, const ProblemTraits& t
   constexpr Array<float, gfx9_arch_count> l2_bandwidth{42, 24, 36, 42, 64};
   constexpr float latency = 400;
   const Shape& tile = policy.tile;
-  const float rate = multiply_rate(arch, route_of(traits, arch).wider(), policy.math);
+  const Route route = route_of(traits, arch);
+  const float rate = multiply_rate(arch, route.wider(), policy.math);
   // Reading LDS grows with the tile's edge.
   const auto work = static_cast<float>(tile.m * tile.n + 32 * (tile.m + tile.n));
-  const auto in_flight =
-      static_cast<float>(staged_steps(policy, traits) * step_bytes(policy, traits));
+  const auto in_flight = static_cast<float>(staged_steps(policy, arch, route) *
+                                            step_bytes(tile, traits.a.type, traits.b.type));
   return {.step = work * static_cast<float>(tile.k) / rate,
           .tile = static_cast<float>(tile.m * tile.n) / 16,
           .start = 2000,

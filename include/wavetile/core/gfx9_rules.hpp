@@ -96,16 +96,18 @@ constexpr int lds_buffers(const Policy& policy) {
 /// The bf16 pieces of a float take twice its room.
 constexpr int lds_planes(const Policy& policy) { return policy.math == Math::split_bf16 ? 2 : 1; }
 
-/// Of A and B in global memory.
-constexpr int step_bytes(const Policy& policy, const ProblemTraits& traits) {
-  return policy.tile.m * bytes_in(policy.tile.k, traits.a.type) +
-         policy.tile.n * bytes_in(policy.tile.k, traits.b.type);
+/// Of one K step of A and B, were they of these types.
+constexpr int step_bytes(const Shape& tile, ElementType a, ElementType b) {
+  return tile.m * bytes_in(tile.k, a) + tile.n * bytes_in(tile.k, b);
 }
 
-/// The K steps that can be on their way to registers at once. `mem` spends 64 registers on them.
-constexpr int staged_steps(const Policy& policy, const ProblemTraits& traits) {
+/// The K steps that can be on their way to registers at once. `mem` spends 64 registers on them,
+/// and half that on gfx906, where operands take more. Elements count as multiplied, which leaves
+/// room for the scales of those that are widened.
+constexpr int staged_steps(const Policy& policy, Arch arch, const Route& route) {
   if (policy.pipeline != Pipeline::mem) return 1;
-  return min(max(64 * 4 * wave_size * wave_count(policy) / step_bytes(policy, traits), 2), 8);
+  const int room = (has_mfma(arch) ? 64 : 32) * 4 * wave_size * wave_count(policy);
+  return min(max(room / step_bytes(policy.tile, route.a.multiplied, route.b.multiplied), 2), 8);
 }
 
 constexpr int pipeline_lds_bytes(const Policy& policy, const ProblemTraits& traits,

@@ -31,8 +31,7 @@
        "and with their scales, must fit in LDS, which has 64 KiB (160 KiB on gfx950)")            \
   RULE(lds_size_single,                                                                           \
        "policy.tile: the buffer of compv3 or mem, (tile.m + tile.n) * tile.k elements as "        \
-       "multiplied "                                                                              \
-       "and with their scales, must fit in LDS, which has 64 KiB (160 KiB on gfx950)")            \
+       "multiplied and with their scales, must fit in LDS, which has 64 KiB (160 KiB on gfx950)") \
   RULE(accumulator_count,                                                                         \
        "policy.warps: too few for the tile, since a lane holds at most 256 accumulators")         \
   RULE(sm90_tile_m, "policy.tile.m must be 64, 128, 192 or 256 on Hopper")                        \

@@ -32,7 +32,7 @@ struct Config {
   static constexpr Route route = route_of(Problem::traits, Target);
   static constexpr bool is_async = policy.pipeline == Pipeline::async && LoadAccess == Access::wide;
   static constexpr bool is_split = policy.math == Math::split_bf16;
-  static constexpr int staged_steps = gfx9::staged_steps(policy, Problem::traits);
+  static constexpr int staged_steps = gfx9::staged_steps(policy, Target, route);
   static constexpr int share_k = tile.k / warps.k;
 
   /// How one operand passes through LDS.
@@ -55,6 +55,10 @@ struct Config {
   static constexpr int blocks_m = tile.m / (warps.m * block);
   static constexpr int blocks_n = tile.n / (warps.n * block);
   static constexpr int run_length = 4;
+  /// The results that a lane stores at once, where it can.
+  static constexpr int wide_run = policy.epilogue == Epilogue::direct
+                                      ? run_length
+                                      : chunk_bytes / bytes_of<typename Problem::Output>;
   static constexpr int sums_per_block = block * block / wave_size;
 
   using Block = Vec<float, sums_per_block>;

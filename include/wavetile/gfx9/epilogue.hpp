@@ -131,7 +131,6 @@ class ShuffleEpilogue {
   static constexpr int blocks_per_strip = choose_blocks_per_strip();
   static constexpr int strips_per_row = C::blocks_n / blocks_per_strip;
   static constexpr int strip_columns = C::warps.n * blocks_per_strip * C::block;
-  static constexpr int wide_run = chunk_bytes / bytes_of<typename C::Problem::Output>;
   static constexpr int per_chunk = chunk_bytes / bytes_of<float>;
   static constexpr int strip_bytes = strip_rows * strip_columns * bytes_of<float>;
   using Sums = Vec<float, per_chunk>;
@@ -153,7 +152,7 @@ class ShuffleEpilogue {
                     [constant.value % strips_per_row * blocks_per_strip]);
       });
       lds_barrier();
-      if (output.has_wide_runs()) share_out<wide_run>(lds, strip, {0, strip_columns}, output);
+      if (output.has_wide_runs()) share_out<C::wide_run>(lds, strip, {0, strip_columns}, output);
       const int corner = strip % strips_per_row * strip_columns;
       const Columns loose = output.loose_columns();
       const Columns in_strip{max(loose.begin - corner, 0), min(loose.end - corner, strip_columns)};
@@ -167,7 +166,7 @@ class ShuffleEpilogue {
   // and on gfx950's 64 banks those that read four short rows.
   WAVETILE_DEVICE static unsigned offset(unsigned row, unsigned column) {
     constexpr unsigned chunks = strip_columns / per_chunk;
-    constexpr unsigned per_run = wide_run / per_chunk;
+    constexpr unsigned per_run = C::wide_run / per_chunk;
     const unsigned chunk = column / per_chunk;
     const unsigned apart = chunk % per_run * (chunks / per_run) + chunk / per_run;
     const unsigned swizzle = (row % 8 + row / 2 % 2 * 8) % power_of_two_in(chunks, 16);

@@ -60,14 +60,10 @@ class Output {
         work_(work),
         rows_(rows),
         columns_(columns) {
-    const int begin = round_up(skipped_columns(), wide_run);
-    const int end = columns / wide_run * wide_run;
+    const int begin = round_up(skipped_columns(), C::wide_run);
+    const int end = columns / C::wide_run * C::wide_run;
     if ((parameters.is_output_aligned || work.is_partial()) && begin < end) wide_ = {begin, end};
   }
-
-  /// `write` takes runs of this length, and runs of one. It keeps each result from only one kind.
-  static constexpr int wide_run =
-      C::policy.epilogue == Epilogue::direct ? C::run_length : chunk_bytes / bytes_of<E>;
 
   [[nodiscard]] WAVETILE_DEVICE bool has_wide_runs() const { return !wide_.is_empty(); }
 
@@ -77,7 +73,9 @@ class Output {
     return {has_wide_runs() && wide_.begin == first ? wide_.end : first, columns_};
   }
 
-  /// All loads come before the first store. The compiler could not arrange that, as E may be a D.
+  /// Takes wide runs or runs of one, and keeps each result from only the kind that its column is
+  /// for. All loads come before the first store. The compiler could not arrange that, as E may be a
+  /// D.
   template <int Length, int Count>
   WAVETILE_DEVICE void write(const Array<Run<Length>, Count>& runs) {
     if (work_.is_partial()) {
