@@ -28,6 +28,10 @@ add_library(gemm_suites OBJECT
   gemm/repeats_test.cpp gemm/scales_test.cpp gemm/shapes_test.cpp gemm/splits_test.cpp
   gemm/values_test.cpp gemm/workspaces_test.cpp)
 target_link_libraries(gemm_suites PRIVATE wavetile::wavetile GTest::gmock)
+# Half of the time that a suite takes to compile goes on GoogleTest's headers.
+set_target_properties(gemm_suites PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+set_source_files_properties(support/device_matrix.cpp support/instance.cpp support/trial.cpp
+                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_source_files_properties(support/trial.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
 set(kernel_sources support/backend.cpp kernels/defaults.cpp kernels/fp8.cpp kernels/grouped.cpp

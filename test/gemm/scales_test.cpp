@@ -2,14 +2,11 @@
 #include <gmock/gmock.h>
 
 #include <cmath>
-#include <limits>
 
 #include "../support/trial.hpp"
 
 namespace wavetile::test {
 namespace {
-
-constexpr double nan = std::numeric_limits<double>::quiet_NaN();
 
 class Codes : public EachKernel {
  protected:
@@ -30,8 +27,8 @@ class Codes : public EachKernel {
     const ElementType type = (is_b ? kernel().b : kernel().a).type;
     if (type != ElementType::e4m3 && type != ElementType::e4m3_fnuz) return;
     EXPECT_EQ(at(0x40), is_fnuz(type) ? 1 : 2);
-    EXPECT_THAT(at(0x80), testing::NanSensitiveDoubleEq(is_fnuz(type) ? nan : -0.0));
-    EXPECT_THAT(at(0x7f), testing::NanSensitiveDoubleEq(is_fnuz(type) ? 240 : nan));
+    EXPECT_THAT(at(0x80), testing::NanSensitiveDoubleEq(is_fnuz(type) ? NAN : -0.0));
+    EXPECT_THAT(at(0x7f), testing::NanSensitiveDoubleEq(is_fnuz(type) ? 240 : NAN));
   }
 };
 
@@ -49,7 +46,7 @@ class BlockScales : public EachKernel {};
 TEST_P(BlockScales, ANanReachesItsOwnRowsEvenOverZeros) {
   Trial trial(kernel(), {136, 136, 288});
   const bool is_a = kernel().a.scaling != Scaling::none;
-  (is_a ? trial.a_blocks : trial.b_blocks).values(1, 1) = nan;
+  (is_a ? trial.a_blocks : trial.b_blocks).values(1, 1) = NAN;
   for (Index k = 0; k < trial.scenario.k; ++k)
     (is_a ? trial.a_values(1, k) : trial.b_values(k, 1)) = 0;
   trial.store_inputs();
@@ -102,16 +99,16 @@ TEST_P(OptionalScales, AreOneWhenNull) {
 WAVETILE_FOR_KERNELS(OptionalScales,
                      kernel.has_output_scaling || kernel.b_factors != Factors::none);
 
-class OutputScaling : public EachKernel {};
+class OutputScales : public EachKernel {};
 
-TEST_P(OutputScaling, SaturatesFp8AndLeavesAmaxUnscaled) {
+TEST_P(OutputScales, SaturatesFp8AndLeavesAmaxUnscaled) {
   Trial trial(kernel(), {40, 40, 40});
   trial.e_scale.values(0, 0) = 1e6;
   trial.store_inputs();
   EXPECT_TRUE(trial.passes());
 }
 
-TEST_P(OutputScaling, AmaxIsZeroForAnEmptyProblem) {
+TEST_P(OutputScales, AmaxIsZeroForAnEmptyProblem) {
   const Trial trial(kernel(), {0, 40, 32});
   ASSERT_TRUE(trial.run().ok());
   EXPECT_THAT(trial.amax.matrix,
@@ -119,7 +116,7 @@ TEST_P(OutputScaling, AmaxIsZeroForAnEmptyProblem) {
                   [](const DeviceMatrix& amax) { return amax.load()(0, 0); }, 0)));
 }
 
-WAVETILE_FOR_KERNELS(OutputScaling, kernel.has_output_scaling);
+WAVETILE_FOR_KERNELS(OutputScales, kernel.has_output_scaling);
 
 class Weights : public EachKernel {};
 

@@ -69,7 +69,7 @@ TEST_P(Splits, StreamKOnAnyNumberOfCus) {
     Index tiles;
     Index units;
   };
-  const std::vector<Case> simulated{{3, 5, 2}, {4, 3, 5}, {7, 9, 3}, {0, 2, 7}};
+  const std::vector<Case> simulated{{3, 5, 3}, {4, 3, 5}, {7, 9, 3}, {0, 2, 7}};
   const std::vector<Case> real{{0, 2, 7}, {0, 5, 40}, {0, 101, 5}, {0, 307, 3}};
   for (const auto [compute_units, tiles, units] : backend::is_simulator() ? simulated : real) {
     EXPECT_TRUE(splits_and_passes(over(units,

@@ -1,22 +1,18 @@
 // Every kernel, on what a call promises about values.
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "../support/trial.hpp"
 
 namespace wavetile::test {
 namespace {
 
-constexpr double nan = std::numeric_limits<double>::quiet_NaN();
-constexpr double infinity = std::numeric_limits<double>::infinity();
-
 class Semantics : public EachKernel {};
 
 TEST_P(Semantics, NanAndInfinityReachOnlyTheirOwnRowAndColumn) {
   Trial trial(kernel(), {40, 40, 24});
-  trial.a_values(3, 5) = nan;
-  trial.b_values(7, 39) = infinity;
+  trial.a_values(3, 5) = NAN;
+  trial.b_values(7, 39) = HUGE_VAL;
   trial.store_inputs();
   EXPECT_TRUE(trial.passes());
   EXPECT_EQ(std::isnan(trial.e.load()(3, 0)), !is_packed(kernel().a.type));
