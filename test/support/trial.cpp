@@ -300,6 +300,8 @@ Info Trial::info() const {
 Status Trial::run() const {
   backend::simulate(scenario.simulation);
   const Status status = instance.run(call);
+  // Later tests in this process launch kernels of their own.
+  if (scenario.simulation.samples_workgroups) backend::simulate({});
   return status.ok() ? backend::synchronize(call.stream) : status;
 }
 
