@@ -40,7 +40,8 @@ struct Reader {
     } else {
       const auto& [data, row_stride, k_stride, batch_stride] = operand.scales;
       scale = static_cast<float>(static_cast<const detail::ScaleOf<scaling>*>(
-          data)[batch * batch_stride + row / scale_rows(scaling) * row_stride + k / scale_depth(scaling) * k_stride]);
+          data)[batch * batch_stride + row / scale_rows(scaling) * row_stride +
+                k / scale_depth(scaling) * k_stride]);
     }
     constexpr double least = detail::power_of_two(
         1 - format_of(detail::element_type_of<typename Operand::Element>).bias);
@@ -117,7 +118,8 @@ void require_right_result(const std::string& who, Set& operands, double product_
   const Case& shape = operands.shape;
   const Allowance allowance{WAVETILE_CUDA != 0 && Set::is_fp8, Set::math, product_rounding};
   DeviceBuffer<unsigned long long> wrong(std::vector<unsigned long long>{0});
-  const dim3 grid(detail::ceil_div(shape.n, check_tile), detail::ceil_div(shape.m, check_tile), shape.batch);
+  const dim3 grid(detail::ceil_div(shape.n, check_tile), detail::ceil_div(shape.m, check_tile),
+                  shape.batch);
   // An odd step falls on every part of a kernel's tiles.
   const Index wanted = shape.results() * shape.k / most_checked_products;
   const auto sampling = static_cast<int>(std::min<Index>(wanted, std::min(grid.x, grid.y) - 1) | 1);

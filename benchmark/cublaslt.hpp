@@ -107,8 +107,8 @@ class Peer {
 
   [[nodiscard]] Owned<cublasLtMatrixLayout_t> layout(cudaDataType type, Index rows,
                                                      Index columns) const {
-    auto matrix = create(cublasLtMatrixLayoutCreate, cublasLtMatrixLayoutDestroy, type, rows, columns,
-                         rows);
+    auto matrix =
+        create(cublasLtMatrixLayoutCreate, cublasLtMatrixLayoutDestroy, type, rows, columns, rows);
     const auto set = [&](cublasLtMatrixLayoutAttribute_t attribute, auto value) {
       require(cublasLtMatrixLayoutSetAttribute(matrix.get(), attribute, &value, sizeof value));
     };
@@ -137,8 +137,10 @@ class Peer {
 
   // cuBLASLt is column-major, so it computes the transposed product, with B first.
   void describe() {
-    set(CUBLASLT_MATMUL_DESC_TRANSA, Set::B::layout == Layout::row_major ? CUBLAS_OP_T : CUBLAS_OP_N);
-    set(CUBLASLT_MATMUL_DESC_TRANSB, Set::A::layout == Layout::row_major ? CUBLAS_OP_N : CUBLAS_OP_T);
+    set(CUBLASLT_MATMUL_DESC_TRANSA,
+        Set::B::layout == Layout::row_major ? CUBLAS_OP_T : CUBLAS_OP_N);
+    set(CUBLASLT_MATMUL_DESC_TRANSB,
+        Set::A::layout == Layout::row_major ? CUBLAS_OP_N : CUBLAS_OP_T);
     if (Set::math == Math::fast_accumulate) set(CUBLASLT_MATMUL_DESC_FAST_ACCUM, std::int8_t{1});
     if (Set::A::scaling == Scaling::row_blocks) {
       set(CUBLASLT_MATMUL_DESC_A_SCALE_MODE, CUBLASLT_MATMUL_MATRIX_SCALE_BLK128x128_32F);
@@ -178,17 +180,18 @@ class Peer {
     const void* a = is_mx ? wide_a_.data() : operands.a.values();
     const void* b = is_mx ? wide_b_.data() : operands.b.values();
     point_at_scales(operands);
-    require(cublasLtMatmul(library(), operation_.get(), &alpha, b, b_.get(), a, a_.get(),
-                           &beta, operands.e.data(), e_.get(), operands.e.data(), e_.get(),
-                           &algorithm_, workspace_.data(), workspace_.size(), stream()));
+    require(cublasLtMatmul(library(), operation_.get(), &alpha, b, b_.get(), a, a_.get(), &beta,
+                           operands.e.data(), e_.get(), operands.e.data(), e_.get(), &algorithm_,
+                           workspace_.data(), workspace_.size(), stream()));
   }
 
   Case shape_;
   DeviceBuffer<E> wide_a_{static_cast<std::size_t>(is_mx ? shape_.m * shape_.k : 0)};
   DeviceBuffer<E> wide_b_{static_cast<std::size_t>(is_mx ? shape_.n * shape_.k : 0)};
   DeviceBuffer<char> workspace_{std::size_t{32} << 20};
-  Owned<cublasLtMatmulDesc_t> operation_ =
-      create(cublasLtMatmulDescCreate, cublasLtMatmulDescDestroy, Set::math == Math::tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F, CUDA_R_32F);
+  Owned<cublasLtMatmulDesc_t> operation_ = create(
+      cublasLtMatmulDescCreate, cublasLtMatmulDescDestroy,
+      Set::math == Math::tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F, CUDA_R_32F);
   Owned<cublasLtMatrixLayout_t> a_ = layout_of<typename Set::A>(shape_.m);
   Owned<cublasLtMatrixLayout_t> b_ = layout_of<typename Set::B>(shape_.n);
   Owned<cublasLtMatrixLayout_t> e_ = layout(data_type<E>, shape_.n, shape_.m);

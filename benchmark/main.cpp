@@ -28,6 +28,8 @@ int main(int argc, char** argv) try {
   if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 1;
   benchmark::AddCustomContext("gpu", bench::device_name());
   benchmark::AddCustomContext("copy_GB/s", std::to_string(bench::copy_bandwidth() * 1e-9));
+  benchmark::AddCustomContext("empty_launch_us",
+                              std::to_string(bench::empty_launch_seconds() * 1e6));
 #if WAVETILE_CUDA
   benchmark::AddCustomContext("cublaslt", std::to_string(cublasLtGetVersion()));
 #endif

@@ -85,14 +85,23 @@ class Rotation {
 
 /// What a call costs the calling thread, while the stream's queue has room.
 template <class Call>
-double host_seconds(Call call) {
-  std::vector<double> seconds(9);
+double host_seconds(int calls, Call call) {
+  std::vector<double> seconds(calls);
   for (double& value : seconds) {
     const auto start = std::chrono::steady_clock::now();
     call();
     value = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   }
+  require(synchronize(stream()));
   return median(seconds);
+}
+
+template <class Unused>
+__global__ void do_nothing() {}
+
+/// The part of that which is the runtime's own.
+inline double empty_launch_seconds() {
+  return host_seconds(101, [] { do_nothing<void><<<1, 1, 0, stream()>>>(); });
 }
 
 inline std::string text_of(const KernelInfo& kernel) {
@@ -105,7 +114,8 @@ inline std::string text_of(const KernelInfo& kernel) {
 }
 
 template <class Set>
-void measure(benchmark::State& state, [[maybe_unused]] const std::string& group, const Case& shape) {
+void measure(benchmark::State& state, [[maybe_unused]] const std::string& group,
+             const Case& shape) {
   Rotation<Set> rotation(shape);
   Set& first = rotation.front();
   const KernelInfo kernel = first.with_arguments(
@@ -142,8 +152,8 @@ void measure(benchmark::State& state, [[maybe_unused]] const std::string& group,
 
   const double seconds = median(our_seconds);
   state.counters["us"] = seconds * 1e6;
-  state.counters["host_us"] = host_seconds([&] { run_wavetile(first); }) * 1e6;
-  require(synchronize(stream()));
+  state.counters["host_us"] =
+      host_seconds(seconds < 5e-4 ? 101 : 9, [&] { run_wavetile(first); }) * 1e6;
   state.counters["TFLOP/s"] = 2e-12 * static_cast<double>(shape.results() * shape.k) / seconds;
   state.counters["GB/s"] = 1e-9 * static_cast<double>(first.bytes()) / seconds;
 #if WAVETILE_CUDA
@@ -165,8 +175,8 @@ template <class Set>
 void add_case(const std::string& group, const Case& shape, std::string name = "") {
   const std::string a = Set::A::name();
   const std::string b = Set::B::name();
-  if (name.empty()) name = detail::concat(a, a == b ? "" : "_by_" + b, "/", shape.m,
-                                          "x", shape.n, "x", shape.k);
+  if (name.empty())
+    name = detail::concat(a, a == b ? "" : "_by_" + b, "/", shape.m, "x", shape.n, "x", shape.k);
   const auto run = [group, shape](benchmark::State& state) {
     try {
       measure<Set>(state, group, shape);

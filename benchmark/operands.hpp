@@ -53,7 +53,7 @@ class Factor {
   static constexpr bool is_narrow = detail::bits_of<T> <= 8;
 
   Factor(Index rows, Index k, Index batch, std::uint64_t seed, float deviation)
- : rows_(rows), k_(k), batch_{batch, rows * k} {
+      : rows_(rows), k_(k), batch_{batch, rows * k} {
     if constexpr (is_narrow) {
       values_ = DeviceBuffer<T>(rows * k);
       scales_ = Scales(S == Scaling::none ? 1 : scale_rows() * blocks());
@@ -67,7 +67,8 @@ class Factor {
 
   /// Float scales lie as cuBLASLt demands.
   auto view() {
-    const MatrixView<T, L> values{values_.data(), rows_, k_, L == Layout::row_major ? k_ : rows_, batch_};
+    const MatrixView<T, L> values{values_.data(), rows_, k_, L == Layout::row_major ? k_ : rows_,
+                                  batch_};
     if constexpr (S == Scaling::mx) {
       return mx(values, row_major(scales_.data(), rows_, blocks()));
     } else if constexpr (S == Scaling::row_blocks) {

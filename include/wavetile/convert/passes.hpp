@@ -28,8 +28,10 @@ struct Conversion {
   }
 
   [[nodiscard]] WAVETILE_HOST_DEVICE Conversion of_batch(Index batch) const {
-    return {source.of_batch(batch), target.of_batch(batch),
-            {blocks.scales.of_batch(batch), blocks.row_shift, blocks.column_shift}, factors};
+    return {source.of_batch(batch),
+            target.of_batch(batch),
+            {blocks.scales.of_batch(batch), blocks.row_shift, blocks.column_shift},
+            factors};
   }
 
   [[nodiscard]] WAVETILE_HOST_DEVICE Index runs_per_row() const {
@@ -57,7 +59,9 @@ template <class Work>
 struct ConvertElements {
   Work work;
 
-  [[nodiscard]] WAVETILE_HOST_DEVICE ConvertElements of_batch(Index batch) const { return {work.of_batch(batch)}; }
+  [[nodiscard]] WAVETILE_HOST_DEVICE ConvertElements of_batch(Index batch) const {
+    return {work.of_batch(batch)};
+  }
 
   template <class Memory>
   WAVETILE_HOST_DEVICE void operator()(Memory /*memory*/, Index index) const {
@@ -82,7 +86,9 @@ struct ConvertWholeRuns {
 
   Work work;
 
-  [[nodiscard]] WAVETILE_HOST_DEVICE ConvertWholeRuns of_batch(Index batch) const { return {work.of_batch(batch)}; }
+  [[nodiscard]] WAVETILE_HOST_DEVICE ConvertWholeRuns of_batch(Index batch) const {
+    return {work.of_batch(batch)};
+  }
 
   template <class Memory>
   WAVETILE_HOST_DEVICE void operator()(Memory /*memory*/, Index index) const {
@@ -247,7 +253,8 @@ struct TransposePatches {
     for (int j = 0; j < run_length; ++j) {
       typename Strided<T>::Words line{};
       WAVETILE_UNROLL
-      for (int i = 0; i < run_length; ++i) add_bits(line, bits * i, bits, bits_at(patch[i], bits * j, bits));
+      for (int i = 0; i < run_length; ++i)
+        add_bits(line, bits * i, bits, bits_at(patch[i], bits * j, bits));
       if (row + j < target.rows) target.template store_codes<Memory, Whole>(row + j, column, line);
     }
   }

@@ -127,7 +127,8 @@ struct ScaleGrid {
 
   [[nodiscard]] ScaleGrid<const Scale> read_only() const {
     const auto& [data, rows, columns, row_stride, column_stride, batch_stride] = scales;
-    return {{data, rows, columns, row_stride, column_stride, batch_stride}, row_shift, column_shift};
+    return {
+        {data, rows, columns, row_stride, column_stride, batch_stride}, row_shift, column_shift};
   }
 
   [[nodiscard]] WAVETILE_HOST_DEVICE Scale* address(Index row, Index column) const {

@@ -26,7 +26,9 @@ struct Rates {
   float l2_bandwidth = 1;   ///< The same while all CUs load.
   float own_bandwidth = 1;  ///< One CU's share of the memory's.
   float second_kernel = 0;  ///< The least that a kernel which adds up partial sums takes.
-  int unit_k = 1;           ///< K is split in multiples of this.
+  /// How much of an idle CU's share of the memory the others can use.
+  float spare_use = 1;
+  int unit_k = 1;  ///< K is split in multiples of this.
   /// Whether the workgroups of a cluster can add up their sums without a second kernel.
   bool adds_in_cluster = false;
 };
@@ -71,24 +73,37 @@ class Planner {
 
     Plan best = unsplit();
     // Splitting must promise a clear gain, since it may cost a workspace and a launch.
-    float to_beat = 0.96F * best.time;
-    if (rest == 0 || memory_time_ + rates_.start > to_beat) return best;
+    float to_beat = 0.98F * best.time;
+    if (rest == 0 || rates_.start + memory_time_ + rates_.second_kernel / 2 > to_beat) return best;
     const auto consider = [&](const Plan& plan) {
       if (plan.time >= to_beat) return;
       best = plan;
       to_beat = plan.time;
     };
     const Index most = min(load_.compute_units / rest, units_);
-    for (Index ways = 2; ways < most; ways += ways < max_cluster ? 1 : ways / 2) {
-      consider(split(rest, ways));
-    }
-    consider(split(rest, most));
-    consider(streamed(rest));
+    const Index in_cluster = most_in_cluster(min(most, best_ways(cluster_time_per_way())));
+    if (in_cluster > 1) consider(split(rest, in_cluster));
+    if (most > 1) consider(split(rest, min(most, best_ways(second_kernel_time_per_way(rest)))));
+    if (most < max_cluster) consider(streamed(rest));
     return best;
   }
 
  private:
   static constexpr Index max_count = (Index{1} << 31) - 1;
+
+  static float real(Index count) { return static_cast<float>(count); }
+
+  /// Where a tile's time over the ways, plus `cost` for each, is least.
+  [[nodiscard]] Index best_ways(float cost) const {
+    const float ways = __builtin_sqrtf(job_time(units_, load_.compute_units) / cost);
+    return max<Index>(static_cast<Index>(min(ways, 1e6F)) + 1, 2);
+  }
+
+  [[nodiscard]] Index most_in_cluster(Index limit) const {
+    int ways = rates_.adds_in_cluster ? static_cast<int>(min<Index>(limit, max_cluster)) : 1;
+    while (ways > 1 && tiles_ > load_.clusters[ways]) --ways;
+    return ways;
+  }
 
   [[nodiscard]] Plan unsplit() const { return {.time = time_of(tiles_, 0, 0, 0)}; }
 
@@ -96,11 +111,10 @@ class Planner {
   [[nodiscard]] Plan split(Index tiles, Index ways) const {
     ways = min(min(ways, units_), max_count / tiles_);
     if (ways < 2) return unsplit();
-    const bool fits_clusters = rates_.adds_in_cluster && tiles == tiles_ && ways <= max_cluster &&
-                               tiles <= load_.clusters[static_cast<int>(ways)];
-    const auto count = static_cast<float>(ways);
+    const bool fits_clusters = tiles == tiles_ && most_in_cluster(ways) == ways;
     const float adding =
-        fits_clusters ? cluster_time(count) : second_kernel_time(tiles * ways, count);
+        fits_clusters ? rates_.second_kernel / 2 + real(ways) * cluster_time_per_way()
+                      : rates_.second_kernel + real(ways) * second_kernel_time_per_way(tiles);
     return {split_of(tiles, 1, ways), fits_clusters,
             time_of(tiles_ - tiles, tiles * ways, ceil_div(units_, ways), adding)};
   }
@@ -108,7 +122,8 @@ class Planner {
   [[nodiscard]] Plan streamed(Index tiles) const {
     const Index shares = min<Index>(load_.compute_units, tiles * units_);
     if (shares <= tiles || tiles * units_ > max_count) return unsplit();
-    const float adding = second_kernel_time(tiles + shares, static_cast<float>(shares / tiles + 1));
+    const float adding = rates_.second_kernel +
+                         real(tiles + shares) / real(tiles) * second_kernel_time_per_way(tiles);
     return {
         split_of(tiles, tiles, shares), false,
         time_of(tiles_ - tiles, shares, ceil_div(tiles * units_, shares), adding + rates_.tile)};
@@ -123,26 +138,30 @@ class Planner {
   [[nodiscard]] float time_of(Index whole_tiles, Index shares, Index share_units,
                               float adding) const {
     const float cu_time = waves_time(whole_tiles, units_) + waves_time(shares, share_units);
+    const Index cus = load_.compute_units;
+    const Index last_wave = shares > 0 ? shares : whole_tiles;
+    const float idle =
+        whole_tiles > 0 && shares > 0 ? 0 : 1 - real(last_wave) / real(round_up(last_wave, cus));
+    const float memory = memory_time_ / (1 - idle * (1 - rates_.spare_use));
     // Neither limit is reached when the other is near.
-    return rates_.start + max(cu_time, memory_time_) + min(cu_time, memory_time_) / 8 + adding;
+    return rates_.start + max(cu_time, memory) + min(cu_time, memory) / 4 + adding;
   }
 
   [[nodiscard]] float waves_time(Index jobs, Index units) const {
     const Index cus = load_.compute_units;
-    const auto job_time = [&](Index busy) {
-      const float bandwidth =
-          min(rates_.cu_bandwidth,
-              rates_.l2_bandwidth * static_cast<float>(cus) / static_cast<float>(busy));
-      const float loading = (rows_ * rates_.a_bytes + columns_ * rates_.b_bytes) / bandwidth;
-      return static_cast<float>(units) * steps_per_unit_ * max(rates_.step, loading) + rates_.tile;
-    };
     const Index full_waves = jobs / cus;
-    return (full_waves == 0 ? 0 : static_cast<float>(full_waves) * job_time(cus)) +
-           (jobs % cus == 0 ? 0 : job_time(jobs % cus));
+    return (full_waves == 0 ? 0 : real(full_waves) * job_time(units, cus)) +
+           (jobs % cus == 0 ? 0 : job_time(units, jobs % cus));
+  }
+
+  [[nodiscard]] float job_time(Index units, Index busy_cus) const {
+    const float bandwidth =
+        min(rates_.cu_bandwidth, rates_.l2_bandwidth * real(load_.compute_units) / real(busy_cus));
+    const float loading = (rows_ * rates_.a_bytes + columns_ * rates_.b_bytes) / bandwidth;
+    return real(units) * steps_per_unit_ * max(rates_.step, loading) + rates_.tile;
   }
 
   [[nodiscard]] float memory_time(const Shape& tile) const {
-    const auto real = [](Index count) { return static_cast<float>(count); };
     const auto& [m, n, k] = load_.extents;
     const float operands = real(load_.shares_a ? m : m * load_.batches) * rates_.a_bytes +
                            real(load_.shares_b ? n : n * load_.batches) * rates_.b_bytes;
@@ -153,15 +172,14 @@ class Planner {
 
   [[nodiscard]] float slot_bytes() const { return rows_ * columns_ * sizeof(float); }
 
-  [[nodiscard]] float cluster_time(float ways) const {
-    return rates_.second_kernel / 4 + ways * (60 + slot_bytes() / (3 * rates_.cu_bandwidth));
+  [[nodiscard]] float cluster_time_per_way() const {
+    return rates_.second_kernel / 16 + slot_bytes() / (2 * rates_.cu_bandwidth);
   }
 
-  /// Each CU writes its slots, and then all read them from the cache, a tile's one after another.
-  [[nodiscard]] float second_kernel_time(Index slots, float ways) const {
-    const float each = static_cast<float>(slots) / static_cast<float>(load_.compute_units);
-    return rates_.second_kernel * (1 + ways / 64) +
-           slot_bytes() * (max(each, 1.0F) + each) / rates_.own_bandwidth;
+  /// The slots are written, and then read from the cache, a tile's one after another.
+  [[nodiscard]] float second_kernel_time_per_way(Index tiles) const {
+    return rates_.second_kernel / 32 +
+           3 * slot_bytes() * real(tiles) / (rates_.own_bandwidth * real(load_.compute_units));
   }
 
   const Rates& rates_;

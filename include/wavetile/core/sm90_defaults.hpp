@@ -1,5 +1,5 @@
 // The kernels among which the library chooses on Hopper, and their rates for the cost model, which
-// are fitted to timings on an H100.
+// are fitted to timings on an H200.
 #pragma once
 
 #include <wavetile/core/cost_model.hpp>
@@ -7,18 +7,19 @@
 
 namespace wavetile::detail::sm90 {
 
-inline constexpr int default_count = 6;
+inline constexpr float start_time = 2400;
+inline constexpr float pass_time = 1400;
+inline constexpr float own_bandwidth = 35;
 
-inline constexpr float start_time = 2000;
-inline constexpr float pass_time = 2200;
-inline constexpr float own_bandwidth = 24;
+constexpr int default_count(Math math, const ProblemTraits& traits) {
+  return uses_ffma({.math = math}, after_prepass(traits, math)) ? 4 : 6;
+}
 
 constexpr Policy default_policy(int index, Math math, const ProblemTraits& given) {
-  constexpr Array<Shape, default_count> for_wgmma{
+  constexpr Array<Shape, 6> for_wgmma{
       {{128, 256}, {128, 192}, {128, 128}, {128, 64}, {64, 128}, {64, 64}}};
-  // FFMA reads B once for all of a thread's rows, so fp32 gives each consumer more rows.
-  constexpr Array<Shape, default_count> for_ffma{
-      {{256, 128}, {256, 64}, {128, 128}, {128, 64}, {64, 256}, {64, 128}}};
+  // With more than 64 sums in a thread, ptxas cannot keep FFMA's operands in different banks.
+  constexpr Array<Shape, 4> for_ffma{{{256, 64}, {128, 128}, {128, 64}, {64, 128}}};
   const ProblemTraits traits = after_prepass(given, math);
   Policy policy{.math = math};
   policy.tile = uses_ffma(policy, traits) ? for_ffma[index] : for_wgmma[index];
@@ -39,21 +40,20 @@ constexpr Policy default_policy(int index, Math math, const ProblemTraits& given
 constexpr Rates rates_of(const Policy& policy, const ProblemTraits& traits) {
   const Shape& tile = policy.tile;
   const auto area = static_cast<float>(tile.m * tile.n);
-  const auto edge = static_cast<float>(tile.m + tile.n);
   const auto depth = static_cast<float>(tile.k * product_count(policy.math));
-  const bool hides_epilogue = is_ping_pong(policy, traits);
-  const float per_byte = promotes(policy, traits) ? 1.2F : 1.0F;
-  const float step = uses_ffma(policy, traits)
-                         ? (area + 16 * edge) * depth / 235
-                         : (area + 16 * edge) * depth * per_byte *
-                               static_cast<float>(size_of(traits.b.type)) / 7400;
-  return {.step = step,
-          .tile = hides_epilogue ? 0 : area / 24,
-          .start = start_time + (hides_epilogue ? area / 16 : 0),
-          .cu_bandwidth = 90,
-          .l2_bandwidth = 60,
+  const auto bytes = static_cast<float>(size_of(traits.b.type));
+  const bool is_ffma = uses_ffma(policy, traits);
+  const float waiting = is_ffma ? 250 : promotes(policy, traits) ? 130 : 20;
+  // An epilogue that is hidden still competes with the other consumer.
+  const float epilogue = is_ping_pong(policy, traits) ? 400 : area / (is_ffma ? 9 : 16);
+  return {.step = waiting + area * depth * (is_ffma ? 1.0F / 220 : bytes / 7200),
+          .tile = epilogue,
+          .start = start_time,
+          .cu_bandwidth = 140,
+          .l2_bandwidth = 95,
           .own_bandwidth = own_bandwidth,
           .second_kernel = pass_time,
+          .spare_use = 0.7F,
           .adds_in_cluster = can_add_in_cluster(policy, traits)};
 }
 

@@ -135,9 +135,12 @@ constexpr SharedBudget shared_budget(const Policy& policy, const ProblemTraits& 
   return {columns, slots, min(room / stage_bytes(policy, traits), 12)};
 }
 
-/// The blocks of a cluster show each other their sums in the memory of the ring.
+/// The blocks of a cluster send each other their warps' sums, into the memory of the ring. A block
+/// may get one share from each of 7 others, or with two consumers two from each of 6.
 constexpr bool can_add_in_cluster(const Policy& policy, const ProblemTraits& traits) {
-  return policy.tile.m * policy.tile.n * bytes_of<float> <=
+  const Shape part = consumer_tile(policy, traits);
+  const int share_bytes = part.m * part.n / warps_per_group * bytes_of<float>;
+  return (is_ping_pong(policy, traits) ? 7 : 12) * share_bytes <=
          shared_budget(policy, traits).stages * stage_bytes(policy, traits);
 }
 

@@ -17,6 +17,10 @@ struct Explicit {
   }
 };
 
+constexpr int default_count(Math math, const ProblemTraits& traits) {
+  return WAVETILE_CUDA != 0 ? sm90::default_count(math, traits) : gfx9::default_count;
+}
+
 /// One of the kernels among which the library picks.
 template <int Number, Math M = Math::precise>
 struct Default {

@@ -52,7 +52,8 @@ struct PickDefault {
         problem,
         [&]<class Choice>(Choice) { return pick_one<Choice>(problem, device, split_k, use); },
         [&] {
-          return fastest<math>(Indices<backend::default_count>{}, problem, device, split_k, use);
+          return fastest<math>(Indices<default_count(math, Problem::traits)>{}, problem, device,
+                               split_k, use);
         });
   }
 

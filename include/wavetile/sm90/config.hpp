@@ -13,7 +13,8 @@ namespace wavetile::detail::sm90 {
 
 inline constexpr int threads_per_block = (1 + consumer_count) * warps_per_group * warp_size;
 
-/// The problem is what the pre-passes leave of the `Given` one. With `TurnsE`, E is stored transposed.
+/// The problem is what the pre-passes leave of the `Given` one. With `TurnsE`, E is stored
+/// transposed.
 template <class Choice, class Given, class ProblemType, bool TurnsE = false>
 struct Config {
   using Problem = ProblemType;

@@ -33,7 +33,8 @@ WAVETILE_DEVICE void start_tma_load(Tile& tile, const GlobalMatrix& matrix, Corn
       asm volatile(
           "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
           ".multicast::cluster [%0], [%1, {%2, %3, %4}], [%5], %6;" ::"r"(to),
-          "l"(&matrix.map), "r"(column), "r"(line), "r"(corner.matrix), "r"(full.address()), "h"(std::uint16_t{0b11})
+          "l"(&matrix.map), "r"(column), "r"(line), "r"(corner.matrix), "r"(full.address()),
+          "h"(std::uint16_t{0b11})
           : "memory");
     }
   }
@@ -54,8 +55,8 @@ WAVETILE_DEVICE void start_tma_store(const Tile& tile, const GlobalMatrix& matri
     asm volatile(
         "cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, %3}], [%4];" ::"l"(
             &matrix.map),
-        "r"(static_cast<int>(corner.element) + element), "r"(static_cast<int>(corner.line)), "r"(corner.matrix),
-        "r"(shared_address(&tile) + Tile::plain_offset(0, element))
+        "r"(static_cast<int>(corner.element) + element), "r"(static_cast<int>(corner.line)),
+        "r"(corner.matrix), "r"(shared_address(&tile) + Tile::plain_offset(0, element))
         : "memory");
   }
   commit_tma_stores();

@@ -17,8 +17,8 @@ struct Patch {
   int line_bytes;
 };
 
-/// Warps 0 and 2 may work as one team, as may 1 and 3. Opaque to the compiler, which would otherwise
-/// keep all that follows from it in the producer's few registers.
+/// Warps 0 and 2 may work as one team, as may 1 and 3. Opaque to the compiler, which would
+/// otherwise keep all that follows from it in the producer's few registers.
 template <int Lanes>
 WAVETILE_DEVICE unsigned producer_lane() {
   unsigned thread = 0;
@@ -42,9 +42,11 @@ WAVETILE_DEVICE Patch patch_of(const GlobalMatrix& matrix, Corner corner, Index 
 /// Copies a piece, or fills it with zeros.
 template <int Width>
 WAVETILE_DEVICE void start_copy(std::uint32_t to, const void* from, bool exists) {
-  asm volatile("{.reg .pred p; setp.eq.s32 p, %2, 0; cp.async.ca.shared.global [%0], [%1], %3, p;}" ::"r"(to),
-               "l"(from), "r"(int{exists}), "n"(Width)
-               : "memory");
+  asm volatile(
+      "{.reg .pred p; setp.eq.s32 p, %2, 0; cp.async.ca.shared.global [%0], [%1], %3, p;}" ::"r"(
+          to),
+      "l"(from), "r"(int{exists}), "n"(Width)
+      : "memory");
 }
 
 /// Each lane keeps its place within a panel's line, and goes down the tile.
@@ -124,7 +126,8 @@ WAVETILE_DEVICE void store_by_lanes(const Tile& tile, const GlobalMatrix& matrix
   constexpr int per_line = Tile::length / warp_size;
   __syncwarp();
   const auto first = static_cast<int>(max<Index>(lines.begin - corner.line, 0));
-  const auto end = static_cast<int>(max<Index>(min<Index>(lines.end - corner.line, Tile::lines), 0));
+  const auto end =
+      static_cast<int>(max<Index>(min<Index>(lines.end - corner.line, Tile::lines), 0));
   Array<bool, per_line> is_inside;
   WAVETILE_UNROLL
   for (int i = 0; i < per_line; ++i) {

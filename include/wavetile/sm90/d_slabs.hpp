@@ -87,7 +87,8 @@ struct NoSlab {
     return {};
   }
 
-  WAVETILE_DEVICE static float value(const GlobalMatrix& matrix, std::uint32_t batch, float absent) {
+  WAVETILE_DEVICE static float value(const GlobalMatrix& matrix, std::uint32_t batch,
+                                     float absent) {
     const auto* data = static_cast<const typename D::Element*>(matrix.data);
     return data == nullptr ? absent : static_cast<float>(data[batch * matrix.batch_stride]);
   }

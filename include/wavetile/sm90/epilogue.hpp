@@ -194,8 +194,8 @@ class WarpEpilogue {
     return scalars;
   }
 
-  WAVETILE_DEVICE Fragment fused(const float* sums, const Ds& scalars, [[maybe_unused]] const SlabEdge<C>& edge,
-                                 int column) {
+  WAVETILE_DEVICE Fragment fused(const float* sums, const Ds& scalars,
+                                 [[maybe_unused]] const SlabEdge<C>& edge, int column) {
     Array<Ds, fragment_size> ds;
     WAVETILE_UNROLL
     for (int i = 0; i < fragment_size; ++i) ds[i] = scalars;
@@ -212,8 +212,7 @@ class WarpEpilogue {
     for (int i = 0; i < fragment_size; ++i) {
       const float result = Problem::evaluate(op_, sums[i], ds[i]);
       if constexpr (Problem::has_output_scaling) {
-        if (edge.has(column, i))
-          amax_ = max(amax_, magnitude_bits(result));
+        if (edge.has(column, i)) amax_ = max(amax_, magnitude_bits(result));
       }
       results[i] = Problem::scale_output(result, ds[i]);
     }

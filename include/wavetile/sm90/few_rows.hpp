@@ -23,7 +23,8 @@ constexpr bool has_few_rows(Index rows, Index weight_rows) {
 
 /// `traits` are the caller's.
 constexpr KernelFacts few_rows_facts(const ProblemTraits& traits) {
-  const Policy policy = sm90::resolve({.tile = {64, 64, 128}, .epilogue = Epilogue::direct}, traits);
+  const Policy policy =
+      sm90::resolve({.tile = {64, 64, 128}, .epilogue = Epilogue::direct}, traits);
   Rates rates = detail::rates_of(policy, Arch::sm90, traits);
   rates.step = 800;
   rates.a_bytes = static_cast<float>(bytes_in(policy.tile.k, traits.a.type));

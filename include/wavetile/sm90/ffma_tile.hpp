@@ -6,9 +6,9 @@
 
 namespace wavetile::detail::sm90 {
 
-/// A warp has the same rows and columns as with wgmma, in patches of 16 x 32. Each lane has 4 x 4 of
-/// every patch, which needs the fewest reads. At the end the sums move to wgmma's layout, so that
-/// the epilogue serves unchanged.
+/// A warp has the same rows and columns as with wgmma, in patches of 16 x 32. Each lane has 4 x 4
+/// of every patch, which needs the fewest reads. At the end the sums move to wgmma's layout, so
+/// that the epilogue serves unchanged.
 template <class C>
 class FfmaTile {
   static constexpr int side = 4;
@@ -45,7 +45,8 @@ class FfmaTile {
       Array<Square, patches> b;
       WAVETILE_UNROLL
       for (int patch = 0; patch < patches; ++patch) {
-        b[patch] = read<C::B::major, column_spacing>(tile_b, column_, patch * ffma_patch_columns, k);
+        b[patch] =
+            read<C::B::major, column_spacing>(tile_b, column_, patch * ffma_patch_columns, k);
       }
       add_products(sums, a, b);
     }

@@ -20,6 +20,7 @@ struct SharedMemory {
   typename WarpTile<C>::WarpMemory warp_memory[consumer_count][warps_per_group];
   StageBarriers<C> stage_barriers;
   Ring<C::d_slots> d_rings[consumer_count];
+  Barrier shares_arrived[consumer_count * warps_per_group];
 };
 
 template <class C, class Op>
@@ -50,9 +51,10 @@ WAVETILE_DEVICE void run_consumer(SharedMemory<C>& shared, const ParametersOf<C>
     typename C::Accumulators sums{};
     main_loop.multiply(sums, work, part);
     if (schedule.adds_in_cluster()) {
-      const bool is_needed = part.row + warp * rows_per_warp < work.rows.end;
-      if (!ClusterAdder<C>::add(sums, &shared.stages, parameters.grid.sharers_of_k,
-                                consumer * warps_per_group + warp, is_needed)) {
+      const int index = consumer * warps_per_group + warp;
+      const ClusterAdder<C> adder(&shared.stages, shared.shares_arrived[index],
+                                  parameters.grid.sharers_of_k, index);
+      if (!adder.add(sums, part.row + warp * rows_per_warp < work.rows.end)) {
         epilogue.discard_ds();
         return;
       }
@@ -75,11 +77,14 @@ WAVETILE_DEVICE void run_block(const ParametersOf<C>& parameters, const Op& op) 
   const int warp = warp_id();
 
   if (threadIdx.x == 0) {
+    shared.stage_barriers.init(parameters.a, parameters.b, schedule.pair());
+    fence_barrier_init();
+  } else if (threadIdx.x == warp_size) {
     prefetch_map(parameters.a);
     prefetch_map(parameters.b);
     prefetch_map(parameters.e);
-    shared.stage_barriers.init(parameters.a, parameters.b, schedule.pair());
     for (auto& ring : shared.d_rings) ring.init(warp_size, warps_per_group * warp_size);
+    for (Barrier& barrier : shared.shares_arrived) barrier.init(1);
     fence_barrier_init();
   }
   if (is_paired) {
@@ -101,10 +106,11 @@ WAVETILE_DEVICE void run_block(const ParametersOf<C>& parameters, const Op& op) 
     run_consumer(shared, parameters, op, schedule, warp / warps_per_group - 1,
                  warp % warps_per_group);
   }
+  // A warp that left without this would be counted twice.
   if (looks_on) wait_for_cluster();
 
-  // A block must not leave while another may still use its shared memory.
-  if (is_paired || schedule.adds_in_cluster()) {
+  // A block must not leave while its partner may still arrive on its barriers.
+  if (is_paired) {
     arrive_in_cluster<false>();
     wait_for_cluster();
   }

@@ -37,8 +37,8 @@ Status encode_maps(ParametersOf<C>& parameters, const typename C::Problem& probl
     const bool rounds = plan.policy.math == Math::tf32;
     status = encode_operand_map<typename C::TileA, C::A::major>(parameters.a, 1, rounds);
     if (!status.ok()) return status;
-    status = encode_operand_map<typename C::TileB, C::B::major>(parameters.b,
-                                                                parameters.grid.sharers_of_b, rounds);
+    status = encode_operand_map<typename C::TileB, C::B::major>(
+        parameters.b, parameters.grid.sharers_of_b, rounds);
   }
   // TMA clips stores in units of 16 bytes, and would overwrite the padding after other rows.
   if (status.ok() && !C::is_direct &&
@@ -50,10 +50,11 @@ Status encode_maps(ParametersOf<C>& parameters, const typename C::Problem& probl
 
 /// `has_room` remembers that the device has let the kernel take its shared memory, which is slow to
 /// ask for. A reset of the device undoes that, and shows as a failed launch.
-inline Status launch_kernel(const void* kernel, void** arguments, const runtime::EarlyLaunch& launch,
-                            bool& has_room) {
+inline Status launch_kernel(const void* kernel, void** arguments,
+                            const runtime::EarlyLaunch& launch, bool& has_room) {
   const cudaLaunchConfig_t* config = launch.config();
-  cudaError_t error = has_room ? cudaLaunchKernelExC(config, kernel, arguments) : cudaErrorInvalidValue;
+  cudaError_t error =
+      has_room ? cudaLaunchKernelExC(config, kernel, arguments) : cudaErrorInvalidValue;
   if (error == cudaErrorInvalidValue) {
     if (has_room) static_cast<void>(cudaGetLastError());
     error = cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,

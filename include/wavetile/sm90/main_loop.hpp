@@ -22,7 +22,8 @@ struct StageBarriers {
   Barrier turn[consumer_count];
 
   WAVETILE_DEVICE void init(const GlobalMatrix& a, const GlobalMatrix& b, Cluster cluster) {
-    const int loading_lanes = (a.has_map() ? 1 : C::loading_lanes) + (b.has_map() ? 1 : C::loading_lanes);
+    const int loading_lanes =
+        (a.has_map() ? 1 : C::loading_lanes) + (b.has_map() ? 1 : C::loading_lanes);
     constexpr int reading_warps = warps_per_group * (C::ping_pong ? 1 : consumer_count);
     // Loads of B land in every block of the cluster, so a stage is free only when all are done.
     ring.init(loading_lanes, reading_warps * WarpTile<C>::releasing_lanes * cluster.size);
@@ -39,14 +40,16 @@ WAVETILE_DEVICE std::uint32_t plane_of(int product) {
 /// The whole life of the warps that load one operand, for every step of every tile.
 template <bool IsB, class C, class Tile>
 WAVETILE_DEVICE void produce(Tile (&tiles)[C::stages], Ring<C::stages>& ring,
-                             const GlobalMatrix& matrix, const Schedule<C>& schedule, bool is_first_warp) {
+                             const GlobalMatrix& matrix, const Schedule<C>& schedule,
+                             bool is_first_warp) {
   using Operand = std::conditional_t<IsB, typename C::B, typename C::A>;
   constexpr bool is_k_major = Operand::major == Major::k;
   const auto for_each_step = [&](auto load) {
     RingPosition<C::stages> position;
     schedule.for_each_work([&](const Work& work) {
-      Corner corner = matrix.corner(work.batch, IsB ? work.column : work.row,
-                                    units_in<typename Operand::Element>(work.depth.begin), is_k_major);
+      Corner corner =
+          matrix.corner(work.batch, IsB ? work.column : work.row,
+                        units_in<typename Operand::Element>(work.depth.begin), is_k_major);
       WAVETILE_NO_UNROLL
       for (std::uint32_t left = schedule.steps_of(work); left > 0; left -= C::products) {
         WAVETILE_NO_UNROLL
@@ -64,8 +67,9 @@ WAVETILE_DEVICE void produce(Tile (&tiles)[C::stages], Ring<C::stages>& ring,
   if (!matrix.has_map()) {
     for_each_step([&](Tile& tile, Barrier& full, Corner corner, Index end) {
       constexpr bool ends_early = C::Problem::group_axis == Axis::k;
-      const Patch patch = patch_of<Tile>(matrix, corner, ends_early && !is_k_major ? end : matrix.lines,
-                                         ends_early && is_k_major ? end : matrix.length);
+      const Patch patch =
+          patch_of<Tile>(matrix, corner, ends_early && !is_k_major ? end : matrix.lines,
+                         ends_early && is_k_major ? end : matrix.length);
       start_load_by_lanes<C::loading_lanes>(tile, patch, full);
       full.arrive();
     });

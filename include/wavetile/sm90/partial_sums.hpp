@@ -18,7 +18,8 @@ WAVETILE_DEVICE void store_partial_sums(const typename C::Accumulators& sums,
   for (int half = 0; half < 2 * C::row_blocks; ++half) {
     const int line = row + half / 2 * block_rows + half % 2 * 8;
     if (line >= slots.rows) continue;
-    auto* pairs = reinterpret_cast<float2*>(slots.slot(work.slot) + (line * slots.columns + column));
+    auto* pairs =
+        reinterpret_cast<float2*>(slots.slot(work.slot) + (line * slots.columns + column));
     WAVETILE_UNROLL
     for (int j = 0; j < C::consumer_n; j += 8) {
       const float* pair = &sums[half / 2][j / 2 + half % 2 * 2];
@@ -28,39 +29,35 @@ WAVETILE_DEVICE void store_partial_sums(const typename C::Accumulators& sums,
 }
 
 /// The blocks of a cluster hold the shares of one tile. Each warp's part of it is finished by one
-/// of them, which adds the shares in the order of K.
+/// of them, which adds to its own share those of the others, in the order of K.
 template <class C>
 class ClusterAdder {
   static constexpr int count = C::row_blocks * C::consumer_n / 2;
-  static constexpr int quads = count / 4;
-  static constexpr int warps = warps_per_group * (C::ping_pong ? 1 : consumer_count);
+  static constexpr int share_bytes = count * warp_size * bytes_of<float>;
+  static constexpr int row_bytes = warp_size * bytes_of<float4>;
 
  public:
-  /// `memory` is the ring's, which has served its only tile. Returns whether `sums` are the totals.
-  WAVETILE_DEVICE static bool add(typename C::Accumulators& sums, void* memory, int blocks,
-                                  int warp, bool is_needed) {
-    float4* const own = static_cast<float4*>(memory) + warp * quads * warp_size + lane_id();
-    asm volatile("bar.sync 1, %0;" ::"n"(warps * warp_size) : "memory");
-    if (is_needed) {
-      WAVETILE_UNROLL
-      for (int i = 0; i < count; i += 4) {
-        own[i / 4 * warp_size] = {at(sums, i), at(sums, i + 1), at(sums, i + 2), at(sums, i + 3)};
-      }
-    }
-    arrive_in_cluster<true>();
-    wait_for_cluster();
-    if (!is_needed || warp % blocks != rank_in_cluster()) return false;
+  /// `memory` is the ring's, which has served its only tile. `warp` counts those of both consumers.
+  WAVETILE_DEVICE ClusterAdder(void* memory, Barrier& arrived, int blocks, int warp)
+      : inbox_(static_cast<unsigned char*>(memory) + warp / blocks * (blocks - 1) * share_bytes +
+               lane_id() * bytes_of<float4>),
+        arrived_(arrived),
+        blocks_(blocks),
+        owner_(warp % blocks) {}
 
-    constexpr int at_once = max(96 / count, 1);
-    sums = {};
-    WAVETILE_NO_UNROLL
-    for (int first = 0; first < blocks; first += at_once) {
-      WAVETILE_UNROLL
-      for (int rank = first; rank < first + at_once; ++rank) {
-        add_share(sums, in_block(own, min(rank, blocks - 1)), at_once == 1 || rank < blocks);
-      }
+  /// Returns whether `sums` have become the totals.
+  WAVETILE_DEVICE bool add(typename C::Accumulators& sums, bool is_needed) const {
+    // Past this barrier, no block still reads its ring.
+    arrive_in_cluster<false>();
+    wait_for_cluster();
+    if (!is_needed) return false;
+    const int rank = rank_in_cluster();
+    if (rank == owner_) {
+      receive(sums);
+    } else {
+      send(sums, rank < owner_ ? rank : rank - 1);
     }
-    return true;
+    return rank == owner_;
   }
 
  private:
@@ -68,23 +65,41 @@ class ClusterAdder {
     return sums[i / (C::consumer_n / 2)][i % (C::consumer_n / 2)];
   }
 
-  WAVETILE_DEVICE static const float4* in_block(const float4* own, int rank) {
-    const float4* twin = nullptr;
-    asm("mapa.u64 %0, %1, %2;" : "=l"(twin) : "l"(own), "r"(rank));
-    return twin;
-  }
-
-  WAVETILE_DEVICE static void add_share(typename C::Accumulators& sums, const float4* share,
-                                        bool exists) {
+  WAVETILE_DEVICE void send(typename C::Accumulators& sums, int place) const {
+    const std::uint32_t to = in_block(shared_address(inbox_) + place * share_bytes, owner_);
+    const std::uint32_t barrier = in_block(arrived_.address(), owner_);
     WAVETILE_UNROLL
     for (int i = 0; i < count; i += 4) {
-      const float4 part = exists ? share[i / 4 * warp_size] : float4{};
-      at(sums, i) += part.x;
-      at(sums, i + 1) += part.y;
-      at(sums, i + 2) += part.z;
-      at(sums, i + 3) += part.w;
+      asm volatile(
+          "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 [%0], "
+          "{%1, %2, %3, %4}, [%5];" ::"r"(to + i / 4 * row_bytes),
+          "f"(at(sums, i)), "f"(at(sums, i + 1)), "f"(at(sums, i + 2)), "f"(at(sums, i + 3)),
+          "r"(barrier)
+          : "memory");
     }
   }
+
+  WAVETILE_DEVICE void receive(typename C::Accumulators& sums) const {
+    if (elect_one()) arrived_.arrive_expecting((blocks_ - 1) * share_bytes);
+    arrived_.wait(0);
+    WAVETILE_NO_UNROLL
+    for (int place = 0; place < blocks_ - 1; ++place) {
+      WAVETILE_UNROLL
+      for (int i = 0; i < count; i += 4) {
+        const auto part =
+            *reinterpret_cast<const float4*>(inbox_ + place * share_bytes + i / 4 * row_bytes);
+        at(sums, i) += part.x;
+        at(sums, i + 1) += part.y;
+        at(sums, i + 2) += part.z;
+        at(sums, i + 3) += part.w;
+      }
+    }
+  }
+
+  unsigned char* inbox_;
+  Barrier& arrived_;
+  int blocks_;
+  int owner_;
 };
 
 }  // namespace wavetile::detail::sm90

@@ -124,7 +124,8 @@ auto prepass(const Source& source, [[maybe_unused]] Index rows, [[maybe_unused]]
       if (folds) {
         const auto& [codes, row_stride, k_stride, batch_stride] = source.scales;
         scales = convert::ScaleGrid<const e8m0>::of_blocks(
-            {static_cast<const e8m0*>(codes), rows, k / mx_block, row_stride, k_stride, batch_stride},
+            {static_cast<const e8m0*>(codes), rows, k / mx_block, row_stride, k_stride,
+             batch_stride},
             1, mx_block);
       }
       const convert::Conversion<convert::Direction::dequantize, From, To, e8m0> work{from, to,

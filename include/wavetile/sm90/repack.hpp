@@ -48,13 +48,15 @@ struct Repack {
     const Index line = index / chunks_per_line;
     const Index byte = (index - line * chunks_per_line) * chunk_bytes;
     const Index batch = line < lines ? 0 : line / lines;
-    const unsigned char* from = source + batch * batch_pitch + (line - batch * lines) * pitch + byte;
+    const unsigned char* from =
+        source + batch * batch_pitch + (line - batch * lines) * pitch + byte;
     const auto misalignment = static_cast<unsigned>(reinterpret_cast<std::uintptr_t>(from) % 4);
     const auto* words = reinterpret_cast<const std::uint32_t*>(from - misalignment);
     Packed<std::uint32_t, 4> chunk{};
     if (from - misalignment >= source && from + chunk_bytes + 4 <= source_end) {
       WAVETILE_UNROLL
-      for (int i = 0; i < 4; ++i) chunk[i] = __funnelshift_r(words[i], words[i + 1], 8 * misalignment);
+      for (int i = 0; i < 4; ++i)
+        chunk[i] = __funnelshift_r(words[i], words[i + 1], 8 * misalignment);
     } else {
       WAVETILE_UNROLL
       for (int i = 0; i < chunk_bytes; ++i) {
@@ -88,7 +90,8 @@ inline bool repacking_pays(const GlobalMatrix& matrix, int size, float block_byt
                            const Plan& plan, const Device& device) {
   const int width = alignment_of(matrix, size);
   if (width == chunk_bytes || matrix.lines == 0 || matrix.length == 0) return false;
-  const float lanes_bandwidth = static_cast<float>(warps) * (width < 4 ? 1.5F : 2.5F * static_cast<float>(width));
+  const float lanes_bandwidth =
+      static_cast<float>(warps) * (width < 4 ? 1.5F : 2.5F * static_cast<float>(width));
   const auto bytes = static_cast<float>(matrix.batches * matrix.lines * matrix.length * size);
   const float repacking =
       pass_time + 2 * bytes / (own_bandwidth * static_cast<float>(device.compute_units));

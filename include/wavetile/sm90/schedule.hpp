@@ -60,8 +60,8 @@ class Schedule {
     }
   }
 
-  /// Calls `body(work, part)` for each part of a tile that `consumer` computes, and `pass(work)` for
-  /// the tiles that are wholly the other's.
+  /// Calls `body(work, part)` for each part of a tile that `consumer` computes, and `pass(work)`
+  /// for the tiles that are wholly the other's.
   template <class Body, class Pass>
   WAVETILE_DEVICE void for_each_part(int consumer, Body body, Pass pass) const {
     bool is_own = consumer == 0;

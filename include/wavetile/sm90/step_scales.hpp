@@ -26,7 +26,8 @@ class StepScales {
     WAVETILE_UNROLL
     for (int i = 0; i < per_lane; ++i) {
       const auto row = static_cast<std::uint64_t>(min(row_of(entry(i) % Count), matrix_.last_row));
-      rows_[i] = static_cast<const Scale*>(matrix_.grid.data) + work.batch * matrix_.grid.batch_stride +
+      rows_[i] = static_cast<const Scale*>(matrix_.grid.data) +
+                 work.batch * matrix_.grid.batch_stride +
                  row / scale_rows(S) * matrix_.grid.row_stride;
     }
     step_ = static_cast<std::uint32_t>(static_cast<std::uint64_t>(work.depth.begin) / TileK);

@@ -58,6 +58,12 @@ WAVETILE_DEVICE int rank_in_cluster() {
   return rank;
 }
 
+/// The same place in the shared memory of block `rank` of the cluster.
+WAVETILE_DEVICE std::uint32_t in_block(std::uint32_t address, int rank) {
+  asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(address) : "r"(rank));
+  return address;
+}
+
 /// The block's place among those that share their loads of B.
 struct Cluster {
   int size;
@@ -93,11 +99,8 @@ class Barrier {
 
   /// Arrives on this barrier's twin in block `rank` of the cluster.
   WAVETILE_DEVICE void arrive_in(int rank) {
-    asm volatile(
-        "{.reg .b32 twin; mapa.shared::cluster.u32 twin, %0, %1;"
-        " mbarrier.arrive.shared::cluster.b64 _, [twin];}" ::"r"(address()),
-        "r"(rank)
-        : "memory");
+    asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];" ::"r"(in_block(address(), rank))
+                 : "memory");
   }
 
   /// Returns once the phase of this parity is over. On a new barrier, parity 1 is.

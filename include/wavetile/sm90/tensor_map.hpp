@@ -59,8 +59,10 @@ inline PFN_cuTensorMapEncodeTiled_v12000 tensor_map_encoder() {
 
 /// The bytes, up to 16, on a multiple of which every line starts.
 inline int alignment_of(const GlobalMatrix& matrix, int element_bytes) {
-  const auto pitches = static_cast<std::uintptr_t>((matrix.ld | matrix.batch_stride) * element_bytes);
-  return 1 << __builtin_ctzll(reinterpret_cast<std::uintptr_t>(matrix.data) | pitches | chunk_bytes);
+  const auto pitches =
+      static_cast<std::uintptr_t>((matrix.ld | matrix.batch_stride) * element_bytes);
+  return 1 << __builtin_ctzll(reinterpret_cast<std::uintptr_t>(matrix.data) | pitches |
+                              chunk_bytes);
 }
 
 inline bool tma_can_address(const GlobalMatrix& matrix, int element_bytes) {
@@ -93,7 +95,8 @@ inline Status encode_map(GlobalMatrix& matrix, int element_bytes, int panel_widt
                                                          : CU_TENSOR_MAP_SWIZZLE_32B;
   const CUtensorMapDataType type = element_bytes == 1   ? CU_TENSOR_MAP_DATA_TYPE_UINT8
                                    : element_bytes == 2 ? CU_TENSOR_MAP_DATA_TYPE_UINT16
-: rounds ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32 : CU_TENSOR_MAP_DATA_TYPE_UINT32;
+                                   : rounds             ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32
+                                                        : CU_TENSOR_MAP_DATA_TYPE_UINT32;
   const CUresult result =
       encode(&matrix.map, type, 3, const_cast<void*>(matrix.data), extents, pitch, box,
              unit_strides, CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle,
@@ -107,8 +110,15 @@ inline Status encode_map(GlobalMatrix& matrix, int element_bytes, int panel_widt
 inline GlobalMatrix global_matrix(const void* data, Index lines, Index length, Index ld,
                                   Index batches, Index batch_stride) {
   const bool is_batched = batch_stride != 0;
-  return {{},           data, lines, length, lines == 1 ? round_up(length, chunk_bytes) : ld,
-          is_batched ? batches : 1, batch_stride, is_batched ? 1U : 0U, 0};
+  return {{},
+          data,
+          lines,
+          length,
+          lines == 1 ? round_up(length, chunk_bytes) : ld,
+          is_batched ? batches : 1,
+          batch_stride,
+          is_batched ? 1U : 0U,
+          0};
 }
 
 /// `rows` x `columns` of E or a full D.
@@ -150,8 +160,9 @@ Status encode_map(GlobalMatrix& matrix, int lines = Tile::lines, int sharers = 1
 /// are never stored.
 template <class Tile, Major M>
 Status encode_operand_map(GlobalMatrix& matrix, int sharers, bool rounds) {
-  const Index lines = M == Major::k && sharers == 1 ? round_up(matrix.lines, 8) : Tile::lines;
-  return encode_map<Tile>(matrix, static_cast<int>(min<Index>(lines, Tile::lines)), sharers, rounds);
+  const Index lines = M == Major::k && sharers == 1 ? matrix.lines : Tile::lines;
+  return encode_map<Tile>(matrix, static_cast<int>(min<Index>(lines, Tile::lines)), sharers,
+                          rounds);
 }
 
 }  // namespace wavetile::detail::sm90

@@ -24,7 +24,8 @@ class WgmmaTile {
   /// What each warp needs of shared memory.
   struct WarpMemory {};
 
-  WAVETILE_DEVICE WgmmaTile(const ParametersOf<C>& /*parameters*/, WarpMemory& /*memory*/, int consumer, int /*warp*/)
+  WAVETILE_DEVICE WgmmaTile(const ParametersOf<C>& /*parameters*/, WarpMemory& /*memory*/,
+                            int consumer, int /*warp*/)
       : row_(C::first_row_of(consumer)), column_(C::first_column_of(consumer)) {}
 
   WAVETILE_DEVICE static void begin(const Work& /*work*/, Origin /*part*/) {}
@@ -94,7 +95,8 @@ class PromotingTile {
   static constexpr int releasing_lanes = C::widens_a ? warp_size : 1;
   struct WarpMemory {};
 
-  WAVETILE_DEVICE PromotingTile(const ParametersOf<C>& parameters, WarpMemory& /*memory*/, int consumer, int warp)
+  WAVETILE_DEVICE PromotingTile(const ParametersOf<C>& parameters, WarpMemory& /*memory*/,
+                                int consumer, int warp)
       : rows_(parameters.a_scales, warp),
         columns_(parameters.b_scales),
         row_(C::first_row_of(consumer) + (C::widens_a ? warp * rows_per_warp : 0)),
