@@ -71,7 +71,8 @@ struct Run {
           if (!ready.ok()) return ready;
           return backend::launch<Choice>(problem, op, plan, device, lease.pointer(), stream);
         });
-    return status.ok() && is_empty(problem) ? clear_amax(problem.e.amax, stream) : status;
+    if (status.ok() && is_empty(problem)) status = clear_amax(problem.e.amax, stream);
+    return status;
   }
 };
 

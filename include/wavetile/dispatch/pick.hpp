@@ -62,7 +62,8 @@ struct PickDefault {
   static Status fastest(std::integer_sequence<int, Numbers...> /*numbers*/, const Problem& problem,
                         const Device& device, int split_k, Use use) {
     const Workload load = workload_of(problem, device);
-    const KernelFacts* facts[] = {&backend::facts_of<Default<Numbers, Mode>>(problem, device)...};
+    const KernelFacts* const facts[] = {
+        &backend::facts_of<Default<Numbers, Mode>>(problem, device)...};
     const Plan plans[] = {plan_of(*facts[Numbers], load, split_k)...};
     int best = 0;
     ((best = plans[Numbers].time < plans[best].time ? Numbers : best), ...);
