@@ -105,6 +105,13 @@ TEST_P(StepsOf32, ThreeInEachOfTwoParts) {
       {kernel(), {.m = 128, .n = 128, .k = 192, .data = Data::integers, .split_k = 2}}));
 }
 
+// The second kernel loads a fixed number of parts at a time.
+TEST_P(StepsOf32, OneInEachOf37Parts) {
+  EXPECT_TRUE(splits_and_passes(
+      {kernel(),
+       with_units(kernel(), {.m = 8, .n = 16, .data = Data::integers, .split_k = 37}, 37)}));
+}
+
 WAVETILE_FOR_KERNELS(StepsOf32, kernel.policy.value_or(Policy{}).tile.k == 32);
 
 class SplitsInPlace : public Splits {};

@@ -39,7 +39,7 @@ template <class Use>
 void DeviceMatrix::for_each_element(Values& values, std::byte* mirror, Use use) const {
   visit_type(view_.type, [&]<class T>(T) {
     for_each_line([&](Index matrix, Index line, Index start) {
-      T* data = reinterpret_cast<T*>(mirror + place_of(start));
+      T* data = reinterpret_cast<T*>(mirror + place_of(start));  // NOLINT(misc-const-correctness)
       for (Index i = 0; i < view_.line_length(); ++i) {
         use(view_.is_row_major() ? values(line, i, matrix) : values(i, line, matrix), data, i);
       }

@@ -7,6 +7,7 @@
 #include <stdexcept>
 #include <string>
 #include <vector>
+#include <wavetile/core/status.hpp>
 #include <wavetile/core/views.hpp>
 
 namespace wavetile::test {
@@ -38,7 +39,7 @@ inline std::vector<Workload> workloads(const std::string& file) {
     char turns_a = 0;
     char turns_b = 0;
     fields >> row.name >> row.m >> row.n >> row.k >> row.batch >> turns_a >> turns_b >> row.dtype;
-    if (!fields) throw std::runtime_error(file + " has a bad row: " + line);
+    if (!fields) throw std::runtime_error(detail::concat(file, " has a bad row: ", line));
     if (turns_a == 'T') row.a_layout = Layout::row_major;
     if (turns_b == 'T') row.b_layout = Layout::row_major;
   }
