@@ -20,9 +20,14 @@ void add_kernels() {
   Kernel<float, float, rrr, Add, PerColumn<float>>::add<Arch::sm90,
                                                         Policy{.tile = {192, 128, 8}}>();
 
+  // The modes of fp32. tf32 must transpose one operand, and the pieces keep both layouts.
+  Kernel<float, float, rrr, Add>::add<Arch::sm90, Policy{.tile = {128, 192}, .math = Math::tf32}>();
+  Kernel<float, float, ccr, Linear,
+         Rows<float>>::add<Arch::sm90, Policy{.tile = {128, 192}, .math = Math::split_bf16}>();
+
   // FP8 with and without promotion, and weights that are widened in registers.
-  Kernel<By<Scaled<e4m3>, LineScaled<e5m2>>, float, rcr, Add>::add<Arch::sm90,
-                                                                   Math::fast_accumulate>();
+  Kernel<By<Scaled<e4m3>, LineScaled<e5m2>>, float, rcr,
+         Add>::add<Arch::sm90, Policy{.tile = {128, 256}, .math = Math::fast_accumulate}>();
   Kernel<e5m2, Output<bf16>, ccr, Relu, Columns<e4m3>>::add<
       Arch::sm90, Policy{.tile = {128, 192, 64}, .math = Math::fast_accumulate}>();
   Kernel<By<RowBlocks<e5m2>, Squares<e4m3>>, bf16, rcr,

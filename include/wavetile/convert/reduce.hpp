@@ -99,6 +99,7 @@ inline constexpr int reducing_threads = 128;
 template <class Problem, class Op>
 __global__ __launch_bounds__(reducing_threads) void reduce_kernel(
     const Reduction<Problem> reduction, std::uint32_t first, const Op op) {
+  runtime::let_next_kernel_start();
   reduction.finish(op, first + blockIdx.y, blockIdx.x * reducing_threads + threadIdx.x);
 }
 

@@ -72,13 +72,12 @@ class Planner {
     if (split_k > 1) return split(tiles_, split_k);
 
     Plan best = unsplit();
-    // Splitting must promise a clear gain, since it may cost a workspace and a launch.
-    float to_beat = 0.98F * best.time;
-    if (rest == 0 || rates_.start + memory_time_ + rates_.second_kernel / 2 > to_beat) return best;
-    const auto consider = [&](const Plan& plan) {
-      if (plan.time >= to_beat) return;
-      best = plan;
-      to_beat = plan.time;
+    if (rest == 0 || rates_.start + memory_time_ + rates_.second_kernel / 2 > best.time)
+      return best;
+    // Splitting must promise a clear gain, most of all where it costs a workspace and a launch.
+    const auto consider = [&](Plan plan) {
+      plan.time *= plan.adds_in_cluster ? 1.02F : 1.05F;
+      if (plan.time < best.time) best = plan;
     };
     const Index most = min(load_.compute_units / rest, units_);
     const Index in_cluster = most_in_cluster(min(most, best_ways(cluster_time_per_way())));

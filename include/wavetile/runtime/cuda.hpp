@@ -93,10 +93,16 @@ Error launch_early(void (*kernel)(Parameters...), dim3 grid, int threads, Stream
                              reinterpret_cast<const void*>(kernel), pointers);
 }
 
-/// Also lets the next kernel start early.
+/// The next kernel may otherwise start only when this one has ended.
+WAVETILE_DEVICE void let_next_kernel_start() {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
 WAVETILE_DEVICE void wait_for_earlier_kernels() {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.launch_dependents; griddepcontrol.wait;" ::: "memory");
+  asm volatile("griddepcontrol.wait;" ::: "memory");
 #endif
 }
 

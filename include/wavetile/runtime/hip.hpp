@@ -114,6 +114,7 @@ Error launch_early(const Arguments&... arguments) {
   return launch(arguments...);
 }
 
+WAVETILE_DEVICE void let_next_kernel_start() {}
 WAVETILE_DEVICE void wait_for_earlier_kernels() {}
 
 }  // namespace wavetile::detail::runtime

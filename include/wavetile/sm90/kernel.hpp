@@ -94,6 +94,9 @@ WAVETILE_DEVICE void run_block(const ParametersOf<C>& parameters, const Op& op) 
     __syncthreads();
   }
 
+  // The small blocks that add up partial sums would all crowd onto the first few SMs to finish.
+  if (parameters.partial_sums.data == nullptr) runtime::let_next_kernel_start();
+
   // Warps with no sums to add must not hold up the cluster's barrier.
   const bool looks_on = schedule.adds_in_cluster() &&
                         (warp < warps_per_group || (C::ping_pong && warp >= 2 * warps_per_group));

@@ -14,6 +14,7 @@ template <class Body>
 __global__ __launch_bounds__(convert::threads_per_workgroup) void prepass_kernel(const Body body,
                                                                                  Index count,
                                                                                  Index batches) {
+  runtime::let_next_kernel_start();
   runtime::wait_for_earlier_kernels();
   const Index index = Index{blockIdx.x} * convert::threads_per_workgroup + threadIdx.x;
   if (index >= count) return;

@@ -79,7 +79,9 @@ class PromotingTile {
   static constexpr int run_k =
       C::tile_k <= C::promotion_depth ? C::tile_k : power_of_two_in(C::tile_k, C::promotion_depth);
   /// The scratch registers and a consumer's sums together are at most 192.
-  static constexpr int width = C::consumer_n % 128 == 0 ? 128 : 64;
+  static constexpr int width = C::consumer_n == 192 && !scales_columns ? 192
+                               : C::consumer_n % 128 == 0              ? 128
+                                                                       : 64;
 
   static constexpr int instructions = run_k / wgmma_k<TB>;
   /// The weights of one batch are widened while the previous one is multiplied.
