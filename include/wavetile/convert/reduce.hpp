@@ -103,27 +103,35 @@ __global__ __launch_bounds__(reducing_threads) void reduce_kernel(
   reduction.finish(op, first + blockIdx.y, blockIdx.x * reducing_threads + threadIdx.x);
 }
 
-/// Does nothing unless the plan left partial sums. With `turns_e`, E is stored transposed.
+/// With `turns_e`, E is stored transposed.
 template <class Problem, class Op>
-Status add_partial_sums([[maybe_unused]] const Problem& problem, [[maybe_unused]] const Op& op,
-                        const LaunchPlan& plan, [[maybe_unused]] const PartialSums& partial_sums,
-                        [[maybe_unused]] Stream stream, [[maybe_unused]] bool turns_e = false) {
-  if (!plan.has_second_kernel()) return {};
-  runtime::Error error{};
-  if constexpr (Problem::group_axis == Axis::none) {
-    const Shape& tile = plan.policy.tile;
-    Reduction<Problem> reduction{problem, plan.order, partial_sums, tile.m, tile.n, 1};
-    if (turns_e) reduction.column_stride = std::exchange(reduction.problem.e.ld, 1);
-    const auto width = static_cast<unsigned>(
-        ceil_div(partial_sums.slot_size(), PartialSums::run_length * reducing_threads));
-    for (std::uint32_t first = 0; first < plan.split.tiles && error == runtime::Error{};
-         first += max_grid_height) {
-      error = runtime::launch_early(&reduce_kernel<Problem, Op>,
-                                    dim3(width, min(plan.split.tiles - first, max_grid_height)),
-                                    reducing_threads, stream, reduction, first, op);
-    }
+Status launch_reduction(const Problem& problem, const Op& op, const LaunchPlan& plan,
+                        const PartialSums& partial_sums, Stream stream, bool turns_e = false) {
+  const Shape& tile = plan.policy.tile;
+  Reduction<Problem> reduction{problem, plan.order, partial_sums, tile.m, tile.n, 1};
+  if (turns_e) reduction.column_stride = std::exchange(reduction.problem.e.ld, 1);
+  const auto width = static_cast<unsigned>(
+      ceil_div(partial_sums.slot_size(), PartialSums::run_length * reducing_threads));
+  Status status;
+  for (std::uint32_t first = 0; first < plan.split.tiles && status.ok(); first += max_grid_height) {
+    const dim3 grid(width, min(plan.split.tiles - first, max_grid_height));
+    status =
+        runtime::status_of(runtime::launch_early(&reduce_kernel<Problem, Op>, grid,
+                                                 reducing_threads, stream, reduction, first, op),
+                           "gemm");
   }
-  return runtime::status_of(error, "gemm");
+  return status;
+}
+
+/// Does nothing unless the plan left partial sums, which that of groups never does.
+template <class Problem, class Op, class... Rest>
+Status add_partial_sums([[maybe_unused]] const Problem& problem, [[maybe_unused]] const Op& op,
+                        [[maybe_unused]] const LaunchPlan& plan,
+                        [[maybe_unused]] const Rest&... rest) {
+  if constexpr (Problem::group_axis == Axis::none) {
+    if (plan.has_second_kernel()) return launch_reduction(problem, op, plan, rest...);
+  }
+  return {};
 }
 
 }  // namespace wavetile::detail::convert

@@ -119,7 +119,7 @@ class Planner {
   }
 
   [[nodiscard]] Plan streamed(Index tiles) const {
-    const Index shares = min<Index>(load_.compute_units, tiles * units_);
+    const auto shares = min<Index>(load_.compute_units, tiles * units_);
     if (shares <= tiles || tiles * units_ > max_count) return unsplit();
     const float adding = rates_.second_kernel +
                          real(tiles + shares) / real(tiles) * second_kernel_time_per_way(tiles);

@@ -60,7 +60,7 @@ struct Run {
   const Options& options;
 
   template <class Picker, class Problem, class Op>
-  Status go(const Problem& problem, const Op& op) const {
+  [[nodiscard]] Status go(const Problem& problem, const Op& op) const {
     const Stream stream = options.stream;
     Status status = with_plan<Picker>(
         problem, options.split_k,
@@ -84,7 +84,7 @@ struct Describe {
   KernelInfo& info;
 
   template <class Picker, class Problem, class Op>
-  Status go(const Problem& problem, const Op& /*op*/) const {
+  [[nodiscard]] Status go(const Problem& problem, const Op& /*op*/) const {
     return with_plan<Picker>(
         problem, options.split_k, [&](auto /*choice*/, const auto& plan, const Device& /*device*/) {
           const Split& split = plan.split;

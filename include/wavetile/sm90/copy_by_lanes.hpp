@@ -21,7 +21,7 @@ struct Patch {
 /// otherwise keep all that follows from it in the producer's few registers.
 template <int Lanes>
 WAVETILE_DEVICE unsigned producer_lane() {
-  unsigned thread = 0;
+  unsigned thread = 0;  // NOLINT(misc-const-correctness): the assembly sets it
   asm volatile("mov.u32 %0, %%tid.x;" : "=r"(thread));
   return thread % warp_size + (Lanes > warp_size ? thread / (2 * warp_size) * warp_size : 0);
 }
@@ -58,7 +58,8 @@ WAVETILE_DEVICE void start_copies(Tile& tile, const Patch& patch) {
   const unsigned char* from = patch.first + first / Tile::panel_width * patch.pitch + byte;
   const std::uint32_t start = shared_address(&tile);
   const std::uint32_t end_of_patch = start + patch.lines * Tile::panel_width;
-#pragma unroll(Tile::panels > 1 ? 1 : 4)
+  constexpr int lines_at_once = Tile::panels > 1 ? 1 : 4;
+#pragma unroll lines_at_once
   for (std::uint32_t to = start + first; to < start + Tile::panel_bytes; to += Lanes * Width) {
     WAVETILE_UNROLL
     for (int panel = 0; panel < Tile::panels; ++panel) {

@@ -48,19 +48,22 @@ Status encode_maps(ParametersOf<C>& parameters, const typename C::Problem& probl
   return status.ok() ? describe_ds<C>(parameters, problem, Indices<Problem::d_count>{}) : status;
 }
 
-/// `has_room` remembers that the device has let the kernel take its shared memory, which is slow to
-/// ask for. A reset of the device undoes that, and shows as a failed launch.
+/// `with_room` remembers the kernel that the device has let take its shared memory, which is slow
+/// to ask for. Each source file has a copy of its own, and a reset of the device shows as a
+/// failure.
 inline Status launch_kernel(const void* kernel, void** arguments,
-                            const runtime::EarlyLaunch& launch, bool& has_room) {
+                            const runtime::EarlyLaunch& launch, const void*& with_room) {
   const cudaLaunchConfig_t* config = launch.config();
   cudaError_t error =
-      has_room ? cudaLaunchKernelExC(config, kernel, arguments) : cudaErrorInvalidValue;
+      with_room == kernel ? cudaLaunchKernelExC(config, kernel, arguments) : cudaErrorInvalidValue;
   if (error == cudaErrorInvalidValue) {
-    if (has_room) static_cast<void>(cudaGetLastError());
+    if (with_room == kernel) static_cast<void>(cudaGetLastError());
     error = cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                  static_cast<int>(config->dynamicSmemBytes));
-    has_room = error == cudaSuccess;
-    if (has_room) error = cudaLaunchKernelExC(config, kernel, arguments);
+    if (error == cudaSuccess) {
+      with_room = kernel;
+      error = cudaLaunchKernelExC(config, kernel, arguments);
+    }
   }
   if (error == cudaSuccess) return {};
 
@@ -99,15 +102,16 @@ Status launch(const Problem& problem, const Op& op, const HopperPlan& plan, cons
   Status status = encode_maps<C>(parameters, prepared, plan);
   if (!status.ok()) return status;
 
-  thread_local Array<bool, max_devices> has_room{};
+  thread_local Array<const void*, max_devices> with_room{};
   void* arguments[] = {&parameters, const_cast<Op*>(&op)};
   const Grid& grid = parameters.grid;
   status = launch_kernel(reinterpret_cast<const void*>(&gemm_kernel<C, Op>), arguments,
                          {plan.order.workers * grid.sharers_of_b, threads_per_block, stream,
                           sizeof(SharedMemory<C>), grid.sharers_of_b * grid.sharers_of_k},
-                         has_room[device.ordinal % max_devices]);
+                         with_room[device.ordinal % max_devices]);
   if (!status.ok()) return status;
-  return convert::add_partial_sums(prepared, op, plan, parameters.partial_sums, stream, C::turns_e);
+  return convert::add_partial_sums(prepared, op, plan, parameters.partial_sums, stream,
+                                   bool{C::turns_e});
 }
 
 }  // namespace wavetile::detail::sm90

@@ -37,47 +37,53 @@ WAVETILE_DEVICE std::uint32_t plane_of(int product) {
   return (IsB ? 0x021231U : 0x012213U) >> (4 * product) & 0xf;
 }
 
-/// The whole life of the warps that load one operand, for every step of every tile.
+/// Calls `load(slot, corner, end of K)` for each step of one operand, once its slot is empty.
+template <bool IsB, class C, class Load>
+WAVETILE_DEVICE void for_each_step(Ring<C::stages>& ring, const GlobalMatrix& matrix,
+                                   const Schedule<C>& schedule, Load load) {
+  using Operand = std::conditional_t<IsB, typename C::B, typename C::A>;
+  using T = typename Operand::Element;
+  constexpr bool is_k_major = Operand::major == Major::k;
+  RingPosition<C::stages> position;
+  schedule.for_each_work([&](const Work& work) {
+    Corner corner = matrix.corner(work.batch, IsB ? work.column : work.row,
+                                  units_in<T>(work.depth.begin), is_k_major);
+    WAVETILE_NO_UNROLL
+    for (std::uint32_t left = schedule.steps_of(work); left > 0; left -= C::products) {
+      WAVETILE_NO_UNROLL
+      for (int product = 0; product < C::products; ++product, position.advance()) {
+        const std::uint32_t plane = C::products == 1 ? 0 : plane_of<IsB>(product);
+        ring.wait_until_empty(position);
+        load(position.slot, Corner{corner.line, corner.element, corner.matrix + plane},
+             work.depth.end);
+      }
+      (is_k_major ? corner.element : corner.line) += units_in<T>(C::tile_k);
+    }
+  });
+}
+
+/// The whole life of the warps that load one operand.
 template <bool IsB, class C, class Tile>
 WAVETILE_DEVICE void produce(Tile (&tiles)[C::stages], Ring<C::stages>& ring,
                              const GlobalMatrix& matrix, const Schedule<C>& schedule,
                              bool is_first_warp) {
-  using Operand = std::conditional_t<IsB, typename C::B, typename C::A>;
-  constexpr bool is_k_major = Operand::major == Major::k;
-  const auto for_each_step = [&](auto load) {
-    RingPosition<C::stages> position;
-    schedule.for_each_work([&](const Work& work) {
-      Corner corner =
-          matrix.corner(work.batch, IsB ? work.column : work.row,
-                        units_in<typename Operand::Element>(work.depth.begin), is_k_major);
-      WAVETILE_NO_UNROLL
-      for (std::uint32_t left = schedule.steps_of(work); left > 0; left -= C::products) {
-        WAVETILE_NO_UNROLL
-        for (int product = 0; product < C::products; ++product, position.advance()) {
-          const std::uint32_t plane = C::products == 1 ? 0 : plane_of<IsB>(product);
-          ring.wait_until_empty(position);
-          load(tiles[position.slot], ring.full[position.slot],
-               Corner{corner.line, corner.element, corner.matrix + plane}, work.depth.end);
-        }
-        (is_k_major ? corner.element : corner.line) += is_k_major ? Tile::length : Tile::lines;
-      }
-    });
-  };
-
   if (!matrix.has_map()) {
-    for_each_step([&](Tile& tile, Barrier& full, Corner corner, Index end) {
+    for_each_step<IsB>(ring, matrix, schedule, [&](std::uint32_t slot, Corner corner, Index end) {
+      constexpr bool is_k_major = (IsB ? C::B::major : C::A::major) == Major::k;
       constexpr bool ends_early = C::Problem::group_axis == Axis::k;
       const Patch patch =
           patch_of<Tile>(matrix, corner, ends_early && !is_k_major ? end : matrix.lines,
                          ends_early && is_k_major ? end : matrix.length);
-      start_load_by_lanes<C::loading_lanes>(tile, patch, full);
-      full.arrive();
+      start_load_by_lanes<C::loading_lanes>(tiles[slot], patch, ring.full[slot]);
+      ring.full[slot].arrive();
     });
   } else if (is_first_warp && elect_one()) {
-    for_each_step([&](Tile& tile, Barrier& full, Corner corner, Index /*end*/) {
-      full.arrive_expecting(matrix.box_bytes);
-      start_tma_load(tile, matrix, corner, full, IsB ? schedule.pair() : Cluster{1, 0});
-    });
+    for_each_step<IsB>(ring, matrix, schedule,
+                       [&](std::uint32_t slot, Corner corner, Index /*end*/) {
+                         ring.full[slot].arrive_expecting(matrix.box_bytes);
+                         start_tma_load(tiles[slot], matrix, corner, ring.full[slot],
+                                        IsB ? schedule.pair() : Cluster{1, 0});
+                       });
   }
 }
 

@@ -86,7 +86,7 @@ struct Sources {
 inline void plan_repacking(HopperPlan& plan, const Sources& sources, const ProblemTraits& traits,
                            Index k, const Device& device) {
   const Shape& tile = plan.policy.tile;
-  const float tiles = static_cast<float>(plan.jobs - plan.split.shares() + plan.split.tiles);
+  const auto tiles = static_cast<float>(plan.jobs - plan.split.shares() + plan.split.tiles);
   const float tiles_per_block =
       tiles / static_cast<float>(min<Index>(plan.jobs, device.compute_units));
   const auto pays = [&](const GlobalMatrix& matrix, int rows, ElementType type) {

@@ -86,6 +86,38 @@ struct CutIntoPieces {
   }
 };
 
+/// Both are rows by K, and `scales` are folded into the elements.
+template <Major TargetMajor, class From, class To, class Executor>
+void run_prepass(Executor& executor, const convert::Strided<const From>& from,
+                 const convert::Strided<To>& to,
+                 [[maybe_unused]] const convert::ScaleGrid<const e8m0>& scales) {
+  constexpr bool is_k_major = TargetMajor == Major::k;
+  if constexpr (std::is_same_v<From, To>) {
+    const convert::TransposePatches<To> transpose{from.transposed(), to};
+    executor.for_each(transpose.count(), transpose);
+  } else if constexpr (std::is_same_v<From, float>) {
+    const CutIntoPieces cut{is_k_major ? from : from.transposed(),
+                            is_k_major ? to : to.transposed()};
+    executor.for_each(cut.source.rows * cut.runs_per_row(), cut);
+  } else {
+    const convert::Conversion<convert::Direction::dequantize, From, To, e8m0> work{from, to,
+                                                                                   scales};
+    run_conversion(executor, work, is_k_major);
+  }
+}
+
+template <Major M, class T>
+convert::Strided<T> rows_by_k(T* data, Index rows, Index k, Index ld, Index batch_stride) {
+  return {data, rows, k, M == Major::k ? ld : 1, M == Major::k ? 1 : ld, batch_stride};
+}
+
+inline convert::ScaleGrid<const e8m0> mx_grid(const BlockScales& scales, Index rows, Index k) {
+  const auto& [codes, row_stride, k_stride, batch_stride] = scales;
+  return convert::ScaleGrid<const e8m0>::of_blocks(
+      {static_cast<const e8m0*>(codes), rows, k / mx_block, row_stride, k_stride, batch_stride}, 1,
+      mx_block);
+}
+
 /// `rows` x `k` of `source`, as the operand that wgmma multiplies in type `Multiplied`.
 template <ElementType Multiplied, Math M, class Source, class Executor>
 auto prepass(const Source& source, [[maybe_unused]] Index rows, [[maybe_unused]] Index k,
@@ -97,43 +129,21 @@ auto prepass(const Source& source, [[maybe_unused]] Index rows, [[maybe_unused]]
   } else {
     constexpr OperandTraits prepared = after_prepass(Source::traits, route, M);
     constexpr bool is_k_major = prepared.major == Major::k;
-    constexpr bool folds = route.scales == ScaleUse::folded;
-    using From = typename Source::Element;
     using To = ElementOf<prepared.type>;
-    const auto rows_by_k = [&]<class T>(T* data, Index ld, Index batch_stride, Major its) {
-      return convert::Strided<T>{
-          data, rows, k, its == Major::k ? ld : 1, its == Major::k ? 1 : ld, batch_stride};
-    };
+    convert::ScaleGrid<const e8m0> folded;
+    if (route.scales == ScaleUse::folded) folded = mx_grid(source.scales, rows, k);
+
     // Lines start on whole cache lines.
     const Index ld = round_up(is_k_major ? k : rows, 128 / bytes_of<To>);
     const Index size = (is_k_major ? rows : k) * ld * (M == Math::split_bf16 ? piece_planes : 1);
-    const bool is_shared = source.batch_stride == 0 && (!folds || source.scales.batch_stride == 0);
+    const bool is_shared = source.batch_stride == 0 && folded.scales.batch_stride == 0;
+    const Index stride = is_shared ? 0 : size;
     executor.batches = is_shared ? 1 : batches;
     auto* data = static_cast<To*>(workspace.take(executor.batches * size * bytes_of<To>));
-    const auto from = rows_by_k(source.data, source.ld, source.batch_stride, Source::major);
-    const auto to = rows_by_k(data, ld, is_shared ? 0 : size, prepared.major);
-
-    if constexpr (M == Math::split_bf16) {
-      const CutIntoPieces cut{is_k_major ? from : from.transposed(),
-                              is_k_major ? to : to.transposed()};
-      executor.for_each(cut.source.rows * cut.runs_per_row(), cut);
-    } else if constexpr (std::is_same_v<From, To>) {
-      const convert::TransposePatches<To> transpose{from.transposed(), to};
-      executor.for_each(transpose.count(), transpose);
-    } else {
-      convert::ScaleGrid<const e8m0> scales;
-      if (folds) {
-        const auto& [codes, row_stride, k_stride, batch_stride] = source.scales;
-        scales = convert::ScaleGrid<const e8m0>::of_blocks(
-            {static_cast<const e8m0*>(codes), rows, k / mx_block, row_stride, k_stride,
-             batch_stride},
-            1, mx_block);
-      }
-      const convert::Conversion<convert::Direction::dequantize, From, To, e8m0> work{from, to,
-                                                                                     scales};
-      run_conversion(executor, work, is_k_major);
-    }
-    return Operand<To, prepared.major, prepared.scaling>{data, ld, source.scales, to.batch_stride};
+    run_prepass<prepared.major>(
+        executor, rows_by_k<Source::major>(source.data, rows, k, source.ld, source.batch_stride),
+        rows_by_k<prepared.major>(data, rows, k, ld, stride), folded);
+    return Operand<To, prepared.major, prepared.scaling>{data, ld, source.scales, stride};
   }
 }
 

@@ -53,7 +53,7 @@ WAVETILE_DEVICE void wait_for_cluster() {
 }
 
 WAVETILE_DEVICE int rank_in_cluster() {
-  int rank = 0;
+  int rank = 0;  // NOLINT(misc-const-correctness): the assembly sets it
   asm("mov.u32 %0, %%cluster_ctarank;" : "=r"(rank));
   return rank;
 }
