@@ -20,27 +20,37 @@ sim::Counters counters_of(const Instance& kernel, const Scenario& scenario) {
 
 class DefaultKernels : public EachKernel {};
 
-// On a single CU, the tile that covers the problem most closely wins. So these reach all sizes, and
-// the last one the kernel for unaligned operands.
+/// Returns the policy that ran. `m` and `n` are the kernel's, which turns a column-major E.
+Policy expect_no_conflicts(const Instance& kernel, Scenario scenario) {
+  if (kernel.e_layout == Layout::col_major) std::swap(scenario.m, scenario.n);
+  EXPECT_EQ(counters_of(kernel, scenario).lds_bank_conflicts, 0U)
+      << scenario.m << " x " << scenario.n;
+  return Trial(kernel, scenario).info().policy;
+}
+
+// The tile wins that covers the problem most closely, with one for each CU. So these reach all.
 TEST_P(DefaultKernels, HaveNoBankConflicts) {
-  std::set<std::uint64_t> lds_traffic_per_workgroup;
-  for (const auto [rows, columns, offset] : {std::array{256, 128, 0},
-                                             {128, 128, 0},
-                                             {64, 128, 0},
-                                             {64, 64, 0},
-                                             {16, 64, 0},
-                                             {64, 16, 0},
-                                             {64, 64, 1}}) {
-    const bool is_turned = kernel().e_layout == Layout::col_major;
-    const sim::Counters counters = counters_of(kernel(), {.m = is_turned ? columns : rows,
-                                                          .n = is_turned ? rows : columns,
-                                                          .k = 512,
-                                                          .a = {offset, 0},
-                                                          .simulation = {1}});
-    EXPECT_EQ(counters.lds_bank_conflicts, 0U) << rows << " x " << columns;
-    lds_traffic_per_workgroup.insert(counters.lds_instructions / counters.workgroups);
+  const auto run = [](Index rows, Index columns, int compute_units) {
+    return expect_no_conflicts(kernel(),
+                               {.m = rows, .n = columns, .k = 512, .simulation = {compute_units}});
+  };
+  std::set<int> tile_areas;
+  for (const auto [rows, columns, units] :
+       {std::array{256, 128, 1}, {128, 128, 1}, {128, 128, 2}, {64, 64, 1}}) {
+    const Shape tile = run(rows, columns, units).tile;
+    tile_areas.insert(tile.m * tile.n);
   }
-  EXPECT_GE(lds_traffic_per_workgroup.size(), 4U);
+  EXPECT_GE(tile_areas.size(), this_arch == Arch::gfx906 ? 2U : 3U);
+
+  // Beside fp6, a trial rounds contiguous extents up to 64.
+  const bool has_fp6 = bit_width(kernel().a.type) == 6 || bit_width(kernel().b.type) == 6;
+  EXPECT_TRUE(run(16, 64, 64).pipeline == Pipeline::mem ||
+              (has_fp6 && kernel().traits.a.major == detail::Major::mn));
+  EXPECT_TRUE(run(64, 16, 64).pipeline == Pipeline::mem ||
+              (has_fp6 && kernel().traits.b.major == detail::Major::mn));
+
+  const Scenario unaligned{.m = 63, .n = 63, .k = 129, .a = {1, 0}};
+  EXPECT_EQ(expect_no_conflicts(kernel(), unaligned).pipeline, Pipeline::compv3);
 }
 
 TEST_P(DefaultKernels, OnASingleTileReadEachOperandOnce) {

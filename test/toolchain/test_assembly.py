@@ -69,7 +69,8 @@ def assert_steps_stay_in_flight(loop):
     assert loads - loads // steps <= min(waits) < loads
 
 
-def assert_unaligned_loads_are_wide(loop):
+def assert_unaligned_loads_are_wide(loop, multiply):
+    assert opcodes(loop, multiply)
     assert opcodes(loop, "buffer_load_dwordx")
     assert not opcodes(loop, "buffer_load_[us]|global_|v_readfirstlane")
 
@@ -89,7 +90,7 @@ def test_default_kernels(target, dtype, layouts):
         )
         assert_barriers_wait_for_lds(kernel)
         if not kernel.has_wide_loads:
-            assert_unaligned_loads_are_wide(kernel.main_loop(multiply).instructions)
+            assert_unaligned_loads_are_wide(kernel.main_loop("buffer_load").instructions, multiply)
             continue
         loop = kernel.main_loop(multiply).instructions
         if is_skinny(kernel):
@@ -323,7 +324,9 @@ def test_policy_values_do_what_they_say():
         len(opcodes(direct.instructions, "s_barrier"))
         == len(opcodes(base.instructions, "s_barrier")) - 2
     )
-    assert "global_store_dwordx4" not in opcodes(direct.instructions)
+    four_halves = "global_store_dwordx2"
+    assert four_halves in opcodes(direct.instructions)
+    assert four_halves not in opcodes(base.instructions)
 
     unpadded = kernel_with("gfx942", pad="{false, false, false}")
     integer_comparison = r"v_cmp_\w+_[iu]\d\d"

@@ -72,6 +72,16 @@ WAVETILE_DEVICE void compute_by_now([[maybe_unused]] float value) {
 #endif
 }
 
+/// `s_barrier` alone. Before gfx90a, clang makes the builtin wait for global loads too, in case one
+/// traps, and no step could then stay in flight. Composable Kernel and MLIR avoid it in this way.
+WAVETILE_DEVICE void bare_barrier() {
+#if defined(__gfx906__) || defined(__gfx908__)
+  asm volatile("s_barrier" ::: "memory");
+#else
+  __builtin_amdgcn_s_barrier();
+#endif
+}
+
 /// Global accesses of any width need no more than dword alignment.
 template <class V>
 inline constexpr int global_alignment = power_of_two_in(sizeof(V), 4);

@@ -79,7 +79,7 @@ WAVETILE_DEVICE void lds_barrier() {
   constexpr int lgkmcnt_zero = 0xC07F;
   asm volatile("" ::: "memory");
   __builtin_amdgcn_s_waitcnt(lgkmcnt_zero);
-  __builtin_amdgcn_s_barrier();
+  bare_barrier();
   asm volatile("" ::: "memory");
 }
 

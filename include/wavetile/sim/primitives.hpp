@@ -56,6 +56,8 @@ void keep_in_agprs(V& /*value*/) {}
 
 inline void compute_by_now(float /*value*/) {}
 
+inline void bare_barrier() { __builtin_amdgcn_s_barrier(); }
+
 template <class V>
 V global_load(const void* address) {
   V value;
