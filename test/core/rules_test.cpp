@@ -74,7 +74,7 @@ TEST(Rules, OfNarrowTypesEachHaveAPolicyThatBreaksThem) {
 template <Math M = Math::precise>
 void expect_valid_defaults(Arch arch, const ProblemTraits& traits) {
   static_for<gfx9::unaligned_default + 1>([&](auto number) {
-    if (arch == sm90 && number.value >= sm90::default_count) return;
+    if (arch == sm90 && number.value >= sm90::default_count(M, traits)) return;
     EXPECT_STREQ(message_of(Default<number.value, M>::resolve(arch, traits).broken), "")
         << "default " << number.value;
   });
