@@ -28,6 +28,8 @@ struct Rates {
   float second_kernel = 0;  ///< The least that a kernel which adds up partial sums takes.
   /// How much of an idle CU's share of the memory the others can use.
   float spare_use = 1;
+  /// A split into equal parts gives way to stream-K if it cannot occupy this much of the CUs.
+  float least_fill = 0;
   int unit_k = 1;  ///< K is split in multiples of this.
   /// Whether the workgroups of a cluster can add up their sums without a second kernel.
   bool adds_in_cluster = false;
@@ -82,7 +84,8 @@ class Planner {
     const Index most = min(load_.compute_units / rest, units_);
     const Index in_cluster = most_in_cluster(min(most, best_ways(cluster_time_per_way())));
     if (in_cluster > 1) consider(split(rest, in_cluster));
-    if (most > 1) consider(split(rest, min(most, best_ways(second_kernel_time_per_way(rest)))));
+    if (most > 1 && equal_parts_can_fill())
+      consider(split(rest, min(most, best_ways(second_kernel_time_per_way(rest)))));
     if (most < max_cluster) consider(streamed(rest));
     return best;
   }
@@ -96,6 +99,11 @@ class Planner {
   [[nodiscard]] Index best_ways(float cost) const {
     const float ways = __builtin_sqrtf(job_time(units_, load_.compute_units) / cost);
     return max<Index>(static_cast<Index>(min(ways, 1e6F)) + 1, 2);
+  }
+
+  [[nodiscard]] bool equal_parts_can_fill() const {
+    const Index cus = load_.compute_units;
+    return tiles_ > cus || real(cus / tiles_ * tiles_) >= rates_.least_fill * real(cus);
   }
 
   [[nodiscard]] Index most_in_cluster(Index limit) const {

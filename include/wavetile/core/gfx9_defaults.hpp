@@ -57,16 +57,18 @@ constexpr Policy default_policy(int index, Arch arch, const ProblemTraits& trait
   return {.tile = {has_mfma(arch) ? 128 : 64, 64, full_line}, .pipeline = Pipeline::compv3};
 }
 
+/// Memory reaches its full rate only when nearly all CUs load.
+inline constexpr float least_fill = 0.8F;
+
 /// Whether the cost model is to rank a default's tile at all, since its rates are only estimates.
 constexpr bool is_candidate(const Shape& tile, const Extents& each, Index batches,
                             int compute_units) {
   if (tile.m == 16 || tile.n == 16)
     return (tile.m == 16 && each.m <= 32) || (tile.n == 16 && each.n <= 32);
-  // A large tile gives way if it would leave over a fifth of the CUs idle, with too many tiles to
-  // split each in two. Memory reaches its full rate only when nearly all CUs load.
+  // A large tile gives way if it has too few tiles to fill the CUs, and too many to split in two.
   const Index tiles = ceil_div(each.m, tile.m) * ceil_div(each.n, tile.n) * batches;
   return tile.m * tile.n <= 64 * 64 || tiles <= compute_units / 2 ||
-         tiles >= ceil_div(4 * compute_units, 5);
+         static_cast<float>(tiles) >= least_fill * static_cast<float>(compute_units);
 }
 
 /// Multiply-adds of one CU in a nanosecond.
@@ -100,7 +102,8 @@ constexpr Rates rates_of(const Policy& policy, Arch arch, const ProblemTraits& t
           .cu_bandwidth = min(in_flight / latency, 64),
           .l2_bandwidth = l2_bandwidth[static_cast<int>(arch)],
           .own_bandwidth = own_bandwidth[static_cast<int>(arch)],
-          .second_kernel = 3000};
+          .second_kernel = 3000,
+          .least_fill = least_fill};
 }
 
 }  // namespace wavetile::detail::gfx9
