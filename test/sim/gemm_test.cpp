@@ -31,12 +31,12 @@ Policy expect_no_conflicts(const Instance& kernel, Scenario scenario) {
 // The tile wins that covers the problem most closely, with one for each CU. So these reach all.
 TEST_P(DefaultKernels, HaveNoBankConflicts) {
   const auto run = [](Index rows, Index columns, int compute_units) {
-    return expect_no_conflicts(kernel(),
-                               {.m = rows, .n = columns, .k = 512, .simulation = {compute_units}});
+    return expect_no_conflicts(
+        kernel(), {.m = rows, .n = columns, .k = 512, .simulation = {compute_units}, .split_k = 1});
   };
   std::set<int> tile_areas;
   for (const auto [rows, columns, units] :
-       {std::array{256, 128, 1}, {128, 128, 1}, {128, 128, 2}, {64, 64, 1}}) {
+       {std::array{256, 128, 1}, {128, 128, 1}, {128, 128, 2}, {64, 128, 1}, {64, 64, 1}}) {
     const Shape tile = run(rows, columns, units).tile;
     tile_areas.insert(tile.m * tile.n);
   }
