@@ -9,6 +9,7 @@
 #include <wavetile/core/fusion.hpp>
 #include <wavetile/core/groups.hpp>
 #include <wavetile/core/policy.hpp>
+#include <wavetile/core/rule.hpp>  // Directly, to shorten the compiler's trace of a bad policy.
 #include <wavetile/core/scaled_views.hpp>
 #include <wavetile/core/status.hpp>
 #include <wavetile/core/views.hpp>
@@ -38,13 +39,15 @@ template <Policy P, class A, class B, class E, class Op, class... Ds>
 template <Math M = Math::precise, class A, class B, class E>
 [[nodiscard]] Status gemm(const A& a, const B& b, const E& e,
                           const Options& options = {}) noexcept {
-  return gemm<M>(a, b, e, fuse(MultiDAdd{}), options);
+  return detail::dispatch<M>(detail::Run{options}, detail::NoGroups{}, a, b, e, MultiDAdd{},
+                             detail::tuple_of());
 }
 
 template <Policy P, class A, class B, class E>
 [[nodiscard]] Status gemm(const A& a, const B& b, const E& e,
                           const Options& options = {}) noexcept {
-  return gemm<P>(a, b, e, fuse(MultiDAdd{}), options);
+  return detail::dispatch<P>(detail::Run{options}, detail::NoGroups{}, a, b, e, MultiDAdd{},
+                             detail::tuple_of());
 }
 
 /// One GEMM for each of the groups, in one launch. `How` is a Policy or a Math.
