@@ -94,12 +94,12 @@ constexpr Rates rates_of(const Policy& policy, Arch arch, const ProblemTraits& t
   const float rate = multiply_rate(arch, route.wider(), policy.math);
   // Reading LDS grows with the tile's edge.
   const auto work = static_cast<float>(tile.m * tile.n + 32 * (tile.m + tile.n));
-  const auto in_flight = static_cast<float>(staged_steps(policy, arch, route) *
-                                            step_bytes(tile, traits.a.type, traits.b.type));
-  return {.step = work * static_cast<float>(tile.k) / rate,
+  // However little of the tile a problem fills, only so many steps are in flight at once.
+  const float waiting = latency / static_cast<float>(staged_steps(policy, arch, route));
+  return {.step = max(work * static_cast<float>(tile.k) / rate, waiting),
           .tile = static_cast<float>(tile.m * tile.n) / 16,
           .start = 2000,
-          .cu_bandwidth = min(in_flight / latency, 64),
+          .cu_bandwidth = 64,
           .l2_bandwidth = l2_bandwidth[static_cast<int>(arch)],
           .own_bandwidth = own_bandwidth[static_cast<int>(arch)],
           .second_kernel = 3000,
