@@ -162,13 +162,16 @@ class ShuffleEpilogue {
 
  private:
   // Where a run takes several chunks, the first ones, the second ones and so on are kept apart, so
-  // that lanes read neighbours. The XOR spreads the lanes that write the same column of eight rows,
-  // and on gfx950's 64 banks those that read four short rows.
+  // that lanes read neighbours. The twist keeps those parts on different banks, for lanes that read
+  // single elements. The swizzle spreads the lanes that write the same column of eight rows, and on
+  // gfx950's 64 banks those that read four short rows.
   WAVETILE_DEVICE static unsigned offset(unsigned row, unsigned column) {
     constexpr unsigned chunks = strip_columns / per_chunk;
     constexpr unsigned per_run = C::wide_run / per_chunk;
     const unsigned chunk = column / per_chunk;
-    const unsigned apart = chunk % per_run * (chunks / per_run) + chunk / per_run;
+    const unsigned part = chunk % per_run;
+    const unsigned twist = part * power_of_two_in(chunks / per_run, 8) / 8 * (8 / per_run);
+    const unsigned apart = part * (chunks / per_run) + (chunk / per_run ^ twist);
     const unsigned swizzle = (row % 8 + row / 2 % 2 * 8) % power_of_two_in(chunks, 16);
     return (row * chunks + (apart ^ swizzle)) * chunk_bytes + column % per_chunk * bytes_of<float>;
   }
