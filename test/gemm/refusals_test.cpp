@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include <functional>
+#include <vector>
 
 #include "../support/trial.hpp"
 
@@ -86,10 +87,15 @@ TEST_P(Refusal, EOverlapsAFactor) {
 }
 
 TEST_P(Refusal, BadDs) {
+  // In E's own memory a wider D would run on into other operands, and be refused for that.
+  const std::vector<float> untouched(std::size_t{136} * 136, 1.0F);
+  std::vector<float> room = untouched;
   for (std::size_t i = 0; i < kernel().ds.size(); ++i) {
     const std::string name = concat("D", i);
-    expect_refusal(StatusCode::overlap, "E: shares elements with " + name,
-                   [&](Call& call) { call.ds.at(i).data = bytes_of(call.e) + 16; });
+    expect_refusal(StatusCode::overlap, "E: shares elements with " + name, [&](Call& call) {
+      call.e.data = room.data();
+      call.ds.at(i).data = room.data() + 4;
+    });
     if (kernel().ds[i].is_full() || !kernel().is_built_in) {
       expect_refusal(StatusCode::invalid_pointer, name + ": the pointer is null",
                      [&](Call& call) { call.ds.at(i).data = nullptr; });
@@ -100,10 +106,11 @@ TEST_P(Refusal, BadDs) {
     expect_refusal(StatusCode::invalid_leading_dimension, name + ": leading dimension 127",
                    [&](Call& call) { call.ds.at(i).ld = 127; });
     expect_refusal(StatusCode::overlap, "E: shares elements with " + name, [&](Call& call) {
-      call.ds.at(i).data = call.e.data;
+      call.ds.at(i).data = call.e.data = room.data();
       call.ds.at(i).ld = 136;
     });
   }
+  EXPECT_TRUE(room == untouched);
 }
 
 TEST_P(Refusal, BadScalesAndWorkspaces) {

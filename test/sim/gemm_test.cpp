@@ -113,7 +113,7 @@ TEST_P(ExplicitKernels, TakeOneBarrierForEachKStepOrTwoWithOneBuffer) {
   const auto barriers = [&](Index steps) {
     return counters_of(kernel(), {tile.m, tile.n, steps * tile.k}).barriers;
   };
-  const Pipeline pipeline = kernel().policy.value_or(Policy{}).pipeline;
+  const Pipeline pipeline = Trial(kernel(), {1, 1, 1}).info().policy.pipeline;
   const bool has_one_buffer = pipeline == Pipeline::compv3 || pipeline == Pipeline::mem;
   EXPECT_EQ(barriers(18) - barriers(2), has_one_buffer ? 32U : 16U);
 }
