@@ -13,12 +13,12 @@ namespace wavetile::detail::gfx9 {
 /// that on several instructions. That permutes K, but in the same way for A and B.
 template <class C>
 struct Slicing {
-  static constexpr int groups = wave_size / C::block;
+  static constexpr int lane_groups = wave_size / C::block;
   static constexpr int instruction_k = gfx9::instruction_k(C::arch, C::route, C::policy);
-  static constexpr bool is_f8f6f4 = instruction_k == groups * deep_lane_k;
+  static constexpr bool is_f8f6f4 = instruction_k == lane_groups * deep_lane_k;
   static constexpr int longest_read =
-      power_of_two_in(C::share_k / groups, per_chunk(C::route.wider()));
-  static constexpr int slice_k = max(C::warp_tile.k, groups* longest_read);
+      power_of_two_in(C::share_k / lane_groups, per_chunk(C::route.wider()));
+  static constexpr int slice_k = max(C::warp_tile.k, lane_groups* longest_read);
   static constexpr int instructions = slice_k / instruction_k;
 };
 
@@ -30,8 +30,8 @@ class MatrixFragment {
   static constexpr int bits = bits_of<typename Side::Held>;
   static constexpr int read_k = S::is_f8f6f4 ? Tile::per_chunk : S::longest_read;
   static constexpr int read_words = read_k * bits / 32;
-  static constexpr int reads = S::slice_k / S::groups / read_k;
-  static constexpr int operand_words = S::instruction_k / S::groups * bits / 32;
+  static constexpr int reads = S::slice_k / S::lane_groups / read_k;
+  static constexpr int operand_words = S::instruction_k / S::lane_groups * bits / 32;
   /// The instruction takes a whole MX block of fp6 from one lane, but fp8 in two halves apart.
   static constexpr int adjacent_reads = bits == 6 ? 2 : 1;
   static constexpr bool has_scales = Side::scale_use == ScaleUse::instruction;
@@ -48,7 +48,7 @@ class MatrixFragment {
     for (int i = 0; i < reads; ++i) {
       const unsigned k =
           slice * S::slice_k +
-          (i / adjacent_reads * adjacent_reads * S::groups + i % adjacent_reads) * read_k;
+          (i / adjacent_reads * adjacent_reads * S::lane_groups + i % adjacent_reads) * read_k;
       WAVETILE_UNROLL
       for (int plane = 0; plane < Tile::planes; ++plane) {
         words_[plane][i] = Tile::template read<read_words>(
@@ -169,12 +169,12 @@ class MatrixWarpTile {
       WAVETILE_UNROLL
       for (int i = 0; i < piece_products; ++i) {
         const PiecePair pieces = piece_product(i);
-        sums = mfma_bf16<C::block, S::instruction_k / S::groups / 2>(
+        sums = mfma_bf16<C::block, S::instruction_k / S::lane_groups / 2>(
             b.operand(index, pieces.b), a.operand(index, pieces.a), sums);
       }
       return sums;
     } else {
-      constexpr int words = S::instruction_k / S::groups * bits_of<TA> / 32;
+      constexpr int words = S::instruction_k / S::lane_groups * bits_of<TA> / 32;
       return mfma<TB, TA, C::block, words>(b.operand(index), a.operand(index), sums);
     }
   }
