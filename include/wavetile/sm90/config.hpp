@@ -46,6 +46,7 @@ struct Config {
   static constexpr bool widens_a = bits_of<typename A::Element> < bits_of<typename B::Element>;
   static constexpr bool folds_a_scales =
       route_to(B::traits.type, A::scaling).scales == ScaleUse::folded;
+  static constexpr bool has_full_d = Problem::traits.full_d_bytes > 0;
   static constexpr bool has_d_slabs = Problem::traits.full_d_bytes + Problem::traits.vector_ds > 0;
   static constexpr bool ping_pong = is_ping_pong(policy, Problem::traits);
   static constexpr int consumer_m = consumer_tile(policy, Problem::traits).m;

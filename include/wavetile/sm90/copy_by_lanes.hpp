@@ -101,10 +101,10 @@ WAVETILE_DEVICE void load_elements(Tile& tile, const Patch& patch) {
   }
 }
 
-/// Called by `Lanes` lanes, which must then each arrive on `full`; that phase also waits for their
-/// copies. As with TMA, what lies outside the patch becomes zero.
+/// Called by `Lanes` lanes, which must then each arrive twice: at once, and after their copies.
+/// As with TMA, what lies outside the patch becomes zero.
 template <int Lanes, class Tile>
-WAVETILE_DEVICE void start_load_by_lanes(Tile& tile, const Patch& patch, const Barrier& full) {
+WAVETILE_DEVICE void start_load_by_lanes(Tile& tile, const Patch& patch) {
   const auto low_bits = static_cast<unsigned>(reinterpret_cast<std::uintptr_t>(patch.first) |
                                               patch.pitch | patch.line_bytes);
   if (low_bits % 16 == 0) {
@@ -116,7 +116,6 @@ WAVETILE_DEVICE void start_load_by_lanes(Tile& tile, const Patch& patch, const B
   } else {
     load_elements<Tile, Lanes>(tile, patch);
   }
-  asm volatile("cp.async.mbarrier.arrive.shared::cta.b64 [%0];" ::"r"(full.address()) : "memory");
 }
 
 /// Called by a whole warp, after its lanes have written the tile. Stores what lies in both spans.

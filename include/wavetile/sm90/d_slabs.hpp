@@ -30,8 +30,8 @@ struct MatrixSlab {
                            const Barrier& full, float /*absent*/) {
     const Corner corner = matrix.corner(batch, at.row, at.column, is_row_major);
     if (!matrix.has_map()) {
-      start_load_by_lanes<warp_size>(
-          tile, patch_of<Tile>(matrix, corner, matrix.lines, matrix.length), full);
+      start_load_by_lanes<warp_size>(tile,
+                                     patch_of<Tile>(matrix, corner, matrix.lines, matrix.length));
     } else if (elect_one()) {
       start_tma_load(tile, matrix, corner, full);
     }
@@ -147,6 +147,7 @@ WAVETILE_DEVICE void feed(DSlabs<C>& slabs, Ring<C::d_slots>& ring,
                              D::template absent<Op>);
         }
       });
+      if constexpr (C::has_full_d) full.arrive_after_copies();
       full.arrive_expecting(lane_id() == 0 ? bytes : 0);
     }
   };

@@ -20,7 +20,7 @@ struct SharedMemory {
   typename WarpTile<C>::WarpMemory warp_memory[consumer_count][warps_per_group];
   StageBarriers<C> stage_barriers;
   Ring<C::d_slots> d_rings[consumer_count];
-  Barrier shares_arrived[consumer_count * warps_per_group];
+  ClusterBarriers<C> cluster_barriers;
 };
 
 template <class C, class Op>
@@ -51,9 +51,8 @@ WAVETILE_DEVICE void run_consumer(SharedMemory<C>& shared, const ParametersOf<C>
     typename C::Accumulators sums{};
     main_loop.multiply(sums, work, part);
     if (schedule.adds_in_cluster()) {
-      const int index = consumer * warps_per_group + warp;
-      const ClusterAdder<C> adder(&shared.stages, shared.shares_arrived[index],
-                                  parameters.grid.sharers_of_k, index);
+      const ClusterAdder<C> adder(&shared.stages, shared.cluster_barriers,
+                                  parameters.grid.sharers_of_k, consumer * warps_per_group + warp);
       if (!adder.add(sums, part.row + warp * rows_per_warp < work.rows.end)) {
         epilogue.discard_ds();
         return;
@@ -83,13 +82,14 @@ WAVETILE_DEVICE void run_block(const ParametersOf<C>& parameters, const Op& op) 
     prefetch_map(parameters.a);
     prefetch_map(parameters.b);
     prefetch_map(parameters.e);
-    for (auto& ring : shared.d_rings) ring.init(warp_size, warps_per_group * warp_size);
-    for (Barrier& barrier : shared.shares_arrived) barrier.init(1);
+    for (auto& ring : shared.d_rings) {
+      ring.init((C::has_full_d ? 2 : 1) * warp_size, warps_per_group * warp_size);
+    }
+    if (schedule.adds_in_cluster()) shared.cluster_barriers.init(parameters.grid.sharers_of_k);
     fence_barrier_init();
   }
-  if (is_paired) {
-    arrive_in_cluster<true>();
-    wait_for_cluster();
+  if (is_paired || schedule.adds_in_cluster()) {
+    sync_cluster<true>();
   } else {
     __syncthreads();
   }
@@ -97,10 +97,6 @@ WAVETILE_DEVICE void run_block(const ParametersOf<C>& parameters, const Op& op) 
   // The small blocks that add up partial sums would all crowd onto the first few SMs to finish.
   if (parameters.partial_sums.data == nullptr) runtime::let_next_kernel_start();
 
-  // Warps with no sums to add must not hold up the cluster's barrier.
-  const bool looks_on = schedule.adds_in_cluster() &&
-                        (warp < warps_per_group || (C::ping_pong && warp >= 2 * warps_per_group));
-  if (looks_on) arrive_in_cluster<false>();
   if (warp < warps_per_group) {
     shrink_registers_to<40>();
     run_producer<C, Op>(shared, parameters, schedule, warp);
@@ -109,14 +105,9 @@ WAVETILE_DEVICE void run_block(const ParametersOf<C>& parameters, const Op& op) 
     run_consumer(shared, parameters, op, schedule, warp / warps_per_group - 1,
                  warp % warps_per_group);
   }
-  // A warp that left without this would be counted twice.
-  if (looks_on) wait_for_cluster();
 
   // A block must not leave while its partner may still arrive on its barriers.
-  if (is_paired) {
-    arrive_in_cluster<false>();
-    wait_for_cluster();
-  }
+  if (is_paired) sync_cluster<false>();
 }
 
 // The functor is a parameter of its own, and the last: nvcc gives lambdas another size on the host.

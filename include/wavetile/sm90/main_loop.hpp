@@ -22,11 +22,11 @@ struct StageBarriers {
   Barrier turn[consumer_count];
 
   WAVETILE_DEVICE void init(const GlobalMatrix& a, const GlobalMatrix& b, Cluster cluster) {
-    const int loading_lanes =
-        (a.has_map() ? 1 : C::loading_lanes) + (b.has_map() ? 1 : C::loading_lanes);
+    const int arrivals =
+        (a.has_map() ? 1 : 2 * C::loading_lanes) + (b.has_map() ? 1 : 2 * C::loading_lanes);
     constexpr int reading_warps = warps_per_group * (C::ping_pong ? 1 : consumer_count);
     // Loads of B land in every block of the cluster, so a stage is free only when all are done.
-    ring.init(loading_lanes, reading_warps * WarpTile<C>::releasing_lanes * cluster.size);
+    ring.init(arrivals, reading_warps * WarpTile<C>::releasing_lanes * cluster.size);
     for (Barrier& barrier : turn) barrier.init(warps_per_group);
   }
 };
@@ -74,7 +74,8 @@ WAVETILE_DEVICE void produce(Tile (&tiles)[C::stages], Ring<C::stages>& ring,
       const Patch patch =
           patch_of<Tile>(matrix, corner, ends_early && !is_k_major ? end : matrix.lines,
                          ends_early && is_k_major ? end : matrix.length);
-      start_load_by_lanes<C::loading_lanes>(tiles[slot], patch, ring.full[slot]);
+      start_load_by_lanes<C::loading_lanes>(tiles[slot], patch);
+      ring.full[slot].arrive_after_copies();
       ring.full[slot].arrive();
     });
   } else if (is_first_warp && elect_one()) {

@@ -28,6 +28,18 @@ WAVETILE_DEVICE void store_partial_sums(const typename C::Accumulators& sums,
   }
 }
 
+template <class C>
+struct ClusterBarriers {
+  /// No block of the cluster still reads its ring.
+  Barrier rings_free;
+  Barrier shares_arrived[consumer_count * warps_per_group];
+
+  WAVETILE_DEVICE void init(int blocks) {
+    rings_free.init(blocks * warps_per_group * (C::ping_pong ? 1 : consumer_count));
+    for (Barrier& barrier : shares_arrived) barrier.init(1);
+  }
+};
+
 /// The blocks of a cluster hold the shares of one tile. Each warp's part of it is finished by one
 /// of them, which adds to its own share those of the others, in the order of K.
 template <class C>
@@ -38,18 +50,20 @@ class ClusterAdder {
 
  public:
   /// `memory` is the ring's, which has served its only tile. `warp` counts those of both consumers.
-  WAVETILE_DEVICE ClusterAdder(void* memory, Barrier& arrived, int blocks, int warp)
+  WAVETILE_DEVICE ClusterAdder(void* memory, ClusterBarriers<C>& barriers, int blocks, int warp)
       : inbox_(static_cast<unsigned char*>(memory) + warp / blocks * (blocks - 1) * share_bytes +
                lane_id() * bytes_of<float4>),
-        arrived_(arrived),
+        rings_free_(barriers.rings_free),
+        arrived_(barriers.shares_arrived[warp]),
         blocks_(blocks),
         owner_(warp % blocks) {}
 
   /// Returns whether `sums` have become the totals.
   WAVETILE_DEVICE bool add(typename C::Accumulators& sums, bool is_needed) const {
-    // Past this barrier, no block still reads its ring.
-    arrive_in_cluster<false>();
-    wait_for_cluster();
+    __syncwarp();
+    if (lane_id() < blocks_) rings_free_.arrive_in(lane_id());
+    // Every warp waits, since its block must not leave while others may still arrive here.
+    rings_free_.wait(0);
     if (!is_needed) return false;
     const int rank = rank_in_cluster();
     if (rank == owner_) {
@@ -97,6 +111,7 @@ class ClusterAdder {
   }
 
   unsigned char* inbox_;
+  Barrier& rings_free_;
   Barrier& arrived_;
   int blocks_;
   int owner_;

@@ -35,20 +35,16 @@ WAVETILE_DEVICE void fence_barrier_init() {
   asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
 }
 
-/// Every thread of the cluster arrives, and waits before it arrives again. Only one that
-/// `Publishes` lets the others see what it wrote, which costs a fence.
+/// A barrier for every thread of the cluster. Only one that `Publishes` lets the others see what it
+/// wrote, which costs a fence.
 template <bool Publishes>
-WAVETILE_DEVICE void arrive_in_cluster() {
+WAVETILE_DEVICE void sync_cluster() {
   __syncwarp();
   if constexpr (Publishes) {
     asm volatile("barrier.cluster.arrive.aligned;" ::: "memory");
   } else {
     asm volatile("barrier.cluster.arrive.relaxed.aligned;" ::: "memory");
   }
-}
-
-WAVETILE_DEVICE void wait_for_cluster() {
-  __syncwarp();
   asm volatile("barrier.cluster.wait.aligned;" ::: "memory");
 }
 
@@ -94,6 +90,12 @@ class Barrier {
   WAVETILE_DEVICE void arrive_expecting(int bytes) {
     asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address()),
                  "r"(bytes)
+                 : "memory");
+  }
+
+  /// Arrives once this lane's `cp.async` copies have landed.
+  WAVETILE_DEVICE void arrive_after_copies() {
+    asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(address())
                  : "memory");
   }
 
