@@ -3,6 +3,7 @@
 
 #include <wavetile/core/cost_model.hpp>
 #include <wavetile/dispatch/choices.hpp>
+#include <wavetile/dispatch/recent_choices.hpp>
 #include <wavetile/runtime/api.hpp>
 
 #if WAVETILE_CUDA
@@ -64,11 +65,19 @@ struct PickDefault {
     const Workload load = workload_of(problem, device);
     const KernelFacts* const facts[] = {
         &backend::facts_of<Default<Numbers, Mode>>(problem, device)...};
-    const Plan plans[] = {plan_of(*facts[Numbers], load, split_k)...};
-    int best = 0;
-    ((best = plans[Numbers].time < plans[best].time ? Numbers : best), ...);
+    const Question question{{facts[Numbers]...}, load.extents.m, load.extents.n,     load.extents.k,
+                            load.batches,        device.ordinal, load.compute_units, split_k,
+                            load.shares_a,       load.shares_b};
+    RecentChoice& recent = recent_choice(question);
+    if (recent.question != question) {
+      const Plan plans[] = {plan_of(*facts[Numbers], load, split_k)...};
+      int best = 0;
+      ((best = plans[Numbers].time < plans[best].time ? Numbers : best), ...);
+      recent = {question, best, plans[best]};
+    }
+    const int best = recent.kernel;
     Status status;
-    ((best == Numbers ? void(status = use(Default<Numbers, Mode>{}, *facts[best], plans[best]))
+    ((best == Numbers ? void(status = use(Default<Numbers, Mode>{}, *facts[best], recent.plan))
                       : void()),
      ...);
     return status;

@@ -1,0 +1,44 @@
+// Ranking the kernels takes a third as long as a launch, and programs repeat their sizes.
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <wavetile/core/cost_model.hpp>
+#include <wavetile/core/resolve.hpp>
+
+namespace wavetile::detail {
+
+/// All that the cost model's answer depends on.
+struct Question {
+  const KernelFacts* kernels[8]{};
+  Index m = 0;
+  Index n = 0;
+  Index k = 0;
+  Index batches = 0;
+  int device = 0;
+  int compute_units = 0;
+  int split_k = 0;
+  bool shares_a = false;
+  bool shares_b = false;
+
+  bool operator==(const Question&) const = default;
+};
+
+struct RecentChoice {
+  Question question{};
+  int kernel = 0;
+  Plan plan{};
+};
+
+/// The place where this thread keeps the answer, or else an older one.
+inline RecentChoice& recent_choice(const Question& question) {
+  constexpr int place_bits = 6;
+  thread_local Array<RecentChoice, 1 << place_bits> recent{};
+  auto hash = reinterpret_cast<std::uint64_t>(question.kernels[0]);
+  for (const Index extent : {question.m, question.n, question.k}) {
+    hash = (hash + static_cast<std::uint64_t>(extent)) * 0x9e3779b97f4a7c15;
+  }
+  return recent[static_cast<int>(hash >> (64 - place_bits))];
+}
+
+}  // namespace wavetile::detail
