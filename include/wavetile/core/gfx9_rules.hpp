@@ -147,6 +147,7 @@ constexpr int wave_grid_cost(const Policy& policy, Arch arch) {
 constexpr Shape automatic_warps(const Policy& given, Arch arch) {
   Policy best = given;
   best.warps = {max(given.warps.m, 1), max(given.warps.n, 1), max(given.warps.k, 1)};
+  if (given.warps.m > 0 && given.warps.n > 0) return best.warps;
   for (int m = 1; m <= max_waves; ++m) {
     for (int n = 1; m * n <= max_waves; ++n) {
       Policy candidate = best;

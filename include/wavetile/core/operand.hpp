@@ -41,10 +41,17 @@ struct BlockScales {
   Index batch_stride = 0;
 };
 
+constexpr bool can_multiply(ElementType a, ElementType b) {
+  if (a == ElementType::e8m0 || b == ElementType::e8m0) return false;
+  return a == b || (min(bit_width(a), bit_width(b)) <= 8 && max(bit_width(a), bit_width(b)) <= 16);
+}
+
 struct OperandTraits {
   ElementType type = ElementType::fp16;
   Major major = Major::k;
   Scaling scaling = Scaling::none;
+
+  constexpr bool operator==(const OperandTraits&) const = default;
 };
 
 template <class T, Major M, Scaling S = Scaling::none>

@@ -94,6 +94,8 @@ struct ProblemTraits {
   int full_d_bytes = 0;  ///< Of one element of each full D, summed.
   int vector_ds = 0;
   int scalar_ds = 0;
+
+  constexpr bool operator==(const ProblemTraits&) const = default;
 };
 
 constexpr ProblemTraits transposed(ProblemTraits traits) {

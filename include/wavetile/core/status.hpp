@@ -24,6 +24,9 @@ enum class StatusCode : std::uint8_t {
   workspace_too_small,  ///< The caller's workspace is smaller than `workspace_size` says.
   invalid_batch,   ///< Counts of a batch or of groups are negative or disagree, or a stride is.
   invalid_option,  ///< A field of `Options` has no meaning for this call.
+  no_instance,     ///< A registry has no instance with the call's types, layouts and fusion.
+  file_error,      ///< A file cannot be read or written.
+  invalid_file,    ///< What a file holds is wrong.
 };
 
 /// The outcome of a call. A refused call has launched nothing.

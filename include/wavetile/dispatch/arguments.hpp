@@ -32,11 +32,6 @@ constexpr bool is_d() {
   return false;
 }
 
-constexpr bool can_multiply(ElementType a, ElementType b) {
-  if (a == ElementType::e8m0 || b == ElementType::e8m0) return false;
-  return a == b || (min(bit_width(a), bit_width(b)) <= 8 && max(bit_width(a), bit_width(b)) <= 16);
-}
-
 constexpr bool suits_epilogue(ElementType type) { return !is_narrow(type) || is_fp8(type); }
 
 /// Whether the scales of an operand, seen as rows by K, change along K only in whole blocks.

@@ -56,6 +56,7 @@ Status with_plan(const Problem& problem, int split_k, Use use) {
 /// What `gemm` does with a problem.
 struct Run {
   static constexpr bool touches_memory = true;
+  static constexpr bool splits_policies = false;
 
   const Options& options;
 
@@ -79,9 +80,11 @@ struct Run {
 /// What `kernel_info` does with one.
 struct Describe {
   static constexpr bool touches_memory = false;
+  static constexpr bool splits_policies = false;
 
   const Options& options;
   KernelInfo& info;
+  float* modelled_time = nullptr;
 
   template <class Picker, class Problem, class Op>
   [[nodiscard]] Status go(const Problem& problem, const Op& /*op*/) const {
@@ -94,6 +97,7 @@ struct Describe {
           info.split_tiles = split.tiles;
           info.workgroups = Index{plan.order.workers} * plan.workgroups_per_worker;
           info.workspace_bytes = plan.workspace_bytes;
+          if (modelled_time != nullptr) *modelled_time = plan.time;
           return Status{};
         });
   }
@@ -104,7 +108,7 @@ template <auto How, class Action, Axis GroupAxis, class A, class B, class E, cla
 Status dispatch_fixed(const Action& action, const Groups<GroupAxis>& groups, const A& a, const B& b,
                       const E& e, const Op& op, const Ds&... ds) {
   if constexpr (require_arguments<GroupAxis, A, B, E, Op, Ds...>()) {
-    Status status = Action::touches_memory
+    Status status = action.touches_memory
                         ? check_call(groups, a, b, e, action.options.workspace, op, ds...)
                         : check_geometry(any_view(values_of(a)), any_view(values_of(b)),
                                          any_view(values_of(e)), groups.sizes);
@@ -118,7 +122,7 @@ Status dispatch_fixed(const Action& action, const Groups<GroupAxis>& groups, con
       constexpr Rule broken = rule_broken_everywhere(How, layout, decltype(problem)::traits);
       static_cast<void>(RequireValidPolicy<broken>{});
       if constexpr (broken == Rule::none) {
-        return action.template go<PickExplicit<How, layout>>(problem, op);
+        return action.template go<PickExplicit<How, layout, Action::splits_policies>>(problem, op);
       }
     }
   }

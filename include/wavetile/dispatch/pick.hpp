@@ -84,11 +84,13 @@ struct PickDefault {
   }
 };
 
-template <Policy P, Layout ELayout>
+/// Unless it `MaySplit`, K is split only where the call asks for that.
+template <Policy P, Layout ELayout, bool MaySplit>
 struct PickExplicit {
   template <class Problem, class Use>
   static Status pick(const Problem& problem, const Device& device, int split_k, Use use) {
-    return pick_one<Explicit<P, ELayout>>(problem, device, split_k == 0 ? 1 : split_k, use);
+    return pick_one<Explicit<P, ELayout>>(problem, device, split_k == 0 && !MaySplit ? 1 : split_k,
+                                          use);
   }
 };
 

@@ -7,6 +7,12 @@
 
 namespace wavetile::detail {
 
+inline Status check_workspace(std::size_t needed, const Workspace& given) {
+  if (given.pointer == nullptr || given.bytes >= needed) return {};
+  return failure(StatusCode::workspace_too_small, "workspace: its ", given.bytes,
+                 " bytes are fewer than the ", needed, " that this problem needs");
+}
+
 /// One call's workspace: the caller's, or else memory that is allocated and freed in stream order.
 class WorkspaceLease {
  public:
@@ -27,9 +33,7 @@ class WorkspaceLease {
       return status;
     }
     pointer_ = given.pointer;
-    if (given.bytes >= bytes) return {};
-    return failure(StatusCode::workspace_too_small, "workspace: its ", given.bytes,
-                   " bytes are fewer than the ", bytes, " that this problem needs");
+    return check_workspace(bytes, given);
   }
 
   [[nodiscard]] void* pointer() const { return pointer_; }

@@ -125,21 +125,16 @@ inline void count_clusters(Device& device) {
 }
 
 inline Status query_device(int ordinal, Device& device) {
-  int major = 0;
-  int minor = 0;
-  Error error = cudaSuccess;
-  const auto read = [&](int& value, cudaDeviceAttr attribute) {
-    if (error == cudaSuccess) error = cudaDeviceGetAttribute(&value, attribute, ordinal);
-  };
-  device = {.arch = Arch::sm90, .ordinal = ordinal};
-  read(major, cudaDevAttrComputeCapabilityMajor);
-  read(minor, cudaDevAttrComputeCapabilityMinor);
-  read(device.compute_units, cudaDevAttrMultiProcessorCount);
-  if (error != cudaSuccess) return status_of(error, "device");
-  if (major != 9 || minor != 0) {
-    return failure(StatusCode::unsupported_device, "device: compute capability ", major, ".", minor,
-                   " is not Hopper's 9.0");
+  cudaDeviceProp properties{};
+  if (const Error error = cudaGetDeviceProperties(&properties, ordinal); error != cudaSuccess) {
+    return status_of(error, "device");
   }
+  if (properties.major != 9 || properties.minor != 0) {
+    return failure(StatusCode::unsupported_device, "device: compute capability ", properties.major,
+                   ".", properties.minor, " is not Hopper's 9.0");
+  }
+  device = {Arch::sm90, ordinal, properties.multiProcessorCount};
+  device.set_name(properties.name);
   count_clusters(device);
   return {};
 }

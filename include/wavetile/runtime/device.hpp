@@ -15,6 +15,12 @@ struct Device {
   int compute_units = 0;
   /// For each size of cluster, how many fit at once if each workgroup takes a whole CU.
   Array<int, max_cluster + 1> clusters{};
+  Array<char, 104> name{};
+
+  void set_name(const char* text) {
+    for (int i = 0; i + 1 < static_cast<int>(sizeof name) && text[i] != '\0'; ++i)
+      name[i] = text[i];
+  }
 };
 
 }  // namespace wavetile::detail

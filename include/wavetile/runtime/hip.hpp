@@ -51,15 +51,17 @@ inline Error copy_to_host(void* to, const void* from, std::size_t bytes) {
   return hipMemcpy(to, from, bytes, hipMemcpyDeviceToHost);
 }
 
-inline Status query_arch(int ordinal, Arch& arch) {
+inline Status query_device(int ordinal, Device& device) {
   hipDeviceProp_t properties{};
   if (const Error error = hipGetDeviceProperties(&properties, ordinal); error != hipSuccess) {
     return status_of(error, "device");
   }
+  device = {.ordinal = ordinal};
+  device.set_name(properties.name);
   const char* name = properties.gcnArchName;
   for (int index = 0; index < gfx9_arch_count; ++index) {
-    arch = static_cast<Arch>(index);
-    if (mentions(name, arch)) return {};
+    device.arch = static_cast<Arch>(index);
+    if (mentions(name, device.arch)) return {};
   }
   return failure(StatusCode::unsupported_device, "device: ", name,
                  " is not one of gfx906, gfx908, gfx90a, gfx942 and gfx950");
@@ -71,22 +73,18 @@ inline Status current_device(Device& device) {
   Error error = hipGetDeviceCount(&count);
   if (error == hipSuccess && count == 0) error = hipErrorNoDevice;
   if (error == hipSuccess) error = hipGetDevice(&ordinal);
-  if (error == hipSuccess) {
-    error = hipDeviceGetAttribute(&device.compute_units, hipDeviceAttributeMultiprocessorCount,
-                                  ordinal);
-  }
   if (error != hipSuccess) return status_of(error, "device");
 
-  // Reading all of a device's properties is slow, and its architecture never changes.
-  thread_local int known_ordinal = -1;
-  thread_local Arch known_arch{};
-  if (ordinal != known_ordinal) {
-    known_ordinal = -1;
-    if (Status status = query_arch(ordinal, known_arch); !status.ok()) return status;
-    known_ordinal = ordinal;
+  // Reading all of a device's properties is slow, and its name and architecture never change.
+  thread_local Device known{.ordinal = -1};
+  if (ordinal != known.ordinal) {
+    if (Status status = query_device(ordinal, device); !status.ok()) return status;
+    known = device;
   }
-  device.arch = known_arch;
-  return {};
+  device = known;
+  return status_of(
+      hipDeviceGetAttribute(&device.compute_units, hipDeviceAttributeMultiprocessorCount, ordinal),
+      "device");
 }
 
 /// How many workgroups of `kernel` one CU holds at once.

@@ -21,6 +21,7 @@ enum [[nodiscard]] hipError_t {
   hipErrorNoDevice = 100,
   hipErrorNoBinaryForGpu = 209,
   hipErrorLaunchFailure = 719,
+  hipErrorNotSupported = 801,
 };
 
 enum hipMemcpyKind {
@@ -77,6 +78,7 @@ inline const char* hipGetErrorString(hipError_t error) {
     case hipErrorOutOfMemory: return "out of memory";
     case hipErrorNoDevice: return "no ROCm-capable device is detected";
     case hipErrorLaunchFailure: return wavetile::sim::detail::last_fault.c_str();
+    case hipErrorNotSupported: return "the simulator has no clock and no graphs";
     default: return "invalid argument";
   }
 }
@@ -161,6 +163,12 @@ inline hipError_t hipMemsetAsync(void* to, int byte, std::size_t bytes,
 inline hipError_t hipStreamCreate(hipStream_t* stream) {
   *stream = new ihipStream_t;
   return hipSuccess;
+}
+
+inline constexpr unsigned hipStreamNonBlocking = 1;
+
+inline hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned /*flags*/) {
+  return hipStreamCreate(stream);
 }
 
 inline hipError_t hipStreamDestroy(hipStream_t stream) {

@@ -20,6 +20,7 @@
 #endif
 
 #include <wavetile/sim/builtins.hpp>
+#include <wavetile/sim/graphs.hpp>
 #include <wavetile/sim/language.hpp>
 #include <wavetile/sim/primitives.hpp>
 #include <wavetile/sim/runtime.hpp>

@@ -1,0 +1,140 @@
+// `instance<"name">()` compiles the kernel that the name spells out.
+#pragma once
+
+#include <wavetile/gemm.hpp>
+
+#ifdef WAVETILE_USABLE
+
+#include <wavetile/registry/instance.hpp>
+
+namespace wavetile {
+namespace detail {
+
+template <int Size>
+struct Literal {
+  char letters[Size]{};
+
+  constexpr Literal(const char (&text)[Size]) {
+    for (int i = 0; i < Size; ++i) letters[i] = text[i];
+  }
+};
+
+template <class T, Layout L>
+MatrixView<T, L> typed_matrix(const AnyView& view) {
+  return {static_cast<T*>(const_cast<void*>(view.data)), view.rows, view.columns, view.ld,
+          view.batch};
+}
+
+template <class T, Broadcast B>
+BroadcastView<const T, B> typed_broadcast(const AnyView& view) {
+  return {static_cast<const T*>(view.data), view.batch};
+}
+
+/// A, or with `IsB` B.
+template <ElementType Element, Scales S, Layout L, bool IsB>
+auto typed_input(const AnyScaled& input) {
+  const auto values = typed_matrix<const ElementOf<Element>, L>(input.values);
+  constexpr InputType type{Element, S};
+  if constexpr (type.scaling() != Scaling::none) {
+    // Both layouts of the scales share one kernel.
+    const AnyView& grid = input.blocks;
+    const auto scales = batched(matrix<const ScaleOf<type.scaling()>>(
+                                    grid.data, grid.rows, grid.columns, grid.ld, grid.layout),
+                                grid.batch.count, grid.batch.stride);
+    constexpr int across = S == Scales::square_blocks ? float_block : 1;
+    if constexpr (S == Scales::mx) {
+      return mx(values, scales);
+    } else {
+      return block_scaled<(IsB ? float_block : across), (IsB ? across : float_block)>(values,
+                                                                                      scales);
+    }
+  } else if constexpr (S == Scales::lines) {
+    constexpr Broadcast lines = IsB ? Broadcast::per_column : Broadcast::per_row;
+    return scaled(values, typed_broadcast<float, lines>(input.factors));
+  } else if constexpr (type.has_scalar()) {
+    return scaled(values, typed_broadcast<float, Broadcast::scalar>(input.factors));
+  } else {
+    return values;
+  }
+}
+
+template <class T, DKind Kind>
+auto typed_d(const AnyView& d) {
+  if constexpr (is_full(Kind)) {
+    return typed_matrix<const T, Kind == DKind::row_major ? Layout::row_major : Layout::col_major>(
+        d);
+  } else {
+    return typed_broadcast<T, Kind == DKind::per_row      ? Broadcast::per_row
+                              : Kind == DKind::per_column ? Broadcast::per_column
+                                                          : Broadcast::scalar>(d);
+  }
+}
+
+/// What an Instance does with a problem.
+template <class Spec>
+struct Serving {
+  static constexpr bool splits_policies = true;
+
+  const Options& options;
+  bool touches_memory;
+  Answer* answer;
+
+  template <class Picker, class Problem, class Op>
+  [[nodiscard]] Status go(const Problem& problem, const Op& op) const {
+    static_assert(Problem::traits == traits_of(Spec::value.signature));
+    if (answer == nullptr) return Run{options}.go<Picker>(problem, op);
+    return Describe{options, answer->info, &answer->time}.go<Picker>(problem, op);
+  }
+};
+
+template <class Spec, int... Is>
+Status serve_with_ds(const Arguments& arguments, const Serving<Spec>& serving,
+                     std::integer_sequence<int, Is...> /*ds*/) {
+  constexpr Signature signature = Spec::value.signature;
+  constexpr Types types = signature.types;
+  using E = ElementOf<types.e>;
+  const auto a =
+      typed_input<types.a.element, types.a.scales, signature.layouts.a, false>(arguments.a);
+  const auto b =
+      typed_input<types.b.element, types.b.scales, signature.layouts.b, true>(arguments.b);
+  const auto e = typed_matrix<E, signature.layouts.e>(arguments.e);
+  const auto ds = tuple_of(typed_d<E, signature.ds.kinds[Is]>(arguments.ds[Is])...);
+  FunctorOf<signature.functor> op{};
+  if constexpr (signature.functor == Functor::linear) op = arguments.linear;
+  if constexpr (Spec::value.is_default) {
+    return dispatch<signature.math>(serving, NoGroups{}, a, b, e, op, ds);
+  } else {
+    return dispatch<Spec::policy>(serving, NoGroups{}, a, b, e, op, ds);
+  }
+}
+
+template <class Spec>
+Status serve(const Arguments& arguments, const Options& options, Purpose purpose, Answer* answer) {
+  return serve_with_ds(arguments, Serving<Spec>{options, purpose != Purpose::describe, answer},
+                       Indices<Spec::value.signature.ds.count>{});
+}
+
+template <Literal Name>
+struct Spelled {
+  static constexpr ReadName name = read_name(Name.letters);
+  static constexpr InstanceSpec value = name.spec;
+  static constexpr Policy policy = value.policy;
+};
+
+}  // namespace detail
+
+template <detail::Literal Name>
+Instance instance() {
+  using Spec = detail::Spelled<Name>;
+  constexpr bool is_name = Spec::name.fault == nullptr;
+  static_assert(is_name,
+                "wavetile: this is no instance's name, such as gemm_fp16_rcr_default or those that "
+                "`wavetile-explorer list` prints");
+  detail::Serve serve = nullptr;
+  if constexpr (is_name) serve = &detail::serve<Spec>;
+  return detail::InstanceAccess::make(Spec::value, serve);
+}
+
+}  // namespace wavetile
+
+#endif

@@ -1,0 +1,163 @@
+// The arguments of `gemm` with their types erased, for kernels that are picked at run time.
+#pragma once
+
+#include <type_traits>
+#include <wavetile/core/any_view.hpp>
+#include <wavetile/core/fusion.hpp>
+#include <wavetile/dispatch/options.hpp>
+#include <wavetile/registry/signature.hpp>
+
+namespace wavetile {
+namespace detail {
+
+/// In the order of `Functor`.
+using Functors = Tuple<MultiDAdd, MultiDMultiply, Relu, Gelu, FastGelu, Linear>;
+
+template <Functor F>
+using FunctorOf = std::remove_cvref_t<decltype(get<static_cast<int>(F)>(Functors{}))>;
+
+template <class Op, int I>
+constexpr Functor functor_of(const TupleItem<I, Op>& /*functors*/) {
+  return static_cast<Functor>(I);
+}
+
+struct Arguments {
+  Signature signature{};
+  AnyScaled a{};
+  AnyScaled b{};
+  AnyView e{};
+  Array<AnyView, max_ds> ds{};
+  Linear linear{};
+};
+
+inline AnyView transposed(AnyView view) {
+  std::swap(view.rows, view.columns);
+  view.layout = transposed(view.layout);
+  return view;
+}
+
+inline AnyScaled transposed(const AnyScaled& view) {
+  return {transposed(view.values), transposed(view.factors), transposed(view.blocks),
+          view.block_columns, view.block_rows};
+}
+
+inline Arguments transposed(const Arguments& given) {
+  Arguments turned{transposed(given.signature),
+                   transposed(given.b),
+                   transposed(given.a),
+                   transposed(given.e),
+                   {},
+                   given.linear};
+  for (int i = 0; i < given.signature.ds.count; ++i) turned.ds[i] = transposed(given.ds[i]);
+  return turned;
+}
+
+/// `Lines` is the broadcast that has a scale for each of this operand's rows or columns of E.
+template <Broadcast Lines, class View>
+constexpr InputType input_type_of() {
+  using Parts = decltype(as_scaled(View{}));
+  constexpr ElementType element = element_type_of<typename Parts::Element>;
+  static_assert(!Parts::has_factors || !Parts::has_blocks,
+                "wavetile: an instance takes block scales or `scaled`, but not both");
+  if constexpr (Parts::has_blocks) {
+    using Grid = decltype(Parts::blocks);
+    static_assert((Lines == Broadcast::per_row ? Grid::columns : Grid::rows) != 1,
+                  "wavetile: blocks must be 1 x 128 for A and 128 x 1 for B, or 128 x 128");
+    if (Grid::is_mx) return {element, Scales::mx};
+    return {element, Grid::rows == Grid::columns ? Scales::square_blocks : Scales::row_blocks};
+  } else if constexpr (Parts::has_factors) {
+    constexpr Broadcast broadcast = decltype(Parts::factors)::broadcast;
+    static_assert(broadcast == Lines || (broadcast == Broadcast::scalar && is_narrow(element)),
+                  "wavetile: an instance takes scales per_row for A or per_column for B, or one "
+                  "scale for a narrow type");
+    return {element, broadcast == Lines ? Scales::lines : Scales::plain};
+  } else {
+    return {element, Scales::plain};
+  }
+}
+
+template <class View>
+constexpr DKind kind_of([[maybe_unused]] const View& d) {
+  if constexpr (is_broadcast_view<View>) {
+    if (View::broadcast == Broadcast::scalar) return DKind::scalar;
+    return View::broadcast == Broadcast::per_row ? DKind::per_row : DKind::per_column;
+  } else {
+    return full_kind(d.layout);
+  }
+}
+
+template <class D, class E>
+constexpr bool is_plain_d() {
+  if constexpr (AnyMatrix<D> || is_broadcast_view<D>) {
+    return std::is_same_v<typename D::Element, typename E::Element>;
+  }
+  return false;
+}
+
+template <class A, class B, class E, class Op, class... Ds>
+Arguments erase(const A& a, const B& b, const E& e, const Op& op, const Ds&... ds) {
+  constexpr bool are_views = AnyMatrix<ValuesOf<A>> && AnyMatrix<ValuesOf<B>> && AnyMatrix<E> &&
+                             !is_output_view<A> && !is_output_view<B>;
+  static_assert(are_views,
+                "wavetile: A, B and E must be views, and an instance's E takes no `output` scale");
+  static_assert(is_built_in<Op>, "wavetile: instances have only the built-in functors");
+  Arguments erased;
+  if constexpr (are_views && is_built_in<Op>) {
+    constexpr bool ds_suit = sizeof...(Ds) <= max_ds && (is_plain_d<Ds, E>() && ...);
+    static_assert(ds_suit, "wavetile: an instance has at most 4 Ds, unscaled and of E's type");
+    static_assert(!std::is_const_v<std::remove_pointer_t<decltype(E::data)>>,
+                  "wavetile: E must not view const memory");
+    erased.a = any_scaled(a, Depth::columns);
+    erased.b = any_scaled(b, Depth::rows);
+    erased.e = any_view(e);
+    erased.signature = {{input_type_of<Broadcast::per_row, A>(),
+                         input_type_of<Broadcast::per_column, B>(), erased.e.type},
+                        {erased.a.values.layout, erased.b.values.layout, erased.e.layout},
+                        functor_of<Op>(Functors{})};
+    if constexpr (ds_suit) {
+      DKinds& kinds = erased.signature.ds;
+      ((erased.ds[kinds.count] = any_view(ds, e.rows, e.columns), kinds.add(kind_of(ds))), ...);
+    }
+    if constexpr (std::is_same_v<Op, Linear>) erased.linear = op;
+  }
+  return erased;
+}
+
+}  // namespace detail
+
+/// The arguments of `gemm`, held for an Instance or a Registry. Making one compiles no kernel.
+class GemmCall {
+ public:
+  template <class A, class B, class E, class Op, class... Ds>
+  GemmCall(const A& a, const B& b, const E& e, const Fusion<Op, Ds...>& fusion,
+           const Options& given = {})
+      : GemmCall(detail::unpack(
+                     fusion.ds,
+                     [&](const Ds&... ds) { return detail::erase(a, b, e, fusion.op, ds...); }),
+                 given) {}
+
+  template <class A, class B, class E>
+  GemmCall(const A& a, const B& b, const E& e, const Options& given = {})
+      : GemmCall(detail::erase(a, b, e, MultiDAdd{}), given) {}
+
+  GemmCall(const detail::Arguments& erased, const Options& given)
+      : options(given), math(erased.signature.math), arguments_(erased) {}
+
+  Options options;
+  /// Only instances with this mode serve the call.
+  Math math;
+
+ private:
+  friend class Instance;
+  friend class Registry;
+
+  [[nodiscard]] detail::Signature signature() const {
+    detail::Signature signature = arguments_.signature;
+    signature.math = math;
+    return signature;
+  }
+
+  detail::Arguments arguments_;
+};
+
+}  // namespace wavetile

@@ -1,0 +1,151 @@
+// What an instance computes: its types, layouts and fusion, whatever its policy.
+#pragma once
+
+#include <cstdint>
+#include <wavetile/core/problem.hpp>
+
+namespace wavetile::detail {
+
+/// The scales of A or B.
+enum class Scales : std::uint8_t {
+  plain,  ///< None, or for a narrow type one that may be null.
+  lines,  ///< One for each row of A, or column of B.
+  row_blocks,
+  square_blocks,
+  mx,
+};
+
+struct InputType {
+  ElementType element = ElementType::fp16;
+  Scales scales = Scales::plain;
+
+  constexpr bool operator==(const InputType&) const = default;
+
+  [[nodiscard]] constexpr bool has_scalar() const {
+    return scales == Scales::plain && is_narrow(element);
+  }
+
+  [[nodiscard]] constexpr Scaling scaling() const {
+    if (scales == Scales::row_blocks) return Scaling::row_blocks;
+    if (scales == Scales::square_blocks) return Scaling::square_blocks;
+    return scales == Scales::mx ? Scaling::mx : Scaling::none;
+  }
+};
+
+/// The Ds have the type of E.
+struct Types {
+  InputType a{};
+  InputType b{};
+  ElementType e = ElementType::fp16;
+
+  constexpr bool operator==(const Types&) const = default;
+};
+
+struct Layouts {
+  Layout a = Layout::row_major;
+  Layout b = Layout::col_major;
+  Layout e = Layout::row_major;
+
+  constexpr bool operator==(const Layouts&) const = default;
+};
+
+enum class Functor : std::uint8_t { add, multiply, relu, gelu, fast_gelu, linear };
+
+inline constexpr int max_ds = 4;
+
+struct DKinds {
+  int count = 0;
+  Array<DKind, max_ds> kinds{};
+
+  constexpr void add(DKind kind) { kinds[count++] = kind; }
+
+  constexpr bool operator==(const DKinds& other) const {
+    for (int i = 0; i < count; ++i) {
+      if (kinds[i] != other.kinds[i]) return false;
+    }
+    return count == other.count;
+  }
+};
+
+struct Signature {
+  Types types{};
+  Layouts layouts{};
+  Functor functor = Functor::add;
+  DKinds ds{};
+  Math math = Math::precise;
+
+  constexpr bool operator==(const Signature&) const = default;
+
+  [[nodiscard]] constexpr bool is_fused() const { return functor != Functor::add || ds.count > 0; }
+};
+
+constexpr DKind full_kind(Layout layout) {
+  return layout == Layout::row_major ? DKind::row_major : DKind::col_major;
+}
+
+constexpr bool is_full(DKind kind) { return kind == DKind::row_major || kind == DKind::col_major; }
+
+constexpr DKind transposed(DKind kind) {
+  constexpr Array<DKind, 5> turned{DKind::col_major, DKind::row_major, DKind::per_column,
+                                   DKind::per_row, DKind::scalar};
+  return turned[static_cast<int>(kind)];
+}
+
+/// That of the transposed product, on the same memory.
+constexpr Signature transposed(Signature signature) {
+  const Types types = signature.types;
+  const Layouts layouts = signature.layouts;
+  signature.types = {types.b, types.a, types.e};
+  signature.layouts = {transposed(layouts.b), transposed(layouts.a), transposed(layouts.e)};
+  for (int i = 0; i < signature.ds.count; ++i) {
+    signature.ds.kinds[i] = transposed(signature.ds.kinds[i]);
+  }
+  return signature;
+}
+
+/// The one of a product and its transpose whose E is row-major, as kernels see it.
+constexpr Signature upright(const Signature& signature) {
+  return signature.layouts.e == Layout::row_major ? signature : transposed(signature);
+}
+
+/// What the policy rules are asked about. `instance` asserts that its views come to the same.
+constexpr ProblemTraits traits_of(const Signature& given) {
+  const auto [types, layouts, functor, ds, math] = upright(given);
+  ProblemTraits traits{
+      {types.a.element, layouts.a == Layout::row_major ? Major::k : Major::mn, types.a.scaling()},
+      {types.b.element, layouts.b == Layout::col_major ? Major::k : Major::mn, types.b.scaling()},
+      types.e};
+  for (int i = 0; i < ds.count; ++i) {
+    if (is_full(ds.kinds[i])) {
+      traits.full_d_bytes += size_of(types.e);
+    } else {
+      ++(ds.kinds[i] == DKind::scalar ? traits.scalar_ds : traits.vector_ds);
+    }
+  }
+  for (const InputType& input : {types.a, types.b}) {
+    traits.scalar_ds += input.has_scalar() ? 1 : 0;
+    traits.vector_ds += input.scales == Scales::lines ? 1 : 0;
+  }
+  return traits;
+}
+
+/// All that an instance's name says.
+struct InstanceSpec {
+  Signature signature{};
+  /// The library picks among its own kernels, as `gemm` does with no policy.
+  bool is_default = false;
+  Policy policy{};  ///< Its math is the signature's.
+
+  constexpr bool operator==(const InstanceSpec&) const = default;
+};
+
+constexpr InstanceSpec upright(const InstanceSpec& spec) {
+  if (spec.signature.layouts.e == Layout::row_major) return spec;
+  return {transposed(spec.signature), spec.is_default, transposed(spec.policy)};
+}
+
+constexpr InstanceSpec default_spec(const Signature& signature) {
+  return {signature, true, {.math = signature.math}};
+}
+
+}  // namespace wavetile::detail
