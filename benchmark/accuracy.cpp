@@ -6,7 +6,7 @@
 #include <vector>
 #include <wavetile/reference/verify.hpp>
 
-#include "gpu.hpp"
+#include "harness/device.hpp"
 
 namespace wavetile::bench {
 namespace {

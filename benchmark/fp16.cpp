@@ -1,10 +1,10 @@
-#include "cases.hpp"
+#include <wavetile/instance.hpp>
 
-void wavetile::bench::add_fp16_cases() {
-  for (const Index size : {2048, 4096, 8192}) add_square<fp16>(size);
-  add_fused<fp16>("fused", 16384, 3072, 768);
-  add_fused<fp16>("fused", 4096, 4096, 4096);
-  add_fused<fp16>("fused", 8192, 8192, 1024);
-  add_case<Plain<fp16>>("unaligned", {4095, 4097, 4099});
-  add_vision_and_bert<fp16>("fp16");
+#include "kernels.hpp"
+
+wavetile::Registry wavetile::bench::fp16_kernels() {
+  return {instance<"gemm_fp16_rcr_default">(), instance<"gemm_fp16_rrr_default">(),
+          instance<"gemm_fp16_crr_default">(),
+          instance<"gemm_fp16_rrrr_default_multid_FastGelu_d2">(),
+          instance<"gemm_fp16_rrrn_default_multid_FastGelu_d1">()};
 }

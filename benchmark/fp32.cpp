@@ -1,10 +1,9 @@
-#include "cases.hpp"
+#include <wavetile/instance.hpp>
 
-void wavetile::bench::add_fp32_cases() {
-  add_square<float>(4096);
-  using Floats = Factor<float>;
-  add_case<Operands<Floats, Floats, float, false, Math::tf32>>("tf32", {4096, 4096, 4096});
-  add_case<Operands<Floats, Floats, float, false, Math::split_bf16>>("split_bf16",
-                                                                     {4096, 4096, 4096});
-  add_vision_and_bert<float>("fp32");
+#include "kernels.hpp"
+
+wavetile::Registry wavetile::bench::fp32_kernels() {
+  return {instance<"gemm_fp32_rcr_default">(), instance<"gemm_fp32_rrr_default">(),
+          instance<"gemm_fp32_crr_default">(), instance<"gemm_fp32_rcr_default_tf32">(),
+          instance<"gemm_fp32_rcr_default_split_bf16">()};
 }

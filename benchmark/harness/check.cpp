@@ -1,0 +1,237 @@
+#include "check.hpp"
+
+#include <wavetile/convert/executors.hpp>
+#include <wavetile/core/route.hpp>
+
+namespace wavetile::bench {
+namespace {
+
+using detail::ceil_div;
+using detail::Functor;
+using reference::Estimate;
+
+constexpr int side = reference::Fp8UnitLoss::group;
+constexpr int tile_size = side * side;
+
+/// Any view, for device code. Without data, each element is 1.
+struct Strided {
+  const void* data = nullptr;
+  ElementType type{};
+  Index batch_stride = 0;
+  Index row_stride = 0;
+  Index column_stride = 0;
+
+  static Strided of(const AnyView& view) {
+    return {view.data, view.type, view.batch_stride(), view.row_stride(), view.column_stride()};
+  }
+
+  [[nodiscard]] WAVETILE_DEVICE float at(Index batch, Index row, Index column) const {
+    float value = 1;
+    if (data == nullptr) return value;
+    const Index index = batch * batch_stride + row * row_stride + column * column_stride;
+    detail::static_for<static_cast<int>(ElementType::e8m0) + 1>([&](auto number) {
+      constexpr auto named = static_cast<ElementType>(decltype(number)::value);
+      const auto* elements = static_cast<const detail::ElementOf<named>*>(data);
+      if (type == named) value = detail::load_element(elements, index);
+    });
+    return value;
+  }
+};
+
+/// One element of an operand, times its scales.
+struct Term {
+  double value;
+  double nominal;  ///< The magnitude that Hopper's FP8 unit takes it to have.
+};
+
+/// A, or the transpose of B.
+struct Factor {
+  Strided values;
+  Strided scales;
+  int block_rows;
+  int block_k;
+  Index rows;
+  double least_normal;
+
+  static Factor of(const AnyScaled& input) {
+    return {Strided::of(input.values),
+            Strided::of(input.has_blocks() ? input.blocks : input.factors),
+            std::max(input.block_rows, 1),
+            std::max(input.block_columns, 1),
+            input.values.rows,
+            std::ldexp(1.0, 1 - format_of(input.values.type).bias)};
+  }
+
+  [[nodiscard]] WAVETILE_DEVICE Term at(Index batch, Index row, Index k) const {
+    const double value = values.at(batch, row, k);
+    const double scale =
+        scales.data == nullptr ? 1 : scales.at(batch, row / block_rows, k / block_k);
+    return {value * scale, value == 0 ? 0 : fmax(fabs(value), least_normal) * scale};
+  }
+};
+
+struct Place {
+  Index batch;
+  Index row;
+  Index column;
+};
+
+/// Every `step`th diagonal of tiles, which reaches each row and each column of them.
+struct Sample {
+  Size size;
+  Index tile_rows;
+  Index step;
+  Index per_row;
+
+  static Sample of(const Size& size) {
+    constexpr double most_flops = 0x1p37;
+    const Index rows = ceil_div(size.m, side);
+    const Index columns = ceil_div(size.n, side);
+    // An odd step falls on every part of a kernel's tiles.
+    const Index step =
+        std::min(static_cast<Index>(size.flops() / most_flops), std::min(rows, columns) - 1) | 1;
+    return {size, rows, step, ceil_div(columns, step)};
+  }
+
+  [[nodiscard]] Index tiles() const { return size.batch * tile_rows * per_row; }
+
+  [[nodiscard]] WAVETILE_DEVICE Place corner_of(Index tile) const {
+    const Index row = tile / per_row % tile_rows;
+    const Index batch = tile / per_row / tile_rows;
+    return {batch, row * side, (tile % per_row * step + (row + batch) % step) * side};
+  }
+};
+
+struct Product {
+  Factor a;
+  Factor b;
+  Sample sample;
+  Math math;
+  bool uses_fp8_unit;
+  /// Multiplying by each scale rounds once more.
+  int scale_count;
+  Estimate* estimates;
+};
+
+__global__ __launch_bounds__(tile_size) void estimate_product(const Product product,
+                                                              Index first_tile) {
+  __shared__ Term tile_a[side][side + 1];  // [k][row]
+  __shared__ Term tile_b[side][side + 1];
+  const int x = static_cast<int>(threadIdx.x) % side;
+  const int y = static_cast<int>(threadIdx.x) / side;
+  const Index tile = first_tile + blockIdx.x;
+  const Place corner = product.sample.corner_of(tile);
+  const Index depth = product.sample.size.k;
+  const auto term = [&](const Factor& factor, Index row, Index k) {
+    return row < factor.rows && k < depth ? factor.at(corner.batch, row, k) : Term{0, 0};
+  };
+  double sum = 0;
+  double magnitude = 0;
+  reference::Fp8UnitLoss loss(product.math);
+  for (Index first = 0; first < depth; first += side) {
+    tile_a[x][y] = term(product.a, corner.row + y, first + x);
+    tile_b[x][y] = term(product.b, corner.column + y, first + x);
+    __syncthreads();
+    double group = 0;
+    double largest = 0;
+    for (int i = 0; i < side; ++i) {
+      const double value = tile_a[i][y].value * tile_b[i][x].value;
+      group += value;
+      magnitude += fabs(value);
+      if (product.uses_fp8_unit)
+        largest = fmax(largest, tile_a[i][y].nominal * tile_b[i][x].nominal);
+    }
+    sum += group;
+    if (product.uses_fp8_unit) loss.add_group(group, largest);
+    __syncthreads();
+  }
+  Estimate estimate = reference::dot_product(sum, magnitude, depth + product.scale_count);
+  estimate.error += loss.error() + reference::mode_loss(product.math, magnitude, 0);
+  product.estimates[tile * tile_size + threadIdx.x] = estimate;
+}
+
+struct CountWrong {
+  Sample sample;
+  const Estimate* product;
+  double product_rounding;
+  Functor functor;
+  Linear linear;
+  int d_count;
+  detail::Array<Strided, detail::max_ds> ds;
+  Strided e;
+  unsigned long long* wrong;
+
+  template <class Memory>
+  WAVETILE_DEVICE void operator()(Memory /*memory*/, Index index) const {
+    Place at = sample.corner_of(index / tile_size);
+    at.row += index % tile_size / side;
+    at.column += index % side;
+    if (at.row >= sample.size.m || at.column >= sample.size.n) return;
+    Estimate expected = product[index];
+    expected.error += product_rounding * (fabs(expected.value) + expected.error);
+    expected = fused(expected, at);
+    const float actual = e.at(at.batch, at.row, at.column);
+    const bool is_right = e.type == ElementType::fp16   ? reference::accepts(expected, fp16(actual))
+                          : e.type == ElementType::bf16 ? reference::accepts(expected, bf16(actual))
+                                                        : reference::accepts(expected, actual);
+    if (!is_right) atomicAdd(wrong, 1ULL);
+  }
+
+  [[nodiscard]] WAVETILE_DEVICE Estimate fused(Estimate x, Place at) const {
+    const auto d = [&](int i) { return ds[i].at(at.batch, at.row, at.column); };
+    if (functor == Functor::linear)
+      return reference::estimate(linear, x, d_count > 0 ? d(0) : 0.0F);
+    for (int i = 0; i < d_count; ++i) {
+      x = functor == Functor::multiply ? reference::estimate(MultiDMultiply{}, x, d(i))
+                                       : reference::estimate(MultiDAdd{}, x, d(i));
+    }
+    if (functor == Functor::relu) return reference::estimate(Relu{}, x);
+    if (functor == Functor::gelu) return reference::estimate(Gelu{}, x);
+    return functor == Functor::fast_gelu ? reference::estimate(FastGelu{}, x) : x;
+  }
+};
+
+}  // namespace
+
+Reference::Reference(const Operands& operands) : operands_(operands) {
+  const Arguments& set = operands.first();
+  const Sample sample = Sample::of(operands.problem().size);
+  product_ = DeviceBuffer<Estimate>(sample.tiles() * tile_size);
+  const Factor a = Factor::of(set.a);
+  const Factor b = Factor::of(transposed(set.b));
+  const Product product{
+      a,
+      b,
+      sample,
+      set.signature.math,
+      WAVETILE_CUDA != 0 && route_of(traits_of(set.signature), detail::Arch::sm90).is_narrow(),
+      (a.scales.data != nullptr ? 1 : 0) + (b.scales.data != nullptr ? 1 : 0),
+      product_.data()};
+  // HIP counts the threads of a launch in 32 bits.
+  constexpr Index per_launch = Index{1} << 21;
+  for (Index first = 0; first < sample.tiles(); first += per_launch) {
+    const auto tiles = static_cast<unsigned>(std::min(sample.tiles() - first, per_launch));
+    require(detail::runtime::launch(&estimate_product, tiles, tile_size, nullptr, product, first));
+  }
+}
+
+Index Reference::count_wrong(double product_rounding) const {
+  const Arguments& set = operands_.first();
+  DeviceBuffer<unsigned long long> wrong(std::vector<unsigned long long>{0});
+  CountWrong body{Sample::of(operands_.problem().size),
+                  product_.data(),
+                  product_rounding,
+                  set.signature.functor,
+                  set.linear,
+                  set.signature.ds.count,
+                  {},
+                  Strided::of(set.e),
+                  wrong.data()};
+  for (int i = 0; i < body.d_count; ++i) body.ds[i] = Strided::of(set.ds[i]);
+  detail::convert::OnDevice device(nullptr, "checking");
+  device.for_each(static_cast<Index>(product_.size()), body);
+  require(device.status());
+  return static_cast<Index>(wrong.to_host().front());
+}
+
+}  // namespace wavetile::bench

@@ -1,0 +1,171 @@
+#include "operands.hpp"
+
+#include <cmath>
+#include <wavetile/convert/executors.hpp>
+
+namespace wavetile::bench {
+namespace {
+
+using detail::ceil_div;
+using detail::DKind;
+using detail::InputType;
+using detail::Scales;
+
+struct Distribution {
+  float mean;
+  float deviation;
+};
+
+/// A thread fills a run, since packed elements share their bytes.
+template <class T>
+struct Fill {
+  static constexpr int run = 4;
+
+  T* data;
+  Index count;
+  std::uint64_t seed;
+  Distribution distribution;
+
+  template <class Memory>
+  WAVETILE_DEVICE void operator()(Memory /*memory*/, Index index) const {
+    for (Index i = index * run; i < detail::min((index + 1) * run, count); ++i) {
+      // SplitMix64's finaliser, then the Box-Muller transform.
+      std::uint64_t bits = (i + (seed << 44)) * 0x9e3779b97f4a7c15;
+      bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
+      bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
+      const float radius = sqrtf(-2 * logf(static_cast<float>((bits >> 40) + 1) * 0x1p-24F));
+      const float angle = static_cast<float>(bits >> 8 & 0xffffff) * 0x1p-24F * 6.2831853F;
+      detail::store_element(data, i,
+                            T(distribution.mean + distribution.deviation * radius * cosf(angle)));
+    }
+  }
+};
+
+void fill(void* data, Index bytes, ElementType type, std::uint64_t seed, Distribution values) {
+  detail::convert::OnDevice device(nullptr, "filling");
+  const Index count = bytes * 8 / bit_width(type);
+  detail::visit_type(type, [&]<class T>(T /*element*/) {
+    device.for_each(ceil_div(count, Fill<T>::run),
+                    Fill<T>{static_cast<T*>(data), count, seed, values});
+  });
+  require(device.status());
+}
+
+AnyView dense(ElementType type, Layout layout, Index rows, Index columns, Index batch,
+              Index ld_multiple = 1) {
+  AnyView view{.type = type, .layout = layout, .rows = rows, .columns = columns};
+  view.ld = detail::round_up(view.line_length(), is_packed(type) ? 4 : ld_multiple);
+  view.batch = {batch, view.lines() * view.ld};
+  return view;
+}
+
+/// One row, one column or one element, which the whole batch shares.
+AnyView broadcast(ElementType type, DKind kind, Index m, Index n) {
+  AnyView view = dense(type, kind == DKind::per_row ? Layout::col_major : Layout::row_major,
+                       kind == DKind::per_row ? m : 1, kind == DKind::per_column ? n : 1, 1);
+  view.is_broadcast = true;
+  return view;
+}
+
+/// A, or the transpose of B. Float scales lie as cuBLASLt demands.
+AnyScaled input_of(const InputType& type, Layout layout, Index rows, Index k, Index batch) {
+  AnyScaled input{dense(type.element, layout, rows, k, batch)};
+  if (type.has_scalar() || type.scales == Scales::lines) {
+    input.factors =
+        broadcast(ElementType::fp32, type.has_scalar() ? DKind::scalar : DKind::per_row, rows, 1);
+  } else if (type.scales != Scales::plain) {
+    input.block_rows = scale_rows(type.scaling());
+    input.block_columns = scale_depth(type.scaling());
+    const bool is_mx = type.scales == Scales::mx;
+    input.blocks = dense(is_mx ? ElementType::e8m0 : ElementType::fp32,
+                         type.scales == Scales::row_blocks ? Layout::col_major : Layout::row_major,
+                         ceil_div(rows, input.block_rows), ceil_div(k, input.block_columns), batch,
+                         is_mx ? 1 : 4);
+  }
+  return input;
+}
+
+Index bytes_of(const AnyView& view) { return view.batch.count * view.lines() * view.pitch_bytes(); }
+
+/// Calls `use(view, distribution)` for each tensor, present or not.
+template <class Use>
+void for_each_tensor(Arguments& arguments, Use use) {
+  const auto input = [&](AnyScaled& its, float deviation) {
+    // Narrow elements use their type's range, as quantised ones do, and their scales undo that.
+    const ElementType type = its.values.type;
+    const float spread = is_narrow(type)
+                             ? detail::bit_cast<float>(float_bits_of(largest_code(type), type)) / 4
+                             : deviation;
+    const Distribution scales{deviation / spread, deviation / spread / 8};
+    use(its.values, Distribution{0, spread});
+    use(its.factors, scales);
+    use(its.blocks, scales);
+  };
+  input(arguments.a, 1);
+  input(arguments.b, 1 / std::sqrt(static_cast<float>(arguments.a.values.columns)));
+  for (AnyView& d : arguments.ds.items) use(d, Distribution{0, 1});
+  use(arguments.e, Distribution{0, 1});
+}
+
+}  // namespace
+
+Arguments layout_of(const Case& problem) {
+  const auto [types, layouts, functor, ds, math] = problem.signature;
+  const auto [m, n, k, batch] = problem.size;
+  Arguments arguments{problem.signature, input_of(types.a, layouts.a, m, k, batch),
+                      transposed(input_of(types.b, detail::transposed(layouts.b), n, k, batch)),
+                      dense(types.e, layouts.e, m, n, batch)};
+  for (int i = 0; i < ds.count; ++i) {
+    const Layout layout = ds.kinds[i] == DKind::row_major ? Layout::row_major : Layout::col_major;
+    arguments.ds[i] = is_full(ds.kinds[i]) ? dense(types.e, layout, m, n, batch)
+                                           : broadcast(types.e, ds.kinds[i], m, n);
+  }
+  arguments.linear = {0.75F, 0.5F};
+  return arguments;
+}
+
+Operands::Operands(const Case& problem) : problem_(problem) {
+  Arguments arguments = layout_of(problem);
+  for_each_tensor(arguments, [&](const AnyView& view, Distribution /*values*/) {
+    bytes_ += static_cast<double>(bytes_of(view));
+  });
+  constexpr double past_the_cache = 200 << 20;
+  constexpr double most_sets = 256;
+  const auto count = static_cast<Index>(
+      is_simulator ? 1 : std::min(std::ceil(past_the_cache / bytes_), most_sets));
+
+  const auto stride_of = [](const AnyView& view) { return detail::round_up(bytes_of(view), 768); };
+  for_each_tensor(arguments, [&](AnyView& view, Distribution values) {
+    if (view.is_empty()) return;
+    const Index bytes = (count - 1) * stride_of(view) + bytes_of(view);
+    char* const data = memory_.emplace_back(bytes).data();
+    fill(data, bytes, view.type, memory_.size(), values);
+    view.data = data;
+  });
+  for (Index set = 0; set < count; ++set) {
+    for_each_tensor(sets_.emplace_back(arguments), [&](AnyView& view, Distribution /*values*/) {
+      if (!view.is_empty()) view.data = static_cast<const char*>(view.data) + set * stride_of(view);
+    });
+  }
+}
+
+void Operands::poison_result() const {
+  const AnyView& e = first().e;
+  fill(const_cast<void*>(e.data), bytes_of(e), e.type, 0, {NAN, 0});
+}
+
+Runner::Runner(const Instance& instance, const Operands& operands, int split_k)
+    : instance_(instance),
+      info_(instance.kernel_info({operands.first(), {.split_k = split_k}})),
+      workspace_(info_.status.ok() ? info_.workspace_bytes : 0),
+      options_{.split_k = split_k, .workspace = {workspace_.data(), workspace_.size()}} {}
+
+std::string text_of(const KernelInfo& kernel) {
+  return detail::concat(detail::text_of(kernel.policy.tile),
+                        kernel.split_k == 1          ? ""
+                        : kernel.split_k == stream_k ? " stream-K"
+                                                     : detail::concat(" split ", kernel.split_k),
+                        kernel.workspace_bytes > 0 ? " workspace" : "");
+}
+
+}  // namespace wavetile::bench

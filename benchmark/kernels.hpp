@@ -1,0 +1,15 @@
+// The kernels that are measured: `gemm` with no policy. Each input type has a source file of its
+// own, to build in parallel.
+#pragma once
+
+#include <wavetile/registry.hpp>
+
+namespace wavetile::bench {
+
+Registry fp16_kernels();
+Registry bf16_kernels();
+Registry fp32_kernels();
+Registry fp8_kernels();
+Registry mx_kernels();
+
+}  // namespace wavetile::bench
