@@ -24,6 +24,9 @@ is_installed() {
       local name=${1#lib}
       [ ! -d "/usr/local/include/${name%-dev}" ] || return 0
       ;;
+    libcli11-dev) [ ! -d /usr/local/include/CLI ] || return 0 ;;
+    nlohmann-json3-dev) [ ! -d /usr/local/include/nlohmann ] || return 0 ;;
+    libyaml-cpp-dev) [ ! -d /usr/local/include/yaml-cpp ] || return 0 ;;
   esac
   [ "$(dpkg-query --show --showformat='${db:Status-Status}' "$1" 2>/dev/null)" = installed ]
 }

@@ -1,6 +1,9 @@
 # Install, export and packages: through rocm-cmake where it is found, else plain CMake.
 
-set(package_scripts cmake/WavetileTargets.cmake cmake/WavetileBackend.cmake)
+set(package_scripts cmake/WavetileTargets.cmake cmake/WavetileBackend.cmake
+                    cmake/WavetileInstances.cmake cmake/WavetileExplorer.cmake)
+# These ship as source, since they are built with the user's instances.
+set(tool_directories benchmark/data benchmark/explorer benchmark/harness)
 # Headers are the same on every architecture, and ROCm looks in lib/.
 set(CMAKE_INSTALL_LIBDIR lib CACHE STRING "Where the CMake package goes, below the prefix")
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/wavetile)
@@ -21,6 +24,7 @@ if(ROCmCMakeBuildTools_FOUND)
   rocm_install(DIRECTORY include/wavetile/sim/engine
                DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/wavetile/sim)
   rocm_install(FILES ${package_scripts} DESTINATION ${package_dir})
+  rocm_install(DIRECTORY ${tool_directories} DESTINATION ${package_dir}/tools)
   rocm_export_targets(NAMESPACE wavetile:: INCLUDE cmake/WavetilePackage.cmake)
   rocm_create_package(NAME wavetile DESCRIPTION "${PROJECT_DESCRIPTION}"
                       MAINTAINER "The Wavetile authors" HEADER_ONLY)
@@ -35,6 +39,7 @@ else()
   install(FILES ${package_scripts} "${PROJECT_BINARY_DIR}/wavetile-config-version.cmake"
           DESTINATION ${package_dir})
   install(FILES cmake/WavetilePackage.cmake DESTINATION ${package_dir} RENAME wavetile-config.cmake)
+  install(DIRECTORY ${tool_directories} DESTINATION ${package_dir}/tools)
   install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
   set(CPACK_PACKAGE_CONTACT "The Wavetile authors")
   include(CPack)

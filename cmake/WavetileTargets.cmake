@@ -52,7 +52,11 @@ function(_wavetile_add_gpu_options target)
   endforeach()
 endfunction()
 
-function(_wavetile_complete_targets target include_dir)
+# `tools_dir` has the sources of the generator and the explorer, and the configs and tables.
+function(_wavetile_complete_targets target include_dir tools_dir)
+  set_property(GLOBAL PROPERTY _wavetile_include_dir "${include_dir}")
+  set(wavetile_TOOLS_DIR "${tools_dir}" CACHE INTERNAL "")
+  set(wavetile_DATA_DIR "${tools_dir}/data" CACHE INTERNAL "")
   _wavetile_add_gpu_options(${target})
   if(NOT TARGET wavetile_sim_engine)
     _wavetile_add_simulator("${include_dir}")

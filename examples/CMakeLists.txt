@@ -10,3 +10,5 @@ foreach(dtype IN LISTS enabled_dtypes)
     set_tests_properties(example.${example} PROPERTIES SKIP_REGULAR_EXPRESSION "no GPU found")
   endforeach()
 endforeach()
+
+# tuned_gemm and pytorch need further packages, and are built on their own.

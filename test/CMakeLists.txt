@@ -37,6 +37,9 @@ set_source_files_properties(support/trial.cpp PROPERTIES COMPILE_OPTIONS -O3)
 set(kernel_sources support/backend.cpp kernels/defaults.cpp kernels/fp8.cpp kernels/grouped.cpp
                    kernels/mx.cpp kernels/policies.cpp)
 set(api_sources api/api_test.cpp api/verify_test.cpp)
+if(fp16 IN_LIST enabled_dtypes)
+  list(APPEND api_sources api/registry_test.cpp)
+endif()
 if(fp8 IN_LIST enabled_dtypes)
   list(APPEND kernel_sources api/narrow_types_test.cpp)
   list(APPEND api_sources api/quantize_test.cpp)
@@ -49,7 +52,8 @@ endif()
 
 if(_wavetile_backend STREQUAL sim)
   add_suite(core_test core core/dynamic_view_test.cpp core/functors_test.cpp core/numeric_test.cpp
-            core/overlap_test.cpp core/reference_test.cpp core/rules_test.cpp core/tile_order_test.cpp)
+            core/overlap_test.cpp core/reference_test.cpp core/rules_test.cpp core/tile_order_test.cpp
+            core/tuning_table_test.cpp)
   target_link_libraries(core_test PRIVATE wavetile::wavetile)
 
   foreach(target IN LISTS _wavetile_targets)

@@ -6,6 +6,7 @@ import tarfile
 
 import pytest
 from compilers import HIP_ROOT, ROOT, TARGETS, attempt, run
+from projects import build_example, configure, install
 
 EXAMPLES = sorted(path.parent.name for path in ROOT.glob("examples/*/CMakeLists.txt"))
 BUILT_BY_OTHER_TESTS = {
@@ -13,34 +14,18 @@ BUILT_BY_OTHER_TESTS = {
     "explicit_policy",
     "fused_gemm",
     "gemm_mx_fp8",
+    "pytorch",
     "scaled_fp8",
+    "tuned_gemm",
 }
 # These have many kernels, and the quick checks build them only inside the checkout.
 SLOW_EXAMPLES = {"blas_gemm", "grouped_gemm"}
 NO_ROCM_CMAKE = "-DCMAKE_DISABLE_FIND_PACKAGE_ROCmCMakeBuildTools=ON"
 
 
-def configure(source, build, *options):
-    return run("cmake", "-S", source, "-B", build, "-G", "Ninja", *options)
-
-
-def install(directory, *options):
-    """Installs, and then moves the installation, which must not mind."""
-    configure(ROOT, directory / "build", "-DWAVETILE_BUILD_EXAMPLES=OFF", *options)
-    run("cmake", "--install", directory / "build", "--prefix", directory / "first")
-    return (directory / "first").rename(directory / "a prefix")
-
-
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory):
     return install(tmp_path_factory.mktemp("rocm_cmake"))
-
-
-def build_example(name, prefix, directory, *options):
-    source = shutil.copytree(ROOT / "examples" / name, directory / "source")
-    configure(source, directory / "out", f"-DCMAKE_PREFIX_PATH={prefix}", *options)
-    run("cmake", "--build", directory / "out")
-    return directory / "out" / name
 
 
 @pytest.mark.parametrize(
@@ -124,7 +109,13 @@ def test_packages(options, tmp_path):
     for path in tmp_path.glob("*.tar.gz"):
         with tarfile.open(path) as archive:
             in_archives += "\n".join(archive.getnames())
-    for name in ("wavetile/gemm.hpp", "sim/engine/grid.cpp", "wavetile-config.cmake", "LICENSE"):
+    for name in (
+        "wavetile/gemm.hpp",
+        "sim/engine/grid.cpp",
+        "explorer/generate.cpp",
+        "wavetile-config.cmake",
+        "LICENSE",
+    ):
         assert name in in_debs
         assert name in in_archives
 

@@ -1,4 +1,4 @@
-"""Tests of what compilers and CMake make of the library. `./dev check` sets up and runs them."""
+"""Tests of what compilers and CMake make of the library, and of the explorer. See `./dev check`."""
 
 import pytest
 

@@ -1,0 +1,38 @@
+// A sweep's jobs, for the instances of a registry on this machine's device.
+#pragma once
+
+#include <filesystem>
+#include <iostream>
+#include <wavetile/registry.hpp>
+
+#include "../harness/check.hpp"
+#include "sweep.hpp"
+
+namespace wavetile::bench {
+
+inline std::vector<Job> jobs_of(const SweepOptions& options, const Registry& registry) {
+  std::vector<InstanceSpec> specs;
+  for (const Instance& instance : registry.instances())
+    specs.push_back(detail::InstanceAccess::spec(instance));
+  std::vector<Job> jobs = plan_sweep(options, specs, current_device().arch);
+  const auto is_long = [](const Job& job) { return job.problem.size.flops() > 0x1p33; };
+  if (is_simulator && std::ranges::any_of(jobs, is_long)) {
+    std::cerr
+        << "With no GPU these sizes run on the simulator, where each instance may take minutes.\n";
+  }
+  return jobs;
+}
+
+/// Before the work, whose results would else be lost.
+inline void require_writable(const std::filesystem::path& path, const std::string& input) {
+  namespace fs = std::filesystem;
+  std::error_code ignored;
+  if (fs::is_directory(path, ignored))
+    throw std::runtime_error(path.string() + ": it is a directory");
+  if (fs::equivalent(path, input, ignored))
+    throw std::runtime_error(path.string() + ": it is the input");
+  const fs::path place = fs::exists(path, ignored) ? path : fs::absolute(path).parent_path();
+  if (::access(place.c_str(), W_OK) != 0) detail::refuse_access(path, "write");
+}
+
+}  // namespace wavetile::bench

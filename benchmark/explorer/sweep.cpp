@@ -1,0 +1,235 @@
+#include "sweep.hpp"
+
+#include <iostream>
+#include <set>
+
+#include "inputs.hpp"
+
+namespace wavetile::bench {
+namespace {
+
+using detail::concat;
+
+template <class T, std::size_t N>
+T word_from(const char* option, const detail::Word<T> (&words)[N], const std::string& text) {
+  T value{};
+  if (read_word(words, text, value)) return value;
+  throw std::runtime_error(
+      concat(option, " ", detail::in_quotes(text), " is not one of ", list_of(words)));
+}
+
+std::vector<NamedSize> sizes_in(const std::vector<NamedSize>& sizes) { return sizes; }
+
+std::vector<NamedSize> sizes_in(const TuningTable& table) {
+  std::vector<NamedSize> sizes;
+  for (const TuningEntry& entry : table.entries()) {
+    const Signature signature = detail::read_name(entry.instance).spec.signature;
+    sizes.push_back(
+        {"", {entry.m, entry.n, entry.k, entry.batch}, signature.types, signature.layouts});
+  }
+  return sizes;
+}
+
+std::vector<NamedSize> sizes_in(const Logic& logic) {
+  if (!logic.signature) throw std::runtime_error(logic.unsupported);
+  std::vector<NamedSize> sizes;
+  sizes.reserve(logic.sizes.size());
+  for (const ExactSize& exact : logic.sizes)
+    sizes.push_back({"", exact.size, logic.signature->types, logic.signature->layouts});
+  return sizes;
+}
+
+std::pair<detail::Layouts, detail::DKinds> layouts_in(const SweepOptions& options) {
+  return layouts_from(options.layout.empty() ? "rcr" : options.layout);
+}
+
+/// Unfused, and with no instances yet.
+std::vector<Job> problems_of(const SweepOptions& options) {
+  std::vector<NamedSize> rows{{"", options.size}};
+  if (!options.shapes.empty()) {
+    rows =
+        std::visit([](const auto& input) { return sizes_in(input); }, read_input(options.shapes));
+  }
+  const detail::Types types = types_from(options.dtype.empty() ? "fp16" : options.dtype);
+  const detail::Layouts layouts = layouts_in(options).first;
+  std::vector<Job> jobs;
+  for (const NamedSize& row : rows) {
+    if (const detail::Fault fault = row.size.fault())
+      throw std::runtime_error(concat(text_of(row.size), ": ", fault));
+    // --dtype picks the rows with its elements, and may add scales or name another E.
+    const detail::Types own = row.types.value_or(types);
+    if (!options.dtype.empty() &&
+        (own.a.element != types.a.element || own.b.element != types.b.element))
+      continue;
+    jobs.push_back(
+        {row.name,
+         {{options.dtype.empty() ? own : types, row.layouts.value_or(layouts)}, row.size},
+         {}});
+  }
+  if (jobs.empty())
+    throw std::runtime_error(
+        concat(options.shapes, ": it has no size of the type ", text_of(types)));
+  return jobs;
+}
+
+bool passes_filter(const InstanceSpec& spec, const std::string& filter) {
+  return detail::lowercase(name_of(spec)).find(detail::lowercase(filter)) != std::string::npos;
+}
+
+/// Whether a signature has what the options ask for.
+bool is_wanted(const Signature& signature, const SweepOptions& options) {
+  const detail::DKinds letters = layouts_in(options).second;
+  FusionOptions fusion = options.fusion;
+  if (!fusion.ds && letters.count < 2) fusion.ds = signature.ds.count;
+  if (fusion.op.empty()) fusion.op = word_for(detail::functor_words, signature.functor);
+  Signature wanted = fused(signature, fusion, letters);
+  if (letters.count == 0 && wanted.ds.count == signature.ds.count) wanted.ds = signature.ds;
+  return wanted == signature;
+}
+
+Config config_with(const std::string& path, const FusionOptions& fusion,
+                   const detail::DKinds& letters) {
+  Config config = read_config(path);
+  const Signature given = fused({}, fusion, letters);
+  const bool names_fusion = !fusion.op.empty() || fusion.ds;
+  if (names_fusion) config.fix("elementwise_ops", given.functor);
+  if (names_fusion) config.fix("num_d_tensors", given.ds.count);
+  if (!fusion.math.empty()) config.fix("math", given.math);
+  return config;
+}
+
+/// The names of those instances whose policy the config has, and of the defaults.
+std::set<std::string> names_in_config(const std::string& path,
+                                      const std::vector<InstanceSpec>& instances, Arch arch) {
+  Config config = read_config(path);
+  std::set<std::string> names;
+  for (const InstanceSpec& instance : instances) {
+    const Signature& signature = instance.signature;
+    if (!names.insert(name_of(default_spec(signature))).second) continue;
+    config.fix("elementwise_ops", signature.functor);
+    config.fix("num_d_tensors", signature.ds.count);
+    config.fix("math", signature.math);
+    expand(config, arch, text_of(signature.types), layouts_of(signature),
+           [&](const InstanceSpec& spec) { names.insert(name_of(spec)); });
+  }
+  return names;
+}
+
+/// The jobs of all sizes that have this unfused signature, without their size.
+std::vector<Job> jobs_for(const Signature& plain,
+                          const std::vector<std::pair<std::size_t, Signature>>& usable,
+                          const SweepOptions& options) {
+  const auto fits = [&](const Signature& its) {
+    return its.types == plain.types && its.layouts == plain.layouts;
+  };
+  std::vector<Job> jobs;
+  for (const auto& [index, own] : usable) {
+    const Signature signature = fits(own) ? own : transposed(own);
+    if (!fits(signature) || !is_wanted(signature, options)) continue;
+    auto job =
+        std::ranges::find(jobs, signature, [](const Job& each) { return each.problem.signature; });
+    if (job == jobs.end()) job = jobs.insert(job, {"", {signature}, {}});
+    job->instances.push_back(index);
+  }
+  return jobs;
+}
+
+}  // namespace
+
+Signature fused(Signature signature, const FusionOptions& options, const detail::DKinds& letters) {
+  if (!options.op.empty()) signature.functor = word_from("--op", detail::functor_words, options.op);
+  if (!options.math.empty()) signature.math = word_from("--math", detail::math_words, options.math);
+  if (const detail::Fault fault = set_ds(signature, letters, options.ds.value_or(letters.count)))
+    throw std::runtime_error(fault);
+  return signature;
+}
+
+std::vector<Job> plan_sweep(const SweepOptions& options, const std::vector<InstanceSpec>& instances,
+                            Arch arch) {
+  const std::vector<Job> problems = problems_of(options);
+  std::set<std::string> in_config;
+  if (!options.config.empty()) in_config = names_in_config(options.config, instances, arch);
+  std::vector<std::pair<std::size_t, Signature>> usable;
+  for (std::size_t i = 0; i < instances.size(); ++i) {
+    const bool is_in_config = options.config.empty() || in_config.contains(name_of(instances[i]));
+    if (is_in_config && passes_filter(instances[i], options.filter))
+      usable.emplace_back(i, instances[i].signature);
+  }
+
+  std::map<std::string, std::vector<Job>> by_signature;
+  std::map<std::string, std::size_t> unserved;
+  std::vector<Job> jobs;
+  for (const Job& problem : problems) {
+    const std::string kind = text_of(problem.problem.signature);
+    if (!by_signature.contains(kind))
+      by_signature[kind] = jobs_for(problem.problem.signature, usable, options);
+    if (by_signature[kind].empty()) ++unserved[kind];
+    for (const Job& job : by_signature[kind])
+      jobs.push_back({problem.name, {job.problem.signature, problem.problem.size}, job.instances});
+  }
+  for (const auto& [kind, count] : unserved)
+    std::cerr << "No instance serves " << kind << ", which " << count << " of the sizes have.\n";
+  if (!jobs.empty()) return jobs;
+  std::set<std::string> kinds;
+  for (const InstanceSpec& instance : instances) kinds.insert(text_of(instance.signature));
+  std::string built;
+  for (const std::string& kind : kinds) built += " " + kind;
+  throw std::runtime_error(
+      concat("no instance suits these problems and options. This explorer was built with",
+             built.empty() ? " none: see wavetile_add_explorer" : built));
+}
+
+int print_needed_instances(const SweepOptions& options) {
+  const Arch arch = arch_from(options.needs_on);
+  const detail::DKinds letters = layouts_in(options).second;
+  const Config config = config_with(options.config, options.fusion, letters);
+  for (const std::string& warning : config.warnings) std::cerr << "warning: " << warning << '\n';
+  std::set<std::string> kinds;
+  std::set<std::string> names;
+  for (const Job& job : problems_of(options)) {
+    Signature signature = job.problem.signature;
+    signature.ds = letters;
+    if (!kinds.insert(text_of(signature)).second) continue;
+    const Tally tally =
+        expand(config, arch, text_of(signature.types), layouts_of(signature),
+               [&](const InstanceSpec& spec) {
+                 for (const InstanceSpec& each : {spec, default_spec(spec.signature)}) {
+                   if (names.size() <= default_max_instances && passes_filter(each, options.filter))
+                     names.insert(name_of(each));
+                 }
+               });
+    const std::string counts = concat(config.path, " for ", name_of(arch), " ",
+                                      text_of(job.problem.signature), ": ", tally.text());
+    if (tally.valid == 0) throw std::runtime_error(counts);
+    std::cerr << counts;
+  }
+  if (names.size() > default_max_instances) {
+    throw std::runtime_error(
+        concat("that is more than the limit of ", default_max_instances, " instances to build"));
+  }
+  if (names.empty())
+    throw std::runtime_error(concat("no instance's name has ", detail::in_quotes(options.filter)));
+  for (const std::string& name : names) std::cout << name << '\n';
+  return 0;
+}
+
+int list(const ListOptions& options) {
+  const Config config = read_config(options.config);
+  for (const std::string& warning : config.warnings) std::cerr << "warning: " << warning << '\n';
+  const auto first_of = [](const std::string& given, const std::vector<std::string>& own,
+                           const char* usual) {
+    return !given.empty() ? given : own.empty() ? usual : own.front();
+  };
+  if (!options.dtype.empty()) types_from(options.dtype);
+  if (!options.layout.empty()) layouts_from(options.layout);
+  const Arch arch = arch_from(first_of(options.arch, config.archs, "gfx942"));
+  const std::string dtype = first_of(options.dtype, config.dtypes, "fp16");
+  const std::string layout = first_of(options.layout, config.layouts, "rcr");
+  const Tally tally = expand(config, arch, dtype, layout,
+                             [](const InstanceSpec& spec) { std::cout << name_of(spec) << '\n'; });
+  std::cerr << name_of(arch) << " " << detail::printable(dtype) << " " << detail::printable(layout)
+            << ": " << tally.text();
+  return 0;
+}
+
+}  // namespace wavetile::bench

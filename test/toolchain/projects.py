@@ -1,0 +1,24 @@
+"""Installs the library, and builds projects with it as its users do."""
+
+import shutil
+from pathlib import Path
+
+from compilers import ROOT, run
+
+
+def configure(source: Path, build: Path, *options: str) -> str:
+    return run("cmake", "-S", source, "-B", build, "-G", "Ninja", *options)
+
+
+def install(directory: Path, *options: str) -> Path:
+    """Installs, and then moves the installation, which must not mind."""
+    configure(ROOT, directory / "build", "-DWAVETILE_BUILD_EXAMPLES=OFF", *options)
+    run("cmake", "--install", directory / "build", "--prefix", directory / "first")
+    return (directory / "first").rename(directory / "a prefix")
+
+
+def build_example(name: str, prefix: Path, directory: Path, *options: str) -> Path:
+    source = shutil.copytree(ROOT / "examples" / name, directory / "source")
+    configure(source, directory / "out", f"-DCMAKE_PREFIX_PATH={prefix}", *options)
+    run("cmake", "--build", directory / "out")
+    return directory / "out" / name
