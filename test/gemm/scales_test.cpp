@@ -82,6 +82,16 @@ TEST_P(MxRange, FarApartScalesCancelAndZeroBlocksMayHaveTheLeast) {
   EXPECT_TRUE(trial.passes());
 }
 
+TEST_P(MxRange, TheLeastScaleIsNotZero) {
+  Trial trial(kernel(), {40, 40, 64, Data::integers});
+  for (double& scale : trial.a_blocks.values) scale = 0x1p120;
+  for (double& scale : trial.b_blocks.values) scale = 0x1p-127;
+  // That keeps the scaled elements normal.
+  for (double& value : trial.b_values) value = value < 0 ? -2 : 4;
+  trial.store_inputs();
+  EXPECT_TRUE(trial.passes());
+}
+
 WAVETILE_FOR_KERNELS(MxRange, kernel.a.scaling == Scaling::mx && kernel.b.scaling == Scaling::mx);
 
 class OptionalScales : public EachKernel {};
@@ -125,6 +135,13 @@ TEST_P(Weights, CrossMemoryOnceForFewRows) {
   const Trial trial(kernel(), {.m = 16, .n = 1024, .k = 256, .split_k = 1});
   EXPECT_LT(kernel().workspace_size(trial.call), bytes_in(1024U * 256, kernel().b.type));
   EXPECT_TRUE(trial.passes());
+}
+
+TEST_P(Weights, ServeSeveralTilesOfRows) {
+  if (!is_thorough()) GTEST_SKIP() << "only in the full tests";
+  for (const auto& [m, split_k] : {std::pair{33, 3}, {200, 1}, {512, 2}}) {
+    EXPECT_TRUE(passes(kernel(), {.m = m, .n = 520, .k = 416, .split_k = split_k}));
+  }
 }
 
 WAVETILE_FOR_KERNELS(Weights, is_narrow(kernel.b.type) && !kernel.policy);

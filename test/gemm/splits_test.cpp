@@ -114,6 +114,25 @@ TEST_P(StepsOf32, OneInEachOf37Parts) {
 
 WAVETILE_FOR_KERNELS(StepsOf32, kernel.policy.value_or(Policy{}).tile.k == 32);
 
+class Pairs : public EachKernel {};
+
+// At these sizes the cost model pairs the workgroups. With 7 tiles across, some lie outside E.
+TEST_P(Pairs, SplitKInAClusterOrThroughTheWorkspace) {
+  if (backend::arch() != Arch::sm90) GTEST_SKIP() << "only Hopper pairs its workgroups";
+  const Shape tile = tile_of(kernel());
+  for (const auto& [across, split_k] : {std::pair<Index, int>{7, 2}, {4, 8}, {6, stream_k}}) {
+    const Trial trial(
+        kernel(),
+        {.m = across * tile.m - 8, .n = across * tile.n - 8, .k = 6152, .split_k = split_k});
+    EXPECT_TRUE(splits_and_passes(trial));
+  }
+}
+
+// Wide tiles share B, and tall ones A.
+WAVETILE_FOR_KERNELS(Pairs, kernel.policy&& size_of(kernel.a.type) == 2 &&
+                                !kernel.has_narrow_input() &&
+                                kernel.policy->tile.m * kernel.policy->tile.n == 128 * 256);
+
 class SplitsInPlace : public Splits {};
 
 TEST_P(SplitsInPlace, ReadTheDBeforeAnyPartOverwritesIt) {

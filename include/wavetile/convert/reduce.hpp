@@ -95,10 +95,12 @@ struct Reduction {
 
 inline constexpr int reducing_threads = 128;
 
+// Without the second bound, ptxas would save registers by waiting for each load in turn.
 // The functor is a parameter of its own, and the last: nvcc gives lambdas another size on the host.
 template <class Problem, class Op>
-__global__ __launch_bounds__(reducing_threads) void reduce_kernel(
-    const Reduction<Problem> reduction, std::uint32_t first, const Op op) {
+__global__ __launch_bounds__(reducing_threads,
+                             1) void reduce_kernel(const Reduction<Problem> reduction,
+                                                   std::uint32_t first, const Op op) {
   runtime::let_next_kernel_start();
   reduction.finish(op, first + blockIdx.y, blockIdx.x * reducing_threads + threadIdx.x);
 }
@@ -107,7 +109,7 @@ __global__ __launch_bounds__(reducing_threads) void reduce_kernel(
 template <class Problem, class Op>
 Status launch_reduction(const Problem& problem, const Op& op, const LaunchPlan& plan,
                         const PartialSums& partial_sums, Stream stream, bool turns_e = false) {
-  const Shape& tile = plan.policy.tile;
+  const Shape tile = plan.team.covers(plan.policy.tile);
   Reduction<Problem> reduction{problem, plan.order, partial_sums, tile.m, tile.n, 1};
   if (turns_e) reduction.column_stride = std::exchange(reduction.problem.e.ld, 1);
   const auto width = static_cast<unsigned>(

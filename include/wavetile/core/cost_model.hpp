@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <wavetile/core/policy.hpp>
+#include <wavetile/core/rates.hpp>
 #include <wavetile/core/tile_order.hpp>
 
 namespace wavetile {
@@ -12,55 +13,27 @@ inline constexpr int stream_k = -1;
 
 namespace detail {
 
-inline constexpr int max_cluster = 8;
-
-/// What the model knows of one kernel on one target.
-struct Rates {
-  float step = 1;           ///< Multiplying one K step, on a CU that is kept fed.
-  float tile = 0;           ///< What each tile adds, such as an epilogue that nothing hides.
-  float start = 0;          ///< Filling the pipeline, and the last epilogue.
-  float a_bytes = 1;        ///< Of one row of A, for one K step.
-  float b_bytes = 1;        ///< Of one column of B.
-  float e_bytes = 1;        ///< Of one element of E, with its Ds.
-  float cu_bandwidth = 1;   ///< Bytes that one CU can load in a nanosecond.
-  float l2_bandwidth = 1;   ///< The same while all CUs load.
-  float own_bandwidth = 1;  ///< One CU's share of the memory's.
-  float second_kernel = 0;  ///< The least that a kernel which adds up partial sums takes.
-  /// How much of an idle CU's share of the memory the others can use.
-  float spare_use = 1;
-  /// A split into equal parts gives way to stream-K if it cannot occupy this much of the CUs.
-  float least_fill = 0;
-  int unit_k = 1;  ///< K is split in multiples of this.
-  /// Whether the workgroups of a cluster can add up their sums without a second kernel.
-  bool adds_in_cluster = false;
-};
-
-/// A problem and a device, as the model sees them.
-struct Workload {
-  Extents extents;
-  Index batches;
-  bool shares_a;  ///< Among the batches.
-  bool shares_b;
-  int compute_units;
-  /// For each size, how many clusters run at once.
-  const Array<int, max_cluster + 1>& clusters;
-};
-
 struct Plan {
   Split split{};
   bool adds_in_cluster = false;
   float time = 0;
+  Team team{};
 };
 
 /// The plans for one kernel on one workload.
 class Planner {
  public:
-  Planner(const Shape& tile, const Rates& rates, const Workload& load)
+  Planner(const Shape& tile, Team team, const Rates& rates, const Workload& load)
       : rates_(rates),
         load_(load),
-        rows_(static_cast<float>(min<Index>(load.extents.m, tile.m))),
-        columns_(static_cast<float>(min<Index>(load.extents.n, tile.n))),
-        tiles_(ceil_div(load.extents.m, tile.m) * ceil_div(load.extents.n, tile.n) * load.batches),
+        team_(team),
+        workers_(load.compute_units / team.size()),
+        own_(part_of(tile)),
+        shared_(part_of(team.covers(tile))),
+        tiles_(ceil_div(load.extents.m, team.covers(tile).m) *
+               ceil_div(load.extents.n, team.covers(tile).n) * load.batches),
+        is_one_line_(load.extents.m <= team.covers(tile).m ||
+                     load.extents.n <= team.covers(tile).n),
         units_(ceil_div(load.extents.k, rates.unit_k)),
         steps_per_unit_(static_cast<float>(
             min<Index>(rates.unit_k / tile.k, ceil_div(load.extents.k, tile.k)))),
@@ -68,7 +41,7 @@ class Planner {
 
   /// `split_k` is as in Options.
   [[nodiscard]] Plan plan(int split_k) const {
-    const Index rest = tiles_ % load_.compute_units;
+    const Index rest = tiles_ % workers_;
     if (split_k == 1 || units_ < 2) return unsplit();
     if (split_k == stream_k) return streamed(rest);
     if (split_k > 1) return split(tiles_, split_k);
@@ -78,10 +51,12 @@ class Planner {
       return best;
     // Splitting must promise a clear gain, most of all where it costs a workspace and a launch.
     const auto consider = [&](Plan plan) {
-      plan.time *= plan.adds_in_cluster ? 1.02F : 1.05F;
+      const float margin = plan.time * (plan.adds_in_cluster ? 0.02F : 0.05F);
+      // The time of one line is that of its bytes, which is seldom off by much.
+      plan.time += is_one_line_ ? min(margin, 4 * rates_.second_kernel) : margin;
       if (plan.time < best.time) best = plan;
     };
-    const Index most = min(load_.compute_units / rest, units_);
+    const Index most = min(workers_ / rest, units_);
     const Index in_cluster = most_in_cluster(min(most, best_ways(cluster_time_per_way())));
     if (in_cluster > 1) consider(split(rest, in_cluster));
     if (most > 1 && equal_parts_can_fill())
@@ -90,29 +65,44 @@ class Planner {
     return best;
   }
 
+  [[nodiscard]] bool leaves_cus_idle() const { return 8 * tiles_ < 7 * workers_; }
+
  private:
   static constexpr Index max_count = (Index{1} << 31) - 1;
 
+  /// What exists of a tile.
+  struct Part {
+    float step_bytes;
+    float sum_bytes;
+  };
+
   static float real(Index count) { return static_cast<float>(count); }
+
+  [[nodiscard]] Part part_of(const Shape& tile) const {
+    const float rows = real(min<Index>(load_.extents.m, tile.m));
+    const float columns = real(min<Index>(load_.extents.n, tile.n));
+    return {rows * rates_.a_bytes + columns * rates_.b_bytes, rows * columns * sizeof(float)};
+  }
 
   /// Where a tile's time over the ways, plus `cost` for each, is least.
   [[nodiscard]] Index best_ways(float cost) const {
-    const float ways = __builtin_sqrtf(job_time(units_, load_.compute_units) / cost);
+    const float ways = __builtin_sqrtf(job_time(units_, workers_) / cost);
     return max<Index>(static_cast<Index>(min(ways, 1e6F)) + 1, 2);
   }
 
   [[nodiscard]] bool equal_parts_can_fill() const {
-    const Index cus = load_.compute_units;
-    return tiles_ > cus || real(cus / tiles_ * tiles_) >= rates_.least_fill * real(cus);
+    return tiles_ > workers_ ||
+           real(workers_ / tiles_ * tiles_) >= rates_.least_fill * real(workers_);
   }
 
   [[nodiscard]] Index most_in_cluster(Index limit) const {
-    int ways = rates_.adds_in_cluster ? static_cast<int>(min<Index>(limit, max_cluster)) : 1;
-    while (ways > 1 && tiles_ > load_.clusters[ways]) --ways;
+    if (rates_.cluster_adding == 0) return 1;
+    int ways = static_cast<int>(min<Index>(limit, max_cluster / team_.size()));
+    while (ways > 1 && tiles_ > load_.clusters[ways * team_.size()]) --ways;
     return ways;
   }
 
-  [[nodiscard]] Plan unsplit() const { return {.time = time_of(tiles_, 0, 0, 0)}; }
+  [[nodiscard]] Plan unsplit() const { return {.time = time_of(tiles_, 0, 0, 0), .team = team_}; }
 
   /// The last `tiles` are each split `ways` ways.
   [[nodiscard]] Plan split(Index tiles, Index ways) const {
@@ -120,20 +110,22 @@ class Planner {
     if (ways < 2) return unsplit();
     const bool fits_clusters = tiles == tiles_ && most_in_cluster(ways) == ways;
     const float adding =
-        fits_clusters ? rates_.second_kernel / 2 + real(ways) * cluster_time_per_way()
+        fits_clusters ? rates_.cluster_adding + real(ways) * cluster_time_per_way()
                       : rates_.second_kernel + real(ways) * second_kernel_time_per_way(tiles);
     return {split_of(tiles, 1, ways), fits_clusters,
-            time_of(tiles_ - tiles, tiles * ways, ceil_div(units_, ways), adding)};
+            time_of(tiles_ - tiles, tiles * ways, ceil_div(units_, ways), adding), team_};
   }
 
   [[nodiscard]] Plan streamed(Index tiles) const {
-    const auto shares = min<Index>(load_.compute_units, tiles * units_);
+    const auto shares = min(workers_, tiles * units_);
     if (shares <= tiles || tiles * units_ > max_count) return unsplit();
     const float adding = rates_.second_kernel +
                          real(tiles + shares) / real(tiles) * second_kernel_time_per_way(tiles);
-    return {
-        split_of(tiles, tiles, shares), false,
-        time_of(tiles_ - tiles, shares, ceil_div(tiles * units_, shares), adding + rates_.tile)};
+    const Index share_units = ceil_div(tiles * units_, shares);
+    const float missing =
+        is_one_line_ ? 0 : (rates_.stream_k_slowdown - 1) * waves_time(shares, share_units);
+    return {split_of(tiles, tiles, shares), false,
+            time_of(tiles_ - tiles, shares, share_units, adding + missing + rates_.tile), team_};
   }
 
   [[nodiscard]] Split split_of(Index tiles, Index run_tiles, Index run_shares) const {
@@ -145,27 +137,45 @@ class Planner {
   [[nodiscard]] float time_of(Index whole_tiles, Index shares, Index share_units,
                               float adding) const {
     const float cu_time = waves_time(whole_tiles, units_) + waves_time(shares, share_units);
-    const Index cus = load_.compute_units;
-    const Index last_wave = shares > 0 ? shares : whole_tiles;
-    const float idle =
-        whole_tiles > 0 && shares > 0 ? 0 : 1 - real(last_wave) / real(round_up(last_wave, cus));
-    const float memory = memory_time_ / (1 - idle * (1 - rates_.spare_use));
+    const float memory = memory_time_ * memory_slowdown(whole_tiles, shares);
+    const float start = rates_.start + (team_.size() > 1 ? rates_.pairing : 0);
     // Neither limit is reached when the other is near.
-    return rates_.start + max(cu_time, memory) + min(cu_time, memory) / 4 + adding;
+    return start + max(cu_time, memory) + min(cu_time, memory) / 4 + adding;
+  }
+
+  /// For want of busy CUs.
+  [[nodiscard]] float memory_slowdown(Index whole_tiles, Index shares) const {
+    const Index jobs = shares > 0 ? shares : whole_tiles;
+    const Index last_wave = jobs % workers_;
+    if (last_wave == 0) return 1;
+    const float idle =
+        whole_tiles > 0 && shares > 0 ? 0 : 1 - real(jobs) / real(round_up(jobs, workers_));
+    const float uneven = 1 / (1 - idle * (1 - rates_.spare_use));
+    if (rates_.most_drawn == 0) return uneven;
+    const float last_part = real(last_wave) / real(jobs) *
+                            real(shares > 0 ? tiles_ - whole_tiles : tiles_) / real(tiles_);
+    const float drawn = rates_.most_drawn * real(last_wave * team_.size());
+    return max(uneven, 1 + last_part * (memory_bandwidth() / drawn - 1));
   }
 
   [[nodiscard]] float waves_time(Index jobs, Index units) const {
-    const Index cus = load_.compute_units;
-    const Index full_waves = jobs / cus;
-    return (full_waves == 0 ? 0 : real(full_waves) * job_time(units, cus)) +
-           (jobs % cus == 0 ? 0 : job_time(units, jobs % cus));
+    const Index full_waves = jobs / workers_;
+    return (full_waves == 0 ? 0 : real(full_waves) * job_time(units, workers_)) +
+           (jobs % workers_ == 0 ? 0 : job_time(units, jobs % workers_));
   }
 
-  [[nodiscard]] float job_time(Index units, Index busy_cus) const {
-    const float bandwidth =
-        min(rates_.cu_bandwidth, rates_.l2_bandwidth * real(load_.compute_units) / real(busy_cus));
-    const float loading = (rows_ * rates_.a_bytes + columns_ * rates_.b_bytes) / bandwidth;
-    return real(units) * steps_per_unit_ * max(rates_.step, loading) + rates_.tile;
+  [[nodiscard]] float job_time(Index units, Index busy_workers) const {
+    const float loading = max(own_.step_bytes / rates_.cu_bandwidth,
+                              shared_.step_bytes * real(busy_workers) /
+                                  (rates_.l2_bandwidth * real(load_.compute_units)));
+    const float step = max(rates_.step, loading) + rates_.contention * min(rates_.step, loading);
+    const float waking = is_one_line_ ? rates_.starved_step : 0;
+    return real(units) * steps_per_unit_ * (step + waking) + rates_.tile;
+  }
+
+  [[nodiscard]] float memory_bandwidth() const {
+    return load_.memory_bandwidth > 0 ? load_.memory_bandwidth
+                                      : rates_.own_bandwidth * real(load_.compute_units);
   }
 
   [[nodiscard]] float memory_time(const Shape& tile) const {
@@ -173,31 +183,50 @@ class Planner {
     const float operands = real(load_.shares_a ? m : m * load_.batches) * rates_.a_bytes +
                            real(load_.shares_b ? n : n * load_.batches) * rates_.b_bytes;
     const float results = real(m) * real(n) * real(load_.batches) * rates_.e_bytes;
-    return (operands * real(k) / real(tile.k) + results) /
-           (rates_.own_bandwidth * real(load_.compute_units));
+    return (operands * real(k) / real(tile.k) + results) / memory_bandwidth();
   }
 
-  [[nodiscard]] float slot_bytes() const { return rows_ * columns_ * sizeof(float); }
-
   [[nodiscard]] float cluster_time_per_way() const {
-    return rates_.second_kernel / 16 + slot_bytes() / (2 * rates_.cu_bandwidth);
+    return rates_.cluster_adding / 16 + own_.sum_bytes / rates_.cu_bandwidth;
   }
 
   /// The slots are written, and then read from the cache, a tile's one after another.
   [[nodiscard]] float second_kernel_time_per_way(Index tiles) const {
-    return rates_.second_kernel / 32 +
-           3 * slot_bytes() * real(tiles) / (rates_.own_bandwidth * real(load_.compute_units));
+    return rates_.each_slot + 3 * shared_.sum_bytes * real(tiles) / memory_bandwidth();
   }
 
   const Rates& rates_;
   const Workload& load_;
-  float rows_;
-  float columns_;
+  Team team_;
+  Index workers_;
+  Part own_;
+  Part shared_;
   Index tiles_;
+  /// Of tiles, which then share only a small operand.
+  bool is_one_line_;
   Index units_;
   float steps_per_unit_;
   float memory_time_;
 };
+
+/// The best plan for one kernel, alone or in pairs.
+inline Plan best_plan(const Shape& tile, const Rates& rates, const Workload& load, int split_k) {
+  Plan best = Planner(tile, {}, rates, load).plan(split_k);
+  if (rates.pairing == 0 || load.is_grouped || load.compute_units < 2) return best;
+  const auto consider = [&](Team team) {
+    if (team.rows > 1 ? load.extents.m <= tile.m : load.extents.n <= tile.n) return;
+    const Planner planner(tile, team, rates, load);
+    const Plan plan = planner.plan(split_k);
+    // The cache then has bandwidth to spare, and partners only wait for each other.
+    if (plan.split.tiles == 0 && planner.leaves_cus_idle()) return;
+    if (plan.time < best.time) best = plan;
+  };
+  // In a tie the larger operand is the one to share, since the cache serves the other better.
+  const bool is_wide = load.extents.n >= load.extents.m;
+  consider(is_wide ? Team{2, 1} : Team{1, 2});
+  consider(is_wide ? Team{1, 2} : Team{2, 1});
+  return best;
+}
 
 }  // namespace detail
 }  // namespace wavetile

@@ -19,7 +19,6 @@ struct LaunchPlan : Plan {
   /// The shape of the slots, which have no memory yet.
   PartialSums slots;
   std::size_t workspace_bytes = 0;
-  int workgroups_per_worker = 1;
   /// The kernel computes the transposed product.
   bool is_turned = false;
 
@@ -48,7 +47,7 @@ template <class Problem>
 LaunchPlan launch_plan_of(const Problem& problem, const Policy& policy, const Plan& chosen,
                           int compute_units) {
   const auto narrow = [](Index count) { return static_cast<std::uint32_t>(count); };
-  const Shape& tile = policy.tile;
+  const Shape tile = chosen.team.covers(policy.tile);
   constexpr bool is_grouped = Problem::group_axis != Axis::none;
   TileOrder order{.grid = {narrow(ceil_div(problem.m, tile.m)), narrow(ceil_div(problem.n, tile.n)),
                            is_grouped ? 1 : narrow(problem.batches)},
@@ -56,8 +55,9 @@ LaunchPlan launch_plan_of(const Problem& problem, const Policy& policy, const Pl
                   .split = chosen.split};
   const std::uint32_t jobs =
       is_grouped ? narrow(most_tiles(problem, Problem::group_axis, tile)) : order.jobs();
-  order.workers =
-      policy.persistent && !chosen.adds_in_cluster ? min(narrow(compute_units), jobs) : jobs;
+  order.workers = policy.persistent && !chosen.adds_in_cluster
+                      ? min(narrow(compute_units / chosen.team.size()), jobs)
+                      : jobs;
   const PartialSums slots{
       nullptr, static_cast<int>(min<Index>(problem.m, tile.m)),
       static_cast<int>(min<Index>(round_up(problem.n, PartialSums::run_length), tile.n))};

@@ -54,6 +54,10 @@ constexpr Rule rule_broken_everywhere(const Policy& given, Layout e_layout,
   return broken;
 }
 
+/// Whether the kernel of a choice computes the transposed product.
+template <class Choice>
+inline constexpr bool is_turned = false;
+
 /// A kernel as the host sees it.
 struct KernelFacts : Resolution {
   Rates rates{};

@@ -1,5 +1,5 @@
 // The kernels among which the library chooses on Hopper, and their rates for the cost model, which
-// are fitted to timings on an H200.
+// are fitted to timings on an H100 and an H200.
 #pragma once
 
 #include <wavetile/core/cost_model.hpp>
@@ -7,19 +7,20 @@
 
 namespace wavetile::detail::sm90 {
 
-inline constexpr float start_time = 2400;
-inline constexpr float pass_time = 1400;
-inline constexpr float own_bandwidth = 35;
+inline constexpr float start_time = 2200;
+inline constexpr float pass_time = 1100;
+inline constexpr float cluster_adding_time = 800;
+inline constexpr float own_bandwidth = 28;
 
 constexpr int default_count(Math math, const ProblemTraits& traits) {
-  return uses_ffma({.math = math}, after_prepass(traits, math)) ? 4 : 6;
+  return uses_ffma({.math = math}, after_prepass(traits, math)) ? 5 : 6;
 }
 
 constexpr Policy default_policy(int index, Math math, const ProblemTraits& given) {
   constexpr Array<Shape, 6> for_wgmma{
       {{128, 256}, {128, 192}, {128, 128}, {128, 64}, {64, 128}, {64, 64}}};
   // With more than 64 sums in a thread, ptxas cannot keep FFMA's operands in different banks.
-  constexpr Array<Shape, 4> for_ffma{{{256, 64}, {128, 128}, {128, 64}, {64, 128}}};
+  constexpr Array<Shape, 5> for_ffma{{{256, 64}, {128, 128}, {128, 64}, {64, 128}, {64, 64}}};
   const ProblemTraits traits = after_prepass(given, math);
   Policy policy{.math = math};
   policy.tile = uses_ffma(policy, traits) ? for_ffma[index] : for_wgmma[index];
@@ -43,18 +44,26 @@ constexpr Rates rates_of(const Policy& policy, const ProblemTraits& traits) {
   const auto depth = static_cast<float>(tile.k * product_count(policy.math));
   const auto bytes = static_cast<float>(size_of(traits.b.type));
   const bool is_ffma = uses_ffma(policy, traits);
-  const float waiting = is_ffma ? 250 : promotes(policy, traits) ? 130 : 20;
-  // An epilogue that is hidden still competes with the other consumer.
-  const float epilogue = is_ping_pong(policy, traits) ? 400 : area / (is_ffma ? 9 : 16);
-  return {.step = waiting + area * depth * (is_ffma ? 1.0F / 220 : bytes / 7200),
-          .tile = epilogue,
-          .start = start_time,
-          .cu_bandwidth = 140,
-          .l2_bandwidth = 95,
+  const float waiting = is_ffma ? 560 : promotes(policy, traits) ? 77 : 45;
+  const bool takes_turns = is_ping_pong(policy, traits);
+  const float epilogue =
+      area / (is_ffma || traits.full_d_bytes + traits.vector_ds > 0 ? 18.0F : 22.0F);
+  return {.step = max(waiting + area * depth * (is_ffma ? 1.0F / 210 : bytes / 7000), 140.0F),
+          .tile = 90 + (takes_turns ? 0 : epilogue),
+          // Of consumers that take turns, only the last epilogue shows.
+          .start = start_time + (takes_turns ? area / 38 : 0),
+          .cu_bandwidth = 170,
+          .l2_bandwidth = 83,
           .own_bandwidth = own_bandwidth,
           .second_kernel = pass_time,
-          .spare_use = 0.7F,
-          .adds_in_cluster = can_add_in_cluster(policy, traits)};
+          .each_slot = 2,
+          .contention = 0.29F,
+          .starved_step = 20,
+          .stream_k_slowdown = 1.9F,
+          .spare_use = 0.76F,
+          .most_drawn = 42,
+          .cluster_adding = can_add_in_cluster(policy, traits) ? cluster_adding_time : 0,
+          .pairing = 660};
 }
 
 }  // namespace wavetile::detail::sm90

@@ -66,19 +66,35 @@ constexpr bool uses_ffma(const Policy& policy, const ProblemTraits& traits) {
 
 /// Whether wgmma sums short runs of K, which the consumer then adds up itself.
 constexpr bool promotes(const Policy& policy, const ProblemTraits& traits) {
-  const bool has_scales = traits.a.scaling != Scaling::none || traits.b.scaling != Scaling::none;
-  const bool is_fast = is_narrow(traits.b.type) && policy.math == Math::fast_accumulate;
-  return has_scales || policy.math == Math::split_bf16 || (is_narrow(traits.a.type) && !is_fast);
+  const bool has_scales = route_to(traits.b.type, traits.a.scaling).scales == ScaleUse::promoted ||
+                          traits.b.scaling != Scaling::none;
+  return has_scales || policy.math == Math::split_bf16 ||
+         (is_narrow(traits.b.type) && policy.math != Math::fast_accumulate);
 }
 
-/// Small tiles go to the consumers in turn, so that one's epilogue hides under the other's main
-/// loop. Larger ones need the registers of both, and promotion or FFMA hide their waits under the
-/// other's work.
+/// Whether the consumer widens A in its registers. Else wgmma reads it from shared memory as it is.
+constexpr bool widens_a(const ProblemTraits& traits) {
+  return bit_width(traits.a.type) < bit_width(traits.b.type);
+}
+
+/// Whether it looks up pairs of FP4 in a table, which takes fewer instructions. Wide tiles need
+/// the bandwidth of shared memory for B.
+constexpr bool looks_up_pairs(const Policy& policy, const ProblemTraits& traits) {
+  return widens_a(traits) && bit_width(traits.a.type) == 4 && policy.tile.n < 64 &&
+         !promotes(policy, traits);
+}
+
+inline constexpr int pair_table_bytes = 32 * 1024;
+
+/// A block that has several tiles gives them to its consumers in turn, so that one's epilogue hides
+/// under the other's main loop. The largest need the registers of both, and promotion, widening and
+/// FFMA hide their waits under the other's work.
 constexpr bool is_ping_pong(const Policy& policy, const ProblemTraits& traits) {
   const Shape& tile = policy.tile;
   const bool can_split = tile.m % 128 == 0 || tile.n % 128 == 0;
-  return tile.m * tile.n <= 128 * 128 &&
-         !(can_split && (promotes(policy, traits) || uses_ffma(policy, traits)));
+  const bool has_waits = promotes(policy, traits) || widens_a(traits) || uses_ffma(policy, traits);
+  if (!can_split) return true;
+  return policy.persistent && !has_waits && tile.m * tile.n <= 128 * 192;
 }
 
 /// The part of a tile that one consumer computes.
@@ -101,16 +117,29 @@ constexpr int stage_bytes(const Policy& policy, const ProblemTraits& traits) {
          policy.tile.n * bytes_in(policy.tile.k, traits.b.type);
 }
 
+/// The rows for which a stage holds one scale. Tiles may begin in the middle of a square block.
+WAVETILE_HOST_DEVICE constexpr int scale_spacing(Scaling scaling) {
+  return scale_rows(scaling) == 1 ? 1 : block_rows;
+}
+
+constexpr int stage_scale_bytes(int rows, int tile_k, Scaling scaling) {
+  if (scaling == Scaling::none) return 1;
+  const int per_word = scaling == Scaling::mx ? 4 : 1;
+  const int words = ceil_div(tile_k, per_word * scale_depth(scaling));
+  return 4 * (ceil_div(rows, scale_spacing(scaling)) * words + 1);
+}
+
 struct SharedBudget {
   int slab_columns;  ///< The epilogue works through a tile in slabs of 64 rows and this width.
   int d_slots;       ///< Slabs of D tensors that can wait for each consumer.
   int stages;        ///< K steps in the ring: as many as the epilogue leaves room for.
+  int e_buffers;     ///< For each warp: two, unless that leaves the ring short.
 };
 
 constexpr SharedBudget shared_budget(const Policy& policy, const ProblemTraits& traits) {
   constexpr int kib = 1024;
   const int e_bytes = size_of(traits.output);
-  const int columns = e_bytes <= 2 && traits.full_d_bytes <= 4 ? 64 : 32;
+  const int columns = e_bytes <= 2 && traits.full_d_bytes <= 4 && policy.tile.n >= 64 ? 64 : 32;
   const int slab = block_rows * columns;
   const int vector_bytes = block_rows * bytes_of<float>;
 
@@ -121,18 +150,28 @@ constexpr SharedBudget shared_budget(const Policy& policy, const ProblemTraits& 
 
   // Tiles are aligned to 1 KiB, which pads a warp's rows of E, and vectors before a full D.
   const int e_buffer = warps_per_group * max(rows_per_warp * columns * e_bytes, kib);
-  const int e_total = policy.epilogue == Epilogue::direct ? kib : consumer_count * 2 * e_buffer;
+  const int e_each = policy.epilogue == Epilogue::direct ? kib : consumer_count * e_buffer;
   const int vector_total = consumer_count * slots * vector_bytes;
   const int d_total =
       consumer_count * slots * slab * traits.full_d_bytes +
       (traits.full_d_bytes > 0 ? (traits.vector_ds + traits.scalar_ds) * round_up(vector_total, kib)
                                : traits.vector_ds * vector_total + traits.scalar_ds * 16);
-  const int barriers = kib;
+  const int barriers = kib / 2;
   const int patches = uses_ffma(policy, traits)
                           ? consumer_count * block_rows * ffma_patch_columns * bytes_of<float>
                           : 0;
-  const int room = shared_capacity - barriers - patches - e_total - round_up(d_total, kib);
-  return {columns, slots, min(room / stage_bytes(policy, traits), 12)};
+  const int table = looks_up_pairs(policy, traits) ? pair_table_bytes : 0;
+  const int room = shared_capacity - barriers - patches - table - round_up(d_total, kib);
+  const int stage = stage_bytes(policy, traits) +
+                    stage_scale_bytes(policy.tile.m, policy.tile.k, traits.a.scaling) +
+                    stage_scale_bytes(policy.tile.n, policy.tile.k, traits.b.scaling);
+  const auto stages_with = [&](int e_buffers) {
+    return min((room - e_buffers * e_each) / stage, 12);
+  };
+  // A hidden epilogue has the time to wait for each store.
+  const int wanted = is_ping_pong(policy, traits) ? 5 : 4;
+  const int e_buffers = stages_with(2) < wanted && stages_with(1) >= wanted ? 1 : 2;
+  return {columns, slots, stages_with(e_buffers), e_buffers};
 }
 
 /// The blocks of a cluster send each other their warps' sums, into the memory of the ring. A block

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <wavetile/core/policy.hpp>
 #include <wavetile/core/work.hpp>
 #include <wavetile/utility.hpp>
 
@@ -12,6 +13,19 @@ struct TileIndex {
   std::uint32_t batch;
   std::uint32_t row;
   std::uint32_t column;
+};
+
+/// The workgroups that make one worker. Two take neighbouring tiles, and load the operand that
+/// those have in common only once. Tile orders and splits count their tiles as one.
+struct Team {
+  int rows = 1;
+  int columns = 1;
+
+  [[nodiscard]] WAVETILE_HOST_DEVICE constexpr int size() const { return rows * columns; }
+
+  [[nodiscard]] constexpr Shape covers(const Shape& tile) const {
+    return {tile.m * rows, tile.n * columns, tile.k};
+  }
 };
 
 /// Numbers the tiles. Results never depend on the numbers; locality does.

@@ -94,8 +94,8 @@ struct Describe {
           info.policy = plan.policy;
           if (problem.is_transposed != plan.is_turned) info.policy = transposed(plan.policy);
           info.split_k = split.run_tiles > 1 ? stream_k : static_cast<int>(split.run_shares);
-          info.split_tiles = split.tiles;
-          info.workgroups = Index{plan.order.workers} * plan.workgroups_per_worker;
+          info.split_tiles = Index{split.tiles} * plan.team.size();
+          info.workgroups = Index{plan.order.workers} * plan.team.size();
           info.workspace_bytes = plan.workspace_bytes;
           if (modelled_time != nullptr) *modelled_time = plan.time;
           return Status{};

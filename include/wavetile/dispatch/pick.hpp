@@ -28,19 +28,23 @@ Workload workload_of(const Problem& problem, const Device& device) {
           problem.batches,
           problem.a.batch_stride == 0 && (axis == Axis::none || axis == Axis::n),
           problem.b.batch_stride == 0 && (axis == Axis::none || axis == Axis::m),
+          axis != Axis::none,
           device.compute_units,
+          device.memory_bandwidth,
           device.clusters};
 }
 
 inline Plan plan_of(const KernelFacts& facts, const Workload& load, int split_k) {
   if (facts.broken != Rule::none) return {.time = 3e38F};
-  return Planner(facts.policy.tile, facts.rates, load).plan(split_k);
+  return best_plan(facts.policy.tile, facts.rates, load, split_k);
 }
 
 template <class Choice, class Problem, class Use>
 auto pick_one(const Problem& problem, const Device& device, int split_k, Use use) {
   const KernelFacts& facts = backend::facts_of<Choice>(problem, device);
-  return use(Choice{}, facts, plan_of(facts, workload_of(problem, device), split_k));
+  const Workload load = workload_of(problem, device);
+  return use(Choice{}, facts,
+             plan_of(facts, is_turned<Choice> ? load.transposed() : load, split_k));
 }
 
 /// The library's own choice: the default kernel that the cost model ranks first.

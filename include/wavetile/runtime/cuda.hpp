@@ -124,6 +124,16 @@ inline void count_clusters(Device& device) {
   if (error != cudaSuccess) static_cast<void>(cudaGetLastError());
 }
 
+/// What the memory sustains, which is a little under its peak.
+inline float memory_bandwidth_of(int ordinal, const cudaDeviceProp& properties) {
+  int kilohertz = 0;
+  if (cudaDeviceGetAttribute(&kilohertz, cudaDevAttrMemoryClockRate, ordinal) != cudaSuccess) {
+    static_cast<void>(cudaGetLastError());
+  }
+  const float bytes_per_cycle = 2.0F * static_cast<float>(properties.memoryBusWidth) / 8;
+  return 0.93F * bytes_per_cycle * static_cast<float>(kilohertz) * 1e-6F;
+}
+
 inline Status query_device(int ordinal, Device& device) {
   cudaDeviceProp properties{};
   if (const Error error = cudaGetDeviceProperties(&properties, ordinal); error != cudaSuccess) {
@@ -133,7 +143,8 @@ inline Status query_device(int ordinal, Device& device) {
     return failure(StatusCode::unsupported_device, "device: compute capability ", properties.major,
                    ".", properties.minor, " is not Hopper's 9.0");
   }
-  device = {Arch::sm90, ordinal, properties.multiProcessorCount};
+  device = {Arch::sm90, ordinal, properties.multiProcessorCount,
+            memory_bandwidth_of(ordinal, properties)};
   device.set_name(properties.name);
   count_clusters(device);
   return {};

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <wavetile/core/arch.hpp>
-#include <wavetile/core/cost_model.hpp>
+#include <wavetile/core/rates.hpp>
 
 namespace wavetile::detail {
 
@@ -13,6 +13,8 @@ struct Device {
   Arch arch = Arch::gfx942;
   int ordinal = 0;
   int compute_units = 0;
+  /// Bytes in a nanosecond, or 0 if unknown.
+  float memory_bandwidth = 0;
   /// For each size of cluster, how many fit at once if each workgroup takes a whole CU.
   Array<int, max_cluster + 1> clusters{};
   Array<char, 104> name{};

@@ -6,6 +6,7 @@
 #include <wavetile/core/sm90_rules.hpp>
 #include <wavetile/sm90/schedule.hpp>
 #include <wavetile/sm90/shared_tile.hpp>
+#include <wavetile/sm90/step_scales.hpp>
 #include <wavetile/sm90/sync.hpp>
 #include <wavetile/sm90/tensor_map.hpp>
 
@@ -42,8 +43,8 @@ struct Config {
   static constexpr int promotion_depth = detail::promotion_depth(
       Problem::traits,
       {route_to(B::traits.type, A::scaling), route_to(B::traits.type, B::scaling)});
-  /// Else wgmma reads A from shared memory as it is.
-  static constexpr bool widens_a = bits_of<typename A::Element> < bits_of<typename B::Element>;
+  static constexpr bool widens_a = sm90::widens_a(Problem::traits);
+  static constexpr bool looks_up_pairs = sm90::looks_up_pairs(policy, Problem::traits);
   static constexpr bool folds_a_scales =
       route_to(B::traits.type, A::scaling).scales == ScaleUse::folded;
   static constexpr bool has_full_d = Problem::traits.full_d_bytes > 0;
@@ -55,6 +56,7 @@ struct Config {
   static constexpr int stages = budget.stages;
   static constexpr int slab_columns = budget.slab_columns;
   static constexpr int d_slots = budget.d_slots;
+  static constexpr int e_buffers = budget.e_buffers;
 
   using TileA = OperandTile<A, tile_m, tile_k>;
   using TileB = OperandTile<B, tile_n, tile_k>;
@@ -74,11 +76,16 @@ struct Config {
   }
 };
 
-/// An operand's block scales, and how far they reach.
-struct ScaleMatrix {
-  BlockScales grid;
-  Index last_row;  ///< Of the operand.
-  Index last_block;
+template <class C>
+struct Stages {
+  typename C::TileA a[C::stages];
+  typename C::TileB b[C::stages];
+};
+
+template <class C>
+struct StageScales {
+  StepScales<C::A::scaling, C::tile_m, C::tile_k> a[C::stages];
+  StepScales<C::B::scaling, C::tile_n, C::tile_k> b[C::stages];
 };
 
 template <int DCount>

@@ -22,6 +22,7 @@ struct MatrixSlab {
     // An unread D is an empty matrix, which loads as zeros.
     const Index m = d.data == nullptr ? 0 : problem.m;
     matrix = global_matrix(d, m, problem.n, problem.batches, is_row_major);
+    matrix.mark_if_streamed(1, problem.batches, bytes_of<typename D::Element>);
     return encode_map<Tile>(matrix);
   }
 

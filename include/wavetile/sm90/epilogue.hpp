@@ -4,127 +4,11 @@
 
 #include <wavetile/core/fusion.hpp>
 #include <wavetile/sm90/config.hpp>
-#include <wavetile/sm90/copy.hpp>
-#include <wavetile/sm90/copy_by_lanes.hpp>
 #include <wavetile/sm90/d_slabs.hpp>
 #include <wavetile/sm90/fragment.hpp>
+#include <wavetile/sm90/store.hpp>
 
 namespace wavetile::detail::sm90 {
-
-/// `cshuffle`: results gather in shared memory and leave by TMA. Two buffers let a warp fill one
-/// while the other is being stored.
-template <class C>
-class StagedStore {
- public:
-  using Buffers = Array<typename C::SlabE, 2>;
-
-  WAVETILE_DEVICE StagedStore(Buffers& buffers, const GlobalMatrix& e) : buffers_(buffers), e_(e) {}
-
-  WAVETILE_DEVICE void begin_slab(const Work& /*work*/, Origin /*at*/) { wait_for_tma_stores<1>(); }
-
-  WAVETILE_DEVICE void put(int column, const Fragment& values) {
-    store_fragment(buffers_[current_], column, values);
-  }
-
-  WAVETILE_DEVICE void end_slab(const Work& work, Origin at) {
-    const Corner corner = e_.corner(work.batch, at.row, at.column, true);
-    if (e_.has_map() && stays_in_group(work, at)) {
-      start_tma_store(buffers_[current_], e_, corner);
-    } else {
-      // Waits count the groups of stores, and must see this buffer's turn as one.
-      if (C::Problem::group_axis != Axis::none) commit_tma_stores();
-      store_by_lanes(buffers_[current_], e_, corner, work.rows, work.columns);
-    }
-    current_ ^= 1;
-  }
-
-  /// Shared memory must outlive the stores that read it.
-  WAVETILE_DEVICE static void drain() { wait_for_tma_stores<0>(); }
-
- private:
-  /// TMA clips only at the edges of E.
-  WAVETILE_DEVICE static bool stays_in_group(const Work& work, Origin at) {
-    const auto is_within = [](Span span, Index first, int count) {
-      return first >= span.begin && first + count <= span.end;
-    };
-    if (C::Problem::group_axis == Axis::m) return is_within(work.rows, at.row, rows_per_warp);
-    return C::Problem::group_axis != Axis::n || is_within(work.columns, at.column, C::slab_columns);
-  }
-
-  Buffers& buffers_;
-  const GlobalMatrix& e_;
-  int current_ = 0;
-};
-
-/// Which of a lane's elements of one slab may be written.
-template <class C>
-class SlabEdge {
- public:
-  SlabEdge() = default;
-
-  WAVETILE_DEVICE SlabEdge(const Work& work, Origin at)
-      : rows_(distance(at.row + lane_row(), work.rows.end)),
-        columns_(distance(at.column + lane_column(), work.columns.end)),
-        skipped_(C::Problem::group_axis == Axis::m
-                     ? distance(at.row + lane_row(), work.rows.begin)
-                     : distance(at.column + lane_column(), work.columns.begin)) {}
-
-  [[nodiscard]] WAVETILE_DEVICE bool has(int column, int i) const {
-    return row_step(i) < rows_ && column + column_step(i) < columns_ &&
-           (C::Problem::group_axis != Axis::m || row_step(i) >= skipped_) &&
-           (C::Problem::group_axis != Axis::n || column + column_step(i) >= skipped_);
-  }
-
- private:
-  WAVETILE_DEVICE static int distance(Index from, Index to) {
-    return static_cast<int>(max<Index>(min<Index>(to - from, block_rows), 0));
-  }
-
-  int rows_ = 0;
-  int columns_ = 0;
-  int skipped_ = 0;  ///< Rows or columns of an earlier group.
-};
-
-/// `direct`: each lane stores the elements that it holds.
-template <class C>
-class DirectStore {
-  using T = typename C::Problem::Output;
-
- public:
-  struct Buffers {};
-
-  WAVETILE_DEVICE DirectStore(Buffers& /*buffers*/, const GlobalMatrix& e) : e_(e) {}
-
-  WAVETILE_DEVICE void begin_slab(const Work& work, Origin at) {
-    first_ = static_cast<T*>(const_cast<void*>(e_.data)) + work.batch * e_.batch_stride +
-             offset(at.row + lane_row(), at.column + lane_column());
-    edge_ = {work, at};
-  }
-
-  WAVETILE_DEVICE void put(int column, const Fragment& values) const {
-    WAVETILE_UNROLL
-    for (int i = 0; i < fragment_size; ++i) {
-      if (edge_.has(column, i)) {
-        first_[offset(row_step(i), column + column_step(i))] = static_cast<T>(values[i]);
-      }
-    }
-  }
-
-  WAVETILE_DEVICE static void end_slab(const Work& /*work*/, Origin /*at*/) {}
-  WAVETILE_DEVICE static void drain() {}
-
- private:
-  [[nodiscard]] WAVETILE_DEVICE Index offset(Index row, Index column) const {
-    return C::turns_e ? column * e_.ld + row : row * e_.ld + column;
-  }
-
-  const GlobalMatrix& e_;
-  T* first_ = nullptr;
-  SlabEdge<C> edge_;
-};
-
-template <class C>
-using Store = std::conditional_t<C::is_direct, DirectStore<C>, StagedStore<C>>;
 
 template <class C, class Op>
 class WarpEpilogue {
@@ -151,17 +35,20 @@ class WarpEpilogue {
     for (int slab = 0; slab < Slabs::count; ++slab) {
       const Origin at = Slabs::origin({part.row + row_, part.column}, slab);
       if constexpr (C::has_d_slabs) ring_.wait_until_full(position_);
-      store_.begin_slab(work, at);
+      store_.begin_slab(slab, work, at);
       WAVETILE_UNROLL
       for (int f = 0; f < fragments_per_slab; ++f) {
         const int first = (slab % Slabs::per_row * fragments_per_slab + f) * fragment_size;
         const int column = f * fragment_columns;
-        store_.put(column, fused(&sums[slab / Slabs::per_row][first], scalars, {work, at}, column));
+        store_.put(slab, column,
+                   fused(&sums[slab / Slabs::per_row][first], scalars, {work, at}, column));
       }
       if constexpr (C::has_d_slabs) release_ds();
-      store_.end_slab(work, at);
+      store_.end_slab(slab, work, at);
     }
   }
+
+  WAVETILE_DEVICE void flush() { store_.flush(); }
 
   /// For a part that another block finishes.
   WAVETILE_DEVICE void discard_ds() {

@@ -16,34 +16,39 @@ constexpr bool can_widen_in_registers(const ProblemTraits& traits, Weights weigh
          (operand.major == Major::k || !is_packed(operand.type));
 }
 
-/// Each 64 rows widen the weights again, from L2.
+/// Each 128 rows widen the weights again, from L2.
 constexpr bool has_few_rows(Index rows, Index weight_rows) {
-  return rows <= 2 * block_rows && rows <= weight_rows;
+  return rows <= 4 * 128 && rows <= weight_rows;
 }
 
-/// `traits` are the caller's.
-constexpr KernelFacts few_rows_facts(const ProblemTraits& traits) {
-  const Policy policy =
-      sm90::resolve({.tile = {64, 64, 128}, .epilogue = Epilogue::direct}, traits);
-  Rates rates = detail::rates_of(policy, Arch::sm90, traits);
-  rates.step = 800;
-  rates.a_bytes = static_cast<float>(bytes_in(policy.tile.k, traits.a.type));
-  rates.b_bytes = static_cast<float>(bytes_in(policy.tile.k, traits.b.type));
-  return {{policy}, rates};
-}
+/// The choice of that kernel, for tiles of 128 rows of weights by `Rows` of activations.
+template <Weights W, int Rows>
+struct Widening {
+  /// `traits` are the caller's, and the policy is as the kernel sees the problem.
+  static constexpr KernelFacts facts(const ProblemTraits& traits) {
+    const Policy policy =
+        sm90::resolve({.tile = {128, Rows, 128}, .epilogue = Epilogue::direct}, traits);
+    Rates rates = detail::rates_of(policy, Arch::sm90, traits);
+    const bool is_a = W == Weights::a;
+    rates.step = Rows > 32 ? 850 : 450;
+    rates.a_bytes = static_cast<float>(bytes_in(policy.tile.k, (is_a ? traits.a : traits.b).type));
+    rates.b_bytes = static_cast<float>(bytes_in(policy.tile.k, ElementType::bf16));
+    // The widening is what limits it, and neither loads nor a partner change that.
+    rates.contention = 0;
+    rates.pairing = 0;
+    rates.cluster_adding = cluster_adding_time;
+    return {{policy}, rates};
+  }
 
-/// The choice of that kernel.
-template <Weights W>
-struct FewRows {
   static constexpr Resolution resolve(Arch /*arch*/, const ProblemTraits& traits) {
-    return {few_rows_facts(traits).policy};
+    return {facts(traits).policy};
   }
 };
 
 template <class Choice>
-inline constexpr bool is_few_rows = false;
-template <Weights W>
-inline constexpr bool is_few_rows<FewRows<W>> = true;
+inline constexpr bool is_widening = false;
+template <Weights W, int Rows>
+inline constexpr bool is_widening<Widening<W, Rows>> = true;
 
 template <class T, DKind K, int R>
 constexpr auto turned(const DTensor<T, K, R>& d) {
@@ -67,3 +72,10 @@ constexpr auto turned(const Problem<GroupAxis, Types...>& problem) {
 }
 
 }  // namespace wavetile::detail::sm90
+
+namespace wavetile::detail {
+
+template <int Rows>
+inline constexpr bool is_turned<sm90::Widening<sm90::Weights::b, Rows>> = true;
+
+}  // namespace wavetile::detail

@@ -17,42 +17,42 @@ class FfmaTile {
   using Square = Array<Packed<float, side>, side>;
 
  public:
-  static constexpr int stages_in_flight = 0;
+  static constexpr bool releases_late = false;
   static constexpr int releasing_lanes = warp_size;
-  using WarpMemory = SharedTile<float, rows_per_warp, ffma_patch_columns>;
+  using WarpPatch = SharedTile<float, rows_per_warp, ffma_patch_columns>;
+  using Memory = Array<Array<WarpPatch, warps_per_group>, consumer_count>;
 
   // Lanes 1 or 2 apart read the same 16 bytes of B or of A, which halves the cost of each read.
-  WAVETILE_DEVICE FfmaTile(const ParametersOf<C>& /*parameters*/, WarpMemory& patch, int consumer,
-                           int warp)
-      : patch_(patch),
+  WAVETILE_DEVICE FfmaTile(const Stages<C>& stages, const StageScales<C>& /*scales*/,
+                           Memory& memory, int consumer, int warp)
+      : stages_(stages),
+        patch_(memory[consumer][warp]),
         lane_row_(first_of<C::A::major>(lane_id() % 2 + lane_id() / 16 * 2)),
         lane_column_(first_of<C::B::major>(lane_id() / 2 % 8)),
         row_(C::first_row_of(consumer) + warp * rows_per_warp + lane_row_),
         column_(C::first_column_of(consumer) + lane_column_) {}
 
-  WAVETILE_DEVICE static void begin(const Work& /*work*/, Origin /*part*/) {}
-  WAVETILE_DEVICE static void begin_step() {}
-
-  WAVETILE_DEVICE void multiply(typename C::Accumulators& sums, const typename C::TileA& tile_a,
-                                const typename C::TileB& tile_b) const {
+  template <class Release, class Acquire>
+  WAVETILE_DEVICE void multiply(typename C::Accumulators& sums, std::uint32_t slot, Release release,
+                                Acquire acquire) const {
 #pragma unroll unrolled_turns
     for (int k = 0; k < C::tile_k; k += side) {
       Array<Square, C::row_blocks> a;
       WAVETILE_UNROLL
       for (int block = 0; block < C::row_blocks; ++block) {
-        a[block] = read<C::A::major, row_spacing>(tile_a, row_, block * block_rows, k);
+        a[block] = read<C::A::major, row_spacing>(stages_.a[slot], row_, block * block_rows, k);
       }
       Array<Square, patches> b;
       WAVETILE_UNROLL
       for (int patch = 0; patch < patches; ++patch) {
-        b[patch] =
-            read<C::B::major, column_spacing>(tile_b, column_, patch * ffma_patch_columns, k);
+        b[patch] = read<C::B::major, column_spacing>(stages_.b[slot], column_,
+                                                     patch * ffma_patch_columns, k);
       }
       add_products(sums, a, b);
     }
+    release();
+    acquire();
   }
-
-  WAVETILE_DEVICE static void wait_for_earlier() {}
 
   WAVETILE_DEVICE void finish(typename C::Accumulators& sums) {
     WAVETILE_UNROLL
@@ -138,7 +138,8 @@ class FfmaTile {
     }
   }
 
-  WarpMemory& patch_;
+  const Stages<C>& stages_;
+  WarpPatch& patch_;
   int lane_row_;
   int lane_column_;
   int row_;

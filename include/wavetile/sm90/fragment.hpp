@@ -66,26 +66,39 @@ WAVETILE_DEVICE Fragment load_fragment(const Tile& tile, int row, int column) {
   return values;
 }
 
-/// Rounds the values, and writes them to a row-major tile of 16 rows from `column` on.
+/// A fragment in a type of 16 bits.
+using NarrowFragment = Array<std::uint32_t, fragment_size / 2>;
+
+template <class T>
+WAVETILE_DEVICE NarrowFragment narrow_fragment(const Fragment& values) {
+  return {narrow_pair<T>(values[0], values[1]), narrow_pair<T>(values[2], values[3]),
+          narrow_pair<T>(values[4], values[5]), narrow_pair<T>(values[6], values[7])};
+}
+
+/// Writes to a row-major tile of 16 rows, from `column` on.
+template <class Tile>
+WAVETILE_DEVICE void store_matrices(Tile& tile, int column, const NarrowFragment& pairs) {
+  const auto& line = tile.at(lane_id() % 16, lane_id() / 16 * 8, 0, column);
+  asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
+                   shared_address(&line)),
+               "r"(pairs[0]), "r"(pairs[1]), "r"(pairs[2]), "r"(pairs[3])
+               : "memory");
+}
+
+/// The same for any type, to which it rounds the values.
 template <class Tile>
 WAVETILE_DEVICE void store_fragment(Tile& tile, int column, const Fragment& values) {
   using T = typename Tile::Element;
   if constexpr (bytes_of<T> == 2) {
-    const auto& line = tile.at(lane_id() % 16, lane_id() / 16 * 8, 0, column);
-    asm volatile(
-        "stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
-            shared_address(&line)),
-        "r"(narrow_pair<T>(values[0], values[1])), "r"(narrow_pair<T>(values[2], values[3])),
-        "r"(narrow_pair<T>(values[4], values[5])), "r"(narrow_pair<T>(values[6], values[7]))
-        : "memory");
+    store_matrices(tile, column, narrow_fragment<T>(values));
   } else {
-    using Pair = std::conditional_t<bytes_of<T> == 1, std::uint16_t, Packed<float, 2>>;
+    using Both = std::conditional_t<bytes_of<T> == 1, std::uint16_t, Packed<float, 2>>;
     WAVETILE_UNROLL
     for (int i = 0; i < fragment_size; i += 2) {
-      Pair& pair =
-          tile.template at<Pair>(lane_row(), lane_column(), row_step(i), column + column_step(i));
+      Both& pair =
+          tile.template at<Both>(lane_row(), lane_column(), row_step(i), column + column_step(i));
       if constexpr (bytes_of<T> == 1) {
-        pair = static_cast<Pair>(narrow_pair<T>(values[i], values[i + 1]));
+        pair = static_cast<Both>(narrow_pair<T>(values[i], values[i + 1]));
       } else {
         pair = {{{values[i], values[i + 1]}}};
       }

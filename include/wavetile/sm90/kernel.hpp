@@ -17,7 +17,8 @@ struct SharedMemory {
   Stages<C> stages;
   typename Store<C>::Buffers e_buffers[consumer_count][warps_per_group];
   DSlabs<C> d_slabs;
-  typename WarpTile<C>::WarpMemory warp_memory[consumer_count][warps_per_group];
+  typename WarpTile<C>::Memory tile_memory;
+  StageScales<C> scales;
   StageBarriers<C> stage_barriers;
   Ring<C::d_slots> d_rings[consumer_count];
   ClusterBarriers<C> cluster_barriers;
@@ -33,9 +34,11 @@ WAVETILE_DEVICE void run_producer(SharedMemory<C>& shared, const ParametersOf<C>
       feed<Op>(shared.d_slabs, shared.d_rings[consumer], parameters.ds, schedule, consumer);
     }
   } else if (warp % 2 == 0) {
-    produce<false>(shared.stages.a, ring, parameters.a, schedule, warp < 2);
+    produce<false>(shared.stages.a, shared.scales.a, ring, parameters.a, parameters.a_scales,
+                   schedule, warp < 2);
   } else {
-    produce<true>(shared.stages.b, ring, parameters.b, schedule, warp < 2);
+    produce<true>(shared.stages.b, shared.scales.b, ring, parameters.b, parameters.b_scales,
+                  schedule, warp < 2);
   }
 }
 
@@ -43,22 +46,24 @@ template <class C, class Op>
 WAVETILE_DEVICE void run_consumer(SharedMemory<C>& shared, const ParametersOf<C>& parameters,
                                   const Op& op, const Schedule<C>& schedule, int consumer,
                                   int warp) {
-  MainLoop<C> main_loop(shared.stages, shared.stage_barriers, shared.warp_memory[consumer][warp],
+  MainLoop<C> main_loop(shared.stages, shared.scales, shared.stage_barriers, shared.tile_memory,
                         parameters, schedule.pair(), consumer, warp);
   WarpEpilogue<C, Op> epilogue(parameters, op, shared.d_slabs, shared.d_rings[consumer],
                                {shared.e_buffers[consumer][warp], parameters.e}, consumer, warp);
   const auto compute = [&](const Work& work, Origin part) {
     typename C::Accumulators sums{};
-    main_loop.multiply(sums, work, part);
+    main_loop.multiply(sums, work, [&] { epilogue.flush(); });
     if (schedule.adds_in_cluster()) {
       const ClusterAdder<C> adder(&shared.stages, shared.cluster_barriers,
-                                  parameters.grid.sharers_of_k, consumer * warps_per_group + warp);
+                                  parameters.grid.sharers_of_k, schedule.pair(),
+                                  consumer * warps_per_group + warp);
       if (!adder.add(sums, part.row + warp * rows_per_warp < work.rows.end)) {
         epilogue.discard_ds();
         return;
       }
     } else if (C::can_split && work.is_partial()) {
-      store_partial_sums<C>(sums, parameters.partial_sums, work, consumer, warp);
+      store_partial_sums<C>(sums, parameters.partial_sums, work, schedule.place_in_team(), consumer,
+                            warp);
       return;
     }
     epilogue.write(sums, work, part);
@@ -72,7 +77,7 @@ WAVETILE_DEVICE void run_block(const ParametersOf<C>& parameters, const Op& op) 
   extern __shared__ __align__(1024) unsigned char wavetile_shared_memory[];
   auto& shared = *reinterpret_cast<SharedMemory<C>*>(wavetile_shared_memory);
   const Schedule<C> schedule(parameters.grid);
-  const bool is_paired = schedule.pair().size > 1;
+  const bool is_paired = schedule.pair().exists;
   const int warp = warp_id();
 
   if (threadIdx.x == 0) {
@@ -88,14 +93,14 @@ WAVETILE_DEVICE void run_block(const ParametersOf<C>& parameters, const Op& op) 
     if (schedule.adds_in_cluster()) shared.cluster_barriers.init(parameters.grid.sharers_of_k);
     fence_barrier_init();
   }
-  if (is_paired || schedule.adds_in_cluster()) {
-    sync_cluster<true>();
-  } else {
-    __syncthreads();
-  }
+  if constexpr (C::looks_up_pairs) shared.tile_memory.fill();
+  __syncthreads();
+  if (is_paired || schedule.adds_in_cluster()) sync_cluster();
 
   // The small blocks that add up partial sums would all crowd onto the first few SMs to finish.
   if (parameters.partial_sums.data == nullptr) runtime::let_next_kernel_start();
+  if (warp == 2) prefetch_first_steps<false>(parameters.a, schedule);
+  if (warp == 3) prefetch_first_steps<true>(parameters.b, schedule);
 
   if (warp < warps_per_group) {
     shrink_registers_to<40>();
@@ -107,7 +112,7 @@ WAVETILE_DEVICE void run_block(const ParametersOf<C>& parameters, const Op& op) 
   }
 
   // A block must not leave while its partner may still arrive on its barriers.
-  if (is_paired) sync_cluster<false>();
+  if (is_paired) sync_cluster();
 }
 
 // The functor is a parameter of its own, and the last: nvcc gives lambdas another size on the host.

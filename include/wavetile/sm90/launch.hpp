@@ -24,7 +24,11 @@ Status describe_ds([[maybe_unused]] ParametersOf<C>& parameters,
 
 template <class Operand>
 ScaleMatrix scale_matrix(const Operand& operand, Index rows, Index k) {
-  return {operand.scales, rows - 1, ceil_div(k, scale_depth(Operand::scaling)) - 1};
+  const BlockScales& grid = operand.scales;
+  const Index blocks = ceil_div(k, scale_depth(Operand::scaling));
+  const auto low_bits = reinterpret_cast<std::uintptr_t>(grid.data) |
+                        static_cast<std::uintptr_t>(grid.row_stride | grid.batch_stride | blocks);
+  return {grid, rows, blocks, grid.k_stride == 1 && low_bits % 4 == 0};
 }
 
 template <class C>
@@ -32,13 +36,20 @@ Status encode_maps(ParametersOf<C>& parameters, const typename C::Problem& probl
                    const HopperPlan& plan) {
   using Problem = typename C::Problem;
   Status status;
+  if (Problem::group_axis == Axis::none) {
+    const TileGrid& grid = plan.order.grid;
+    parameters.a.mark_if_streamed(grid.columns, problem.batches,
+                                  bytes_of<typename C::TileA::Element>);
+    parameters.b.mark_if_streamed(grid.rows, problem.batches, bytes_of<typename C::TileB::Element>);
+  }
   // A map could not stop at the end of a group.
   if (Problem::group_axis != Axis::k) {
     const bool rounds = plan.policy.math == Math::tf32;
-    status = encode_operand_map<typename C::TileA, C::A::major>(parameters.a, 1, rounds);
+    status =
+        encode_operand_map<typename C::TileA, C::A::major>(parameters.a, plan.team.columns, rounds);
     if (!status.ok()) return status;
-    status = encode_operand_map<typename C::TileB, C::B::major>(
-        parameters.b, parameters.grid.sharers_of_b, rounds);
+    status =
+        encode_operand_map<typename C::TileB, C::B::major>(parameters.b, plan.team.rows, rounds);
   }
   // TMA clips stores in units of 16 bytes, and would overwrite the padding after other rows.
   if (status.ok() && !C::is_direct &&
@@ -77,17 +88,20 @@ template <class Choice, class Problem, class Op>
 Status launch(const Problem& problem, const Op& op, const HopperPlan& plan, const Device& device,
               void* workspace, Stream stream) {
   Carver carver(workspace);
-  Prepasses prepasses{stream};
+  Prepasses prepasses(stream);
   const auto prepared = prepare(Choice{}, problem, carver, prepasses);
   using Prepared = std::remove_const_t<decltype(prepared)>;
   Sources sources(prepared, plan.policy);
   sources.move_to_workspace(Prepared::traits, plan, carver);
   prepasses.batches = 1;
   prepasses.for_each(sources.repack.count(), sources.repack);
-  if (prepasses.error != cudaSuccess) return runtime::status_of(prepasses.error, "gemm");
+  Status status = runtime::status_of(prepasses.finish(), "gemm");
+  if (!status.ok()) return status;
 
-  using C = Config<Choice, Problem, Prepared, std::is_same_v<Choice, FewRows<Weights::b>>>;
+  using C = Config<Choice, Problem, Prepared, is_turned<Choice>>;
   static_assert(sizeof(SharedMemory<C>) <= shared_capacity, "shared_budget left too little room");
+  static_assert(!is_widening<Choice> || C::can_split == C::can_add_in_cluster,
+                "its rates assume that");
   ParametersOf<C> parameters{
       sources.a,
       sources.b,
@@ -96,18 +110,18 @@ Status launch(const Problem& problem, const Op& op, const HopperPlan& plan, cons
       scale_matrix(prepared.a, prepared.m, prepared.k),
       scale_matrix(prepared.b, prepared.n, prepared.k),
       prepared.e.amax,
-      {prepared, plan.order, plan.groups, plan.workgroups_per_worker,
+      {prepared, plan.order, plan.groups, plan.team,
        plan.adds_in_cluster ? static_cast<int>(plan.split.run_shares) : 1},
       plan.take_partial_sums(carver)};
-  Status status = encode_maps<C>(parameters, prepared, plan);
+  status = encode_maps<C>(parameters, prepared, plan);
   if (!status.ok()) return status;
 
   thread_local Array<const void*, max_devices> with_room{};
   void* arguments[] = {&parameters, const_cast<Op*>(&op)};
   const Grid& grid = parameters.grid;
   status = launch_kernel(reinterpret_cast<const void*>(&gemm_kernel<C, Op>), arguments,
-                         {plan.order.workers * grid.sharers_of_b, threads_per_block, stream,
-                          sizeof(SharedMemory<C>), grid.sharers_of_b * grid.sharers_of_k},
+                         {plan.order.workers * plan.team.size(), threads_per_block, stream,
+                          sizeof(SharedMemory<C>), plan.team.size() * grid.sharers_of_k},
                          with_room[device.ordinal % max_devices]);
   if (!status.ok()) return status;
   return convert::add_partial_sums(prepared, op, plan, parameters.partial_sums, stream,

@@ -10,10 +10,14 @@ namespace wavetile::detail::sm90 {
 
 template <class C>
 WAVETILE_DEVICE void store_partial_sums(const typename C::Accumulators& sums,
-                                        const PartialSums& slots, const Work& work, int consumer,
-                                        int warp) {
-  const int row = C::first_row_of(consumer) + warp * rows_per_warp + lane_row();
-  const int column = C::first_column_of(consumer) + lane_column();
+                                        const PartialSums& slots, const Work& work, Origin in_team,
+                                        int consumer, int warp) {
+  const int row =
+      static_cast<int>(in_team.row) + C::first_row_of(consumer) + warp * rows_per_warp + lane_row();
+  const int column =
+      static_cast<int>(in_team.column) + C::first_column_of(consumer) + lane_column();
+  // A real instruction, which leaves promoted sums free to lie in any register: see `at` below.
+  const auto copy = [](float sum) { return C::has_promotion ? sum + 0.0F : sum; };
   WAVETILE_UNROLL
   for (int half = 0; half < 2 * C::row_blocks; ++half) {
     const int line = row + half / 2 * block_rows + half % 2 * 8;
@@ -23,7 +27,7 @@ WAVETILE_DEVICE void store_partial_sums(const typename C::Accumulators& sums,
     WAVETILE_UNROLL
     for (int j = 0; j < C::consumer_n; j += 8) {
       const float* pair = &sums[half / 2][j / 2 + half % 2 * 2];
-      if (column + j < slots.columns) pairs[j / 2] = {pair[0], pair[1]};
+      if (column + j < slots.columns) pairs[j / 2] = {copy(pair[0]), copy(pair[1])};
     }
   }
 }
@@ -50,22 +54,24 @@ class ClusterAdder {
 
  public:
   /// `memory` is the ring's, which has served its only tile. `warp` counts those of both consumers.
-  WAVETILE_DEVICE ClusterAdder(void* memory, ClusterBarriers<C>& barriers, int blocks, int warp)
+  WAVETILE_DEVICE ClusterAdder(void* memory, ClusterBarriers<C>& barriers, int blocks, Pair pair,
+                               int warp)
       : inbox_(static_cast<unsigned char*>(memory) + warp / blocks * (blocks - 1) * share_bytes +
                lane_id() * bytes_of<float4>),
         rings_free_(barriers.rings_free),
         arrived_(barriers.shares_arrived[warp]),
         blocks_(blocks),
+        pair_(pair),
         owner_(warp % blocks) {}
 
   /// Returns whether `sums` have become the totals.
   WAVETILE_DEVICE bool add(typename C::Accumulators& sums, bool is_needed) const {
     __syncwarp();
-    if (lane_id() < blocks_) rings_free_.arrive_in(lane_id());
+    if (lane_id() < blocks_) rings_free_.arrive_in(rank_of(lane_id()));
     // Every warp waits, since its block must not leave while others may still arrive here.
     rings_free_.wait(0);
     if (!is_needed) return false;
-    const int rank = rank_in_cluster();
+    const int rank = rank_in_cluster() >> int{pair_.exists};
     if (rank == owner_) {
       receive(sums);
     } else {
@@ -75,13 +81,22 @@ class ClusterAdder {
   }
 
  private:
+  /// In a cluster of pairs, first halves add up among themselves, and so do second halves.
+  [[nodiscard]] WAVETILE_DEVICE int rank_of(int block) const {
+    return block * pair_.size() + pair_.half();
+  }
+
+  /// Sent in their own order, promoted sums would each have to lie in the same bank of registers
+  /// as the scratch that is added to them, which halves the rate of those additions.
   WAVETILE_DEVICE static float& at(typename C::Accumulators& sums, int i) {
+    if (C::has_promotion) i ^= 1;
     return sums[i / (C::consumer_n / 2)][i % (C::consumer_n / 2)];
   }
 
   WAVETILE_DEVICE void send(typename C::Accumulators& sums, int place) const {
-    const std::uint32_t to = in_block(shared_address(inbox_) + place * share_bytes, owner_);
-    const std::uint32_t barrier = in_block(arrived_.address(), owner_);
+    const std::uint32_t to =
+        in_block(shared_address(inbox_) + place * share_bytes, rank_of(owner_));
+    const std::uint32_t barrier = in_block(arrived_.address(), rank_of(owner_));
     WAVETILE_UNROLL
     for (int i = 0; i < count; i += 4) {
       asm volatile(
@@ -114,6 +129,7 @@ class ClusterAdder {
   Barrier& rings_free_;
   Barrier& arrived_;
   int blocks_;
+  Pair pair_;
   int owner_;
 };
 

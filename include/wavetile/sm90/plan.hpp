@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <wavetile/core/launch_plan.hpp>
 #include <wavetile/core/resolve.hpp>
+#include <wavetile/sm90/executors.hpp>
 #include <wavetile/sm90/few_rows.hpp>
 #include <wavetile/sm90/prepass.hpp>
 #include <wavetile/sm90/repack.hpp>
@@ -12,12 +13,17 @@ namespace wavetile::detail::sm90 {
 
 template <class Choice, class Problem>
 const KernelFacts& facts_of(const Problem& /*problem*/, const Device& device) {
-  if constexpr (is_few_rows<Choice>) {
-    static constexpr KernelFacts facts = few_rows_facts(Problem::traits);
+  if constexpr (is_widening<Choice>) {
+    static constexpr KernelFacts facts = Choice::facts(Problem::traits);
     return facts;
   } else {
     return facts_on<Choice, Problem>(device.arch);
   }
+}
+
+template <Weights W, class Use>
+auto pick_widening(Index rows, Use use) {
+  return rows <= 32 ? use(Widening<W, 32>{}) : use(Widening<W, 128>{});
 }
 
 /// Returns `use(Choice{})` for a kernel outside the default list that suits the problem, or else
@@ -26,10 +32,10 @@ template <class Problem, class Use, class Otherwise>
 auto pick_special(const Problem& problem, [[maybe_unused]] Use use, Otherwise otherwise) {
   [[maybe_unused]] const Extents mean = mean_extents(problem, Problem::group_axis);
   if constexpr (can_widen_in_registers(Problem::traits, Weights::b)) {
-    if (has_few_rows(mean.m, mean.n)) return use(FewRows<Weights::b>{});
+    if (has_few_rows(mean.m, mean.n)) return pick_widening<Weights::b>(mean.m, use);
   }
   if constexpr (can_widen_in_registers(Problem::traits, Weights::a)) {
-    if (has_few_rows(mean.n, mean.m)) return use(FewRows<Weights::a>{});
+    if (has_few_rows(mean.n, mean.m)) return pick_widening<Weights::a>(mean.n, use);
   }
   return otherwise();
 }
@@ -49,10 +55,11 @@ auto prepare(Choice /*choice*/, const Problem& problem, Carver& workspace, Execu
   return with_operands(problem, a, b);
 }
 
-template <Weights W, class Problem, class Executor>
-auto prepare(FewRows<W> /*choice*/, const Problem& problem, Carver& workspace, Executor& executor) {
+template <Weights W, int Rows, class Problem, class Executor>
+auto prepare(Widening<W, Rows> /*choice*/, const Problem& problem, Carver& workspace,
+             Executor& executor) {
   if constexpr (W == Weights::b) {
-    return prepare(FewRows<Weights::a>{}, turned(problem), workspace, executor);
+    return prepare(Widening<Weights::a, Rows>{}, turned(problem), workspace, executor);
   } else {
     constexpr Route route = widened_route(Problem::traits, Arch::sm90);
     const auto b = prepass<route.b.multiplied, Math::precise>(problem.b, problem.n, problem.k,
@@ -88,7 +95,7 @@ inline void plan_repacking(HopperPlan& plan, const Sources& sources, const Probl
   const Shape& tile = plan.policy.tile;
   const auto tiles = static_cast<float>(plan.jobs - plan.split.shares() + plan.split.tiles);
   const float tiles_per_block =
-      tiles / static_cast<float>(min<Index>(plan.jobs, device.compute_units));
+      tiles / static_cast<float>(min<Index>(plan.jobs, device.compute_units / plan.team.size()));
   const auto pays = [&](const GlobalMatrix& matrix, int rows, ElementType type) {
     const auto tile_bytes = static_cast<float>(bytes_in(round_up(k, tile.k) * rows, type));
     return repacking_pays(matrix, size_of(type), tiles_per_block * tile_bytes,
@@ -96,21 +103,6 @@ inline void plan_repacking(HopperPlan& plan, const Sources& sources, const Probl
   };
   plan.repacks_a = pays(sources.a, tile.m, traits.a.type);
   plan.repacks_b = pays(sources.b, tile.n, traits.b.type);
-}
-
-/// Pairs of blocks share their loads of B, where there is enough work to keep all pairs busy.
-inline void plan_pairs(HopperPlan& plan, const Device& device) {
-  TileGrid& grid = plan.order.grid;
-  const bool wastes_little = grid.rows % 2 == 0 || grid.rows > 32;
-  if (!wastes_little || plan.split.tiles > 0 || device.compute_units < 2 ||
-      plan.jobs <= static_cast<std::uint32_t>(device.compute_units)) {
-    return;
-  }
-  plan.workgroups_per_worker = 2;
-  grid.rows = ceil_div(grid.rows, 2);
-  grid.band_rows /= 2;
-  plan.jobs = grid.tiles();
-  plan.order.workers = plan.policy.persistent ? min(plan.order.workers / 2, plan.jobs) : plan.jobs;
 }
 
 template <class Choice, class Problem>
@@ -121,14 +113,19 @@ HopperPlan plan(const Problem& problem, const Policy& policy, const Plan& chosen
   const auto prepared = prepare(Choice{}, problem, workspace, dry_run);
   constexpr ProblemTraits traits = decltype(prepared)::traits;
   HopperPlan launch{launch_plan_of(prepared, policy, chosen, device.compute_units)};
-  launch.is_turned = std::is_same_v<Choice, FewRows<Weights::b>>;
-  launch.order.grid.band_rows = 16;
+  launch.is_turned = is_turned<Choice>;
+  // A wave should hold few different tiles of the operand that its pairs do not share.
+  const Team team = chosen.team;
+  launch.order.grid.band_rows = (team.rows > 1 && policy.tile.n < 256 ? 8 : 16) / team.rows;
 
   Sources sources(prepared, policy);
   plan_repacking(launch, sources, traits, mean_extents(problem, Problem::group_axis).k, device);
   sources.move_to_workspace(traits, launch, workspace);
-  if (Problem::group_axis == Axis::none && tma_can_address(sources.b, size_of(traits.b.type))) {
-    plan_pairs(launch, device);
+  // Only TMA loads for two. A split stays as it is, since it counts the tiles of pairs.
+  const bool can_share = team.rows > 1 ? tma_can_address(sources.b, size_of(traits.b.type))
+                                       : tma_can_address(sources.a, size_of(traits.a.type));
+  if (team.size() > 1 && !can_share && chosen.split.tiles == 0) {
+    return plan<Choice>(problem, policy, {.time = chosen.time}, device);
   }
   launch.take_partial_sums(workspace);
   launch.workspace_bytes = workspace.bytes();

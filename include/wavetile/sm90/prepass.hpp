@@ -10,44 +10,6 @@
 
 namespace wavetile::detail::sm90 {
 
-template <class Body>
-__global__ __launch_bounds__(convert::threads_per_workgroup) void prepass_kernel(const Body body,
-                                                                                 Index count,
-                                                                                 Index batches) {
-  runtime::let_next_kernel_start();
-  runtime::wait_for_earlier_kernels();
-  const Index index = Index{blockIdx.x} * convert::threads_per_workgroup + threadIdx.x;
-  if (index >= count) return;
-  for (Index batch = blockIdx.y; batch < batches; batch += gridDim.y) {
-    body.of_batch(batch)(convert::DeviceMemory{}, index);
-  }
-}
-
-/// An executor for each matrix of a batch. It launches nothing more after an error.
-struct Prepasses {
-  Stream stream;
-  Index batches = 1;
-  runtime::Error error{};
-
-  // Each index writes 8 bytes or more, so one grid covers all of a device's memory.
-  template <class Body>
-  void for_each(Index count, const Body& body) {
-    if (count == 0 || error != runtime::Error{}) return;
-    const dim3 grid(static_cast<unsigned>(ceil_div(count, convert::threads_per_workgroup)),
-                    static_cast<unsigned>(min<Index>(batches, convert::max_grid_height)));
-    error = runtime::launch_early(&prepass_kernel<Body>, grid, convert::threads_per_workgroup,
-                                  stream, body, count, batches);
-  }
-};
-
-/// One that runs nothing.
-struct DryRun {
-  Index batches = 1;
-
-  template <class Body>
-  void for_each(Index /*count*/, const Body& /*body*/) const {}
-};
-
 /// Each index cuts a run of floats into `piece_planes` matrices of bf16. Both are row-major.
 struct CutIntoPieces {
   convert::Strided<const float> source;

@@ -8,14 +8,13 @@
 
 namespace wavetile::detail::sm90 {
 
-/// A cluster serves one of two ends, so at most one of the counts is above 1.
+/// A cluster is `sharers_of_k` teams.
 struct Grid {
   Extents extents;
   TileOrder order;
   GroupOrder groups;
-  /// A pair is one worker, whose blocks take tiles that lie one above the other.
-  int sharers_of_b;
-  /// Blocks that split one tile along K, and add up their sums.
+  Team team;
+  /// Teams that split one tile along K, and add up their sums.
   int sharers_of_k;
 };
 
@@ -36,9 +35,17 @@ class Schedule {
  public:
   WAVETILE_DEVICE explicit Schedule(const Grid& grid) : grid_(grid) {}
 
-  /// The blocks that share their loads of B.
-  [[nodiscard]] WAVETILE_DEVICE Cluster pair() const {
-    return {grid_.sharers_of_b, static_cast<int>(blockIdx.x & (grid_.sharers_of_b - 1))};
+  [[nodiscard]] WAVETILE_DEVICE Pair pair() const { return {grid_.team.size() > 1}; }
+
+  /// The blocks that share their loads of one operand.
+  template <bool IsB>
+  [[nodiscard]] WAVETILE_DEVICE Pair sharers_of() const {
+    return {(IsB ? grid_.team.rows : grid_.team.columns) > 1};
+  }
+
+  /// Of this block's tile, within its team's.
+  [[nodiscard]] WAVETILE_DEVICE Origin place_in_team() const {
+    return {sharers_of<true>().half() * C::tile_m, sharers_of<false>().half() * C::tile_n};
   }
 
   [[nodiscard]] WAVETILE_DEVICE bool adds_in_cluster() const {
@@ -50,13 +57,20 @@ class Schedule {
   WAVETILE_DEVICE void for_each_work(Body body) const {
     constexpr bool reads_sizes = C::Problem::group_axis != Axis::none;
     if (reads_sizes) runtime::wait_for_earlier_kernels();
-    auto walk = walk_of<C::tile_m, C::tile_n, C::Problem::group_axis, SizeMemory>(
-        grid_.order, grid_.groups, grid_.extents, blockIdx.x >> (pair().size - 1));
-    for (Work work{}; walk.next(work);) {
-      work.row = (work.row << (pair().size - 1)) + pair().rank * C::tile_m;
+    auto walk = start_walk();
+    for (Work work{}; next(walk, work);) {
       // Only now, so that the first tile is found while the kernel in front is still ending.
       if (!reads_sizes) runtime::wait_for_earlier_kernels();
       body(work);
+    }
+  }
+
+  /// Without that wait, and so never for groups.
+  template <class Body>
+  WAVETILE_DEVICE void with_first_work(Body body) const {
+    if constexpr (C::Problem::group_axis == Axis::none) {
+      auto walk = start_walk();
+      if (Work work{}; next(walk, work)) body(work);
     }
   }
 
@@ -83,6 +97,21 @@ class Schedule {
   }
 
  private:
+  [[nodiscard]] WAVETILE_DEVICE auto start_walk() const {
+    return walk_of<C::tile_m, C::tile_n, C::Problem::group_axis, SizeMemory>(
+        grid_.order, grid_.groups, grid_.extents, blockIdx.x >> int{pair().exists});
+  }
+
+  template <class Walk>
+  WAVETILE_DEVICE bool next(Walk& walk, Work& work) const {
+    if (!walk.next(work)) return false;
+    if constexpr (C::Problem::group_axis == Axis::none) {
+      work.row = (work.row << (grid_.team.rows - 1)) + place_in_team().row;
+      work.column = (work.column << (grid_.team.columns - 1)) + place_in_team().column;
+    }
+    return true;
+  }
+
   const Grid& grid_;
 };
 

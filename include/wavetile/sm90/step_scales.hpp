@@ -1,140 +1,145 @@
-// Block scales go straight from global memory to a consumer's registers, one K step ahead of their
-// use. Each lane loads a few of those that its warp needs, and hands them out by shuffles. So they
-// may have any layout and alignment, and take no shared memory from the ring.
+// Block scales ride in the ring with their K step. The lanes of a producer warp copy them, so they
+// may have any layout.
 #pragma once
 
-#include <wavetile/sm90/config.hpp>
+#include <wavetile/sm90/copy_by_lanes.hpp>
 #include <wavetile/sm90/fragment.hpp>
 
 namespace wavetile::detail::sm90 {
 
-/// The scales of `Count` rows of an operand, for each block of a K step.
-template <Scaling S, int Count, int TileK>
-class StepScales {
+/// An operand's block scales, and how far they reach.
+struct ScaleMatrix {
+  BlockScales grid;
+  Index rows;  ///< Of the operand.
+  Index blocks;
+  /// Whether MX scales fill aligned words along K.
+  bool is_in_words;
+};
+
+/// The scales of `Rows` rows of an operand, for one K step. They are copied in whole words, so a
+/// shallow step's MX scales come with those of its neighbours.
+template <Scaling S, int Rows, int TileK>
+struct StepScales {
   using Scale = ScaleOf<S>;
   static constexpr int depth = scale_depth(S);
   static constexpr int blocks = ceil_div(TileK, depth);
-  static constexpr int per_lane = ceil_div(Count * blocks, warp_size);
+  static constexpr int per_word = 4 / bytes_of<Scale>;
+  static constexpr bool shares_words = blocks < per_word;
+  static constexpr int spacing = scale_spacing(S);
+  static constexpr int line_count = ceil_div(Rows, spacing);
+  struct alignas(4) Line : Array<Scale, round_up(blocks, per_word)> {};
+
+  Array<Line, line_count> lines;
+  /// Blocks of an earlier step, with which each line begins.
+  int skipped;
+
+  /// `step` is a constant, which adds to the address for free.
+  [[nodiscard]] WAVETILE_DEVICE Scale at(unsigned row, unsigned step, int k) const {
+    return lines[static_cast<int>(row / spacing + step / spacing)]
+                [k / depth + (shares_words ? skipped : 0)];
+  }
+
+  /// A row's four MX scales.
+  [[nodiscard]] WAVETILE_DEVICE std::uint32_t word_at(unsigned row, unsigned step) const {
+    static_assert(per_word == 4 && blocks == 4);
+    return *reinterpret_cast<const std::uint32_t*>(&lines[static_cast<int>(row + step)]);
+  }
+};
+
+template <int Rows, int TileK>
+struct StepScales<Scaling::none, Rows, TileK> {
+  WAVETILE_DEVICE static float at(unsigned /*row*/, unsigned /*step*/, int /*k*/) { return 1; }
+};
+
+/// One warp's way along K through the scales of a tile. Rows past the end meet no result, and are
+/// left as they are. Blocks past it meet only zeros.
+template <class Scales>
+class ScaleReader {
+ public:
+  WAVETILE_DEVICE ScaleReader(const ScaleMatrix& /*matrix*/, const Work& /*work*/,
+                              Index /*first_row*/) {}
+  WAVETILE_DEVICE static void start_load(Scales& /*scales*/) {}
+};
+
+template <Scaling S, int Rows, int TileK>
+  requires(S != Scaling::none)
+class ScaleReader<StepScales<S, Rows, TileK>> {
+  using Scales = StepScales<S, Rows, TileK>;
+  using Scale = ScaleOf<S>;
+  static constexpr int blocks = Scales::blocks;
+  static constexpr int per_word = Scales::per_word;
+  static constexpr unsigned steps_per_block = ceil_div(Scales::depth, TileK);
 
  public:
-  WAVETILE_DEVICE explicit StepScales(const ScaleMatrix& matrix) : matrix_(matrix) {}
+  WAVETILE_DEVICE ScaleReader(const ScaleMatrix& matrix, const Work& work, Index first_row)
+      : matrix_(matrix) {
+    const BlockScales& grid = matrix.grid;
+    const auto block =
+        static_cast<Index>(static_cast<std::uint64_t>(work.depth.begin) / Scales::depth);
+    const int offset = lane_id() * Scales::spacing;
+    const auto row =
+        static_cast<Index>(static_cast<std::uint64_t>(first_row + offset) / scale_rows(S));
+    next_ = static_cast<const Scale*>(grid.data) + work.batch * grid.batch_stride +
+            row * grid.row_stride + block * grid.k_stride;
+    rows_left_ =
+        static_cast<int>(min<Index>(max<Index>(matrix.rows - first_row, 0), Rows)) - offset;
+    left_ = steps_per_block > 1 ? steps_per_block : matrix.blocks - block;
+  }
 
-  /// `row_of(i)` is the operand's row for index i. Rows and blocks past the end repeat the last:
-  /// they meet only zeros.
-  template <class RowOf>
-  WAVETILE_DEVICE void begin(const Work& work, RowOf row_of) {
-    WAVETILE_UNROLL
-    for (int i = 0; i < per_lane; ++i) {
-      const auto row = static_cast<std::uint64_t>(min(row_of(entry(i) % Count), matrix_.last_row));
-      rows_[i] = static_cast<const Scale*>(matrix_.grid.data) +
-                 work.batch * matrix_.grid.batch_stride +
-                 row / scale_rows(S) * matrix_.grid.row_stride;
+  /// The lanes must then each arrive twice: at once, and after their copies.
+  WAVETILE_DEVICE void start_load(Scales& scales) {
+    const int count = blocks == 1 ? 1 : static_cast<int>(min<Index>(left_, blocks));
+    if (per_word == 1 ||
+        (matrix_.is_in_words && max(blocks, per_word) % min(blocks, per_word) == 0)) {
+      copy_words(scales, count);
+    } else {
+      copy_bytes(scales, count);
     }
-    step_ = static_cast<std::uint32_t>(static_cast<std::uint64_t>(work.depth.begin) / TileK);
-    if (matrix_.last_block >= 0) fetch();
-  }
-
-  /// Moves on to the step that was fetched, and starts to fetch the next.
-  WAVETILE_DEVICE void advance() {
-    WAVETILE_UNROLL
-    for (int i = 0; i < per_lane; ++i) current_[i] = from_code<Scale>(fetched_[i]);
-    ++step_;
-    fetch();
-  }
-
-  /// The scale of index `step + in_lane` at `k`. Only `in_lane` may differ between lanes, and it
-  /// must not carry the sum past a multiple of 8.
-  [[nodiscard]] WAVETILE_DEVICE float at(int step, int in_lane, int k) const {
-    const int first = k / depth * Count + step;
-    if constexpr (Count * blocks == 1) return current_[0];
-    return __shfl_sync(0xffffffff, current_[first / warp_size], first % warp_size + in_lane);
+    left_ -= blocks;
+    if (steps_per_block > 1 && left_ > 0) return;
+    if (steps_per_block > 1) left_ = steps_per_block;
+    next_ += blocks * matrix_.grid.k_stride;
   }
 
  private:
-  WAVETILE_DEVICE static unsigned entry(int i) {
-    return static_cast<unsigned>(i * warp_size + lane_id()) % (Count * blocks);
+  WAVETILE_DEVICE void copy_words(Scales& scales, int count) const {
+    const auto skipped =
+        static_cast<int>(Scales::shares_words ? reinterpret_cast<std::uintptr_t>(next_) % 4 : 0);
+    if (Scales::shares_words && lane_id() == 0) scales.skipped = skipped;
+    const Scale* from = next_ - skipped;
+    WAVETILE_UNROLL
+    for (int line = 0; line < Scales::line_count;
+         line += warp_size, from += warp_size * matrix_.grid.row_stride) {
+      WAVETILE_UNROLL
+      for (int i = 0; i < blocks; i += per_word) {
+        if (line < rows_left_) {
+          start_copy<4>(shared_address(&scales.lines[lane_id() + line][i]),
+                        from + i * matrix_.grid.k_stride, i < count);
+        }
+      }
+    }
   }
 
-  WAVETILE_DEVICE void fetch() {
-    const Index first = TileK >= depth ? Index{step_} * blocks : step_ / max(depth / TileK, 1);
-    WAVETILE_UNROLL
-    for (int i = 0; i < per_lane; ++i) {
-      const Index block = min(first + entry(i) / Count, matrix_.last_block);
-      fetched_[i] = code_of(rows_[i][block * matrix_.grid.k_stride]);
+  WAVETILE_DEVICE void copy_bytes(Scales& scales, int count) const {
+    if (Scales::shares_words && lane_id() == 0) scales.skipped = 0;
+    const Scale* from = next_;
+    WAVETILE_NO_UNROLL
+    for (int line = 0; line < rows_left_;
+         line += warp_size, from += warp_size * matrix_.grid.row_stride) {
+      typename Scales::Line values{};
+      WAVETILE_UNROLL
+      for (int i = 0; i < blocks; ++i)
+        values[i] = i < count ? from[i * matrix_.grid.k_stride] : from_code<Scale>(0);
+      scales.lines[lane_id() + line] = values;
     }
   }
 
   const ScaleMatrix& matrix_;
-  Array<const Scale*, per_lane> rows_{};
-  Array<std::uint32_t, per_lane> fetched_{};
-  Array<float, per_lane> current_{};
-  std::uint32_t step_ = 0;
-};
-
-template <int Count, int TileK>
-class StepScales<Scaling::none, Count, TileK> {
- public:
-  WAVETILE_DEVICE explicit StepScales(const ScaleMatrix& /*matrix*/) {}
-
-  template <class RowOf>
-  WAVETILE_DEVICE static void begin(const Work& /*work*/, RowOf /*row_of*/) {}
-  WAVETILE_DEVICE static void advance() {}
-  WAVETILE_DEVICE static float at(int /*step*/, int /*in_lane*/, int /*k*/) { return 1; }
-};
-
-/// A's scales, for a warp's 16 rows in each of its consumer's blocks.
-template <class C>
-class RowScales {
-  static constexpr int per_block = scale_rows(C::A::scaling) == 1 ? rows_per_warp : 1;
-
- public:
-  WAVETILE_DEVICE RowScales(const ScaleMatrix& matrix, int warp) : scales_(matrix), warp_(warp) {}
-
-  WAVETILE_DEVICE void begin(const Work& work, Index first_row) {
-    scales_.begin(work, [&](unsigned i) {
-      return first_row + (i / per_block * block_rows + warp_ * rows_per_warp + i % per_block);
-    });
-  }
-
-  WAVETILE_DEVICE void advance() { scales_.advance(); }
-
-  /// For the lane's two rows.
-  [[nodiscard]] WAVETILE_DEVICE Array<float, 2> at(int block, int k) const {
-    if constexpr (per_block == 1) {
-      const float scale = scales_.at(block, 0, k);
-      return {scale, scale};
-    } else {
-      return {scales_.at(block * per_block, lane_row(), k),
-              scales_.at(block * per_block + 8, lane_row(), k)};
-    }
-  }
-
- private:
-  StepScales<C::A::scaling, C::row_blocks * per_block, C::tile_k> scales_;
-  int warp_;
-};
-
-/// B's scales: one for each of a consumer's columns, or for each `Width` of them.
-template <class C, int Width>
-class ColumnScales {
-  static constexpr int spacing = scale_rows(C::B::scaling) == 1 ? 1 : Width;
-
- public:
-  WAVETILE_DEVICE explicit ColumnScales(const ScaleMatrix& matrix) : scales_(matrix) {}
-
-  WAVETILE_DEVICE void begin(const Work& work, Index first_column) {
-    scales_.begin(work, [&](unsigned i) { return first_column + i * spacing; });
-  }
-
-  WAVETILE_DEVICE void advance() { scales_.advance(); }
-
-  /// For column `step + lane_column()`.
-  [[nodiscard]] WAVETILE_DEVICE float at(int step, int k) const {
-    return scales_.at(step / spacing, spacing == 1 ? lane_column() : 0, k);
-  }
-
- private:
-  StepScales<C::B::scaling, C::consumer_n / spacing, C::tile_k> scales_;
+  const Scale* next_;
+  /// From this lane's first on.
+  int rows_left_;
+  /// Blocks until the end of K, or where a block is several steps deep, steps until the next.
+  Index left_;
 };
 
 }  // namespace wavetile::detail::sm90

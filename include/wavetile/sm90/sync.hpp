@@ -35,16 +35,11 @@ WAVETILE_DEVICE void fence_barrier_init() {
   asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
 }
 
-/// A barrier for every thread of the cluster. Only one that `Publishes` lets the others see what it
-/// wrote, which costs a fence.
-template <bool Publishes>
+/// A barrier for every thread of the cluster. It publishes only what `fence_barrier_init` has,
+/// since anything more costs a fence over the whole device.
 WAVETILE_DEVICE void sync_cluster() {
   __syncwarp();
-  if constexpr (Publishes) {
-    asm volatile("barrier.cluster.arrive.aligned;" ::: "memory");
-  } else {
-    asm volatile("barrier.cluster.arrive.relaxed.aligned;" ::: "memory");
-  }
+  asm volatile("barrier.cluster.arrive.relaxed.aligned;" ::: "memory");
   asm volatile("barrier.cluster.wait.aligned;" ::: "memory");
 }
 
@@ -60,10 +55,19 @@ WAVETILE_DEVICE std::uint32_t in_block(std::uint32_t address, int rank) {
   return address;
 }
 
-/// The block's place among those that share their loads of B.
-struct Cluster {
-  int size;
-  int rank;
+/// Two neighbours in a cluster, or else a block on its own.
+struct Pair {
+  bool exists = false;
+
+  [[nodiscard]] WAVETILE_DEVICE int size() const { return exists ? 2 : 1; }
+  /// Which of them this block is.
+  [[nodiscard]] WAVETILE_DEVICE int half() const {
+    return exists ? static_cast<int>(blockIdx.x % 2) : 0;
+  }
+  [[nodiscard]] WAVETILE_DEVICE static int partner() { return rank_in_cluster() ^ 1; }
+  [[nodiscard]] WAVETILE_DEVICE static std::uint16_t mask() {
+    return static_cast<std::uint16_t>(0b11 << (rank_in_cluster() & ~1));
+  }
 };
 
 template <int Registers>

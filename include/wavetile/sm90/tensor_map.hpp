@@ -32,6 +32,15 @@ struct GlobalMatrix {
   std::uint32_t per_batch;
   /// What TMA moves for one tile, or 0 if warps move it with ordinary loads and stores.
   int box_bytes;
+  /// Whether it is large and read only once, and so should give way to all else in L2.
+  bool is_streamed = false;
+
+  /// Each matrix of E has `readers` workers that load the same tile.
+  void mark_if_streamed(Index readers, Index e_batches, int element_bytes) {
+    constexpr Index large = 8 << 20;
+    is_streamed =
+        readers == 1 && batches >= e_batches && batches * lines * length * element_bytes >= large;
+  }
 
   [[nodiscard]] WAVETILE_HOST_DEVICE bool has_map() const { return box_bytes != 0; }
 
@@ -97,10 +106,14 @@ inline Status encode_map(GlobalMatrix& matrix, int element_bytes, int panel_widt
                                    : element_bytes == 2 ? CU_TENSOR_MAP_DATA_TYPE_UINT16
                                    : rounds             ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32
                                                         : CU_TENSOR_MAP_DATA_TYPE_UINT32;
-  const CUresult result =
-      encode(&matrix.map, type, 3, const_cast<void*>(matrix.data), extents, pitch, box,
-             unit_strides, CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle,
-             CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  // Where lines are far apart, wider reads open fewer pages of DRAM.
+  const bool reads_ahead =
+      matrix.is_streamed && panel_width == 128 && matrix.length * element_bytes >= 4096;
+  const CUtensorMapL2promotion promotion =
+      reads_ahead ? CU_TENSOR_MAP_L2_PROMOTION_L2_256B : CU_TENSOR_MAP_L2_PROMOTION_L2_128B;
+  const CUresult result = encode(&matrix.map, type, 3, const_cast<void*>(matrix.data), extents,
+                                 pitch, box, unit_strides, CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle,
+                                 promotion, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
   if (result == CUDA_SUCCESS) return {};
   return failure(StatusCode::runtime_error, "gemm: cuTensorMapEncodeTiled failed with error ",
                  static_cast<int>(result));

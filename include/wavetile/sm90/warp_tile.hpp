@@ -4,7 +4,7 @@
 #include <type_traits>
 #include <wavetile/sm90/config.hpp>
 #include <wavetile/sm90/ffma_tile.hpp>
-#include <wavetile/sm90/step_scales.hpp>
+#include <wavetile/sm90/promoting_tile.hpp>
 #include <wavetile/sm90/wgmma.hpp>
 #include <wavetile/sm90/widen.hpp>
 
@@ -17,24 +17,21 @@ class WgmmaTile {
   using B = typename C::B;
 
  public:
-  /// Stages that may still be read after `multiply` and `wait_for_earlier` return.
-  static constexpr int stages_in_flight = 1;
+  /// Whether `release` in `multiply` stands for the step before, and not for this one.
+  static constexpr bool releases_late = true;
   /// Lanes of a warp that say when a stage is free.
   static constexpr int releasing_lanes = 1;
-  /// What each warp needs of shared memory.
-  struct WarpMemory {};
+  /// What the consumers need of shared memory for themselves.
+  struct Memory {};
 
-  WAVETILE_DEVICE WgmmaTile(const ParametersOf<C>& /*parameters*/, WarpMemory& /*memory*/,
-                            int consumer, int /*warp*/)
-      : row_(C::first_row_of(consumer)), column_(C::first_column_of(consumer)) {}
+  WAVETILE_DEVICE WgmmaTile(const Stages<C>& stages, const StageScales<C>& /*scales*/,
+                            Memory& /*memory*/, int consumer, int /*warp*/)
+      : a_(stages.a, C::first_row_of(consumer)), b_(stages.b, C::first_column_of(consumer)) {}
 
-  WAVETILE_DEVICE static void begin(const Work& /*work*/, Origin /*part*/) {}
-  WAVETILE_DEVICE static void begin_step() {}
-
-  WAVETILE_DEVICE void multiply(typename C::Accumulators& sums, const typename C::TileA& tile_a,
-                                const typename C::TileB& tile_b) const {
-    const Descriptor<A::major, typename C::TileA> a(tile_a, row_);
-    const Descriptor<B::major, typename C::TileB> b(tile_b, column_);
+  /// Calls `release` for a stage that it has read, and then `acquire` for the next.
+  template <class Release, class Acquire>
+  WAVETILE_DEVICE void multiply(typename C::Accumulators& sums, std::uint32_t slot, Release release,
+                                Acquire acquire) const {
     pin_all(sums);
     wgmma_fence();
     WAVETILE_UNROLL
@@ -42,13 +39,14 @@ class WgmmaTile {
       WAVETILE_UNROLL
       for (int block = 0; block < C::row_blocks; ++block) {
         wgmma<C::consumer_n, true, typename A::Element, typename B::Element, A::major, B::major>(
-            sums[block], a.at(block * block_rows, k), b.at(0, k));
+            sums[block], a_.at(slot, block * block_rows, k), b_.at(slot, 0, k));
       }
     }
     wgmma_commit();
+    wgmma_wait<1>();
+    release();
+    acquire();
   }
-
-  WAVETILE_DEVICE static void wait_for_earlier() { wgmma_wait<stages_in_flight>(); }
 
   WAVETILE_DEVICE static void finish(typename C::Accumulators& sums) {
     wgmma_wait<0>();
@@ -61,143 +59,82 @@ class WgmmaTile {
     for (int block = 0; block < C::row_blocks; ++block) pin(sums[block]);
   }
 
-  int row_;
-  int column_;
+  Descriptor<A::major, typename C::TileA> a_;
+  Descriptor<B::major, typename C::TileB> b_;
 };
 
-/// wgmma sums a short run of K into scratch registers, which the consumer then scales and adds up
-/// in fp32. That applies block scales, and rescues the sums from the 14 bits of the FP8 unit.
+/// The same for narrow weights. Some are widened while those before them are multiplied.
 template <class C>
-class PromotingTile {
-  using A = typename C::A;
+class WideningTile {
   using B = typename C::B;
-  using TB = typename B::Element;
-  using TA = std::conditional_t<C::widens_a, TB, typename A::Element>;
-
-  static constexpr bool scales_rows = A::scaling != Scaling::none && !C::folds_a_scales;
-  static constexpr bool scales_columns = B::scaling != Scaling::none;
-  static constexpr int run_k =
-      C::tile_k <= C::promotion_depth ? C::tile_k : power_of_two_in(C::tile_k, C::promotion_depth);
-  /// The scratch registers and a consumer's sums together are at most 192.
-  static constexpr int width = C::consumer_n == 192 && !scales_columns ? 192
-                               : C::consumer_n % 128 == 0              ? 128
-                                                                       : 64;
-
-  static constexpr int instructions = run_k / wgmma_k<TB>;
-  /// The weights of one batch are widened while the previous one is multiplied.
-  static constexpr int batch = C::widens_a ? power_of_two_in(instructions, 4) : instructions;
-
-  using OperandA = std::conditional_t<C::widens_a, RegistersOfA, std::uint64_t>;
-  using Scratch = Array<float, width / 2>;
-  using Rows = RowScales<C>;
-  using Columns = ColumnScales<C, width>;
+  using Wide = typename B::Element;
+  static constexpr int instructions = C::tile_k / wgmma_k<Wide>;
+  static constexpr int half = instructions / 2;
+  /// A wgmma holds up its warp until it starts, so wide ones are spread among the widening.
+  static constexpr int batch = C::consumer_n >= 128 ? 1 : half;
+  static_assert(C::row_blocks == 1 && C::consumer_n == C::tile_n);
 
  public:
-  static constexpr int stages_in_flight = 0;
-  static constexpr int releasing_lanes = C::widens_a ? warp_size : 1;
-  struct WarpMemory {};
+  static constexpr bool releases_late = true;
+  static constexpr int releasing_lanes = warp_size;
+  using Memory = PairTable<Wide, C::looks_up_pairs>;
 
-  WAVETILE_DEVICE PromotingTile(const ParametersOf<C>& parameters, WarpMemory& /*memory*/,
-                                int consumer, int warp)
-      : rows_(parameters.a_scales, warp),
-        columns_(parameters.b_scales),
-        row_(C::first_row_of(consumer) + (C::widens_a ? warp * rows_per_warp : 0)),
-        column_(C::first_column_of(consumer)) {}
+  WAVETILE_DEVICE WideningTile(const Stages<C>& stages, const StageScales<C>& scales, Memory& table,
+                               int consumer, int warp)
+      : stages_(stages),
+        scales_(scales),
+        table_(table),
+        b_(stages.b, 0),
+        row_(C::first_row_of(consumer) + warp * rows_per_warp) {}
 
-  WAVETILE_DEVICE void begin(const Work& work, Origin part) {
-    rows_.begin(work, part.row);
-    columns_.begin(work, part.column);
-  }
-
-  /// Before the wait for the stage, past which ptxas cannot put off the loads.
-  WAVETILE_DEVICE void begin_step() {
-    rows_.advance();
-    columns_.advance();
-  }
-
-  WAVETILE_DEVICE void multiply(typename C::Accumulators& sums, const typename C::TileA& tile_a,
-                                const typename C::TileB& tile_b) {
-    constexpr int parts = C::consumer_n / width;
+  template <class Release, class Acquire>
+  WAVETILE_DEVICE void multiply(typename C::Accumulators& sums, std::uint32_t slot, Release release,
+                                Acquire acquire) const {
+    Array<NarrowRows<C>, instructions> narrow;
     WAVETILE_UNROLL
-    for (int k = 0; k < C::tile_k; k += run_k) {
-      WAVETILE_UNROLL
-      for (int index = 0; index < C::row_blocks * parts; ++index) {
-        const int block = index / parts;
-        const int first = index % parts * width;
-        start_run(tile_a, tile_b, block, first, k);
-        promote(&sums[block][first / 2], block, first, k);
-      }
+    for (int i = 0; i < instructions; ++i) {
+      narrow[i] = {stages_.a[slot], scales_.a[slot], row_, i * wgmma_k<Wide>, table_};
     }
+    WAVETILE_UNROLL
+    for (int first = 0; first < instructions; first += batch) {
+      Array<RegistersOfA, batch> a;
+      WAVETILE_UNROLL
+      for (int i = 0; i < batch; ++i) a[i] = narrow[first + i].widened();
+      WAVETILE_UNROLL
+      for (int i = 0; i < batch; ++i) pin(a[i]);
+      pin(sums[0]);
+      wgmma_fence();
+      WAVETILE_UNROLL
+      for (int i = 0; i < batch; ++i) {
+        wgmma<C::consumer_n, true, Wide, Wide, Major::k, B::major>(
+            sums[0], a[i], b_.at(slot, 0, (first + i) * wgmma_k<Wide>));
+      }
+      // With more than two groups in a turn of the loop, ptxas would serialise them.
+      if ((first + batch) % half != 0) continue;
+      wgmma_commit();
+      wgmma_wait<1>();
+      if (first < half) release();
+    }
+    acquire();
   }
 
-  WAVETILE_DEVICE static void wait_for_earlier() {}
-  WAVETILE_DEVICE static void finish(typename C::Accumulators& /*sums*/) {}
+  WAVETILE_DEVICE static void finish(typename C::Accumulators& sums) {
+    wgmma_wait<0>();
+    pin(sums[0]);
+  }
 
  private:
-  WAVETILE_DEVICE void start_run(const typename C::TileA& tile_a, const typename C::TileB& tile_b,
-                                 int block, int first_column, int first_k) {
-    const Descriptor<B::major, typename C::TileB> b(tile_b, column_);
-    pin(scratch_);
-    static_for<instructions / batch>([&](auto turn) {
-      constexpr int first = decltype(turn)::value * batch;
-      Array<OperandA, batch> a;
-      WAVETILE_UNROLL
-      for (int i = 0; i < batch; ++i)
-        a[i] = operand_a(tile_a, block, first_k + (first + i) * wgmma_k<TB>);
-      if constexpr (C::widens_a) {
-        WAVETILE_UNROLL
-        for (int i = 0; i < batch; ++i) pin(a[i]);
-      }
-      wgmma_fence();
-      static_for<batch>([&](auto i) {
-        constexpr int index = first + decltype(i)::value;
-        wgmma<width, (index > 0), TA, TB, A::major, B::major>(
-            scratch_, a[i.value], b.at(first_column, first_k + index * wgmma_k<TB>));
-      });
-    });
-    wgmma_commit();
-  }
-
-  [[nodiscard]] WAVETILE_DEVICE OperandA operand_a(const typename C::TileA& tile, int block,
-                                                   int k) const {
-    if constexpr (C::widens_a) {
-      const Array<float, 2> scales = C::folds_a_scales ? rows_.at(block, k) : Array<float, 2>{1, 1};
-      return widen_rows<A, TB>(tile, row_ + block * block_rows, k, scales);
-    } else {
-      return Descriptor<A::major, typename C::TileA>(tile, row_).at(block * block_rows, k);
-    }
-  }
-
-  WAVETILE_DEVICE void promote(float* sums, int block, int first_column, int k) {
-    constexpr bool varies_by_column = scales_columns && scale_rows(B::scaling) == 1;
-    Array<float, 2> factors = scales_rows ? rows_.at(block, k) : Array<float, 2>{1, 1};
-    if constexpr (!varies_by_column) {
-      const float common = columns_.at(first_column, k);
-      factors = {factors[0] * common, factors[1] * common};
-    }
-    wgmma_wait<0>();
-    pin(scratch_);
-    WAVETILE_UNROLL
-    for (int i = 0; i < width / 2; i += 4) {
-      WAVETILE_UNROLL
-      for (int odd = 0; odd < 2; ++odd) {
-        const float own = varies_by_column ? columns_.at(first_column + 2 * i + odd, k) : 1.0F;
-        sums[i + odd] += factors[0] * own * scratch_[i + odd];
-        sums[i + odd + 2] += factors[1] * own * scratch_[i + odd + 2];
-      }
-    }
-  }
-
-  Scratch scratch_{};
-  Rows rows_;
-  Columns columns_;
+  const Stages<C>& stages_;
+  const StageScales<C>& scales_;
+  const Memory& table_;
+  Descriptor<B::major, typename C::TileB> b_;
   int row_;
-  int column_;
 };
 
 template <class C>
-using WarpTile =
-    std::conditional_t<C::uses_ffma, FfmaTile<C>,
-                       std::conditional_t<C::has_promotion, PromotingTile<C>, WgmmaTile<C>>>;
+using WarpTile = std::conditional_t<
+    C::uses_ffma, FfmaTile<C>,
+    std::conditional_t<C::has_promotion, PromotingTile<C>,
+                       std::conditional_t<C::widens_a, WideningTile<C>, WgmmaTile<C>>>>;
 
 }  // namespace wavetile::detail::sm90

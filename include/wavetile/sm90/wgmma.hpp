@@ -17,21 +17,22 @@ inline constexpr int wgmma_k = 32 / bytes_of<T>;
 /// 16 warp + lane / 4 + 8 (j % 2).
 using RegistersOfA = Array<std::uint32_t, 4>;
 
-/// Describes a SharedTile to wgmma, from `row` of A (or column of B) on.
+/// Describes a ring of SharedTiles to wgmma, from `row` of A (or column of B) on.
 template <Major M, class Tile>
 class Descriptor {
  public:
-  WAVETILE_DEVICE Descriptor(const Tile& tile, int row)
-      : start_((shared_address(&tile) + offset(row, 0)) % 0x40000 / 16) {}
+  WAVETILE_DEVICE Descriptor(const Tile* ring, int row)
+      : start_((shared_address(ring) + offset(row, 0)) % 0x40000 / 16) {}
 
   /// Moved on by whole instructions.
-  [[nodiscard]] WAVETILE_DEVICE std::uint64_t at(int row, int k) const {
+  [[nodiscard]] WAVETILE_DEVICE std::uint64_t at(std::uint32_t slot, int row, int k) const {
     constexpr std::uint32_t swizzle = Tile::panel_width == 128  ? 1
                                       : Tile::panel_width == 64 ? 2
                                                                 : 3;
     constexpr std::uint32_t to_next_panel = M == Major::mn ? Tile::panel_bytes / 16 : 1;
     constexpr std::uint32_t to_next_8_lines = 8 * Tile::panel_width / 16;
-    const std::uint32_t low = start_ + offset(row, k) / 16 + (to_next_panel << 16);
+    const std::uint32_t low =
+        start_ + slot * (bytes_of<Tile> / 16) + offset(row, k) / 16 + (to_next_panel << 16);
     return std::uint64_t{swizzle << 30 | to_next_8_lines} << 32 | low;
   }
 
@@ -45,9 +46,10 @@ class Descriptor {
 
 // Inline assembly must spell out each accumulator register, and only a macro can repeat that.
 // clang-format off
-#define WAVETILE_REGISTERS_64(F) \
-  F(1) F(2) F(3) F(4) F(5) F(6) F(7) F(8) F(9) F(10) F(11) F(12) F(13) F(14) F(15) F(16) \
-  F(17) F(18) F(19) F(20) F(21) F(22) F(23) F(24) F(25) F(26) F(27) F(28) F(29) F(30) F(31)
+#define WAVETILE_REGISTERS_32(F) \
+  F(1) F(2) F(3) F(4) F(5) F(6) F(7) F(8) F(9) F(10) F(11) F(12) F(13) F(14) F(15)
+#define WAVETILE_REGISTERS_64(F) WAVETILE_REGISTERS_32(F) \
+  F(16) F(17) F(18) F(19) F(20) F(21) F(22) F(23) F(24) F(25) F(26) F(27) F(28) F(29) F(30) F(31)
 #define WAVETILE_REGISTERS_128(F) WAVETILE_REGISTERS_64(F) \
   F(32) F(33) F(34) F(35) F(36) F(37) F(38) F(39) F(40) F(41) F(42) F(43) F(44) F(45) F(46) F(47) \
   F(48) F(49) F(50) F(51) F(52) F(53) F(54) F(55) F(56) F(57) F(58) F(59) F(60) F(61) F(62) F(63)
@@ -77,6 +79,9 @@ class Descriptor {
   WAVETILE_WGMMA_K_MAJOR(WIDTH, A ", " B ", " ADDS ", 1, 1", "l"(a), "l"(b), "n"(int{Adds}))      \
   WAVETILE_WGMMA_16(WIDTH, A ", " B ", " ADDS ", 1, 1, " TURN_A ", " TURN_B, "l"(a), "l"(b),      \
                     "n"(int{Adds}), "n"(int{MajorA == Major::mn}), "n"(int{MajorB == Major::mn}))
+#define WAVETILE_WGMMA_FROM_REGISTERS(WIDTH, OPERANDS)                                            \
+  WAVETILE_WGMMA_16(WIDTH, OPERANDS, "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b),          \
+                    "n"(int{Adds}), "n"(int{MajorB == Major::mn}))
 // clang-format on
 
 /// Starts d += a b, or d = a b unless it `Adds`.
@@ -90,11 +95,12 @@ WAVETILE_DEVICE void wgmma(Array<float, N / 2>& d, std::uint64_t a, std::uint64_
 
 template <int N, bool Adds, class TA, class TB, Major MajorA, Major MajorB>
 WAVETILE_DEVICE void wgmma(Array<float, N / 2>& d, const RegistersOfA& a, std::uint64_t b) {
-  static_assert(N == 64 && bytes_of<TA> == 2);
-  WAVETILE_WGMMA_16(64, "{%32, %33, %34, %35}, %36, %37, 1, 1, %38", "r"(a[0]), "r"(a[1]),
-                    "r"(a[2]), "r"(a[3]), "l"(b), "n"(int{Adds}), "n"(int{MajorB == Major::mn}))
+  static_assert(bytes_of<TA> == 2);
+  WAVETILE_WGMMA_FROM_REGISTERS(32, "{%16, %17, %18, %19}, %20, %21, 1, 1, %22")
+  WAVETILE_WGMMA_FROM_REGISTERS(128, "{%64, %65, %66, %67}, %68, %69, 1, 1, %70")
 }
 
+#undef WAVETILE_WGMMA_FROM_REGISTERS
 #undef WAVETILE_WGMMA
 #undef WAVETILE_WGMMA_K_MAJOR
 #undef WAVETILE_WGMMA_16
@@ -105,6 +111,7 @@ WAVETILE_DEVICE void wgmma(Array<float, N / 2>& d, const RegistersOfA& a, std::u
 #undef WAVETILE_REGISTERS_192
 #undef WAVETILE_REGISTERS_128
 #undef WAVETILE_REGISTERS_64
+#undef WAVETILE_REGISTERS_32
 
 WAVETILE_DEVICE void wgmma_fence() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
 
