@@ -79,6 +79,9 @@ void add_kernels() {
                                                  .warps = {2, 2, 1},
                                                  .warp_tile = {32, 32, 8},
                                                  .pipeline = Pipeline::compv3}>();
+  Kernel<fp16, fp16, crr, Add>::add<Arch::gfx942, Policy{.tile = {256, 256, 32},
+                                                         .warps = {2, 4, 1},
+                                                         .pipeline = Pipeline::compv3}>();
   Kernel<float, float, crr, MultiDMultiply, PerColumn<float>,
          Rows<bf16>>::add<Arch::gfx942, Policy{.tile = {64, 128, 16},
                                                .warps = {1, 2, 2},

@@ -36,7 +36,7 @@ TEST_P(DefaultKernels, HaveNoBankConflicts) {
   };
   std::set<int> tile_areas;
   for (const auto [rows, columns, units] :
-       {std::array{256, 128, 1}, {128, 128, 1}, {128, 128, 2}, {64, 128, 1}, {64, 64, 1}}) {
+       {std::array{256, 256, 1}, {128, 128, 1}, {128, 128, 2}, {64, 128, 1}, {64, 64, 1}}) {
     const Shape tile = run(rows, columns, units).tile;
     tile_areas.insert(tile.m * tile.n);
   }
@@ -108,14 +108,13 @@ WAVETILE_FOR_KERNELS(DefaultKernels, !kernel.policy);
 
 class ExplicitKernels : public EachKernel {};
 
-TEST_P(ExplicitKernels, TakeOneBarrierForEachKStepOrTwoWithOneBuffer) {
+TEST_P(ExplicitKernels, TakeTwoBarriersForEachKStepButCompv4One) {
   const Shape tile = tile_of(kernel());
   const auto barriers = [&](Index steps) {
     return counters_of(kernel(), {tile.m, tile.n, steps * tile.k}).barriers;
   };
   const Pipeline pipeline = Trial(kernel(), {1, 1, 1}).info().policy.pipeline;
-  const bool has_one_buffer = pipeline == Pipeline::compv3 || pipeline == Pipeline::mem;
-  EXPECT_EQ(barriers(18) - barriers(2), has_one_buffer ? 32U : 16U);
+  EXPECT_EQ(barriers(18) - barriers(2), pipeline == Pipeline::compv4 ? 16U : 32U);
 }
 
 TEST_P(ExplicitKernels, HaveAWorkgroupForEachTileUnlessPersistent) {

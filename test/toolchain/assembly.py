@@ -1,6 +1,7 @@
 """Reads the GEMM kernels out of the gfx9 assembly that clang writes."""
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,12 +9,17 @@ import compilers
 
 PROBE = Path(__file__).with_name("probe.cpp")
 
+# In the order of the enumerations in gfx9_defaults.hpp and policy.hpp.
+PURPOSES = ("large", "medium", "small", "few rows", "few columns", "unaligned")
+PIPELINES = ("automatic", "compv4", "async", "compv3", "mem")
+
 
 @dataclass(frozen=True)
 class Block:
-    """A basic block. Clang's comments say how deep in loops it is."""
+    """A basic block. Clang's comments say how deep in loops it is, and name the innermost."""
 
     depth: int
+    loop: str
     instructions: list[str]
 
 
@@ -23,11 +29,29 @@ def opcodes(instructions: list[str], pattern: str = "") -> list[str]:
 
 
 @dataclass(frozen=True)
+class Default:
+    """Which of the library's own kernels this is, and its policy."""
+
+    number: int
+    tile: tuple[int, int, int]
+    waves: int
+    pipeline: str
+
+    @property
+    def purpose(self) -> str:
+        return PURPOSES[self.number]
+
+
+@dataclass(frozen=True)
 class Kernel:
     symbol: str
     blocks: list[Block]
+    vgprs: int
+    agprs: int
     scratch_bytes: int
     lds_bytes: int
+    occupancy: int
+    default: Default | None
 
     @property
     def has_wide_loads(self) -> bool:
@@ -37,40 +61,100 @@ class Kernel:
     def instructions(self) -> list[str]:
         return [line for block in self.blocks for line in block.instructions]
 
-    def main_loop(self, multiply: str) -> Block:
-        """The looping block with the most instructions that match `multiply`."""
-        loops = [block for block in self.blocks if block.depth > 0]
-        return max(loops, key=lambda block: len(opcodes(block.instructions, multiply)))
+    @property
+    def multiply(self) -> str:
+        """The pattern of its multiplies."""
+        return "v_mfma" if opcodes(self.instructions, "v_mfma") else "v_dot2|v_fma"
+
+    @property
+    def main_loop(self) -> Block:
+        """The blocks of the loop over K, as one. Other loops multiply only a tile's last steps."""
+        loops: dict[tuple[int, str], list[str]] = defaultdict(list)
+        for block in self.blocks:
+            if block.depth > 0:
+                loops[block.depth, block.loop] += block.instructions
+        multiply = self.multiply
+        return max(
+            (Block(depth, loop, lines) for (depth, loop), lines in loops.items()),
+            key=lambda loop: (
+                bool(opcodes(loop.instructions, "buffer_load")),
+                len(opcodes(loop.instructions, multiply)),
+            ),
+        )
 
 
 def _parse_block(text: str) -> Block:
-    depths = [
-        int(depth) for depth in re.findall(r"(?:Header: |in Loop: Header=\w+ )Depth=(\d+)", text)
-    ]
-    lines = re.findall(r"^\t([a-z][^;\n]*)", text, re.MULTILINE)
-    return Block(max(depths, default=0), [line.strip() for line in lines])
+    lines = [line.strip() for line in re.findall(r"^\t([a-z][^;\n]*)", text, re.MULTILINE)]
+    if header := re.search(r"Header: Depth=(\d+)", text):
+        return Block(int(header[1]), text[2 : text.index(":")], lines)
+    if member := re.search(r"in Loop: Header=(\w+) Depth=(\d+)", text):
+        return Block(int(member[2]), member[1], lines)
+    return Block(0, "", lines)
+
+
+def _parse_defaults(assembly: str) -> dict[int, Default]:
+    rows = ([int(x, 0) for x in row.split()] for row in re.findall("; default (.*)", assembly))
+    return {
+        number: Default(number, (m, n, k), waves, PIPELINES[pipeline])
+        for number, m, n, k, waves, pipeline in rows
+    }
+
+
+def _parse_kernel(symbol: str, body: str, summary: str, defaults: dict[int, Default]) -> Kernel:
+    facts = {name: int(value) for name, value in re.findall(r"; (\w+): (\d+)", summary)}
+    number = re.search(r"7DefaultILi(\d)E", symbol)
+    return Kernel(
+        symbol,
+        [_parse_block(text) for text in re.split(r"^(?=\.LBB|; %bb\.)", body, flags=re.MULTILINE)],
+        vgprs=facts["NumVgprs"],
+        agprs=facts.get("NumAgprs", 0),
+        scratch_bytes=facts["ScratchSize"],
+        lds_bytes=facts["LDSByteSize"],
+        occupancy=facts["Occupancy"],
+        default=defaults[int(number[1])] if number else None,
+    )
 
 
 def parse(assembly: str) -> list[Kernel]:
     kernel = re.compile(
-        r"^(_Z\w*gemm_kernel\w*):(.*?)^\t\.section.*?; ScratchSize: (\d+).*?; LDSByteSize: (\d+)",
-        re.MULTILINE | re.DOTALL,
+        r"^(_Z\w*gemm_kernel\w*):(.*?)^\t\.section(.*?; Occupancy: \d+)", re.MULTILINE | re.DOTALL
     )
-    block_start = re.compile(r"^(?=\.LBB|; %bb\.)", re.MULTILINE)
+    defaults = _parse_defaults(assembly)
     return [
-        Kernel(
-            symbol, [_parse_block(text) for text in block_start.split(body)], int(scratch), int(lds)
-        )
-        for symbol, body, scratch, lds in kernel.findall(assembly)
+        _parse_kernel(symbol, body, summary, defaults)
+        for symbol, body, summary in kernel.findall(assembly)
     ]
 
 
-def _operand(description: str, layout: str, extents: str) -> str:
+def _operand(description: str, layout: str, rows: str, columns: str) -> str:
     """The C++ for a type with optional scales, such as `fp16`, `e2m1:mx` or `e4m3:squares`."""
     dtype, _, scales = description.partition(":")
     view = {"r": "row_major", "c": "col_major"}[layout]
-    element = "float" if dtype == "fp32" else dtype
-    return f"{'with_' + scales if scales else 'plain'}({view}<{element}>(data, {extents}))"
+    values = f"{view}<{'float' if dtype == 'fp32' else dtype}>(data, {rows}, {columns})"
+    if not scales:
+        return values
+    tall, wide = {
+        "mx": (1, 32) if columns == "k" else (32, 1),
+        "rows": (1, 128),
+        "columns": (128, 1),
+        "squares": (128, 128),
+    }[scales]
+    extents = f"detail::ceil_div({rows}, {tall}), detail::ceil_div({columns}, {wide})"
+    if scales == "mx":
+        return f"mx({values}, {view}<e8m0>(scales, {extents}))"
+    return f"block_scaled<{tall}, {wide}>({values}, {view}<float>(scales, {extents}))"
+
+
+def probe_definitions(operands: str, layouts: str, math: str = "precise") -> list[str]:
+    """For probe.hpp. `operands` describes both A and B, or each, as in `bf16 x e2m1:mx`."""
+    a, _, b = operands.partition(" x ")
+    output = {"bf16": "bf16", "fp32": "float"}.get(a, "fp16")
+    return [
+        f"-DPROBE_A={_operand(a, layouts[0], 'm', 'k')}",
+        f"-DPROBE_B={_operand(b or a, layouts[1], 'k', 'n')}",
+        f"-DPROBE_OUTPUT={output}",
+        f"-DPROBE_MATH=Math::{math}",
+    ]
 
 
 def compile_probe(
@@ -81,20 +165,8 @@ def compile_probe(
     math: str = "precise",
 ) -> list[Kernel]:
     """The kernels of one fused call, with a `policy` such as `.tile = {64, 64}` or the defaults
-    for `math`.
-
-    `operands` describes both A and B, or each, as in `bf16 x e2m1:mx`.
-    """
-    a, _, b = operands.partition(" x ")
-    output = {"bf16": "bf16", "fp32": "float"}.get(a, "fp16")
-    definitions = [
-        f"-DPROBE_A={_operand(a, layouts[0], 'm, k')}",
-        f"-DPROBE_B={_operand(b or a, layouts[1], 'k, n')}",
-        f"-DPROBE_OUTPUT={output}",
-        f"-DPROBE_GEMM=gemm<Policy{{{policy}}}>" if policy else f"-DPROBE_GEMM=gemm<Math::{math}>",
-    ]
-    return parse(
-        compilers.run(
-            *compilers.hip(target), *definitions, "--cuda-device-only", "-S", "-o", "-", PROBE
-        )
-    )
+    for `math`."""
+    flags = [*probe_definitions(operands, layouts, math), "-Werror", "--cuda-device-only", "-S"]
+    if policy:
+        flags.append(f"-DPROBE_HOW=Policy{{{policy}}}")
+    return parse(compilers.run(*compilers.hip(target), *flags, "-o", "-", PROBE))

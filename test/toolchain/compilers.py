@@ -12,13 +12,13 @@ TARGETS = ("gfx906", "gfx908", "gfx90a", "gfx942", "gfx950")
 Command = Sequence[str | Path]
 
 
-def simulator(compiler: str = "g++") -> Command:
+def simulator(compiler: str = "g++", target: str = "gfx942") -> Command:
     return [
         compiler,
         "-std=c++20",
         f"-I{INCLUDE}",
         f"-I{INCLUDE}/wavetile/sim/include",
-        "-DWAVETILE_SIM_TARGET=0x942",
+        f"-DWAVETILE_SIM_TARGET=0x{target.removeprefix('gfx')}",
     ]
 
 

@@ -1,34 +1,30 @@
 // One fused call, whose assembly the tests read. They choose its operands and its policy.
-#include <wavetile/wavetile.hpp>
+#include "probe.hpp"
 
-#ifndef PROBE_GEMM
-#define PROBE_GEMM gemm
-#define PROBE_A plain(row_major<fp16>(data, m, k))
-#define PROBE_B plain(col_major<fp16>(data, k, n))
-#define PROBE_OUTPUT fp16
+#ifndef PROBE_HOW
+#define PROBE_HOW PROBE_MATH
 #endif
 
-namespace wavetile {
+// NOLINTBEGIN(misc-use-internal-linkage): they must not be optimised away
+namespace wavetile::probe {
 
-using T = PROBE_OUTPUT;
-
-// NOLINTNEXTLINE(misc-use-internal-linkage): it must not be optimised away
-Status probe(const void* data, const T* d, T* e, Index m, Index n, Index k) {
-  [[maybe_unused]] const auto plain = [](auto view) { return view; };
-  [[maybe_unused]] const auto with_mx = [&](auto view) {
-    return mx(view, row_major<e8m0>(data, m, n));
-  };
-  [[maybe_unused]] const auto with_rows = [&](auto view) {
-    return block_scaled<1, 128>(view, row_major<float>(data, m, n));
-  };
-  [[maybe_unused]] const auto with_columns = [&](auto view) {
-    return block_scaled<128, 1>(view, row_major<float>(data, m, n));
-  };
-  [[maybe_unused]] const auto with_squares = [&](auto view) {
-    return block_scaled<128, 128>(view, row_major<float>(data, m, n));
-  };
-  return PROBE_GEMM(PROBE_A, PROBE_B, row_major(e, m, n),
-                    fuse(Gelu{}, per_column(d), row_major(d, m, n)));
+Status call(const void* data, const T* d, T* e, Index m, Index n, Index k) {
+  return with_arguments(data, data, d, e, m, n, k,
+                        [](const auto&... arguments) { return gemm<PROBE_HOW>(arguments...); });
 }
 
-}  // namespace wavetile
+#if defined(__HIP_DEVICE_COMPILE__)
+/// Leaves the default kernels' policies in the assembly, as comments.
+__global__ void describe_defaults() {
+  detail::static_for<default_count>([](auto number) {
+    constexpr Policy policy = default_policy<number.value>;
+    asm volatile("; default %0 %1 %2 %3 %4 %5"
+                 :
+                 : "n"(number.value), "n"(policy.tile.m), "n"(policy.tile.n), "n"(policy.tile.k),
+                   "n"(detail::gfx9::wave_count(policy)), "n"(static_cast<int>(policy.pipeline)));
+  });
+}
+#endif
+
+}  // namespace wavetile::probe
+// NOLINTEND(misc-use-internal-linkage)

@@ -3,13 +3,19 @@
 import functools
 import itertools
 import re
+import sys
 
 import compilers
+import figures
 import pytest
+import report
+import waits
 from assembly import PROBE, compile_probe, opcodes
+from figures import Case
 
 DTYPES = ("fp16", "bf16", "fp32")
 LAYOUTS = ("rc", "rr", "cr", "cc")
+RECORD = figures.read_record()
 
 BEST_INSTRUCTION = {
     "gfx906": ("v_dot2_f32_f16", "v_fma", "v_fma"),
@@ -20,19 +26,20 @@ BEST_INSTRUCTION = {
 }
 
 
+def with_recorded(cases, is_narrow):
+    """The cases that the docs record, and then the others for --full."""
+    recorded = [case for case in RECORD if (case.operands not in DTYPES) == is_narrow]
+    others = [pytest.param(*case, marks=pytest.mark.full) for case in cases if case not in RECORD]
+    return recorded + others
+
+
 def default_cases():
-    """Each target, type and layout, and more of the newest targets. --full takes more still."""
+    """Each target and type in two layouts, and in all four where the large tile is square."""
     for (i, target), (j, dtype), (k, layouts) in itertools.product(
         *map(enumerate, (compilers.TARGETS, DTYPES, LAYOUTS))
     ):
-        turn = (i + j - k) % len(LAYOUTS)
-        is_quick = turn == 0 and (
-            j == i % len(DTYPES)
-            or (j == 0 and target == "gfx950")
-            or (j == 1 and target == "gfx942")
-        )
-        if turn % 2 == 0 or target == "gfx950":
-            yield pytest.param(target, dtype, layouts, marks=[] if is_quick else [pytest.mark.full])
+        if (i + j - k) % 2 == 0 or target == "gfx950" or (target, dtype) == ("gfx942", "fp16"):
+            yield Case(target, dtype, layouts)
 
 
 def assert_barriers_wait_for_lds(kernel):
@@ -47,67 +54,137 @@ def assert_barriers_wait_for_lds(kernel):
                 assert earlier[-1].startswith("s_waitcnt")
 
 
-def assert_loads_go_straight_into_lds(loop):
-    """Each barrier waits for them, and nothing else does."""
+def assert_loads_go_straight_into_lds(kernel):
+    """The pipeline counts its own waits for these. Before each step is read, exactly the loads of
+    the step after it may be in flight: more would be a race, and fewer a stall."""
+    loop = kernel.main_loop.instructions
     assert all(line.endswith(" lds") for line in loop if line.startswith("buffer_load_dwordx"))
-    events = opcodes(loop, r"s_barrier|buffer_load|s_waitcnt.*vmcnt\(0\)")
-    order = [kind for kind, _ in itertools.groupby(event.split("_")[1] for event in events)]
-    assert order == 2 * ["waitcnt", "barrier", "load"]
     assert not opcodes(loop, "ds_write_b(64|96|128)")
+    barriers = waits.barriers_of(loop)
+    publishing = [barrier for barrier in barriers if waits.into_lds(barrier.issued)]
+    assert (len(barriers), len(publishing)) == (4, 2)
+    per_step = len(waits.into_lds(publishing[0].issued))
+    for barrier in publishing:
+        assert waits.into_lds(barrier.in_flight) == waits.into_lds(barrier.issued)
+    assert all(len(waits.into_lds(barrier.in_flight)) == per_step for barrier in barriers)
+
+    # Before the loop, the second step's loads come with a wait for the first's.
+    for block in kernel.blocks:
+        places = waits.into_lds(list(enumerate(block.instructions)))
+        after = block.instructions[places[-1] :] if len(places) >= per_step else []
+        if block.depth == 0 and per_step in map(waits.vmcnt_of, after):
+            return
+    pytest.fail(f"no wait leaves {per_step} loads in flight before the loop")
 
 
 def is_skinny(kernel):
-    return re.search(r"7DefaultILi[34]E", kernel.symbol) is not None
+    return kernel.default.pipeline == "mem"
+
+
+def operands_of(case):
+    """The bits of A's and B's elements, and whether each is contiguous along m or n."""
+    a, _, b = case.operands.partition(" x ")
+    names = [re.match(r"[fb][pf](16|32)|e(\d)m(\d)", operand) for operand in (a, b or a)]
+    bits = [int(name[1]) if name[1] else 1 + int(name[2]) + int(name[3]) for name in names]
+    return list(zip(bits, (case.layouts[0] == "c", case.layouts[1] == "r"), strict=True))
+
+
+def assert_elements_come_16_bytes_at_a_time(kernel, case):
+    """Or 12 of fp6."""
+    loop = kernel.main_loop.instructions
+    *extents, depth = kernel.default.tile
+    pieces = sum(
+        rows * depth // (16 if bits == 6 else 128 // bits)
+        for rows, (bits, _) in zip(extents, operands_of(case), strict=True)
+    )
+    steps = figures.steps_in(loop, kernel.default.pipeline)
+    assert len(opcodes(loop, "buffer_load_dwordx[34]")) * 64 * kernel.default.waves == steps * pieces
+
+
+def assert_loads_are_spread(loop, patch):
+    """Over a quarter of each step at least, or in the groups of a `patch`."""
+    even_share = -(-4 * len(opcodes(loop, "buffer_load")) // len(opcodes(loop, "v_mfma")))
+    assert figures.longest_run(loop, "buffer_load_dwordx", "v_mfma") <= max(even_share + 1, patch)
+
+
+def assert_loads_cross_each_barrier(kernel):
+    loop = kernel.main_loop.instructions
+    per_step = len(opcodes(loop, "buffer_load")) // figures.steps_in(loop, kernel.default.pipeline)
+    assert all(2 * len(barrier.in_flight) >= per_step for barrier in waits.barriers_of(loop))
+
+
+def assert_matrix_unit_is_fed_well(kernel, case):
+    """docs/gfx9-code.md gives the reasons for the exceptions."""
+    assert "global_store_dwordx4" in opcodes(kernel.instructions)
+    assert_loads_cross_each_barrier(kernel)
+    transposes_fp8 = (8, True) in operands_of(case) and kernel.default.pipeline != "async"
+    if not transposes_fp8:
+        assert_elements_come_16_bytes_at_a_time(kernel, case)
+    if not transposes_fp8 and not is_skinny(kernel):
+        operands = operands_of(case)
+        widens = kernel.default.pipeline != "async" and min(operands)[0] < 16
+        transposes = any(is_turned for _, is_turned in operands)
+        assert_loads_are_spread(kernel.main_loop.instructions, 4 if widens and transposes else 1)
+
+
+def check_defaults(case, multiply):
+    """What all default kernels have in common. Returns them."""
+    kernels = compile_probe(*case)
+    assert [kernel.has_wide_loads for kernel in kernels].count(True) == 5
+    assert len(kernels) == 6
+    for kernel in kernels:
+        assert kernel.scratch_bytes == 0
+        assert not opcodes(kernel.instructions, "flat_|s_swappc")
+        assert set(opcodes(kernel.instructions, "v_mfma")) <= {multiply}
+        assert opcodes(kernel.main_loop.instructions, multiply)
+        assert_barriers_wait_for_lds(kernel)
+        if kernel.has_wide_loads and case.target != "gfx906":
+            assert_matrix_unit_is_fed_well(kernel, case)
+        if kernel.default.pipeline == "async":
+            assert_loads_go_straight_into_lds(kernel)
+        if case in RECORD:
+            recorded = RECORD[case][kernel.default.number]
+            worse = figures.regressions(figures.row_of(kernel), recorded)
+            assert not worse, f"{recorded['Kernel']}: if this is meant, run ./dev report --write"
+    return kernels
 
 
 def assert_steps_stay_in_flight(loop):
     """The loop takes two barriers for each step, and no wait is for more than one step's loads."""
     steps = len(opcodes(loop, "s_barrier")) // 2
     loads = len(opcodes(loop, "buffer_load"))
-    waits = [int(count) for count in re.findall(r"vmcnt\((\d+)\)", "\n".join(loop))]
+    counts = [int(count) for count in re.findall(r"vmcnt\((\d+)\)", "\n".join(loop))]
     assert 2 <= steps <= 8
-    assert loads - loads // steps <= min(waits) < loads
+    assert loads - loads // steps <= min(counts) < loads
 
 
-def assert_unaligned_loads_are_wide(loop, multiply):
-    assert opcodes(loop, multiply)
+def assert_unaligned_loads_are_wide(loop):
     assert opcodes(loop, "buffer_load_dwordx")
     assert not opcodes(loop, "buffer_load_[us]|global_|v_readfirstlane")
 
 
-@pytest.mark.parametrize(("target", "dtype", "layouts"), list(default_cases()))
-def test_default_kernels(target, dtype, layouts):
-    multiply = BEST_INSTRUCTION[target][DTYPES.index(dtype)]
-    kernels = compile_probe(target, dtype, layouts)
-    assert [kernel.has_wide_loads for kernel in kernels].count(True) == 5
-    assert len(kernels) == 6
-
-    for kernel in kernels:
-        assert kernel.scratch_bytes == 0
-        assert not opcodes(kernel.instructions, "flat_|s_swappc")
-        assert set(opcodes(kernel.instructions, "v_mfma")) == (
-            {multiply} if target != "gfx906" else set()
-        )
-        assert_barriers_wait_for_lds(kernel)
+@pytest.mark.parametrize(Case._fields, with_recorded(default_cases(), is_narrow=False))
+def test_default_kernels(target, operands, layouts):
+    multiply = BEST_INSTRUCTION[target][DTYPES.index(operands)]
+    for kernel in check_defaults(Case(target, operands, layouts), multiply):
+        loop = kernel.main_loop.instructions
         if not kernel.has_wide_loads:
-            assert_unaligned_loads_are_wide(kernel.main_loop("buffer_load").instructions, multiply)
+            assert_unaligned_loads_are_wide(loop)
             continue
-        loop = kernel.main_loop(multiply).instructions
         if is_skinny(kernel):
             assert_steps_stay_in_flight(loop)
             continue
-        # The loop is two K steps, with no branch between them.
+        # The loop has no branch but its last instruction.
+        assert opcodes(loop, "s_c?branch") == opcodes(loop[-1:])
         assert len(opcodes(loop, multiply)) >= 16
-        assert len(opcodes(loop, "s_barrier")) == 2
         # A K step of 64 x 32 halves gives a thread 16 bytes, which it can transpose only as two k.
         is_thin = (target, layouts[0], kernel.lds_bytes) == ("gfx906", "c", 2 * (64 + 128) * 64)
-        halves = {"buffer_load_dwordx2"} if is_thin and dtype != "fp32" else set()
+        halves = {"buffer_load_dwordx2"} if is_thin and operands != "fp32" else set()
         assert set(opcodes(loop, "buffer_|global_")) == {"buffer_load_dwordx4"} | halves
-        if target == "gfx950":
-            assert_loads_go_straight_into_lds(loop)
+        assert (kernel.default.pipeline == "async") == (target == "gfx950")
         if target != "gfx950" or layouts == "rc":
             assert set(opcodes(loop, "ds_read")) == {"ds_read_b128"}
-        elif dtype != "fp32":
+        elif operands != "fp32":
             assert "ds_read_b64_tr_b16" in opcodes(loop)
         assert "global_store_dwordx4" in opcodes(kernel.instructions)
 
@@ -139,32 +216,65 @@ def narrow_multiply(target, operands):
 
 
 def narrow_cases():
-    """The native instructions, and one route on each older target. --full takes more."""
+    """Every route of the newest targets, and half of the others'."""
     for (i, target), (j, operands) in itertools.product(
         *map(enumerate, (compilers.TARGETS, NARROW))
     ):
         layouts = "rc" if re.search("e2m|e3m", operands) else LAYOUTS[(i + j) % len(LAYOUTS)]
-        is_quick = j in {"gfx942": (0, 1, 3), "gfx950": (2, 3, 4)}.get(target, [3 * i + 2])
-        if is_quick or target in ("gfx942", "gfx950") or (i + j) % 2 == 1:
-            marks = [] if is_quick else [pytest.mark.full]
-            yield pytest.param(target, operands, layouts, marks=marks)
+        if target in ("gfx942", "gfx950") or (i + j) % 2 == 1:
+            yield Case(target, operands, layouts)
 
 
-@pytest.mark.parametrize(("target", "operands", "layouts"), list(narrow_cases()))
+@pytest.mark.parametrize(Case._fields, with_recorded(narrow_cases(), is_narrow=True))
 def test_default_kernels_of_narrow_types(target, operands, layouts):
     multiply = narrow_multiply(target, operands)
-    kernels = compile_probe(target, operands, layouts)
-    assert len(kernels) == 6
-    for kernel in kernels:
-        assert kernel.scratch_bytes == 0
-        assert not opcodes(kernel.instructions, "flat_|s_swappc")
-        assert set(opcodes(kernel.instructions, "v_mfma")) <= {multiply}
-        assert opcodes(kernel.instructions, multiply)
-        assert_barriers_wait_for_lds(kernel)
+    for kernel in check_defaults(Case(target, operands, layouts), multiply):
         if kernel.has_wide_loads and "f8f6f4" in multiply and not is_skinny(kernel):
-            loop = kernel.main_loop(multiply).instructions
-            assert_loads_go_straight_into_lds(loop)
-            assert ("ds_read_b64_tr_b8" in opcodes(loop)) == (layouts != "rc")
+            assert kernel.default.pipeline == "async"
+            reads = opcodes(kernel.main_loop.instructions)
+            assert ("ds_read_b64_tr_b8" in reads) == (layouts != "rc")
+
+
+def test_the_report_prints_every_figure_and_says_what_it_judges():
+    case = Case("gfx90a", "fp32", "rc")
+    output = compilers.run(sys.executable, "-B", report.__file__, *case)
+    assert "no timing" in output
+    rows = figures.parse_tables(output)[case]
+    assert [list(row) for row in rows] == [list(row) for row in RECORD[case]]
+    assert not any(map(figures.regressions, rows, RECORD[case]))
+
+
+def test_the_record_has_every_target_and_no_scratch_or_conflicts():
+    assert {case.target for case in RECORD} == set(compilers.TARGETS)
+    rows = [row for rows in RECORD.values() for row in rows]
+    assert {(row["Scratch"], row["Conflicts"]) for row in rows} == {("0", "0")}
+
+
+def test_only_worse_figures_are_regressions():
+    recorded = {"Tile": "64x64x64", "VGPRs": "128", "Scratch": "0", "Occupancy": "2", "VALU": "32"}
+    assert not figures.regressions(recorded | {"VGPRs": "64", "Occupancy": "4"}, recorded)
+    worse = {"Tile": "64x64x32", "VGPRs": "140", "Scratch": "4", "Occupancy": "1", "VALU": "35"}
+    assert len(figures.regressions(worse, recorded)) == len(worse)
+
+
+@pytest.mark.full
+def test_the_recorded_kernels_have_no_bank_conflicts(tmp_path):
+    simulator = report.Simulator(tmp_path)
+    for case, rows in RECORD.items():
+        assert simulator.bank_conflicts(case) == [row["Conflicts"] for row in rows], case
+
+
+def test_compv4_has_a_tight_loop_on_the_tile_of_composable_kernel():
+    """Whose best loop has 88 other instructions beside the 64 MFMAs of a K step."""
+    kernel = kernel_with(
+        "gfx942", tile="{256, 256, 32}", warp_tile="{32, 32, 8}", pipeline="Pipeline::compv4"
+    )
+    loop = kernel.main_loop.instructions
+    steps = figures.steps_in(loop, "compv4")
+    assert kernel.scratch_bytes == 0
+    assert not opcodes(loop, "v_accvgpr")
+    assert opcodes(loop, "v_mfma") == steps * 64 * ["v_mfma_f32_32x32x8_f16"]
+    assert len(loop) <= steps * (64 + 50)
 
 
 @pytest.mark.full
@@ -254,8 +364,8 @@ def test_no_policy_value_is_an_alias(target):
     assert_all_differ(target, NAMED_VALUES + OTHER_SIZES + not_async)
 
 
-def loop_with(target, multiply="v_mfma", **changes):
-    return kernel_with(target, **changes).main_loop(multiply).instructions
+def loop_with(target, **changes):
+    return kernel_with(target, **changes).main_loop.instructions
 
 
 def phases(loop, pattern):
@@ -280,7 +390,7 @@ def assert_pipelines_have_their_structure():
         loop_with("gfx942", pipeline="Pipeline::mem"), steps=4
     )
 
-    for pipeline, steps in {"Pipeline::compv3": 1, "Pipeline::mem": 4}.items():
+    for pipeline, steps in {"Pipeline::compv3": 2, "Pipeline::mem": 4}.items():
         assert kernel_with("gfx942", pipeline=pipeline).lds_bytes == step_bytes
         loop = loop_with("gfx942", pipeline=pipeline)
         one_step = ["s_barrier", "ds_write", "s_barrier", "ds_read"]
@@ -289,7 +399,7 @@ def assert_pipelines_have_their_structure():
 
 
 def assert_interwave_raises_the_priority_of_multiplies_alone(target, multiply):
-    loop = loop_with(target, multiply, scheduler="Scheduler::interwave")
+    loop = loop_with(target, scheduler="Scheduler::interwave")
     clusters = re.findall(r"s_setprio 1\n(.*?)s_setprio 0", "\n".join(loop), re.DOTALL)
     raised = "".join(clusters).splitlines()
     assert len(clusters) >= 2
@@ -301,7 +411,7 @@ def assert_interwave_raises_the_priority_of_multiplies_alone(target, multiply):
 def assert_waves_along_k_share_each_step():
     shared = kernel_with("gfx942", warps="{2, 2, 2}")
     assert len(opcodes(loop_with("gfx942"), "v_mfma")) == 2 * 32
-    assert len(opcodes(shared.main_loop("v_mfma").instructions, "v_mfma")) == 2 * 16
+    assert len(opcodes(shared.main_loop.instructions, "v_mfma")) == 2 * 16
     # Their sums meet in a fixed order.
     assert not opcodes(shared.instructions, "ds_add|global_atomic")
 
@@ -333,8 +443,8 @@ def test_policy_values_do_what_they_say():
     masks = [len(opcodes(kernel.instructions, integer_comparison)) for kernel in (unpadded, base)]
     assert masks[0] < masks[1] / 2
 
-    assert base.main_loop("v_mfma").depth == 1
-    assert kernel_with("gfx942", persistent="true").main_loop("v_mfma").depth == 2
+    assert base.main_loop.depth == 1
+    assert kernel_with("gfx942", persistent="true").main_loop.depth == 2
 
 
 @pytest.mark.full

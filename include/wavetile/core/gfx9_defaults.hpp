@@ -15,20 +15,79 @@ enum class Purpose : std::uint8_t { large, medium, small, few_rows, few_columns,
 inline constexpr int unaligned_default = static_cast<int>(Purpose::unaligned);
 inline constexpr int default_count = unaligned_default;
 
+/// The K that fills a cache line of 128 bytes, as multiplied.
+constexpr int line_depth(const Route& route) { return 8 * per_chunk(route.wider()); }
+
+/// Whether steps are a whole line deep, even if only one then fits in LDS. That is faster on gfx942
+/// than two buffers of half lines, and operands that are widened would be fetched in still less.
+constexpr bool takes_whole_lines(Arch arch, const ProblemTraits& traits) {
+  const Route route = route_of(traits, arch);
+  return has_mfma(arch) && route.wider() != ElementType::fp32 &&
+         (arch == Arch::gfx942 || converts(traits, route));
+}
+
+/// For gfx942 and gfx950. Eight waves keep their sums in vector registers.
+/// Those of four would fill the accumulation registers, among which clang then tends to move them.
+constexpr Policy largest_policy(Arch arch, const ProblemTraits& traits) {
+  const Route route = route_of(traits, arch);
+  const bool is_k_major = traits.a.major == Major::k && traits.b.major == Major::k;
+  const bool is_f8f6f4 = arch == Arch::gfx950 && route.is_narrow();
+  const bool promotes = route.has(ScaleUse::promoted);
+  const bool has_room_for_square =
+      !promotes && !route.has(ScaleUse::instruction) && (is_k_major || !converts(traits, route));
+  // The fragments of f8f6f4 are too large for eight.
+  if (has_room_for_square) return {.tile = {256, 256}, .warps = {2, is_f8f6f4 ? 2 : 4, 1}};
+  // A scale for each column takes four registers for each block.
+  const bool is_crowded =
+      promotes && (traits.b.scaling == Scaling::row_blocks || !(is_k_major || is_f8f6f4));
+  if (route.is_narrow() && !is_crowded) return {.tile = {256, 128}, .warps = {4, 2, 1}};
+  return {.tile = {promotes ? 128 : 256, 128}};
+}
+
 /// The tiles are as large as leaves registers to spare in every layout.
 constexpr Policy broad_policy(bool is_large, Arch arch, const ProblemTraits& traits) {
   const Route route = route_of(traits, arch);
-  if (is_bulky(traits, route)) {
-    const bool has_room = is_large && !route.has(ScaleUse::promoted);
-    return {.tile = {has_room ? 128 : 64, 128}};
-  }
+  const bool promotes = route.has(ScaleUse::promoted);
+  if (is_bulky(traits, route)) return {.tile = {is_large && !promotes ? 128 : 64, 128}};
+  if (is_large && arch >= Arch::gfx942 && route.wider() != ElementType::fp32)
+    return largest_policy(arch, traits);
   // Promoted sums cannot stay in the accumulation registers.
-  if (has_mfma(arch) && !route.has(ScaleUse::promoted))
-    return {.tile = {is_large ? 256 : 128, 128}};
+  if (has_mfma(arch) && !promotes) return {.tile = {is_large ? 256 : 128, 128}};
   if (!is_large) return {.tile = {64, 128}};
-  const bool has_dot2 = route.wider() == ElementType::fp16 && !route.has(ScaleUse::promoted);
+  const bool has_dot2 = route.wider() == ElementType::fp16 && !promotes;
   if (has_mfma(arch) || has_dot2) return {.tile = {128, 128}};
-  return {.tile = {64, 128, 8 * per_chunk(route.wider())}};
+  return {.tile = {64, 128, line_depth(route)}};
+}
+
+/// Twice as deep, if four waves could not otherwise load 16 bytes in each lane, and LDS has room.
+constexpr Policy deepened(Policy policy, Arch arch, const ProblemTraits& traits) {
+  const Route route = route_of(traits, arch);
+  const auto is_thin = [&](int rows, const OperandTraits& operand) {
+    // A lane that transposes takes a dword of K from each row.
+    const int pieces = operand.major == Major::k ? 1 : 32 / bit_width(operand.type);
+    return rows * policy.tile.k < 4 * wave_size * pieces * per_chunk(operand.type);
+  };
+  const bool has_room =
+      step_bytes(policy.tile, route.a.multiplied, route.b.multiplied) <= 20 * 1024;
+  if (has_mfma(arch) && has_room &&
+      (is_thin(policy.tile.m, traits.a) || is_thin(policy.tile.n, traits.b))) {
+    policy.tile.k *= 2;
+  }
+  return policy;
+}
+
+constexpr Policy with_depth(Policy policy, Arch arch, const ProblemTraits& traits) {
+  const Route route = route_of(traits, arch);
+  if (takes_whole_lines(arch, traits)) {
+    policy.tile.k = line_depth(route);
+    policy = deepened(policy, arch, traits);
+    // Two buffers would leave no room for a second workgroup.
+    if (step_bytes(policy.tile, route.a.multiplied, route.b.multiplied) > 16 * 1024)
+      policy.pipeline = Pipeline::compv3;
+  }
+  // Each scale then multiplies a sum as seldom as it can.
+  if (route.is_narrow() && route.has(ScaleUse::promoted)) policy.warp_tile.k = float_block;
+  return policy;
 }
 
 /// For few rows of A, where reading B is all that takes time. Tiles of 16 columns give all CUs work
@@ -37,18 +96,18 @@ constexpr Policy few_rows_policy(Arch arch, const ProblemTraits& traits) {
   const int chunk_k = per_chunk(route_of(traits, arch).wider());
   const bool is_thin =
       traits.b.major == Major::k && bit_width(traits.b.type) >= bit_width(traits.a.type);
-  return {.tile = {16, is_thin ? 16 : 64, (is_thin ? 32 : 16) * chunk_k},
-          .warps = {1, is_thin ? 1 : 2, is_thin ? 4 : 2},
-          .pipeline = Pipeline::mem,
-          .epilogue = Epilogue::direct};
+  const Policy policy{.tile = {16, is_thin ? 16 : 64, (is_thin ? 32 : 16) * chunk_k},
+                      .warps = {1, is_thin ? 1 : 2, is_thin ? 4 : 2},
+                      .pipeline = Pipeline::mem};
+  return deepened(policy, arch, traits);
 }
 
 constexpr Policy default_policy(int index, Arch arch, const ProblemTraits& traits) {
-  const int full_line = 8 * per_chunk(route_of(traits, arch).wider());
+  const int full_line = line_depth(route_of(traits, arch));
   switch (static_cast<Purpose>(index)) {
-    case Purpose::large: return broad_policy(true, arch, traits);
-    case Purpose::medium: return broad_policy(false, arch, traits);
-    case Purpose::small: return {.tile = {64, 64, full_line}};
+    case Purpose::large: return with_depth(broad_policy(true, arch, traits), arch, traits);
+    case Purpose::medium: return with_depth(broad_policy(false, arch, traits), arch, traits);
+    case Purpose::small: return with_depth({.tile = {64, 64, full_line}}, arch, traits);
     case Purpose::few_rows: return few_rows_policy(arch, traits);
     case Purpose::few_columns: return transposed(few_rows_policy(arch, transposed(traits)));
     case Purpose::unaligned: break;

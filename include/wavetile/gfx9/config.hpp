@@ -65,9 +65,10 @@ struct Config {
   using Accumulators = Array<Array<Block, blocks_n>, blocks_m>;
 
   /// Sums that would fill the vector registers must stay in the accumulation registers. Left to
-  /// itself, clang shuttles blocks of 32 x 32 back and forth in every loop.
+  /// itself, clang shuttles blocks of 32 x 32 back and forth in every loop, and spills them where
+  /// paths meet.
   WAVETILE_DEVICE static void hold([[maybe_unused]] Accumulators& sums) {
-    if constexpr (has_mfma(arch) && block == 32 && accumulators_per_lane(policy) > 128) {
+    if constexpr (has_mfma(arch) && accumulators_per_lane(policy) > 128) {
       WAVETILE_UNROLL
       for (int i = 0; i < blocks_m * blocks_n; ++i) keep_in_agprs(sums[i / blocks_n][i % blocks_n]);
     }
@@ -108,18 +109,21 @@ struct Config {
   }
 };
 
-/// Calls `body(i, j)` for each of the wave's blocks, one warp tile after another.
-template <class C, class Body>
-WAVETILE_DEVICE void for_each_block(const Body& body) {
+/// One of a wave's blocks.
+struct BlockIndex {
+  int i;
+  int j;
+};
+
+/// The wave's blocks in the order of their multiplies: one warp tile after another.
+template <class C>
+WAVETILE_DEVICE constexpr BlockIndex block_at(int position) {
   constexpr int tall = C::warp_tile.m / C::block;
   constexpr int wide = C::warp_tile.n / C::block;
-  WAVETILE_UNROLL
-  for (int index = 0; index < C::blocks_m * C::blocks_n; ++index) {
-    const int warp_tile = index / (tall * wide);
-    const int within = index % (tall * wide);
-    body(warp_tile / (C::blocks_n / wide) * tall + within / wide,
-         warp_tile % (C::blocks_n / wide) * wide + within % wide);
-  }
+  const int warp_tile = position / (tall * wide);
+  const int within = position % (tall * wide);
+  return {warp_tile / (C::blocks_n / wide) * tall + within / wide,
+          warp_tile % (C::blocks_n / wide) * wide + within % wide};
 }
 
 }  // namespace wavetile::detail::gfx9

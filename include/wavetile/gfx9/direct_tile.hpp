@@ -14,7 +14,8 @@ struct DirectMap {
   static constexpr int threads = Threads;
   static constexpr int chunk_count = Tile::bytes / chunk_bytes;
   static constexpr int pieces = ceil_div(chunk_count, Threads);
-  static constexpr int lds_writes = 0;
+  static constexpr int pieces_per_patch = 1;
+  static constexpr int write_beats = 0;
   struct Registers {};
 
   WAVETILE_DEVICE static bool carries(int piece) {
@@ -74,8 +75,6 @@ struct DepthTile : TileShape<C, Side> {
     const unsigned k = index / (rows / per_chunk);
     return {index % (rows / per_chunk) * per_chunk ^ swizzle(k), k};
   }
-
-  static constexpr int instructions_to_read(int words) { return size == 4 ? words : words / 2; }
 
   /// `N` words along K at `lane + step`. All lanes call, each 16 of them for 16 neighbouring rows.
   template <int N>

@@ -12,7 +12,6 @@ namespace wavetile::detail::gfx9 {
 template <class Operand, class Tile, class Map>
 class ElementLoader {
  public:
-  static constexpr int loads = Map::pieces * Tile::piece_length;
   using Registers = typename Map::Registers;
 
   WAVETILE_DEVICE explicit ElementLoader(const Panel<Operand>& panel) : panel_(panel) {}
@@ -21,10 +20,12 @@ class ElementLoader {
     fetch<true>(registers, panel_.steps - 1);
   }
 
-  WAVETILE_DEVICE void fetch_next_step(Registers& registers, bool exists) {
-    if (exists) fetch<false>(registers, next_);
-    ++next_;
+  /// All pieces come with the last, so that their loads are in flight together.
+  WAVETILE_DEVICE void fetch_piece(Registers& registers, int piece, bool exists) const {
+    if (exists && piece + 1 == Map::pieces) fetch<false>(registers, next_);
   }
+
+  WAVETILE_DEVICE void advance() { ++next_; }
 
   WAVETILE_DEVICE static Registers pieces_of(const Registers& registers, bool /*is_last_step*/) {
     return registers;

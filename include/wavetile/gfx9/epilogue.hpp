@@ -172,7 +172,11 @@ class ShuffleEpilogue {
     const unsigned part = chunk % per_run;
     const unsigned twist = part * power_of_two_in(chunks / per_run, 8) / 8 * (8 / per_run);
     const unsigned apart = part * (chunks / per_run) + (chunk / per_run ^ twist);
-    const unsigned swizzle = (row % 8 + row / 2 % 2 * 8) % power_of_two_in(chunks, 16);
+    // Rows of four chunks share the banks in pairs, which all kinds of read find in a Gray code.
+    const unsigned gray = row / 2 ^ row / 4;
+    const unsigned swizzle = chunks == 4
+                                 ? gray % 2 * 2 + gray / 2 % 2
+                                 : (row % 8 + row / 2 % 2 * 8) % power_of_two_in(chunks, 16);
     return (row * chunks + (apart ^ swizzle)) * chunk_bytes + column % per_chunk * bytes_of<float>;
   }
 

@@ -1,19 +1,20 @@
 // Everything that brings one operand's K steps into LDS: elements and scales.
 #pragma once
 
+#include <cstdint>
 #include <type_traits>
+#include <wavetile/gfx9/beat.hpp>
 #include <wavetile/gfx9/direct_tile.hpp>
 #include <wavetile/gfx9/element_loader.hpp>
 #include <wavetile/gfx9/loader.hpp>
 #include <wavetile/gfx9/scales.hpp>
-#include <wavetile/gfx9/scheduler.hpp>
 #include <wavetile/gfx9/shifting_loader.hpp>
 #include <wavetile/gfx9/staging.hpp>
 
 namespace wavetile::detail::gfx9 {
 
 struct NoScaleLoader {
-  static constexpr int loads = 0;
+  static constexpr int count = 0;
 
   struct Registers {
     WAVETILE_DEVICE float operator[](int /*i*/) const { return 1; }
@@ -22,7 +23,9 @@ struct NoScaleLoader {
   template <class Operand>
   WAVETILE_DEVICE explicit NoScaleLoader(const Panel<Operand>& /*panel*/) {}
   WAVETILE_DEVICE static void fetch_last_step(Registers& /*registers*/) {}
-  WAVETILE_DEVICE static void fetch_next_step(Registers& /*registers*/, bool /*exists*/) {}
+  WAVETILE_DEVICE static void fetch(Registers& /*registers*/, int /*i*/, bool /*exists*/) {}
+  WAVETILE_DEVICE static void fetch_early(Registers& /*registers*/, int /*i*/, bool /*exists*/) {}
+  WAVETILE_DEVICE static void advance() {}
 };
 
 /// What passes through registers waits there in slots, which the steps take in turn. Elements that
@@ -55,10 +58,10 @@ class Feed {
  public:
   /// Of one buffer: the elements, and then their scales.
   static constexpr int bytes = Tile::bytes + Scales::bytes;
-  static constexpr Refill refill_mix{Map::lds_writes + Scales::per_thread,
-                                     Loader::loads + ScalesLoader::loads};
-
-  static constexpr bool is_by_element = ByElement;
+  /// Of `refill_elements` and `refill_scales` together.
+  static constexpr int refill_beats = Map::write_beats + Map::pieces + ScalesLoader::count;
+  /// The loads straight into LDS that every wave issues for a step.
+  static constexpr int direct_loads = C::is_async ? Tile::bytes / chunk_bytes / C::threads : 0;
 
   /// How many of the panel's steps, from the first on, it can fetch.
   WAVETILE_DEVICE static int reachable_steps(const Panel<Operand>& panel) {
@@ -93,18 +96,60 @@ class Feed {
 
   /// Fetches the next step's share of what passes through registers.
   WAVETILE_DEVICE void stage_next_step(int slot, bool exists) {
-    if constexpr (!C::is_async) loader_.fetch_next_step(slots_[slot].elements, exists);
-    scales_.fetch_next_step(slots_[slot].scales, exists);
+    WAVETILE_UNROLL
+    for (int i = 0; i < ScalesLoader::count; ++i)
+      scales_.fetch_early(slots_[slot].scales, i, exists);
+    scales_.advance();
+    if constexpr (!C::is_async) {
+      WAVETILE_UNROLL
+      for (int piece = 0; piece < Map::pieces; ++piece)
+        loader_.fetch_piece(slots_[slot].elements, piece, exists);
+      loader_.advance();
+    }
   }
 
-  /// Puts the step in `slot` in `buffer`. `steps_left` counts that one and those after it.
-  WAVETILE_DEVICE void refill(unsigned char* buffer, int slot, int steps_left) {
-    write(buffer, slots_[slot]);
-    stage_next_step(slot, steps_left > depth);
+  /// Puts the step in `slot` in `buffer`. `steps_left` counts that one and those after it. A
+  /// register is loaded again as soon as it is free, so that each load has a whole step to land.
+  template <class Beat>
+  WAVETILE_DEVICE void refill_elements(unsigned char* buffer, int slot, int steps_left,
+                                       const Beat& beat) {
     if constexpr (C::is_async) {
       unsigned char* first = buffer + wave_offset_;
-      loader_.fetch_next_step(first, steps_left > 0);
+      repeat<Map::pieces>([&](int piece) WAVETILE_INLINE_LAMBDA {
+        loader_.fetch_piece(first, piece, steps_left > 0);
+        beat();
+      });
+    } else {
+      Slot& staged = slots_[slot];
+      // Mere copies follow each other so closely that one wait, for the newest, serves them all.
+      if constexpr (!Map::converts) compute_by_now(staged.elements[Map::pieces - 1][0]);
+      repeat<Map::passes>([&](int pass) WAVETILE_INLINE_LAMBDA {
+        if constexpr (Map::converts && !ByElement) hold_back_patch(staged, pass);
+        write_patch(buffer, staged, pass, false, beat);
+        repeat<folds_scales ? Map::runs_per_patch : 0>([&](int run) WAVETILE_INLINE_LAMBDA {
+          scales_.fetch(staged.scales, pass * Map::runs_per_patch + run, steps_left > depth);
+          beat();
+        });
+        repeat<Map::pieces_per_patch>([&](int piece) WAVETILE_INLINE_LAMBDA {
+          loader_.fetch_piece(staged.elements, pass * Map::pieces_per_patch + piece,
+                              steps_left > depth);
+          beat();
+        });
+      });
     }
+    loader_.advance();
+  }
+
+  /// Then the same for the scales that LDS holds.
+  template <class Beat>
+  WAVETILE_DEVICE void refill_scales(unsigned char* buffer, int slot, int steps_left,
+                                     const Beat& beat) {
+    repeat<Scales::per_thread>([&](int i) WAVETILE_INLINE_LAMBDA {
+      Scales::write(buffer + Tile::bytes, i, slots_[slot].scales[i]);
+      scales_.fetch(slots_[slot].scales, i, steps_left > depth);
+      beat();
+    });
+    scales_.advance();
   }
 
   /// After whole turns, the oldest step is in slot 1. The others move up, as a loop cannot index
@@ -126,13 +171,31 @@ class Feed {
   WAVETILE_DEVICE void write(unsigned char* buffer, const Slot& slot,
                              [[maybe_unused]] bool is_last_step = false) const {
     if constexpr (!C::is_async) {
-      Map::write(buffer, loader_.pieces_of(slot.elements, is_last_step),
-                 [&](int run) WAVETILE_INLINE_LAMBDA {
-                   return folds_scales ? static_cast<float>(slot.scales[folds_scales ? run : 0])
-                                       : 1.0F;
-                 });
+      repeat<Map::passes>([&](int pass) WAVETILE_INLINE_LAMBDA {
+        write_patch(buffer, slot, pass, is_last_step, NoBeat{});
+      });
     }
-    if constexpr (Scales::per_thread > 0) Scales::write(buffer + Tile::bytes, slot.scales);
+    WAVETILE_UNROLL
+    for (int i = 0; i < Scales::per_thread; ++i)
+      Scales::write(buffer + Tile::bytes, i, slot.scales[i]);
+  }
+
+  /// Else clang may convert it sooner, and so wait for loads that should stay in flight.
+  WAVETILE_DEVICE static void hold_back_patch(Slot& slot, int pass) {
+    repeat<Map::pieces_per_patch>([&](int piece) WAVETILE_INLINE_LAMBDA {
+      auto& words = slot.elements[pass * Map::pieces_per_patch + piece];
+      repeat<Loader::words>(
+          [&](int i) WAVETILE_INLINE_LAMBDA { words[i] = afresh<std::uint32_t>(words[i]); });
+    });
+  }
+
+  template <class Beat>
+  WAVETILE_DEVICE void write_patch(unsigned char* buffer, const Slot& slot, int pass,
+                                   bool is_last_step, const Beat& beat) const {
+    const auto scale_of = [&](int run) WAVETILE_INLINE_LAMBDA {
+      return folds_scales ? twice(slot.scales[folds_scales ? run : 0]) : Twice{1, 1};
+    };
+    Map::write(buffer, pass, loader_.pieces_of(slot.elements, is_last_step), scale_of, beat);
   }
 
   Loader loader_;

@@ -36,6 +36,7 @@ WAVETILE_DEVICE void compute_tile(const Parameters<typename C::Problem>& paramet
   const int columns = existing<C::tile.n, C::policy.pad.n>(work.columns.end, work.column);
 
   typename C::Accumulators sums{};
+  C::hold(sums);
   if (work.depth.length() > 0) {
     MainLoop<C>(lds, panel_of<C>(problem.a, problem.m, problem.k, work.row, rows, work),
                 panel_of<C>(problem.b, problem.n, problem.k, work.column, columns, work))

@@ -29,8 +29,10 @@ struct TileShape {
   static constexpr int plane_bytes = rows * chunks * chunk_bytes;
   static constexpr int bytes = planes * plane_bytes;
   static constexpr int widest_piece = gfx9::per_chunk(element_type_of<Stored>);
-
-  static constexpr int instructions_to_read(int /*words*/) { return 1; }
+  /// The sums take half of what each of two waves on a SIMD has. Addresses are then derived anew in
+  /// each step, where they can be.
+  static constexpr bool is_short_of_registers = C::threads > 256 &&
+                                                accumulators_per_lane(C::policy) >= 128;
 
   WAVETILE_HOST_DEVICE static constexpr unsigned byte_in_chunk(unsigned k) {
     return k % per_chunk * bits_of<Held> / 8;
@@ -72,6 +74,15 @@ struct StagedTile : TileShape<C, Side> {
     const Place near{lane.row + step.row % row_period, lane.k + step.k % k_period};
     const Place far{step.row / row_period * row_period, step.k / k_period * k_period};
     return plain_offset({near.row ^ swizzle(near), near.k}) + plain_offset(far);
+  }
+
+  /// The same for a row of the patch that starts there.
+  WAVETILE_DEVICE static unsigned offset_in_patch(Place lane, Place step, unsigned row) {
+    if constexpr (is_k_major || !Shape::is_short_of_registers) {
+      return offset(lane, {step.row + row, step.k});
+    } else {
+      return afresh(offset(lane, step)) ^ row * chunk_bytes;
+    }
   }
 
   /// `N` words along K.

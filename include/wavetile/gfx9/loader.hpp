@@ -1,8 +1,9 @@
 // Loaders fetch one operand's K steps from global memory.
 //
 // The last step, which alone can be partial, is fetched first, so that the loop masks nothing along
-// K. The pipeline may ask for more than there are, which keeps branches
-// out of its loop. It never multiplies those.
+// K. The others follow in order: `fetch_piece` for each piece, and then `advance`. The pipeline may
+// ask for more steps than there are, which keeps branches out of its loop. It never multiplies
+// those.
 #pragma once
 
 #include <cstdint>
@@ -129,7 +130,8 @@ class WideLoader {
   using Offsets = PieceOffsets<Operand, Tile, Map>;
 
  public:
-  static constexpr int loads = Map::pieces;
+  /// The registers of one piece.
+  static constexpr int words = Offsets::piece_words;
   using Registers = typename Map::Registers;
 
   WAVETILE_DEVICE explicit WideLoader(const Panel<Operand>& panel)
@@ -138,7 +140,7 @@ class WideLoader {
     for (int piece = 0; piece < Map::pieces; ++piece) offsets_[piece] = pieces_.in_step(piece);
   }
 
-  /// Comes before any `fetch_next_step`.
+  /// Comes before any `advance`.
   template <class Destination>
   WAVETILE_DEVICE void fetch_last_step(Destination& destination) const {
     const auto buffer =
@@ -151,19 +153,24 @@ class WideLoader {
   }
 
   template <class Destination>
-  WAVETILE_DEVICE void fetch_next_step(Destination& destination, bool exists) {
-    const auto buffer = descriptor(next_, exists ? masked_offset : 0);
-    WAVETILE_UNROLL
-    for (int piece = 0; piece < Map::pieces; ++piece)
-      load(destination, piece, buffer, offsets_[piece]);
-    next_ += pieces_.step_bytes();
+  WAVETILE_DEVICE void fetch_piece(Destination& destination, int piece, bool exists) const {
+    load(destination, piece, descriptor(next_, exists ? masked_offset : 0), offset_of(piece));
   }
+
+  WAVETILE_DEVICE void advance() { next_ += pieces_.step_bytes(); }
 
   WAVETILE_DEVICE static Registers pieces_of(const Registers& registers, bool /*is_last_step*/) {
     return registers;
   }
 
  private:
+  /// The pieces of a patch lie in neighbouring lines, and are masked together.
+  [[nodiscard]] WAVETILE_DEVICE std::uint32_t offset_of(int piece) const {
+    const int line = piece % Map::pieces_per_patch;
+    if (!Tile::is_short_of_registers || line == 0) return offsets_[piece];
+    return afresh(offsets_[piece - line]) + line * pieces_.pitch();
+  }
+
   template <class Descriptor>
   WAVETILE_DEVICE static void load(Registers& registers, int piece, const Descriptor& buffer,
                                    std::uint32_t offset) {

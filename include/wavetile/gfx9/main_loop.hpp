@@ -40,7 +40,8 @@ class MainLoop {
     lds_barrier();
     WAVETILE_UNROLL
     for (int slice = 0; slice < WarpTile<C>::slices; ++slice) {
-      WarpTile<C>::multiply(sums, WarpTile<C>::read(stage, slice));
+      const auto operands = WarpTile<C>::read(stage, slice, NoBeat{});
+      Multiplies<C>(sums, operands).issue_all();
     }
     lds_barrier();
     a_.drop_last_step(C::tile.k);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <type_traits>
+#include <wavetile/gfx9/beat.hpp>
 #include <wavetile/gfx9/config.hpp>
 #include <wavetile/gfx9/instructions.hpp>
 #include <wavetile/gfx9/promotion.hpp>
@@ -37,9 +38,6 @@ class MatrixFragment {
   static constexpr bool has_scales = Side::scale_use == ScaleUse::instruction;
 
  public:
-  static constexpr int lds_reads = Tile::planes * reads * Tile::instructions_to_read(read_words) +
-                                   (has_scales ? S::instructions : 0);
-
   WAVETILE_DEVICE void read(const unsigned char* lds, unsigned wave_row, unsigned row_step,
                             int slice) {
     const unsigned row = wave_row + C::lane_row();
@@ -106,15 +104,17 @@ class MatrixWarpTile {
   using FragmentA = MatrixFragment<C, typename C::A>;
   using FragmentB = MatrixFragment<C, typename C::B>;
   using Block = typename C::Block;
-  static constexpr int per_warp_tile = C::warp_tile.k / S::instruction_k;
+  static constexpr int blocks = C::blocks_m * C::blocks_n;
+  static constexpr int products = C::is_split ? piece_products : 1;
+  /// The instructions that one warp tile spends on each of its blocks.
+  static constexpr int chain = C::warp_tile.k / S::instruction_k * products;
+  /// Two blocks take turns, so that no instruction waits for the one just before it.
+  static constexpr int abreast = blocks % 2 == 0 && !Promotion<C>::is_needed ? 2 : 1;
 
  public:
-  static constexpr bool uses_mfma = true;
   static constexpr int slices = C::share_k / S::slice_k;
-  static constexpr int lds_reads = C::blocks_m * FragmentA::lds_reads +
-                                   C::blocks_n * FragmentB::lds_reads + Promotion<C>::lds_reads;
-  static constexpr int multiplies =
-      C::blocks_m * C::blocks_n * S::instructions * (C::is_split ? piece_products : 1);
+  static constexpr int read_beats = C::blocks_m + C::blocks_n;
+  static constexpr int multiplies = blocks * S::instructions * products;
 
   struct Slice {
     Array<FragmentA, C::blocks_m> a;
@@ -122,57 +122,78 @@ class MatrixWarpTile {
     Promotion<C> promotion;
   };
 
-  WAVETILE_DEVICE static Slice read(Stage stage, int slice) {
+  /// Products that await promotion. Each is scaled while the next is multiplied.
+  struct Unscaled {
+    Block previous;
+    Block current;
+  };
+
+  /// A comes last, into the registers that the multiplies free row by row.
+  template <class Beat>
+  WAVETILE_DEVICE static Slice read(Stage stage, int slice, const Beat& beat) {
     Slice operands;
-    WAVETILE_UNROLL
-    for (int i = 0; i < C::blocks_m; ++i)
-      operands.a[i].read(stage.a, C::wave_row(), C::row_step(i), slice);
-    WAVETILE_UNROLL
-    for (int j = 0; j < C::blocks_n; ++j)
+    repeat<C::blocks_n>([&](int j) WAVETILE_INLINE_LAMBDA {
       operands.b[j].read(stage.b, C::wave_column(), C::column_step(j), slice);
-    operands.promotion.read(stage, slice * S::slice_k);
+      operands.promotion.read_columns(stage, j, slice * S::slice_k);
+      beat();
+    });
+    repeat<C::blocks_m>([&](int i) WAVETILE_INLINE_LAMBDA {
+      operands.a[i].read(stage.a, C::wave_row(), C::row_step(i), slice);
+      operands.promotion.read_row(stage, i, slice * S::slice_k);
+      beat();
+    });
     return operands;
   }
 
-  WAVETILE_DEVICE static void multiply(typename C::Accumulators& sums, const Slice& operands) {
-    WAVETILE_UNROLL
-    for (int first = 0; first < S::instructions; first += per_warp_tile) {
-      for_each_block<C>([&](int i, int j) WAVETILE_INLINE_LAMBDA {
-        Block block = Promotion<C>::is_needed ? Block{} : sums[i][j];
-        WAVETILE_UNROLL
-        for (int index = first; index < first + per_warp_tile; ++index) {
-          block = add_product(block, operands.a[i], operands.b[j], index);
-        }
-        if constexpr (Promotion<C>::is_needed) {
-          WAVETILE_UNROLL
-          for (int sum = 0; sum < C::sums_per_block; ++sum) {
-            sums[i][j][sum] += operands.promotion.factor(i, j, sum) * block[sum];
-          }
-        } else {
-          sums[i][j] = block;
-        }
-      });
+  /// The slice's instruction number `index`.
+  WAVETILE_DEVICE static void multiply(typename C::Accumulators& sums, const Slice& operands,
+                                       [[maybe_unused]] Unscaled& unscaled, int index) {
+    const int position = index / (abreast * chain) * abreast + index % abreast;
+    const int link = index / abreast % chain;
+    const auto [i, j] = block_at<C>(position % blocks);
+    const int product = position / blocks * chain + link;
+    if constexpr (Promotion<C>::is_needed) {
+      if (link == 0) unscaled = {unscaled.current, Block{}};
+      unscaled.current = add_product(unscaled.current, operands.a[i], operands.b[j], product);
+      if (position > 0) promote(sums, operands, unscaled.previous, position - 1, link);
+      if (index + 1 < multiplies) return;
+      WAVETILE_UNROLL
+      for (int part = 0; part < chain; ++part)
+        promote(sums, operands, unscaled.current, position, part);
+    } else {
+      sums[i][j] = add_product(sums[i][j], operands.a[i], operands.b[j], product);
     }
   }
 
  private:
+  /// A part of the block's sums for each link of a chain. The first link takes as few as it can,
+  /// since the product is not ready by then.
+  WAVETILE_DEVICE static void promote(typename C::Accumulators& sums, const Slice& operands,
+                                      Block product, int position, int link) {
+    const auto [i, j] = block_at<C>(position % blocks);
+    WAVETILE_UNROLL
+    for (int sum = 0; sum < C::sums_per_block; ++sum) {
+      if (link != (chain == 1 ? 0 : 1 + sum * (chain - 1) / C::sums_per_block)) continue;
+      const float total = sums[i][j][sum] + operands.promotion.factor(i, j, sum) * product[sum];
+      // Singly, and now. Clang's packed multiplies take more registers, and stall beside MFMAs.
+      sums[i][j][sum] = afresh(total);
+    }
+  }
+
   // B goes first, which transposes the block and gives each lane neighbours in a row of E.
   WAVETILE_DEVICE static Block add_product(Block sums, const FragmentA& a, const FragmentB& b,
-                                           int index) {
+                                           int product) {
     using TA = typename C::A::Held;
     using TB = typename C::B::Held;
+    const int index = product / products;
     if constexpr (S::is_f8f6f4) {
       return mfma_f8f6f4<TB, TA, C::block, C::route.has(ScaleUse::instruction)>(
           b.template operand<8>(index), a.template operand<8>(index), sums, b.scale(index),
           a.scale(index));
     } else if constexpr (C::is_split) {
-      WAVETILE_UNROLL
-      for (int i = 0; i < piece_products; ++i) {
-        const PiecePair pieces = piece_product(i);
-        sums = mfma_bf16<C::block, S::instruction_k / S::lane_groups / 2>(
-            b.operand(index, pieces.b), a.operand(index, pieces.a), sums);
-      }
-      return sums;
+      const PiecePair pieces = piece_product(product % products);
+      return mfma_bf16<C::block, S::instruction_k / S::lane_groups / 2>(
+          b.operand(index, pieces.b), a.operand(index, pieces.a), sums);
     } else {
       constexpr int words = S::instruction_k / S::lane_groups * bits_of<TA> / 32;
       return mfma<TB, TA, C::block, words>(b.operand(index), a.operand(index), sums);

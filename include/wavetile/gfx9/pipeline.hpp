@@ -2,7 +2,7 @@
 // being read from LDS. The pipelines differ in where the steps after s wait:
 //
 //   compv4   s + 1 in a second LDS buffer, s + 2 on its way to registers    one barrier a step
-//   async    s + 1 on its way straight into a second LDS buffer             one barrier a step
+//   async    s + 1 and s + 2 on their way straight into two LDS buffers     two barriers a step
 //   compv3   s + 1 on its way to registers                                  two barriers a step
 //   mem      s + 1 to s + depth on their way to registers                   two barriers a step
 #pragma once
@@ -40,19 +40,20 @@ class PipelinedLoop {
     for (; steps_left_ >= turn; steps_left_ -= turn) {
       static_for<turn>([&](auto index) WAVETILE_INLINE_LAMBDA { step(sums, index.value); });
     }
-    C::hold(sums);
     if constexpr (turn > 1) drain(sums);
+    C::hold(sums);
     // Loads of steps that do not exist still write zeros, where the epilogue is about to work.
     if constexpr (C::is_async) wait_for_global_loads();
   }
 
  private:
   /// One turn of the loop visits every buffer and every slot, which makes their addresses
-  /// constants.
-  static constexpr int turn = buffers * depth;
-  static constexpr Mix inner_slice{Wave::uses_mfma, Wave::multiplies, Wave::lds_reads};
-  static constexpr Mix last_slice{Wave::uses_mfma,   Wave::multiplies,  Wave::lds_reads,
-                                  FeedA::refill_mix, FeedB::refill_mix, buffers == 1};
+  /// constants. It has two slices at least, or each would be copied to the registers of the last.
+  static constexpr int turn = max(buffers * depth, Wave::slices == 1 ? 2 : 1);
+  /// Whether the next step is in LDS, for all waves to read, before the refill begins.
+  static constexpr bool reads_first = buffers == 2 && !C::is_async;
+  static constexpr int refill_beats = FeedA::refill_beats + FeedB::refill_beats;
+  static constexpr int covering = Multiplies<C>::covering;
 
   WAVETILE_DEVICE void fill() {
     a_.request_first_step(stage(0).a);
@@ -65,30 +66,41 @@ class PipelinedLoop {
       stage_next_step(0, steps_left_ > depth);
     } else if (steps_left_ > 1) {
       stage_next_step(0, true);
-      refill(stage(1), 0, steps_left_ - 1);
+      refill(stage(1), 0, steps_left_ - 1, NoBeat{});
+    } else if constexpr (C::is_async) {
+      wait_for_global_loads();
     }
-    publish();
-    slice_ = Wave::read(stage(0), 0);
+    lds_barrier();
+    slice_ = Wave::read(stage(0), 0, NoBeat{});
   }
 
   /// Step `index` of a turn.
   WAVETILE_DEVICE void step(Sums& sums, int index) {
     const Stage current = stage(index % buffers);
-    const Stage following = stage((index + 1) % buffers);
     multiply_all_but_last_slice(sums, current);
     // Past this barrier, every wave has finished reading `current`, and writing a second buffer.
-    publish();
+    lds_barrier();
+
     typename Wave::Slice next;
-    if constexpr (buffers == 2) next = Wave::read(following, 0);
-    refill(current, (index + 1) % depth, steps_left_ - index - buffers);
-    multiply_slice(sums);
-    if constexpr (buffers == 1) {
-      lds_barrier();
-      next = Wave::read(following, 0);
+    const auto read_next = [&](const auto& beat) WAVETILE_INLINE_LAMBDA {
+      if constexpr (!reads_first) lds_barrier();
+      next = Wave::read(stage((index + 1) % buffers), 0, beat);
+    };
+    const auto refill_current = [&](const auto& beat) WAVETILE_INLINE_LAMBDA {
+      refill(current, (index + 1) % depth, steps_left_ - index - buffers, beat);
+    };
+    Multiplies<C> multiplies(sums, slice_);
+    if constexpr (reads_first) {
+      constexpr int middle = Multiplies<C>::covering_reads;
+      multiplies.template cover<Wave::read_beats, 0, middle>(read_next);
+      multiplies.template cover<refill_beats, middle, covering>(refill_current);
+    } else {
+      constexpr int middle = covering - Multiplies<C>::covering_reads;
+      multiplies.template cover<refill_beats, 0, middle>(refill_current);
+      multiplies.template cover<Wave::read_beats, middle, covering>(read_next);
     }
+    multiplies.finish();
     slice_ = next;
-    if constexpr (!FeedA::is_by_element && !FeedB::is_by_element)
-      interleave<C::policy.scheduler, last_slice>();
   }
 
   /// Less than a turn is left, and all of it has been requested.
@@ -103,35 +115,29 @@ class PipelinedLoop {
         a_.write_oldest(stage(0).a);
         b_.write_oldest(stage(0).b);
         lds_barrier();
-        slice_ = Wave::read(stage(0), 0);
+        slice_ = Wave::read(stage(0), 0, NoBeat{});
       }
     }
   }
 
   WAVETILE_DEVICE void finish_step(Sums& sums) {
     multiply_all_but_last_slice(sums, stage(0));
-    multiply_slice(sums);
+    Multiplies<C>(sums, slice_).issue_all();
   }
 
   WAVETILE_DEVICE void multiply_all_but_last_slice(Sums& sums, Stage current) {
-    WAVETILE_UNROLL
-    for (int slice = 1; slice < Wave::slices; ++slice) {
-      const auto next = Wave::read(current, slice);
-      multiply_slice(sums);
+    repeat<Wave::slices - 1>([&](int slice) WAVETILE_INLINE_LAMBDA {
+      // One wait that is free spares one for each fragment.
+      if constexpr (Multiplies<C>::covers_latency) wait_for_lds();
+      typename Wave::Slice next;
+      Multiplies<C> multiplies(sums, slice_);
+      const auto read_next = [&](const auto& beat) WAVETILE_INLINE_LAMBDA {
+        next = Wave::read(current, slice + 1, beat);
+      };
+      multiplies.template cover<Wave::read_beats, 0, covering>(read_next);
+      multiplies.finish();
       slice_ = next;
-      interleave<C::policy.scheduler, inner_slice>();
-    }
-  }
-
-  WAVETILE_DEVICE void multiply_slice(Sums& sums) const {
-    set_priority<C::policy.scheduler, Priority::multiplying>();
-    Wave::multiply(sums, slice_);
-    set_priority<C::policy.scheduler, Priority::loading>();
-  }
-
-  WAVETILE_DEVICE static void publish() {
-    if constexpr (C::is_async) wait_for_global_loads();
-    lds_barrier();
+    });
   }
 
   WAVETILE_DEVICE void stage_next_step(int slot, bool exists) {
@@ -141,14 +147,24 @@ class PipelinedLoop {
     b_.stage_next_step(slot, exists);
   }
 
-  WAVETILE_DEVICE void refill(Stage stage, int slot, int steps_to_write) {
-    a_.refill(stage.a, slot, steps_to_write);
-    b_.refill(stage.b, slot, steps_to_write);
+  template <class Beat>
+  WAVETILE_DEVICE void refill(Stage stage, int slot, int steps_to_write, const Beat& beat) {
+    a_.refill_elements(stage.a, slot, steps_to_write, beat);
+    b_.refill_elements(stage.b, slot, steps_to_write, beat);
+    // The other buffer must have landed. Only loads that write LDS are counted, since the compiler
+    // can neither merge nor drop those.
+    if constexpr (C::is_async) wait_for_global_loads<FeedA::direct_loads + FeedB::direct_loads>();
+    a_.refill_scales(stage.a, slot, steps_to_write, beat);
+    b_.refill_scales(stage.b, slot, steps_to_write, beat);
   }
 
-  // An operand's buffers are neighbours, so that 16-bit immediate offsets reach both.
   [[nodiscard]] WAVETILE_DEVICE Stage stage(int index) const {
-    return {lds_ + index * FeedA::bytes, lds_ + buffers * FeedA::bytes + index * FeedB::bytes};
+    return {buffer(index * FeedA::bytes), buffer(buffers * FeedA::bytes + index * FeedB::bytes)};
+  }
+
+  // Immediate offsets have 16 bits. Beyond them, each read would take an address register.
+  [[nodiscard]] WAVETILE_DEVICE unsigned char* buffer(int offset) const {
+    return lds_ + (lds_bytes > 0x10000 ? opaque(offset) : offset);
   }
 
   unsigned char* lds_;

@@ -66,10 +66,28 @@ WAVETILE_DEVICE void keep_in_agprs([[maybe_unused]] V& value) {
 }
 
 /// Keeps the compiler from putting off the computation of `value`. Emits no instruction.
-WAVETILE_DEVICE void compute_by_now([[maybe_unused]] float value) {
+template <class Word>
+WAVETILE_DEVICE void compute_by_now([[maybe_unused]] Word value) {
 #if defined(__HIP_DEVICE_COMPILE__)
   asm volatile("" ::"v"(value));
 #endif
+}
+
+/// A constant that the compiler cannot fold into others.
+WAVETILE_DEVICE int opaque(int constant) {
+#if defined(__HIP_DEVICE_COMPILE__) && defined(__OPTIMIZE__)
+  asm("" : "+s"(constant));
+#endif
+  return constant;
+}
+
+/// What follows from the result is computed here at the earliest, and so not before a loop either.
+template <class Word>
+WAVETILE_DEVICE Word afresh(Word value) {
+#if defined(__HIP_DEVICE_COMPILE__)
+  asm volatile("" : "+v"(value));
+#endif
+  return value;
 }
 
 /// `s_barrier` alone. Before gfx90a, clang makes the builtin wait for global loads too, in case one

@@ -26,25 +26,27 @@ class Promotion {
 
  public:
   static constexpr bool is_needed = scales_rows || scales_columns;
-  static constexpr int lds_reads =
-      (scales_rows ? C::blocks_m : 0) + (scales_columns ? C::blocks_n * runs : 0);
 
-  WAVETILE_DEVICE void read([[maybe_unused]] Stage stage, [[maybe_unused]] unsigned k) {
+  /// For the blocks (i, ...).
+  WAVETILE_DEVICE void read_row([[maybe_unused]] Stage stage, [[maybe_unused]] int i,
+                                [[maybe_unused]] unsigned k) {
     if constexpr (scales_rows) {
       const Place lane{C::wave_row() + C::lane_row(), C::wave_depth()};
-      WAVETILE_UNROLL
-      for (int i = 0; i < C::blocks_m; ++i) {
-        const unsigned row = C::row_step(i);
-        rows_[i] =
-            ScaleTile<C, A>::template read<float>(stage.a + LdsTile<C, A>::bytes, lane, {row, k});
-      }
+      const unsigned row = C::row_step(i);
+      rows_[i] =
+          ScaleTile<C, A>::template read<float>(stage.a + LdsTile<C, A>::bytes, lane, {row, k});
     }
+  }
+
+  /// For the blocks (..., j).
+  WAVETILE_DEVICE void read_columns([[maybe_unused]] Stage stage, [[maybe_unused]] int j,
+                                    [[maybe_unused]] unsigned k) {
     if constexpr (scales_columns) {
       const Place lane{C::wave_column() + C::lane_column(), C::wave_depth()};
       WAVETILE_UNROLL
-      for (int i = 0; i < C::blocks_n * runs; ++i) {
-        const unsigned column = C::column_step(i / runs) + C::sum_step(i % runs * run);
-        columns_[i] = ScaleTile<C, B>::template read<Vec<float, run>>(
+      for (int i = 0; i < runs; ++i) {
+        const unsigned column = C::column_step(j) + C::sum_step(i * run);
+        columns_[j * runs + i] = ScaleTile<C, B>::template read<Vec<float, run>>(
             stage.b + LdsTile<C, B>::bytes, lane, {column, k});
       }
     }

@@ -19,18 +19,22 @@ WAVETILE_DEVICE std::uint32_t as_halved_fnuz(std::uint32_t codes) {
 /// Word `index` of the result for a run of `From`. `scale` is 1 unless MX scales are folded in.
 template <class From, class To, class Run>
 WAVETILE_DEVICE std::uint32_t recoded_word(const Run& run, int index,
-                                           [[maybe_unused]] float scale) {
+                                           [[maybe_unused]] Twice scale) {
   if constexpr (std::is_same_v<From, To>) {
     return run[index];
   } else if constexpr (std::is_same_v<To, e4m3_fnuz>) {
     return as_halved_fnuz(run[index]);
   } else if constexpr (std::is_same_v<To, float>) {
-    return code_of(element_of<From>(run, index) * scale);
+    return code_of(element_of<From>(run, index) * scale[0]);
   } else if constexpr (converts_runs<From>) {
-    return narrow_pair<To>(element_of<From>(run, 2 * index) * scale,
-                           element_of<From>(run, 2 * index + 1) * scale);
+    return narrow_pair<To>(element_of<From>(run, 2 * index) * scale[0],
+                           element_of<From>(run, 2 * index + 1) * scale[1]);
+  } else if constexpr (std::is_same_v<To, bf16>) {
+    const Array<float, 2> values =
+        floats_of<From>(bits_at(run, 2 * index * bits_of<From>, 2 * bits_of<From>));
+    return code_of(values[0] * scale[0]) >> 16 | (code_of(values[1] * scale[1]) & 0xffff0000);
   } else {
-    return widen_pair<From, To>(bits_at(run, 2 * index * bits_of<From>, 2 * bits_of<From>), scale);
+    return halves_of<From>(bits_at(run, 2 * index * bits_of<From>, 2 * bits_of<From>));
   }
 }
 

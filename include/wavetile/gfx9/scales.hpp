@@ -17,19 +17,23 @@ class ScaleLoader {
   using Offset = std::conditional_t<is_buffered, std::uint32_t, Index>;
   static constexpr unsigned block_rows = scale_rows(Operand::scaling);
   static constexpr int block_k = scale_depth(Operand::scaling);
+  static constexpr int blocks_per_step = max(Depth / block_k, 1);
+  static constexpr unsigned steps_per_block = max(block_k / Depth, 1);
 
  public:
-  static constexpr int loads = Count;
+  static constexpr int count = Count;
 
   struct Registers {
     Array<std::uint32_t, Count> codes;
 
+    /// Converted here, and not sooner.
     [[nodiscard]] WAVETILE_DEVICE Scale operator[](int i) const {
-      return from_code<Scale>(codes[i]);
+      return from_code<Scale>(afresh(codes[i]));
     }
   };
 
-  WAVETILE_DEVICE explicit ScaleLoader(const Panel<Operand>& panel) : panel_(panel) {
+  WAVETILE_DEVICE explicit ScaleLoader(const Panel<Operand>& panel)
+      : panel_(panel), first_(first_of(panel)), next_(first_) {
     // Plain loads of steps that do not exist read the first one again, which may be the last too.
     const int depth = !is_buffered && panel.steps == 1 ? panel.last_depth : Depth;
     WAVETILE_UNROLL
@@ -37,19 +41,37 @@ class ScaleLoader {
   }
 
   WAVETILE_DEVICE void fetch_last_step(Registers& registers) const {
+    const Index blocks = (panel_.steps - 1U) / steps_per_block * Index{blocks_per_step};
+    const Scale* last = first_ + blocks * panel_.operand.scales.k_stride;
     WAVETILE_UNROLL
     for (int i = 0; i < Count; ++i) {
-      registers.codes[i] = load(panel_.steps - 1, true, offset_of(PlaceOf(i), panel_.last_depth));
+      registers.codes[i] = load(last, true, offset_of(PlaceOf(i), panel_.last_depth));
     }
   }
 
-  WAVETILE_DEVICE void fetch_next_step(Registers& registers, bool exists) {
-    WAVETILE_UNROLL
-    for (int i = 0; i < Count; ++i) registers.codes[i] = load(next_, exists, offsets_[i]);
-    ++next_;
+  WAVETILE_DEVICE void fetch(Registers& registers, int i, bool exists) const {
+    registers.codes[i] = load(next_, exists, offsets_[i]);
+  }
+
+  /// The same before the loop. Were bytes widened as they are inside it, clang would carry them
+  /// round as bytes, and wait for all of them at the top to widen them.
+  WAVETILE_DEVICE void fetch_early(Registers& registers, int i, bool exists) const {
+    using Signed = std::make_signed_t<BitsOf<Scale>>;
+    // NOLINTNEXTLINE(bugprone-signed-char-misuse): only the code's own bits are read
+    registers.codes[i] = static_cast<Signed>(load(next_, exists, offsets_[i]));
+  }
+
+  WAVETILE_DEVICE void advance() {
+    if (++step_ % steps_per_block == 0) next_ += blocks_per_step * panel_.operand.scales.k_stride;
   }
 
  private:
+  WAVETILE_DEVICE static const Scale* first_of(const Panel<Operand>& panel) {
+    const auto row = static_cast<Index>(static_cast<std::uint64_t>(panel.first_row) / block_rows);
+    const BlockScales& scales = panel.operand.scales;
+    return static_cast<const Scale*>(scales.data) + row * scales.row_stride;
+  }
+
   /// In bytes, from the first scale of a step that is `depth` deep.
   [[nodiscard]] WAVETILE_DEVICE Offset offset_of(Place place, int depth) const {
     const Place nearest{min(place.row, panel_.rows - 1), min(place.k, depth - 1)};
@@ -61,28 +83,24 @@ class ScaleLoader {
            bytes_of<Scale>;
   }
 
-  [[nodiscard]] WAVETILE_DEVICE std::uint32_t load(unsigned step, bool exists,
+  [[nodiscard]] WAVETILE_DEVICE BitsOf<Scale> load(const Scale* step, bool exists,
                                                    Offset offset) const {
-    if (!is_buffered && !exists) step = 0;
-    const Index block =
-        Depth >= block_k ? Index{step} * (Depth / block_k) : step / max(block_k / Depth, 1);
-    const auto row = static_cast<Index>(static_cast<std::uint64_t>(panel_.first_row) / block_rows);
-    const BlockScales& scales = panel_.operand.scales;
-    const Scale* first =
-        static_cast<const Scale*>(scales.data) + row * scales.row_stride + block * scales.k_stride;
     if constexpr (!is_buffered) {
-      return global_load<BitsOf<Scale>>(reinterpret_cast<const unsigned char*>(first) + offset);
+      return global_load<BitsOf<Scale>>(
+          reinterpret_cast<const unsigned char*>(exists ? step : first_) + offset);
     } else if constexpr (bytes_of<Scale> == 4) {
-      return buffer_load<1>(descriptor(first, exists ? masked_offset : 0), offset)[0];
+      return buffer_load<1>(descriptor(step, exists ? masked_offset : 0), offset)[0];
     } else {
-      return __builtin_amdgcn_raw_buffer_load_b8(descriptor(first, exists ? masked_offset : 0),
+      return __builtin_amdgcn_raw_buffer_load_b8(descriptor(step, exists ? masked_offset : 0),
                                                  static_cast<int>(offset), 0, 0);
     }
   }
 
   Panel<Operand> panel_;
   Array<Offset, Count> offsets_;
-  unsigned next_ = 0;
+  const Scale* first_;
+  const Scale* next_;
+  unsigned step_ = 0;
 };
 
 /// One K step's scales in LDS. The matrix instruction takes bytes, of which a row's lie together,
@@ -108,13 +126,10 @@ struct ScaleTile {
     return {row * granule, block * scale_depth(scaling)};
   }
 
-  template <class Registers>
-  WAVETILE_DEVICE static void write(unsigned char* lds, const Registers& scales) {
-    WAVETILE_UNROLL
-    for (int i = 0; i < per_thread; ++i) {
-      const auto code = static_cast<BitsOf<Entry>>(code_of(static_cast<Entry>(scales[i])));
-      lds_store(lds + (thread_id() + i * C::threads) * bytes_of<Entry>, code);
-    }
+  template <class Scale>
+  WAVETILE_DEVICE static void write(unsigned char* lds, int i, Scale scale) {
+    const auto code = static_cast<BitsOf<Entry>>(code_of(static_cast<Entry>(scale)));
+    lds_store(lds + (thread_id() + i * C::threads) * bytes_of<Entry>, code);
   }
 
   /// The entries for the element at `lane + step` and, if V is wider, for the next rows.

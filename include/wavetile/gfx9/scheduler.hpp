@@ -1,94 +1,110 @@
-// `intrawave`: asks the compiler to spread a slice's memory instructions evenly among its
-// multiplies, so that one wave alone keeps both the memory and the matrix unit busy.
+// The order of a slice's multiplies and of the work that runs in their shadow: loads, LDS accesses
+// and conversions. That work comes in beats, each of one instruction or a few.
 //
-// `interwave`: a slice's multiplies stay together and run at raised priority, so that a wave which
-// has begun them keeps its SIMD, and the others there do their loads meanwhile.
+// `intrawave`: the beats are spread evenly among the multiplies, so that one wave alone keeps both
+// the memory and the matrix unit busy. The order is pinned, since clang gives up on one that is
+// merely requested, with sched_group_barrier, as soon as registers are scarce.
+//
+// `interwave`: the multiplies stay together and run at raised priority, so that a wave which has
+// begun them keeps its SIMD, and the others there do their loads meanwhile.
 #pragma once
 
-#include <cstdint>
-#include <wavetile/core/policy.hpp>
-#include <wavetile/gfx9/wave.hpp>
-#include <wavetile/utility.hpp>
+#include <wavetile/gfx9/beat.hpp>
+#include <wavetile/gfx9/warp_tile.hpp>
 
 namespace wavetile::detail::gfx9 {
 
-/// The instructions that put one operand's next step in LDS.
-struct Refill {
-  int lds_writes = 0;
-  int loads = 0;
+/// The multiplies of one slice. They are issued in order: by `cover` and then `finish`, or all at
+/// once.
+template <class C>
+class Multiplies {
+  using Wave = WarpTile<C>;
+  static constexpr bool is_interwave = C::policy.scheduler == Scheduler::interwave;
 
-  [[nodiscard]] constexpr int count() const { return lds_writes + loads; }
-};
+ public:
+  static constexpr int count = Wave::multiplies;
+  /// The others stay bare, to cover the latency of the last LDS access.
+  static constexpr int covering = is_interwave ? count : count - count / 6;
+  /// Those that LDS reads get beside a refill, which takes longer.
+  static constexpr int covering_reads = is_interwave ? 0 : min(Wave::read_beats, covering / 2);
+  /// Whether enough stay bare for all reads to land.
+  static constexpr bool covers_latency = has_mfma(C::arch) && count - covering >= 4;
 
-/// The instructions of one slice.
-struct Mix {
-  bool uses_mfma = true;
-  int multiplies = 0;
-  int lds_reads = 0;
-  Refill a{};
-  Refill b{};
-  bool reads_what_it_writes = false;
+  WAVETILE_DEVICE Multiplies(typename C::Accumulators& sums, const typename Wave::Slice& slice)
+      : sums_(sums), slice_(slice) {}
 
-  [[nodiscard]] constexpr int memory_instructions() const {
-    return lds_reads + a.count() + b.count();
+  /// Issues those from `Begin` to `End` beside `work(beat)`, in which all lanes call `beat()`
+  /// `Beats` times.
+  template <int Beats, int Begin, int End, class Work>
+  WAVETILE_DEVICE void cover(const Work& work) {
+    if constexpr (is_interwave) {
+      work(NoBeat{});
+      issue<Begin, End>();
+    } else if constexpr (!has_mfma(C::arch)) {
+      pin_order();
+      work(NoBeat{});
+      issue<Begin, End>();
+      request_interleaving<Beats>();
+    } else {
+      int passed = 0;
+      work([&]() WAVETILE_INLINE_LAMBDA {
+        const int first = Begin + ceil_div((End - Begin) * passed, Beats);
+        const int end = Begin + ceil_div((End - Begin) * ++passed, Beats);
+        pin_order();
+        repeat<ceil_div(End - Begin, Beats)>([&](int i) WAVETILE_INLINE_LAMBDA {
+          if (first + i < end) issue_one(first + i);
+        });
+      });
+    }
   }
-};
 
-/// The masks of sched_group_barrier.
-struct Unit {
-  static constexpr int valu = 0x2;
-  static constexpr int mfma = 0x8;
-  static constexpr int global_read = 0x20;
-  static constexpr int lds_read = 0x100;
-  static constexpr int lds_write = 0x200;
-};
+  /// Issues the bare ones.
+  WAVETILE_DEVICE void finish() { issue<covering, count>(); }
 
-/// LDS reads come as early as they can, since the next slice waits for them. A load must follow the
-/// LDS writes that empty its registers.
-constexpr int unit_of(const Mix& mix, int position) {
-  if (mix.reads_what_it_writes) position = (position + mix.lds_reads) % mix.memory_instructions();
-  const int first_of_b = mix.lds_reads + mix.a.count();
-  if (position < mix.lds_reads) return Unit::lds_read;
-  if (position < mix.lds_reads + mix.a.lds_writes) return Unit::lds_write;
-  if (position < first_of_b) return Unit::global_read;
-  return position < first_of_b + mix.b.lds_writes ? Unit::lds_write : Unit::global_read;
-}
+  WAVETILE_DEVICE void issue_all() { issue<0, count>(); }
 
-template <Mix M>
-WAVETILE_DEVICE void spread_evenly() {
-  constexpr int count = M.memory_instructions();
-  // The last multiplies stay bare, to cover the latency of the last LDS access. On the vector unit
-  // that is most of them: ordering hundreds of instructions takes the compiler long, and spills.
-  constexpr int spread =
-      min(M.multiplies - M.multiplies / 4, M.uses_mfma ? M.multiplies : 2 * count);
-  constexpr int ordered = M.uses_mfma ? M.multiplies : spread;
-  static_for<count>([](auto position) WAVETILE_INLINE_LAMBDA {
-    constexpr int i = decltype(position)::value;
-    constexpr int memory_unit = unit_of(M, i);
-    constexpr int multiply_unit = M.uses_mfma ? Unit::mfma : Unit::valu;
-    constexpr int share =
-        (i + 1 == count ? ordered : spread * (i + 1) / count) - spread * i / count;
-    __builtin_amdgcn_sched_group_barrier(memory_unit, 1, 0);
-    if constexpr (share > 0) __builtin_amdgcn_sched_group_barrier(multiply_unit, share, 0);
-  });
-  __builtin_amdgcn_sched_barrier(0);
-}
-
-/// Orders the instructions since the previous call.
-template <Scheduler S, Mix M>
-WAVETILE_DEVICE void interleave() {
-  if constexpr (S == Scheduler::intrawave) spread_evenly<M>();
-}
-
-enum class Priority : std::uint8_t { loading, multiplying };
-
-template <Scheduler S, Priority P>
-WAVETILE_DEVICE void set_priority() {
-  if constexpr (S == Scheduler::interwave) {
-    __builtin_amdgcn_sched_barrier(0);
-    __builtin_amdgcn_s_setprio(static_cast<short>(P));
-    __builtin_amdgcn_sched_barrier(0);
+ private:
+  template <int Begin, int End>
+  WAVETILE_DEVICE void issue() {
+    if constexpr (Begin < End) {
+      set_priority<1>();
+      WAVETILE_UNROLL
+      for (int index = Begin; index < End; ++index) issue_one(index);
+      set_priority<0>();
+    }
   }
-}
+
+  WAVETILE_DEVICE void issue_one(int index) {
+    Wave::multiply(sums_, slice_, unscaled_, index);
+    if constexpr (has_mfma(C::arch)) pin_order();
+  }
+
+  /// The vector unit has thousands of multiplies, which would take clang too long to pin.
+  template <int Count>
+  WAVETILE_DEVICE static void request_interleaving() {
+    constexpr int valu = 0x2;
+    constexpr int global_or_lds = 0x10 | 0x80;
+    repeat<Count>([](int /*index*/) WAVETILE_INLINE_LAMBDA {
+      __builtin_amdgcn_sched_group_barrier(global_or_lds, 1, 0);
+      __builtin_amdgcn_sched_group_barrier(valu, 2, 0);
+    });
+    pin_order();
+  }
+
+  WAVETILE_DEVICE static void pin_order() { __builtin_amdgcn_sched_barrier(0); }
+
+  template <short Priority>
+  WAVETILE_DEVICE static void set_priority() {
+    if constexpr (is_interwave) {
+      pin_order();
+      __builtin_amdgcn_s_setprio(Priority);
+      pin_order();
+    }
+  }
+
+  typename C::Accumulators& sums_;
+  const typename Wave::Slice& slice_;
+  typename Wave::Unscaled unscaled_{};
+};
 
 }  // namespace wavetile::detail::gfx9

@@ -24,11 +24,9 @@ class ShiftingLoader {
   using Offsets = PieceOffsets<Operand, Tile, Map>;
   static constexpr int piece_words = Offsets::piece_words;
   static constexpr bool shifts = Offsets::bits < 32;
-  static constexpr int words = piece_words + (shifts ? 1 : 0);
-  static constexpr int widest_load = min(words, 4);
 
  public:
-  static constexpr int loads = Map::pieces * ceil_div(words, 4);
+  static constexpr int words = piece_words + (shifts ? 1 : 0);
   using Registers = Array<Array<std::uint32_t, words>, Map::pieces>;
 
   /// How many of the panel's steps, from the first on, it can fetch: none if its lines are too far
@@ -52,7 +50,7 @@ class ShiftingLoader {
       offsets_[piece] = (pieces_.in_step(piece) + skew_) & ~3U;
   }
 
-  /// Comes before any `fetch_next_step`.
+  /// Comes before any `advance`.
   WAVETILE_DEVICE void fetch_last_step(Registers& registers) const {
     const Index ahead = (pieces_.panel.steps - 1) * pieces_.step_bytes();
     const auto buffer = descriptor(next_ + ahead, min<Index>(room_ - ahead, masked_offset));
@@ -63,11 +61,12 @@ class ShiftingLoader {
     }
   }
 
-  WAVETILE_DEVICE void fetch_next_step(Registers& registers, bool exists) {
+  WAVETILE_DEVICE void fetch_piece(Registers& registers, int piece, bool exists) const {
     const auto buffer = descriptor(next_, exists ? min<Index>(room_, masked_offset) : 0);
-    WAVETILE_UNROLL
-    for (int piece = 0; piece < Map::pieces; ++piece)
-      load(registers[piece], buffer, offsets_[piece]);
+    load(registers[piece], buffer, offsets_[piece]);
+  }
+
+  WAVETILE_DEVICE void advance() {
     next_ += pieces_.step_bytes();
     room_ -= pieces_.step_bytes();
   }
@@ -92,6 +91,7 @@ class ShiftingLoader {
   template <class Descriptor>
   WAVETILE_DEVICE static void load(Array<std::uint32_t, words>& to, const Descriptor& buffer,
                                    std::uint32_t offset) {
+    constexpr int widest_load = min(words, 4);
     const auto first = buffer_load<widest_load>(buffer, offset);
     WAVETILE_UNROLL
     for (int i = 0; i < widest_load; ++i) to[i] = first[i];

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <wavetile/gfx9/beat.hpp>
 #include <wavetile/gfx9/wave.hpp>
 
 namespace wavetile::detail::gfx9 {
@@ -51,18 +52,21 @@ WAVETILE_DEVICE Words<4> pieces_of(float value) {
           code_of(rest - middle)};
 }
 
-WAVETILE_DEVICE Array<Chunk, 2> planes_of(Chunk floats) {
+/// With a beat for each float.
+template <class Beat>
+WAVETILE_DEVICE Array<Chunk, 2> planes_of(Chunk floats, const Beat& beat) {
   Array<Chunk, 2> planes;
-  WAVETILE_UNROLL
-  for (int pair = 0; pair < 2; ++pair) {
+  repeat<2>([&](int pair) WAVETILE_INLINE_LAMBDA {
     const Words<4> first = pieces_of(from_code<float>(floats[2 * pair]));
+    beat_after(first[3], beat);
     const Words<4> second = pieces_of(from_code<float>(floats[2 * pair + 1]));
+    beat_after(second[3], beat);
     WAVETILE_UNROLL
     for (int i = 0; i < 4; ++i) {
       const auto piece = static_cast<Piece>(i);
       planes[plane_of(piece)][first_word_of(piece) + pair] = halves(first[i], second[i], 1);
     }
-  }
+  });
   return planes;
 }
 

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
+#include <wavetile/gfx9/beat.hpp>
 #include <wavetile/gfx9/lds_tile.hpp>
 #include <wavetile/gfx9/recode.hpp>
 #include <wavetile/gfx9/split.hpp>
@@ -27,17 +29,25 @@ class Staging {
     return count;
   }
 
-  static constexpr int pieces_per_patch = choose_pieces_per_patch();
-  static constexpr int patch_count = piece_count / pieces_per_patch;
-  static constexpr int passes = ceil_div(patch_count, Threads);
-  static constexpr int runs_per_patch = is_k_major ? 1 : piece_length;
-  static constexpr int run_length = is_k_major ? piece_length : pieces_per_patch;
-  static constexpr int write_length = min(run_length, per_chunk);
-
  public:
+  /// In each pass a thread takes one patch.
+  static constexpr int pieces_per_patch = choose_pieces_per_patch();
+  static constexpr int runs_per_patch = is_k_major ? 1 : piece_length;
+  static constexpr int passes = ceil_div(piece_count / pieces_per_patch, Threads);
   static constexpr int pieces = passes * pieces_per_patch;
   static constexpr int runs = passes * runs_per_patch;
-  static constexpr int lds_writes = runs * run_length / write_length * Tile::planes;
+
+ private:
+  static constexpr int patch_count = piece_count / pieces_per_patch;
+  static constexpr int run_length = is_k_major ? piece_length : pieces_per_patch;
+  static constexpr int write_length = min(run_length, per_chunk);
+  static constexpr int write_words = write_length * bits_of<Held> / 32;
+
+ public:
+  static constexpr bool converts = !std::is_same_v<Stored, Held> || Tile::planes > 1;
+  /// One for each LDS write, and for each word that is converted.
+  static constexpr int write_beats =
+      runs * run_length / write_length * (Tile::planes + (converts ? write_words : 0));
   using Piece = Words<piece_length * bits_of<Stored> / 32>;
   using Registers = Array<Piece, pieces>;
 
@@ -61,21 +71,14 @@ class Staging {
     return carries(piece) ? Place{patch.row + run % runs_per_patch, patch.k} : Place{0, 0};
   }
 
-  /// `scale_of(run)` is folded into each run.
-  template <class ScaleOf>
-  WAVETILE_DEVICE static void write(unsigned char* lds, const Registers& registers,
-                                    const ScaleOf& scale_of) {
-    WAVETILE_UNROLL
-    for (int pass = 0; pass < passes; ++pass) {
-      if (!carries(pass * pieces_per_patch)) continue;
-      const Place step = pass_step(pass);
-      WAVETILE_UNROLL
-      for (int row = 0; row < runs_per_patch; ++row) {
-        write_run(lds, lane_place(pass), {step.row + row, step.k},
-                  run_of(&registers[pass * pieces_per_patch], row),
-                  scale_of(pass * runs_per_patch + row));
-      }
-    }
+  /// Writes one patch. `scale_of(run)` is folded into each run.
+  template <class ScaleOf, class Beat>
+  WAVETILE_DEVICE static void write(unsigned char* lds, int pass, const Registers& registers,
+                                    const ScaleOf& scale_of, const Beat& beat) {
+    repeat<runs_per_patch>([&](int row) WAVETILE_INLINE_LAMBDA {
+      write_run(lds, pass, row, run_of(&registers[pass * pieces_per_patch], row),
+                scale_of(pass * runs_per_patch + row), beat);
+    });
   }
 
  private:
@@ -133,24 +136,35 @@ class Staging {
     return words;
   }
 
-  template <class Run>
-  WAVETILE_DEVICE static void write_run(unsigned char* lds, Place lane, Place step, const Run& run,
-                                        float scale) {
-    constexpr int count = write_length * bits_of<Held> / 32;
-    WAVETILE_UNROLL
-    for (int part = 0; part < run_length / write_length; ++part) {
-      Words<count> words;
-      WAVETILE_UNROLL
-      for (int i = 0; i < count; ++i)
-        words[i] = recoded_word<Stored, Held>(run, part * count + i, scale);
-      unsigned char* to = lds + Tile::offset(lane, {step.row, step.k + part * write_length});
-      if constexpr (Tile::planes == 1) {
-        lds_store(to, words);
-      } else {
-        const auto planes = planes_of(words);
-        lds_store(to, planes[0]);
-        lds_store(to + Tile::plane_bytes, planes[1]);
-      }
+  template <class Run, class Beat>
+  WAVETILE_DEVICE static void write_run(unsigned char* lds, int pass, int row, const Run& run,
+                                        Twice scale, const Beat& beat) {
+    const Place step = pass_step(pass);
+    repeat<run_length / write_length>([&](int part) WAVETILE_INLINE_LAMBDA {
+      const auto planes = converted(run, part * write_words, scale, beat);
+      const unsigned offset =
+          Tile::offset_in_patch(lane_place(pass), {step.row, step.k + part * write_length}, row);
+      repeat<Tile::planes>([&](int plane) WAVETILE_INLINE_LAMBDA {
+        if (carries(pass * pieces_per_patch))
+          lds_store(lds + offset + plane * Tile::plane_bytes, planes[plane]);
+        beat();
+      });
+    });
+  }
+
+  /// What one write puts in each plane, from word `first` of the converted run on.
+  template <class Run, class Beat>
+  WAVETILE_DEVICE static auto converted(const Run& run, int first, Twice scale, const Beat& beat) {
+    if constexpr (Tile::planes > 1) {
+      return planes_of(slice_of<write_words>(run, first), beat);
+    } else {
+      Array<Words<write_words>, 1> planes;
+      repeat<write_words>([&](int i) WAVETILE_INLINE_LAMBDA {
+        const std::uint32_t word = recoded_word<Stored, Held>(run, first + i, scale);
+        if constexpr (converts) beat_after(word, beat);
+        planes[0][i] = word;
+      });
+      return planes;
     }
   }
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <type_traits>
+#include <wavetile/gfx9/beat.hpp>
 #include <wavetile/gfx9/config.hpp>
 #include <wavetile/gfx9/instructions.hpp>
 #include <wavetile/gfx9/promotion.hpp>
@@ -18,16 +19,17 @@ class VectorWarpTile {
   static constexpr int read_words = min(slice_words, chunk_bytes / 4);
   static constexpr int reads_per_row = slice_words / read_words;
   static constexpr int columns = C::blocks_n * C::sums_per_block;
+  static constexpr int blocks = C::blocks_m * C::blocks_n;
+  /// Without promotion, all sums take a word in turn, so that none waits for its own last one.
+  static constexpr int words_in_turn = Promotion<C>::is_needed ? slice_words : 1;
 
   using Fragment = Array<Words<read_words>, reads_per_row>;
 
  public:
-  static constexpr bool uses_mfma = false;
   static constexpr int slices = C::share_k / slice_k;
-  static constexpr int lds_reads =
-      (C::blocks_m + columns) * reads_per_row + Promotion<C>::lds_reads;
-  static constexpr int multiplies =
-      C::blocks_m * columns * slice_words * (std::is_same_v<Held, bf16> ? 2 : 1);
+  static constexpr int read_beats = C::blocks_m + columns;
+  /// Each is a block's turn.
+  static constexpr int multiplies = blocks * slice_words / words_in_turn;
 
   struct Slice {
     Array<Fragment, C::blocks_m> a;
@@ -35,44 +37,46 @@ class VectorWarpTile {
     Promotion<C> promotion;
   };
 
-  WAVETILE_DEVICE static Slice read(Stage stage, int slice) {
+  /// Products are scaled at once.
+  struct Unscaled {};
+
+  template <class Beat>
+  WAVETILE_DEVICE static Slice read(Stage stage, int slice, const Beat& beat) {
     Slice operands;
-    WAVETILE_UNROLL
-    for (int i = 0; i < C::blocks_m; ++i) {
-      operands.a[i] =
-          fragment<typename C::A>(stage.a, C::wave_row() + C::lane_row(), C::row_step(i), slice);
-    }
-    WAVETILE_UNROLL
-    for (int column = 0; column < columns; ++column) {
+    repeat<columns>([&](int column) WAVETILE_INLINE_LAMBDA {
       const int j = column / C::sums_per_block;
       const int sum = column % C::sums_per_block;
       operands.b[j][sum] = fragment<typename C::B>(stage.b, C::wave_column() + C::lane_column(),
                                                    C::column_step(j) + C::sum_step(sum), slice);
-    }
-    operands.promotion.read(stage, slice * slice_k);
+      if (sum == 0) operands.promotion.read_columns(stage, j, slice * slice_k);
+      beat();
+    });
+    repeat<C::blocks_m>([&](int i) WAVETILE_INLINE_LAMBDA {
+      operands.a[i] =
+          fragment<typename C::A>(stage.a, C::wave_row() + C::lane_row(), C::row_step(i), slice);
+      operands.promotion.read_row(stage, i, slice * slice_k);
+      beat();
+    });
     return operands;
   }
 
-  WAVETILE_DEVICE static void multiply(typename C::Accumulators& sums, const Slice& operands) {
-    // Without promotion, all sums take a word in turn, so that none waits for its own last one.
-    constexpr int words_in_turn = Promotion<C>::is_needed ? slice_words : 1;
+  WAVETILE_DEVICE static void multiply(typename C::Accumulators& sums, const Slice& operands,
+                                       Unscaled& /*unscaled*/, int turn) {
+    const auto [i, j] = block_at<C>(turn % blocks);
+    const int first = turn / blocks * words_in_turn;
     WAVETILE_UNROLL
-    for (int first = 0; first < slice_words; first += words_in_turn) {
-      for_each_block<C>([&](int i, int j) WAVETILE_INLINE_LAMBDA {
-        WAVETILE_UNROLL
-        for (int index = 0; index < C::sums_per_block; ++index) {
-          const float before = sums[i][j][index];
-          float sum = Promotion<C>::is_needed ? 0.0F : before;
-          WAVETILE_UNROLL
-          for (int word = first; word < first + words_in_turn; ++word) {
-            sum = dot<Held>(operand(operands.a[i], word), operand(operands.b[j][index], word), sum);
-          }
-          if (Promotion<C>::is_needed) sum = before + operands.promotion.factor(i, j, index) * sum;
-          // Else clang may sink all of a step's sums past a branch, and spill their operands.
-          if (first + words_in_turn == slice_words) compute_by_now(sum);
-          sums[i][j][index] = sum;
-        }
-      });
+    for (int index = 0; index < C::sums_per_block; ++index) {
+      const float before = sums[i][j][index];
+      float sum = Promotion<C>::is_needed ? 0.0F : before;
+      WAVETILE_UNROLL
+      for (int word = 0; word < words_in_turn; ++word) {
+        sum = dot<Held>(operand(operands.a[i], first + word),
+                        operand(operands.b[j][index], first + word), sum);
+      }
+      if (Promotion<C>::is_needed) sum = before + operands.promotion.factor(i, j, index) * sum;
+      // Else clang may sink all of a step's sums past a branch, and spill their operands.
+      if (first + words_in_turn == slice_words) compute_by_now(sum);
+      sums[i][j][index] = sum;
     }
   }
 

@@ -1,5 +1,5 @@
 // How a wave multiplies. A K step is cut into slices; `read` brings one slice of the wave's
-// operands from LDS into registers, and `multiply` adds its product to the sums.
+// operands from LDS into registers, and each `multiply` adds a part of its product to the sums.
 #pragma once
 
 #include <type_traits>

@@ -57,6 +57,12 @@ WAVETILE_DEVICE std::uint32_t halves(std::uint32_t first, std::uint32_t second, 
   return __builtin_amdgcn_perm(second, first, which == 0 ? 0x05040100 : 0x07060302);
 }
 
+/// A factor in two registers. Given one, clang's packed multiply also names its neighbour, and
+/// waits for any load that is on its way there.
+using Twice = Array<float, 2>;
+
+WAVETILE_DEVICE Twice twice(float factor) { return {factor, afresh(factor)}; }
+
 /// The largest `value` among the wave's lanes, all of which must call.
 WAVETILE_DEVICE std::uint32_t wave_max(std::uint32_t value) {
   WAVETILE_UNROLL
@@ -67,18 +73,25 @@ WAVETILE_DEVICE std::uint32_t wave_max(std::uint32_t value) {
   return value;
 }
 
-/// Waits for all of the wave's global accesses, those straight into LDS included.
+/// Waits for the wave's global accesses, those straight into LDS included, but for the newest few.
+template <int Newest = 0>
 WAVETILE_DEVICE void wait_for_global_loads() {
-  constexpr int vmcnt_zero = 0x0F70;
+  constexpr int count = min(Newest, 62);
+  constexpr int vmcnt = 0x0F70 | count % 16 | count / 16 << 14;
   asm volatile("" ::: "memory");
-  __builtin_amdgcn_s_waitcnt(vmcnt_zero);
+  __builtin_amdgcn_s_waitcnt(vmcnt);
+  asm volatile("" ::: "memory");
+}
+
+WAVETILE_DEVICE void wait_for_lds() {
+  constexpr int lgkmcnt_zero = 0xC07F;
+  asm volatile("" ::: "memory");
+  __builtin_amdgcn_s_waitcnt(lgkmcnt_zero);
 }
 
 /// Publishes LDS writes to the workgroup. Unlike __syncthreads, it leaves global loads in flight.
 WAVETILE_DEVICE void lds_barrier() {
-  constexpr int lgkmcnt_zero = 0xC07F;
-  asm volatile("" ::: "memory");
-  __builtin_amdgcn_s_waitcnt(lgkmcnt_zero);
+  wait_for_lds();
   bare_barrier();
   asm volatile("" ::: "memory");
 }

@@ -54,7 +54,15 @@ Sums mfma_unscaled_f8f6f4(Vec<int, 8> a, Vec<int, 8> b, Sums c) {
 template <class V>
 void keep_in_agprs(V& /*value*/) {}
 
-inline void compute_by_now(float /*value*/) {}
+template <class Word>
+void compute_by_now(Word /*value*/) {}
+
+inline int opaque(int constant) { return constant; }
+
+template <class Word>
+Word afresh(Word value) {
+  return value;
+}
 
 inline void bare_barrier() { __builtin_amdgcn_s_barrier(); }
 

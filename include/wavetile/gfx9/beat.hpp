@@ -1,0 +1,37 @@
+// Work that can run in the shadow of multiplies takes a `beat`, and calls it after each small part.
+// The scheduler then issues the multiplies that are due.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+#include <wavetile/gfx9/primitives.hpp>
+#include <wavetile/utility.hpp>
+
+namespace wavetile::detail::gfx9 {
+
+/// For work that has no multiplies beside it.
+struct NoBeat {
+  WAVETILE_DEVICE void operator()() const {}
+};
+
+/// A beat after arithmetic, which clang would otherwise put off until `word` is used.
+template <class Beat>
+WAVETILE_DEVICE void beat_after([[maybe_unused]] std::uint32_t word, const Beat& beat) {
+  if constexpr (!std::is_same_v<Beat, NoBeat>) compute_by_now(word);
+  beat();
+}
+
+template <class Body, int... Is>
+WAVETILE_DEVICE void repeat(std::integer_sequence<int, Is...> /*indices*/,
+                            [[maybe_unused]] const Body& body) {
+  (body(Is), ...);
+}
+
+/// `body(0)` to `body(N - 1)`. Beats must not be in a loop, even one that is unrolled later: clang
+/// has to count them before it can tell which registers each multiply names.
+template <int N, class Body>
+WAVETILE_DEVICE void repeat(const Body& body) {
+  repeat(Indices<N>{}, body);
+}
+
+}  // namespace wavetile::detail::gfx9

@@ -1,0 +1,93 @@
+"""Prints the figures of the default gfx9 kernels: those in docs/gfx9-code.md, or any others."""
+
+import argparse
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import compilers
+import figures
+from assembly import compile_probe, probe_definitions
+from figures import Case, Row
+
+NOTICE = """\
+These figures judge the compiler's output. They are no timing: nothing here runs on an AMD GPU.
+Instructions are counted for one wave and one K step. docs/gfx9-code.md explains each column."""
+
+
+class Simulator:
+    """Its engine is compiled once, in `directory`, and serves every target."""
+
+    def __init__(self, directory: Path) -> None:
+        self._directory = directory
+        self._engine = directory / "engine.o"
+        sources = sorted((compilers.INCLUDE / "wavetile" / "sim" / "engine").glob("*.cpp"))
+        compilers.run(*compilers.simulator(), "-r", *sources, "-o", self._engine)
+
+    def bank_conflicts(self, case: Case) -> list[str]:
+        """Of each default kernel, by its number."""
+        program = Path(tempfile.mkdtemp(dir=self._directory)) / "conflicts"
+        compilers.run(
+            *compilers.simulator(target=case.target),
+            *probe_definitions(case.operands, case.layouts),
+            *("-pthread", Path(__file__).with_name("conflicts.cpp"), self._engine, "-o", program),
+        )
+        return compilers.run(program).split()
+
+
+def measure(cases: Sequence[Case]) -> Iterator[tuple[Case, list[Row]]]:
+    def rows_of(case: Case) -> list[Row]:
+        kernels = {x.default.number: x for x in compile_probe(*case) if x.default}
+        conflicts = simulator.bank_conflicts(case)
+        return [figures.row_of(kernels[i]) | {"Conflicts": conflicts[i]} for i in sorted(kernels)]
+
+    cores = len(os.sched_getaffinity(0))
+    with tempfile.TemporaryDirectory() as directory, ThreadPoolExecutor(cores) as pool:
+        simulator = Simulator(Path(directory))
+        yield from zip(cases, pool.map(rows_of, cases), strict=True)
+
+
+def _operands(text: str) -> str:
+    one = r"(fp16|bf16|fp32|(e4m3|e5m2)(_fnuz)?|e2m3|e3m2|e2m1)(:(mx|rows|columns|squares))?"
+    if not re.fullmatch(f"{one}( x {one})?", text):
+        raise argparse.ArgumentTypeError(f"'{text}' is not like fp16, e4m3:mx or 'bf16 x e2m1:mx'")
+    return text
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="./dev report", description=__doc__)
+    parser.add_argument("target", nargs="?", choices=compilers.TARGETS, help="only this one")
+    parser.add_argument(
+        "operands", nargs="?", type=_operands, help="such as fp16, e4m3:mx or 'bf16 x e2m1:mx'"
+    )
+    parser.add_argument(
+        "layouts",
+        nargs="?",
+        choices=("rc", "rr", "cr", "cc"),
+        default="rc",
+        help="A and B are row- or column-major (default: rc)",
+    )
+    parser.add_argument("--write", action="store_true", help="record the figures in the docs")
+    arguments = parser.parse_args()
+
+    record = figures.read_record()
+    cases = [case for case in record if arguments.target in (None, case.target)]
+    if arguments.operands:
+        cases = [Case(arguments.target, arguments.operands, arguments.layouts)]
+    print(NOTICE, flush=True)
+    for case, rows in measure(cases):
+        print(f"\n{case.heading()}\n\n{figures.table_of(rows, is_aligned=True)}", flush=True)
+        record[case] = rows
+    if arguments.write:
+        figures.write_record(record)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except RuntimeError as error:
+        sys.exit(str(error))
