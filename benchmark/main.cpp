@@ -1,39 +1,21 @@
 // Times Wavetile on the GPU, beside the vendor's library. docs/performance.md describes the method.
 #include <benchmark/benchmark.h>
 
-#include <cmath>
-#include <cstdio>
 #include <exception>
 #include <iostream>
-#include <map>
+#include <string_view>
 
 #include "cases.hpp"
 #include "ceilings.hpp"
 #include "harness/check.hpp"
 #include "harness/peer.hpp"
 #include "kernels.hpp"
+#include "summary.hpp"
 
 namespace wavetile::bench {
 namespace {
 
 constexpr int rounds = 15;
-
-struct Summary {
-  bool has_failed = false;
-  /// For each group, the peer's time over ours in each of its cases.
-  std::map<std::string, std::vector<double>> speedups;
-
-  void print() const {
-    for (const auto& [group, ratios] : speedups) {
-      double logs = 0;
-      for (const double ratio : ratios) logs += std::log(ratio);
-      // Standard output may be JSON or CSV.
-      std::fprintf(stderr, "%-12s %3zu cases: geometric mean %.3f, worst %.2f\n", group.c_str(),
-                   ratios.size(), std::exp(logs / static_cast<double>(ratios.size())),
-                   std::ranges::min(ratios));
-    }
-  }
-};
 
 Registry built_kernels() {
   Registry kernels;
@@ -84,9 +66,8 @@ void measure(benchmark::State& state, const Row& row, const Instance& instance, 
   state.counters["peer_us"] = median(their_seconds) * 1e6;
   state.counters["speedup"] = median(their_seconds) / seconds;
   state.counters["helper/copy"] = 0;
-  if (!peer.exists()) return;
-  summary.speedups[row.group].push_back(median(their_seconds) / seconds);
-  if (peer.helper_bytes() > 0) {
+  summary.add({row, operands.bytes(), seconds, median(their_seconds)});
+  if (peer.exists() && peer.helper_bytes() > 0) {
     const auto helpers = operands.stopwatch(
         [&](const Arguments& set, Stream stream) { return peer.run_helpers(set, stream); });
     state.counters["helper/copy"] =
@@ -94,12 +75,12 @@ void measure(benchmark::State& state, const Row& row, const Instance& instance, 
   }
 }
 
-void add_benchmark(const Row& row, const Instance& instance, Summary& summary) {
-  const auto run = [row, &instance, &summary](benchmark::State& state) {
+void add_benchmark(const Row& row, const Instance& instance, Summary& summary, bool& has_failed) {
+  const auto run = [row, &instance, &summary, &has_failed](benchmark::State& state) {
     try {
       measure(state, row, instance, summary);
     } catch (const std::runtime_error& error) {
-      summary.has_failed = true;
+      has_failed = true;
       state.SkipWithError(error.what());
     }
   };
@@ -109,33 +90,48 @@ void add_benchmark(const Row& row, const Instance& instance, Summary& summary) {
       ->Unit(benchmark::kMicrosecond);
 }
 
-int run() {
+int run(const std::string& chart_path) {
   benchmark::AddCustomContext("gpu", device_name());
   benchmark::AddCustomContext("copy_GB/s", std::to_string(copy_bandwidth() * 1e-9));
   benchmark::AddCustomContext("empty_launch_us", std::to_string(empty_launch_seconds() * 1e6));
   benchmark::AddCustomContext("peer", vendor_name() + " " + vendor_version());
 
   const Registry kernels = built_kernels();
-  Summary summary;
+  Summary summary(copy_bandwidth());
+  bool has_failed = false;
   for (const Row& row : all_rows()) {
     const Selection selection = kernels.select({layout_of(row.problem), {}});
     // DTYPES may have left its kernel out.
     if (selection.status.code() == StatusCode::no_instance) continue;
     require(selection.status);
-    add_benchmark(row, *selection.instance, summary);
+    add_benchmark(row, *selection.instance, summary, has_failed);
   }
   benchmark::RunSpecifiedBenchmarks();
   benchmark::Shutdown();
-  summary.print();
-  return summary.has_failed ? 1 : 0;
+  // Standard output may be JSON or CSV.
+  std::cerr << '\n' << summary.table();
+  if (!chart_path.empty()) {
+    detail::write_atomically(chart_path, summary.chart(vendor_name(), device_name()));
+  }
+  return has_failed ? 1 : 0;
+}
+
+void print_help() {
+  benchmark::PrintDefaultHelp();
+  std::cout << "          [--chart=<SVG file>]\n";
 }
 
 }  // namespace
 }  // namespace wavetile::bench
 
 int main(int argc, char** argv) try {
-  benchmark::Initialize(&argc, argv);
-  return benchmark::ReportUnrecognizedArguments(argc, argv) ? 1 : wavetile::bench::run();
+  benchmark::Initialize(&argc, argv, wavetile::bench::print_help);
+  // Google Benchmark has taken its own flags out.
+  constexpr std::string_view flag = "--chart=";
+  const bool has_chart = argc > 1 && std::string_view(argv[argc - 1]).starts_with(flag);
+  const std::string chart_path = has_chart ? argv[--argc] + flag.size() : "";
+  if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 1;
+  return wavetile::bench::run(chart_path);
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 1;

@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "../harness/chart.hpp"
-#include "text_table.hpp"
+#include "../harness/text_table.hpp"
 
 namespace wavetile::bench {
 namespace {

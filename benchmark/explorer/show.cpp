@@ -1,8 +1,8 @@
 #include <iostream>
 
+#include "../harness/text_table.hpp"
 #include "commands.hpp"
 #include "inputs.hpp"
-#include "text_table.hpp"
 
 namespace wavetile::bench {
 namespace {

@@ -11,6 +11,8 @@ using detail::DKind;
 using detail::InputType;
 using detail::Scales;
 
+constexpr int past_the_cache = 200 << 20;
+
 struct Distribution {
   float mean;
   float deviation;
@@ -50,6 +52,19 @@ void fill(void* data, Index bytes, ElementType type, std::uint64_t seed, Distrib
   });
   require(device.status());
 }
+
+/// Reads memory, and zeroes what is not yet zero. That keeps the loads, and leaves no dirty lines.
+struct ReadThrough {
+  struct alignas(16) Chunk : detail::Array<std::uint32_t, 4> {};
+
+  Chunk* chunks;
+
+  template <class Memory>
+  WAVETILE_DEVICE void operator()(Memory /*memory*/, Index index) const {
+    const Chunk chunk = chunks[index];
+    if ((chunk[0] | chunk[1] | chunk[2] | chunk[3]) != 0) chunks[index] = {};
+  }
+};
 
 AnyView dense(ElementType type, Layout layout, Index rows, Index columns, Index batch,
               Index ld_multiple = 1) {
@@ -129,7 +144,6 @@ Operands::Operands(const Case& problem) : problem_(problem) {
   for_each_tensor(arguments, [&](const AnyView& view, Distribution /*values*/) {
     bytes_ += static_cast<double>(bytes_of(view));
   });
-  constexpr double past_the_cache = 200 << 20;
   constexpr double most_sets = 256;
   const auto count = static_cast<Index>(
       is_simulator ? 1 : std::min(std::ceil(past_the_cache / bytes_), most_sets));
@@ -147,6 +161,14 @@ Operands::Operands(const Case& problem) : problem_(problem) {
       if (!view.is_empty()) view.data = static_cast<const char*>(view.data) + set * stride_of(view);
     });
   }
+}
+
+void Operands::empty_cache(Stream stream) {
+  if (is_simulator) return;
+  static DeviceBuffer<ReadThrough::Chunk> ballast(past_the_cache / sizeof(ReadThrough::Chunk));
+  detail::convert::OnDevice device(stream, "emptying the cache");
+  device.for_each(static_cast<Index>(ballast.size()), ReadThrough{ballast.data()});
+  require(device.status());
 }
 
 void Operands::poison_result() const {

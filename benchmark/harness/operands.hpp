@@ -39,12 +39,15 @@ class Operands {
     require(detail::runtime::synchronize_device());
     auto watch = std::make_unique<Stopwatch>(
         detail::round_up(least, sets),
-        [&](int call, Stream stream) { return enqueue(sets_[call % sets], stream); });
+        [&](int call, Stream stream) { return enqueue(sets_[call % sets], stream); }, empty_cache);
     require(watch->status());
     return watch;
   }
 
  private:
+  /// Small sets would all fit, and loads with hints can leave parts of large ones behind.
+  static void empty_cache(Stream stream);
+
   Case problem_;
   double bytes_ = 0;
   std::vector<Arguments> sets_;

@@ -44,14 +44,17 @@ __global__ __launch_bounds__(helper_threads) void elementwise(const Elementwise 
   const Index run = Index{blockIdx.x} * helper_threads + threadIdx.x;
   if (run >= pass.runs) return;
   using Values = Run<T, Width>;
-  Values values = static_cast<const Values*>(pass.e)[run];
-  Values ds[detail::max_ds]{};
+  // As whole words, since taking them apart would wait for each load in turn.
+  using Raw = std::conditional_t<sizeof(Values) == 16, Run<std::uint32_t, 4>, Values>;
+  const Raw product = static_cast<const Raw*>(pass.e)[run];
+  Raw ds[detail::max_ds]{};
   WAVETILE_UNROLL
   for (int d = 0; d < detail::max_ds; ++d) {
     if (d >= pass.ds.count) break;
-    ds[d] = static_cast<const Values*>(
+    ds[d] = static_cast<const Raw*>(
         pass.d_data[d])[pass.index_in(pass.ds.kinds[d], run * Width) / Width];
   }
+  auto values = detail::bit_cast<Values>(product);
   const Linear weights = pass.functor == detail::Functor::linear ? pass.linear : Linear{1, 1};
   float sums[Width];
   WAVETILE_UNROLL
@@ -59,9 +62,10 @@ __global__ __launch_bounds__(helper_threads) void elementwise(const Elementwise 
   WAVETILE_UNROLL
   for (int d = 0; d < detail::max_ds; ++d) {
     if (d >= pass.ds.count) break;
+    const auto own = detail::bit_cast<Values>(ds[d]);
     WAVETILE_UNROLL
     for (int i = 0; i < Width; ++i) {
-      const float value = ds[d].items[i];
+      const float value = own.items[i];
       sums[i] = std::is_same_v<Activation, MultiDMultiply> ? sums[i] * value
                                                            : sums[i] + weights.beta * value;
     }

@@ -17,9 +17,13 @@ namespace wavetile::detail {
 /// Has a stream of its own. After an error it does nothing more, and its times are 0.
 class Stopwatch {
  public:
+  /// Enqueues what comes before each round, and is not timed.
+  using Prepare = void (*)(Stream);
+
   /// `enqueue(i, stream)` puts call i on the stream, and returns a Status.
   template <class Enqueue>
-  Stopwatch(int calls, Enqueue enqueue) : calls_(calls) {
+  Stopwatch(int calls, Enqueue enqueue, Prepare prepare = nullptr)
+      : calls_(calls), prepare_(prepare) {
     if (!succeeds(WAVETILE_GPU(EventCreate)(&start_)) ||
         !succeeds(WAVETILE_GPU(EventCreate)(&stop_)) ||
         !succeeds(WAVETILE_GPU(StreamCreateWithFlags)(&stream_, WAVETILE_GPU(StreamNonBlocking))) ||
@@ -50,6 +54,7 @@ class Stopwatch {
 
   /// Runs the calls once, and returns the device's time for each.
   double seconds() {
+    if (prepare_ != nullptr && status_.ok()) prepare_(stream_);
     float milliseconds = 0;
     const bool has_run = status_.ok() && succeeds(WAVETILE_GPU(EventRecord)(start_, stream_)) &&
                          succeeds(WAVETILE_GPU(GraphLaunch)(executable_, stream_)) &&
@@ -74,6 +79,7 @@ class Stopwatch {
   }
 
   int calls_;
+  Prepare prepare_;
   Status status_;
   Stream stream_ = nullptr;
   WAVETILE_GPU(GraphExec_t) executable_ = nullptr;
