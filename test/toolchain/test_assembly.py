@@ -98,7 +98,9 @@ def assert_elements_come_16_bytes_at_a_time(kernel, case):
         for rows, (bits, _) in zip(extents, operands_of(case), strict=True)
     )
     steps = figures.steps_in(loop, kernel.default.pipeline)
-    assert len(opcodes(loop, "buffer_load_dwordx[34]")) * 64 * kernel.default.waves == steps * pieces
+    assert (
+        len(opcodes(loop, "buffer_load_dwordx[34]")) * 64 * kernel.default.waves == steps * pieces
+    )
 
 
 def assert_loads_are_spread(loop, patch):
