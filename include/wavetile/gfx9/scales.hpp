@@ -114,6 +114,9 @@ struct ScaleTile {
   static constexpr int granule = scale_granule(scaling);
   static constexpr int rows = Side::rows / granule;
   static constexpr int blocks = ceil_div(C::tile.k, scale_depth(scaling));
+  /// The bytes of a row that lie together. Sixteen rows of more than 16 would go round the banks.
+  /// With a power of two, the offsets of a lane and of a step still add up.
+  static constexpr int run = blocks > 16 && (blocks & (blocks - 1)) == 0 ? 16 : blocks;
   static constexpr int per_thread =
       lds_scale_count(C::policy, Side::rows, scaling, Side::scale_use) / C::threads;
   static constexpr int bytes = per_thread * C::threads * bytes_of<Entry>;
@@ -121,8 +124,9 @@ struct ScaleTile {
   /// An element under one of this thread's entries. Those past the end are padding.
   WAVETILE_DEVICE static Place place_of(int i) {
     const unsigned entry = thread_id() + i * C::threads;
-    const unsigned row = has_bytes ? entry / blocks : entry % rows;
-    const unsigned block = has_bytes ? entry % blocks : entry / rows;
+    const unsigned lap = run == blocks ? 0 : entry / (rows * run);
+    const unsigned row = has_bytes ? entry / run - lap * rows : entry % rows;
+    const unsigned block = has_bytes ? lap * run + entry % run : entry / rows;
     return {row * granule, block * scale_depth(scaling)};
   }
 
@@ -143,7 +147,9 @@ struct ScaleTile {
   WAVETILE_DEVICE static constexpr unsigned offset(Place place) {
     const unsigned row = place.row / granule;
     const unsigned block = place.k / scale_depth(scaling);
-    return (has_bytes ? row * blocks + block : block * rows + row) * bytes_of<Entry>;
+    if (!has_bytes) return (block * rows + row) * bytes_of<Entry>;
+    const unsigned lap = run == blocks ? 0 : block / run;
+    return (lap * rows + row) * run + block - lap * run;
   }
 };
 
