@@ -4,6 +4,7 @@
 #include <exception>
 #include <random>
 #include <vector>
+#include <wavetile/quantize.hpp>
 #include <wavetile/reference/verify.hpp>
 
 #include "harness/device.hpp"
