@@ -37,7 +37,7 @@ class Request {
 
 class Library {
  public:
-  explicit Library(const Request& request) : request_(request), limit_(default_max_instances) {
+  explicit Library(const Request& request) : request_(request) {
     for (const std::string& arch : request.all("arch")) archs_.push_back(arch_from(arch));
     for (const std::string& limit : request.all("limit")) {
       Index count = 0;
@@ -78,7 +78,8 @@ class Library {
       const auto [spec, fault] = detail::read_name(name);
       detail::Fault broken = fault;
       for (const Arch arch : archs_) {
-        if (fault == nullptr && (broken = fault_on(arch, spec)) == nullptr) break;
+        if (fault == nullptr) broken = fault_on(arch, spec);
+        if (broken == nullptr) break;
       }
       if (broken != nullptr)
         throw std::runtime_error(concat("instance ", detail::in_quotes(name), ": ", broken));
@@ -237,7 +238,7 @@ class Library {
 
   const Request& request_;
   std::vector<Arch> archs_;
-  std::uint64_t limit_;
+  std::uint64_t limit_ = default_max_instances;
   std::uint64_t count_ = 0;
   std::set<std::string> names_;
   std::vector<detail::Signature> defaults_;

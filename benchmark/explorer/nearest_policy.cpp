@@ -1,5 +1,6 @@
 #include "nearest_policy.hpp"
 
+#include <map>
 #include <stdexcept>
 #include <wavetile/core/gfx9_rules.hpp>
 
@@ -14,16 +15,15 @@ std::vector<Shape> tiles_near(const Shape& wanted) {
   const auto doublings = [](int x, int y) {
     return std::fabs(std::log2(static_cast<double>(x) / y));
   };
-  std::vector<std::pair<double, Shape>> ranked{{0, wanted}};
+  std::multimap<double, Shape> ranked{{0, wanted}};
   for (int m = 512; m > 0; m -= 16) {
     for (int n = 512; n > 0; n -= 16) {
       const double across = doublings(m, wanted.m) + doublings(n, wanted.n);
       for (const int k : {512, 256, 192, 128, 96, 64, 48, 32, 16, 8}) {
-        ranked.emplace_back(across + doublings(k, wanted.k) / 2, Shape{m, n, k});
+        ranked.emplace(across + doublings(k, wanted.k) / 2, Shape{m, n, k});
       }
     }
   }
-  std::ranges::stable_sort(ranked, {}, [](const auto& item) { return item.first; });
   std::vector<Shape> tiles;
   tiles.reserve(ranked.size());
   for (const auto& [distance, tile] : ranked) tiles.push_back(tile);

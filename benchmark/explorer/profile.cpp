@@ -1,3 +1,5 @@
+#include <list>
+
 #include "../harness/peer.hpp"
 #include "jobs.hpp"
 #include "report.hpp"
@@ -20,7 +22,7 @@ Result measured(Result result, const Reference& reference, const Operands& /*ope
   sim::Counters counts;
   const auto counted = [&](const Arguments& set, Stream stream) {
     sim::take_counters();
-    const Status status = enqueue(set, stream);
+    Status status = enqueue(set, stream);
     counts = sim::take_counters();
     return status;
   };
@@ -60,7 +62,7 @@ Result measured(Result result, const Reference& reference, const Operands& opera
 Findings profile_one(const Job& job, const Registry& registry, int split_k) {
   const Operands operands(job.problem);
   const Reference reference(operands);
-  std::vector<Result> results;
+  std::list<Result> results;
   for (const std::size_t index : job.instances) {
     const Instance& instance = registry.instances()[index];
     const Status status = instance.supports({operands.first(), {.split_k = split_k}});
@@ -89,10 +91,10 @@ Findings profile_one(const Job& job, const Registry& registry, int split_k) {
     results.push_back(
         {vendor_name(), Outcome::unsupported, "it has no kernel for this problem", {}, true});
   }
-  std::ranges::stable_sort(results, [](const Result& x, const Result& y) {
+  results.sort([](const Result& x, const Result& y) {
     return x.outcome != y.outcome ? x.outcome < y.outcome : x.figures < y.figures;
   });
-  return {job, results};
+  return {job, {results.begin(), results.end()}};
 }
 
 /// Tells of what went wrong.
@@ -124,9 +126,10 @@ int profile(const ProfileOptions& options, const Registry& registry) {
   Report report{device_name(), vendor_name(), columns(), {}};
   bool has_failed = false;
   for (const Job& job : jobs) {
-    if (!prints_as_it_goes)
+    if (!prints_as_it_goes) {
       std::cerr << "[" << report.problems.size() + 1 << "/" << jobs.size() << "] " << text_of(job)
                 << '\n';
+    }
     try {
       report.problems.push_back(profile_one(job, registry, options.split_k));
     } catch (const std::runtime_error& error) {

@@ -66,9 +66,10 @@ std::vector<Job> problems_of(const SweepOptions& options) {
          {{options.dtype.empty() ? own : types, row.layouts.value_or(layouts)}, row.size},
          {}});
   }
-  if (jobs.empty())
+  if (jobs.empty()) {
     throw std::runtime_error(
         concat(options.shapes, ": it has no size of the type ", text_of(types)));
+  }
   return jobs;
 }
 

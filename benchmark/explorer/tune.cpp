@@ -8,8 +8,6 @@
 namespace wavetile::bench {
 namespace {
 
-using detail::concat;
-
 struct Candidate {
   const Instance* instance;
   int split_k;
@@ -63,10 +61,10 @@ class Tuner {
   }
 
   [[nodiscard]] std::vector<Candidate> leaders(std::size_t count) const {
-    std::vector<Candidate> sorted = candidates_;
-    std::ranges::stable_sort(sorted, {}, &Candidate::cost);
+    std::list<Candidate> sorted(candidates_.begin(), candidates_.end());
+    sorted.sort([](const Candidate& x, const Candidate& y) { return x.cost < y.cost; });
     sorted.resize(std::min(count, sorted.size()));
-    return sorted;
+    return {sorted.begin(), sorted.end()};
   }
 
   void consider(const Instance& instance, int split_k) {
@@ -166,13 +164,15 @@ int tune(const TuneOptions& options, const Registry& registry) {
   if (!options.restarts) {
     const auto done = std::erase_if(
         jobs, [&](const Job& job) { return before.find(entry_for(job.problem)) != nullptr; });
-    if (done > 0)
+    if (done > 0) {
       std::cerr << done << " sizes are in " << options.output
                 << " already. --restart tunes them again.\n";
+    }
   }
-  if (is_simulator)
+  if (is_simulator) {
     std::cerr << "The simulator has no clock. It verifies the instances, and the cost model ranks "
                  "them.\n";
+  }
 
   bool has_failed = false;
   const auto start = std::chrono::steady_clock::now();

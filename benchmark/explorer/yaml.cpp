@@ -186,8 +186,8 @@ const std::vector<const YamlNode*>& YamlNode::items(std::string_view what,
   return children;
 }
 
-const YamlNode* YamlNode::find(
-    std::string_view key) const {  // NOLINT(misc-no-recursion): within max_depth
+// NOLINTNEXTLINE(misc-no-recursion): within max_depth
+const YamlNode* YamlNode::find(std::string_view key) const {
   const YamlNode* own = nullptr;
   const YamlNode* merged = nullptr;
   for (std::size_t i = 0; is_map() && i + 1 < children.size(); i += 2) {

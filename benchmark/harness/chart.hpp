@@ -49,7 +49,7 @@ inline std::string bar_chart(const std::string& title, const std::string& subtit
   const long width =
       std::max({left + longest_bar + 100, width_of(title) + 24, width_of(subtitle) + 24});
 
-  std::string svg = concat("<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"", width,
+  std::string svg = concat(R"(<svg xmlns="http://www.w3.org/2000/svg" width=")", width,
                            "\" height=\"", bottom + 12,
                            "\" font-family=\"monospace\" font-size=\"12\">\n<rect width=\"100%\" "
                            "height=\"100%\" fill=\"white\"/>\n",

@@ -93,7 +93,7 @@ class Registry {
     Selection selection{{StatusCode::no_instance, ""}};
     if (family != families_.end()) {
       detail::Device device;
-      if (Status status = find_device(device); !status.ok()) return {status};
+      if (const Status status = find_device(device); !status.ok()) return {status};
       if (by_table(*family, call, device, selection) || by_model(*family, call, selection)) {
         return selection;
       }

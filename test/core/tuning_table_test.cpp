@@ -108,7 +108,7 @@ TEST(TuningTable, ReadsAsPeopleSaveIt) {
         concat("\"", replaced(replaced(text, ",", "\",\""), "\n", "\"\n\""), "\""),
         replaced(replaced(text, "gemm_", "GEMM_"), "split_k", "Split K"),
         replaced(text, ",512,", ",512.0,"), text.substr(0, text.size() - 1),
-        text + "# a remark\n" + text}) {
+        concat(text, "# a remark\n", text)}) {
     TuningTable table;
     EXPECT_EQ(table.parse(variant).message(), "");
     EXPECT_THAT(table.entries(), ElementsAreArray(clean.entries())) << variant;

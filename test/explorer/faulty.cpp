@@ -14,7 +14,7 @@ template <bool Writes>
 wt::Status serve(const wt::detail::Arguments& arguments, const wt::Options& options,
                  Purpose purpose, wt::detail::Answer* answer) {
   if (purpose == Purpose::run && !Writes) return {};
-  const wt::Status status =
+  wt::Status status =
       wt::detail::serve<wt::detail::Spelled<name>>(arguments, options, purpose, answer);
   if (purpose != Purpose::run) {
     answer->time = 0;

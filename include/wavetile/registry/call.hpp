@@ -115,7 +115,7 @@ Arguments erase(const A& a, const B& b, const E& e, const Op& op, const Ds&... d
                         {erased.a.values.layout, erased.b.values.layout, erased.e.layout},
                         functor_of<Op>(Functors{})};
     if constexpr (ds_suit) {
-      DKinds& kinds = erased.signature.ds;
+      DKinds& kinds = erased.signature.ds;  // NOLINT(misc-const-correctness): each D adds to it
       ((erased.ds[kinds.count] = any_view(ds, e.rows, e.columns), kinds.add(kind_of(ds))), ...);
     }
     if constexpr (std::is_same_v<Op, Linear>) erased.linear = op;

@@ -36,9 +36,9 @@ inline bool read_integer(std::string_view text, Index& value) {
 
 /// Finite, and not negative.
 inline bool read_real(std::string_view text, double& value) {
-  const char* const last = text.data() + text.size();
-  const auto [end, error] = std::from_chars(text.data(), last, value);
-  return error == std::errc{} && end == last && std::isfinite(value) && value >= 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  return error == std::errc{} && end == text.data() + text.size() && std::isfinite(value) &&
+         value >= 0;
 }
 
 /// Steps through the rows below the first line that names all the `required` columns. Fields are

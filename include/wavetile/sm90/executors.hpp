@@ -76,7 +76,7 @@ class Prepasses {
   void launch(const Array<Pass<Body>, 2>& passes) {
     launch_held_ = nullptr;
     if (error_ != runtime::Error{}) return;
-    const Index height =
+    const auto height =
         min<Index>(max(passes[0].batches, passes[1].batches), convert::max_grid_height);
     const dim3 grid(passes[0].blocks() + passes[1].blocks(), static_cast<unsigned>(height));
     error_ = runtime::launch_early(&prepass_kernel<Body>, grid, convert::threads_per_workgroup,
