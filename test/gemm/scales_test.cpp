@@ -144,6 +144,17 @@ TEST_P(Weights, ServeSeveralTilesOfRows) {
   }
 }
 
+// Scales that lie along K are copied eight, four or one at a time, as the depth allows.
+TEST_P(Weights, ServeUpTo16RowsAtAnyDepth) {
+  if (!is_thorough()) GTEST_SKIP() << "only in the full tests";
+  for (const auto& [m, k, split_k] :
+       {std::array{16, 2560, 1}, {1, 1024, 2}, {9, 896, 3}, {16, 416, 1}, {16, 32, 1}}) {
+    for (const unsigned seed : {1, 2}) {
+      EXPECT_TRUE(passes(kernel(), {.m = m, .n = 264, .k = k, .seed = seed, .split_k = split_k}));
+    }
+  }
+}
+
 WAVETILE_FOR_KERNELS(Weights, is_narrow(kernel.b.type) && !kernel.policy);
 
 }  // namespace

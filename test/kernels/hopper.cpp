@@ -37,6 +37,12 @@ void add_kernels() {
   Kernel<By<fp16, Mx<e2m3>>, Output<fp16>, rcr, Gelu, Rows<fp16>,
          PerColumn<float>>::add<Arch::sm90>();
   Kernel<By<bf16, Squares<e4m3>>, float, crr, Add>::add<Arch::sm90>();
+  // The tile of 16 rows has the narrowest slabs of Ds.
+  Kernel<By<bf16, Mx<e2m1>>, Output<bf16>, rcr, Add, Columns<e4m3>, Columns<bf16>,
+         PerRow<float>>::add<Arch::sm90>();
+#if WAVETILE_FULL_TESTS
+  Kernel<By<e2m1, fp16>, float, rcr, Add, Rows<float>, Columns<fp16>>::add<Arch::sm90>();
+#endif
 }
 
 const Registration registration(add_kernels);

@@ -126,7 +126,7 @@ constexpr int stage_scale_bytes(int rows, int tile_k, Scaling scaling) {
   if (scaling == Scaling::none) return 1;
   const int per_word = scaling == Scaling::mx ? 4 : 1;
   const int words = ceil_div(tile_k, per_word * scale_depth(scaling));
-  return 4 * (ceil_div(rows, scale_spacing(scaling)) * words + 1);
+  return 4 * (ceil_div(rows, scale_spacing(scaling)) * words + (words == 2 ? 2 : 1));
 }
 
 struct SharedBudget {
@@ -139,7 +139,8 @@ struct SharedBudget {
 constexpr SharedBudget shared_budget(const Policy& policy, const ProblemTraits& traits) {
   constexpr int kib = 1024;
   const int e_bytes = size_of(traits.output);
-  const int columns = e_bytes <= 2 && traits.full_d_bytes <= 4 && policy.tile.n >= 64 ? 64 : 32;
+  // Four narrow slabs of Ds in flight beat two wide ones.
+  const int columns = min(e_bytes <= 2 && traits.full_d_bytes <= 2 ? 64 : 32, policy.tile.n);
   const int slab = block_rows * columns;
   const int vector_bytes = block_rows * bytes_of<float>;
 

@@ -62,7 +62,7 @@ struct alignas(16) VectorSlab {
     const auto* data =
         static_cast<const typename D::Element*>(matrix.data) + batch * matrix.batch_stride;
     WAVETILE_UNROLL
-    for (int turn = 0; turn < (is_per_row ? block_rows : Columns) / warp_size; ++turn) {
+    for (int turn = 0; turn < ceil_div(is_per_row ? block_rows : Columns, warp_size); ++turn) {
       const int i = turn * warp_size + lane_id();
       values[i] = first + i < matrix.length ? static_cast<float>(data[first + i]) : absent;
     }

@@ -21,16 +21,25 @@ constexpr bool has_few_rows(Index rows, Index weight_rows) {
   return rows <= 4 * 128 && rows <= weight_rows;
 }
 
+/// Wider weights wait for memory. Those of FP4 wait for shared memory, which the table, the scales
+/// and the activations all cross. So they get a tile of fewer rows and deeper steps.
+constexpr bool gains_from_16_rows(const ProblemTraits& traits, Weights weights) {
+  const OperandTraits& narrow = weights == Weights::a ? traits.a : traits.b;
+  const OperandTraits& activations = weights == Weights::a ? traits.b : traits.a;
+  return bit_width(narrow.type) == 4 && activations.major == Major::k &&
+         !widened_route(traits, Arch::sm90).has(ScaleUse::promoted);
+}
+
 /// The choice of that kernel, for tiles of 128 rows of weights by `Rows` of activations.
 template <Weights W, int Rows>
 struct Widening {
   /// `traits` are the caller's, and the policy is as the kernel sees the problem.
   static constexpr KernelFacts facts(const ProblemTraits& traits) {
-    const Policy policy =
-        sm90::resolve({.tile = {128, Rows, 128}, .epilogue = Epilogue::direct}, traits);
+    const Shape tile{128, Rows, Rows == 16 ? 256 : 128};
+    const Policy policy = sm90::resolve({.tile = tile, .epilogue = Epilogue::direct}, traits);
     Rates rates = detail::rates_of(policy, Arch::sm90, traits);
     const bool is_a = W == Weights::a;
-    rates.step = Rows > 32 ? 850 : 450;
+    rates.step = Rows == 128 ? 850 : Rows == 32 ? 450 : 790;
     rates.a_bytes = static_cast<float>(bytes_in(policy.tile.k, (is_a ? traits.a : traits.b).type));
     rates.b_bytes = static_cast<float>(bytes_in(policy.tile.k, ElementType::bf16));
     // The widening is what limits it, and neither loads nor a partner change that.

@@ -28,7 +28,7 @@ ScaleMatrix scale_matrix(const Operand& operand, Index rows, Index k) {
   const Index blocks = ceil_div(k, scale_depth(Operand::scaling));
   const auto low_bits = reinterpret_cast<std::uintptr_t>(grid.data) |
                         static_cast<std::uintptr_t>(grid.row_stride | grid.batch_stride | blocks);
-  return {grid, rows, blocks, grid.k_stride == 1 && low_bits % 4 == 0};
+  return {grid, rows, blocks, grid.k_stride == 1 ? 1 << __builtin_ctzll(low_bits | 8) : 1};
 }
 
 template <class C>

@@ -21,8 +21,12 @@ const KernelFacts& facts_of(const Problem& /*problem*/, const Device& device) {
   }
 }
 
-template <Weights W, class Use>
+template <Weights W, class Problem, class Use>
 auto pick_widening(Index rows, Use use) {
+  // Some groups would have more rows than the mean.
+  if constexpr (gains_from_16_rows(Problem::traits, W) && Problem::group_axis == Axis::none) {
+    if (rows <= 16) return use(Widening<W, 16>{});
+  }
   return rows <= 32 ? use(Widening<W, 32>{}) : use(Widening<W, 128>{});
 }
 
@@ -32,10 +36,10 @@ template <class Problem, class Use, class Otherwise>
 auto pick_special(const Problem& problem, [[maybe_unused]] Use use, Otherwise otherwise) {
   [[maybe_unused]] const Extents mean = mean_extents(problem, Problem::group_axis);
   if constexpr (can_widen_in_registers(Problem::traits, Weights::b)) {
-    if (has_few_rows(mean.m, mean.n)) return pick_widening<Weights::b>(mean.m, use);
+    if (has_few_rows(mean.m, mean.n)) return pick_widening<Weights::b, Problem>(mean.m, use);
   }
   if constexpr (can_widen_in_registers(Problem::traits, Weights::a)) {
-    if (has_few_rows(mean.n, mean.m)) return pick_widening<Weights::a>(mean.n, use);
+    if (has_few_rows(mean.n, mean.m)) return pick_widening<Weights::a, Problem>(mean.n, use);
   }
   return otherwise();
 }
@@ -106,6 +110,7 @@ inline void plan_repacking(HopperPlan& plan, const Sources& sources, const Probl
 }
 
 template <class Choice, class Problem>
+// NOLINTNEXTLINE(misc-no-recursion): once at most
 HopperPlan plan(const Problem& problem, const Policy& policy, const Plan& chosen,
                 const Device& device) {
   Carver workspace(nullptr);

@@ -12,8 +12,8 @@ struct ScaleMatrix {
   BlockScales grid;
   Index rows;  ///< Of the operand.
   Index blocks;
-  /// Whether MX scales fill aligned words along K.
-  bool is_in_words;
+  /// How many MX scales, up to 8, fill each aligned run along K.
+  int run;
 };
 
 /// The scales of `Rows` rows of an operand, for one K step. They are copied in whole words, so a
@@ -27,7 +27,9 @@ struct StepScales {
   static constexpr bool shares_words = blocks < per_word;
   static constexpr int spacing = scale_spacing(S);
   static constexpr int line_count = ceil_div(Rows, spacing);
-  struct alignas(4) Line : Array<Scale, round_up(blocks, per_word)> {};
+  /// The bytes that one copy can bring. Each costs the same, since the rows lie far apart.
+  static constexpr int widest_copy = S == Scaling::mx && blocks == 8 ? 8 : 4;
+  struct alignas(widest_copy) Line : Array<Scale, round_up(blocks, per_word)> {};
 
   Array<Line, line_count> lines;
   /// Blocks of an earlier step, with which each line begins.
@@ -39,10 +41,11 @@ struct StepScales {
                 [k / depth + (shares_words ? skipped : 0)];
   }
 
-  /// A row's four MX scales.
-  [[nodiscard]] WAVETILE_DEVICE std::uint32_t word_at(unsigned row, unsigned step) const {
-    static_assert(per_word == 4 && blocks == 4);
-    return *reinterpret_cast<const std::uint32_t*>(&lines[static_cast<int>(row + step)]);
+  /// The four of a row's MX scales among which is that of `k`.
+  [[nodiscard]] WAVETILE_DEVICE std::uint32_t word_at(unsigned row, unsigned step, int k) const {
+    static_assert(per_word == 4 && blocks % 4 == 0);
+    const Line& line = lines[static_cast<int>(row + step)];
+    return reinterpret_cast<const std::uint32_t*>(&line)[k / depth / per_word];
   }
 };
 
@@ -89,9 +92,11 @@ class ScaleReader<StepScales<S, Rows, TileK>> {
   /// The lanes must then each arrive twice: at once, and after their copies.
   WAVETILE_DEVICE void start_load(Scales& scales) {
     const int count = blocks == 1 ? 1 : static_cast<int>(min<Index>(left_, blocks));
-    if (per_word == 1 ||
-        (matrix_.is_in_words && max(blocks, per_word) % min(blocks, per_word) == 0)) {
-      copy_words(scales, count);
+    if (Scales::widest_copy > 4 && matrix_.run == Scales::widest_copy) {
+      copy_words<Scales::widest_copy>(scales, count);
+    } else if (per_word == 1 ||
+               (matrix_.run >= 4 && max(blocks, per_word) % min(blocks, per_word) == 0)) {
+      copy_words<4>(scales, count);
     } else {
       copy_bytes(scales, count);
     }
@@ -102,6 +107,7 @@ class ScaleReader<StepScales<S, Rows, TileK>> {
   }
 
  private:
+  template <int Width>
   WAVETILE_DEVICE void copy_words(Scales& scales, int count) const {
     const auto skipped =
         static_cast<int>(Scales::shares_words ? reinterpret_cast<std::uintptr_t>(next_) % 4 : 0);
@@ -111,10 +117,10 @@ class ScaleReader<StepScales<S, Rows, TileK>> {
     for (int line = 0; line < Scales::line_count;
          line += warp_size, from += warp_size * matrix_.grid.row_stride) {
       WAVETILE_UNROLL
-      for (int i = 0; i < blocks; i += per_word) {
+      for (int i = 0; i < blocks; i += Width / bytes_of<Scale>) {
         if (line < rows_left_) {
-          start_copy<4>(shared_address(&scales.lines[lane_id() + line][i]),
-                        from + i * matrix_.grid.k_stride, i < count);
+          start_copy<Width>(shared_address(&scales.lines[lane_id() + line][i]),
+                            from + i * matrix_.grid.k_stride, i < count);
         }
       }
     }

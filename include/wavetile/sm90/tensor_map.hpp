@@ -101,7 +101,8 @@ inline Status encode_map(GlobalMatrix& matrix, int element_bytes, int panel_widt
   const cuuint32_t unit_strides[] = {1, 1, 1};
   const CUtensorMapSwizzle swizzle = panel_width == 128  ? CU_TENSOR_MAP_SWIZZLE_128B
                                      : panel_width == 64 ? CU_TENSOR_MAP_SWIZZLE_64B
-                                                         : CU_TENSOR_MAP_SWIZZLE_32B;
+                                     : panel_width == 32 ? CU_TENSOR_MAP_SWIZZLE_32B
+                                                         : CU_TENSOR_MAP_SWIZZLE_NONE;
   const CUtensorMapDataType type = element_bytes == 1   ? CU_TENSOR_MAP_DATA_TYPE_UINT8
                                    : element_bytes == 2 ? CU_TENSOR_MAP_DATA_TYPE_UINT16
                                    : rounds             ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32

@@ -70,8 +70,8 @@ class WideningTile {
   using Wide = typename B::Element;
   static constexpr int instructions = C::tile_k / wgmma_k<Wide>;
   static constexpr int half = instructions / 2;
-  /// A wgmma holds up its warp until it starts, so wide ones are spread among the widening.
-  static constexpr int batch = C::consumer_n >= 128 ? 1 : half;
+  /// A wgmma holds up its warp until it starts, so wide or many ones are spread among the widening.
+  static constexpr int batch = C::consumer_n >= 128 ? 1 : half > 4 ? 2 : half;
   static_assert(C::row_blocks == 1 && C::consumer_n == C::tile_n);
 
  public:

@@ -46,8 +46,9 @@ class Descriptor {
 
 // Inline assembly must spell out each accumulator register, and only a macro can repeat that.
 // clang-format off
-#define WAVETILE_REGISTERS_32(F) \
-  F(1) F(2) F(3) F(4) F(5) F(6) F(7) F(8) F(9) F(10) F(11) F(12) F(13) F(14) F(15)
+#define WAVETILE_REGISTERS_16(F) F(1) F(2) F(3) F(4) F(5) F(6) F(7)
+#define WAVETILE_REGISTERS_32(F) WAVETILE_REGISTERS_16(F) \
+  F(8) F(9) F(10) F(11) F(12) F(13) F(14) F(15)
 #define WAVETILE_REGISTERS_64(F) WAVETILE_REGISTERS_32(F) \
   F(16) F(17) F(18) F(19) F(20) F(21) F(22) F(23) F(24) F(25) F(26) F(27) F(28) F(29) F(30) F(31)
 #define WAVETILE_REGISTERS_128(F) WAVETILE_REGISTERS_64(F) \
@@ -96,6 +97,7 @@ WAVETILE_DEVICE void wgmma(Array<float, N / 2>& d, std::uint64_t a, std::uint64_
 template <int N, bool Adds, class TA, class TB, Major MajorA, Major MajorB>
 WAVETILE_DEVICE void wgmma(Array<float, N / 2>& d, const RegistersOfA& a, std::uint64_t b) {
   static_assert(bytes_of<TA> == 2);
+  WAVETILE_WGMMA_FROM_REGISTERS(16, "{%8, %9, %10, %11}, %12, %13, 1, 1, %14")
   WAVETILE_WGMMA_FROM_REGISTERS(32, "{%16, %17, %18, %19}, %20, %21, 1, 1, %22")
   WAVETILE_WGMMA_FROM_REGISTERS(128, "{%64, %65, %66, %67}, %68, %69, 1, 1, %70")
 }
@@ -112,6 +114,7 @@ WAVETILE_DEVICE void wgmma(Array<float, N / 2>& d, const RegistersOfA& a, std::u
 #undef WAVETILE_REGISTERS_128
 #undef WAVETILE_REGISTERS_64
 #undef WAVETILE_REGISTERS_32
+#undef WAVETILE_REGISTERS_16
 
 WAVETILE_DEVICE void wgmma_fence() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
 

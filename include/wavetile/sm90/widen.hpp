@@ -139,7 +139,7 @@ class NarrowRows {
         pairs_[i] = lane_pairs<A>(tile, row + lane_row(), 8 * i, k);
       }
       if constexpr (C::folds_a_scales) {
-        scales_[i] = bf16s_of(scales.word_at(row + lane_row(), 8 * i), k / mx_block);
+        scales_[i] = bf16s_of(scales.word_at(row + lane_row(), 8 * i, k), k / mx_block % 4);
       }
     }
   }
