@@ -28,15 +28,16 @@ constexpr const char* functor_name() {
 }
 
 /// Each gfx9 target gets its own share of the kernels. Shares are named by their target; a GPU
-/// build takes that of gfx942, and Hopper's on Hopper. Full tests take all shares. But without
-/// narrow types the simulated targets before gfx950 run much the same code, and each takes only one
-/// more.
+/// build takes that of gfx942, and Hopper's on Hopper. Full tests take all shares. But the
+/// simulated targets before gfx950 run much the same code, and each takes only one more, except
+/// that gfx942 has its own ways with narrow types.
 constexpr bool is_in_share(Arch share, [[maybe_unused]] bool has_narrow_input) {
 #ifdef WAVETILE_SIMULATOR
   const Arch own = sim::detail::target;
   const bool is_next =
       (static_cast<int>(own) + 1) % detail::gfx9_arch_count == static_cast<int>(share);
-  const bool is_in_full = has_narrow_input || is_next || own == Arch::gfx950;
+  const bool is_in_full =
+      (has_narrow_input && own == Arch::gfx942) || is_next || own == Arch::gfx950;
 #else
   const Arch own = Arch::gfx942;
   const bool is_in_full = true;

@@ -363,7 +363,13 @@ def assert_all_differ(target, changes):
 @pytest.mark.parametrize("target", ["gfx906", "gfx942", "gfx950"])
 def test_no_policy_value_is_an_alias(target):
     not_async = [{"pipeline": "Pipeline::compv4"}] if target == "gfx950" else []
-    assert_all_differ(target, NAMED_VALUES + OTHER_SIZES + not_async)
+    changes = NAMED_VALUES + OTHER_SIZES + not_async
+    if target == "gfx906":
+        # Its thousands of multiplies take long to schedule, so the tiles have half the rows.
+        lower = {"{128, 128, 32}": "{64, 128, 32}", "{64, 128, 32}": "{32, 128, 32}"}
+        lower |= {"{128, 64, 32}": "{64, 64, 32}", "{128, 128, 64}": "{64, 64, 64}"}
+        changes = [change | {"tile": lower[(BASE | change)["tile"]]} for change in changes]
+    assert_all_differ(target, changes)
 
 
 def loop_with(target, **changes):
