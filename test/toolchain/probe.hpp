@@ -30,11 +30,13 @@ struct ProblemOfArguments {
 
 using Problem = decltype(with_arguments({}, {}, {}, {}, 0, 0, 0, ProblemOfArguments{}));
 
+#if !WAVETILE_CUDA
 /// The policy of default kernel `Number`, on the target that is being compiled.
 template <int Number>
 inline constexpr Policy default_policy =
     detail::Default<Number, PROBE_MATH>::resolve(detail::gfx9::this_arch, Problem::traits).policy;
 
 inline constexpr int default_count = detail::gfx9::unaligned_default + 1;
+#endif
 
 }  // namespace wavetile::probe
