@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from assembly import opcodes
+
 
 @dataclass(frozen=True)
 class Barrier:
@@ -38,3 +40,11 @@ def barriers_of(loop: list[str]) -> list[Barrier]:
             barriers.append(Barrier(in_flight, issued))
             issued = []
     return barriers[-len(barriers) // 3 :]
+
+
+def steps_stay_in_flight(loop: list[str]) -> bool:
+    """The loop takes two barriers for each step, and no wait is for more than one step's loads."""
+    steps = len(opcodes(loop, "s_barrier")) // 2
+    loads = len(opcodes(loop, "buffer_load"))
+    counts = [count for count in map(vmcnt_of, loop) if count is not None]
+    return 2 <= steps <= 8 and loads - loads // steps <= min(counts) < loads
