@@ -62,6 +62,7 @@ Result measured(Result result, const Reference& reference, const Operands& opera
 Findings profile_one(const Job& job, const Registry& registry, int split_k) {
   const Operands operands(job.problem);
   const Reference reference(operands);
+  // A list, since the stable_sort of libstdc++ 12 warns under clang 22.
   std::list<Result> results;
   for (const std::size_t index : job.instances) {
     const Instance& instance = registry.instances()[index];

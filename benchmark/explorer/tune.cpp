@@ -61,6 +61,7 @@ class Tuner {
   }
 
   [[nodiscard]] std::vector<Candidate> leaders(std::size_t count) const {
+    // A list, since the stable_sort of libstdc++ 12 warns under clang 22.
     std::list<Candidate> sorted(candidates_.begin(), candidates_.end());
     sorted.sort([](const Candidate& x, const Candidate& y) { return x.cost < y.cost; });
     sorted.resize(std::min(count, sorted.size()));
