@@ -1,6 +1,7 @@
 // Times Wavetile on the GPU, beside the vendor's library. docs/performance.md describes the method.
 #include <benchmark/benchmark.h>
 
+#include <chrono>
 #include <exception>
 #include <iostream>
 #include <string_view>
@@ -16,6 +17,8 @@ namespace wavetile::bench {
 namespace {
 
 constexpr int rounds = 15;
+/// A GPU's clock takes some 50 ms to settle under a new load, and a median across that is luck.
+constexpr std::chrono::milliseconds warm_up{80};
 
 Registry built_kernels() {
   Registry kernels;
@@ -45,6 +48,12 @@ void measure(benchmark::State& state, const Row& row, const Instance& instance, 
   const Peer peer(operands);
   if (peer.exists()) require_right(vendor_name(), reference.check(peer, peer.product_rounding()));
   const auto theirs = peer.exists() ? operands.stopwatch(std::cref(peer)) : nullptr;
+
+  const auto start = std::chrono::steady_clock::now();
+  while (std::chrono::steady_clock::now() - start < warm_up) {
+    ours->seconds();
+    if (theirs) theirs->seconds();
+  }
 
   std::vector<double> our_seconds;
   std::vector<double> their_seconds;

@@ -36,7 +36,7 @@ Status dequantize(const Arguments& set, const Arguments& wide, Stream stream) {
                       : type == ElementType::e5m2 ? &dequantize_both<e5m2>
                                                   : &dequantize_both<e2m1>;
   return detail::runtime::status_of(
-      detail::runtime::launch(kernel, a.blocks() + b.blocks(), helper_threads, stream, a, b),
+      detail::runtime::launch_early(kernel, a.blocks() + b.blocks(), helper_threads, stream, a, b),
       "peer");
 }
 

@@ -90,7 +90,7 @@ struct FlatMx {
   }
 };
 
-/// Both operands in one launch.
+/// Both operands in one launch, which overlaps its neighbours' as Wavetile's own pre-pass does.
 template <class T>
 __global__ __launch_bounds__(helper_threads) void dequantize_both(FlatMx a, FlatMx b) {
   constexpr int bits = detail::bits_of<T>;
@@ -101,6 +101,8 @@ __global__ __launch_bounds__(helper_threads) void dequantize_both(FlatMx a, Flat
       (blockIdx.x - (is_a ? 0 : a.blocks())) * FlatMx::runs_per_block + threadIdx.x;
   Codes codes[FlatMx::runs_per_thread];
   float scales[FlatMx::runs_per_thread];
+  detail::runtime::let_next_kernel_start();
+  detail::runtime::wait_for_earlier_kernels();
   WAVETILE_UNROLL
   for (unsigned i = 0; i < FlatMx::runs_per_thread; ++i) {
     const unsigned run = detail::min(first + i * helper_threads, matrix.runs - 1);
