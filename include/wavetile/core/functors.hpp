@@ -64,9 +64,8 @@ struct Gelu {
 struct FastGelu {
   template <class... Ds>
   WAVETILE_HOST_DEVICE float operator()(float acc, Ds... ds) const {
-    const float sum = (acc + ... + ds);
     // Below -12 the result is zero; the clamp keeps -infinity from making a NaN.
-    const float x = sum < -12.0F ? -12.0F : sum;
+    const float x = detail::at_least((acc + ... + ds), -12.0F);
     // (1 + tanh u) / 2 = 1 / (1 + e^-2u), with u = sqrt(2 / pi) (x + 0.044715 x^3).
     constexpr float linear = -2.302208198F;
     constexpr float cubic = linear * 0.044715F;

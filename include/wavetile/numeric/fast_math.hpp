@@ -28,15 +28,17 @@ WAVETILE_HOST_DEVICE float fast_reciprocal(float x) {
 #endif
 }
 
-/// max(x, 0), and a NaN for a NaN.
-WAVETILE_HOST_DEVICE float positive_part(float x) {
+/// max(x, floor), and a NaN for a NaN.
+WAVETILE_HOST_DEVICE float at_least(float x, float floor) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
-  asm("max.NaN.f32 %0, %0, 0.0;" : "+f"(x));
+  asm("max.NaN.f32 %0, %0, %1;" : "+f"(x) : "f"(floor));
   return x;
 #else
-  return x < 0.0F ? 0.0F : x;
+  return x < floor ? floor : x;
 #endif
 }
+
+WAVETILE_HOST_DEVICE float positive_part(float x) { return at_least(x, 0.0F); }
 
 /// min(|x|, limit), and `limit` for a NaN.
 WAVETILE_HOST_DEVICE float magnitude_up_to(float x, float limit) {

@@ -15,6 +15,9 @@ class WarpEpilogue {
   using Problem = typename C::Problem;
   static constexpr int d_count = Problem::d_count;
   static constexpr int fragments_per_slab = C::slab_columns / fragment_columns;
+  /// A whole slab is computed before any of it is stored: no load of a D may pass a store, and the
+  /// buffer may still be in use. Many Ds beside many sums leave no registers for that.
+  static constexpr bool computes_ahead = d_count <= 2 || C::row_blocks * C::consumer_n <= 256;
   using Ds = Array<float, d_count>;
 
  public:
@@ -31,19 +34,27 @@ class WarpEpilogue {
   WAVETILE_DEVICE void write(const typename C::Accumulators& sums, const Work& work, Origin part) {
     using Slabs = SlabGrid<C>;
     const Ds scalars = load_scalars(work.batch);
+    store_.flush();
     WAVETILE_UNROLL
     for (int slab = 0; slab < Slabs::count; ++slab) {
       const Origin at = Slabs::origin({part.row + row_, part.column}, slab);
       if constexpr (C::has_d_slabs) ring_.wait_until_full(position_);
+      const float* own = &sums[slab / Slabs::per_row][slab % Slabs::per_row * C::slab_columns / 2];
+      const auto result = [&](int f) {
+        return fused(own + f * fragment_size, scalars, {work, at}, f * fragment_columns);
+      };
+      Array<Fragment, fragments_per_slab> ahead{};
+      if constexpr (computes_ahead) {
+        WAVETILE_UNROLL
+        for (int f = 0; f < fragments_per_slab; ++f) ahead[f] = result(f);
+        release_ds();
+      }
       store_.begin_slab(slab, work, at);
       WAVETILE_UNROLL
       for (int f = 0; f < fragments_per_slab; ++f) {
-        const int first = (slab % Slabs::per_row * fragments_per_slab + f) * fragment_size;
-        const int column = f * fragment_columns;
-        store_.put(slab, column,
-                   fused(&sums[slab / Slabs::per_row][first], scalars, {work, at}, column));
+        store_.put(slab, f * fragment_columns, computes_ahead ? ahead[f] : result(f));
       }
-      if constexpr (C::has_d_slabs) release_ds();
+      if constexpr (!computes_ahead) release_ds();
       store_.end_slab(slab, work, at);
     }
   }
@@ -107,8 +118,11 @@ class WarpEpilogue {
   }
 
   WAVETILE_DEVICE void release_ds() {
-    ring_.empty[position_.slot].arrive();
-    position_.advance();
+    if constexpr (C::has_d_slabs) {
+      if constexpr (C::has_full_d) fence_async_proxy();
+      ring_.empty[position_.slot].arrive();
+      position_.advance();
+    }
   }
 
   const ParametersOf<C>& parameters_;

@@ -50,6 +50,7 @@ class FfmaTile {
       }
       add_products(sums, a, b);
     }
+    fence_async_proxy();
     release();
     acquire();
   }

@@ -31,7 +31,6 @@ class StagedStore {
   WAVETILE_DEVICE StagedStore(Buffers& buffers, const GlobalMatrix& e) : buffers_(buffers), e_(e) {}
 
   WAVETILE_DEVICE void begin_slab(int slab, const Work& /*work*/, Origin /*at*/) {
-    if (slab == 0) flush();
     if (slab < first_held) wait_for_tma_stores<C::e_buffers - 1>();
   }
 

@@ -26,7 +26,8 @@ WAVETILE_DEVICE std::uint32_t shared_address(const void* pointer) {
   return static_cast<std::uint32_t>(__cvta_generic_to_shared(pointer));
 }
 
-/// Lets wgmma and TMA see this thread's ordinary writes to shared memory.
+/// Lets wgmma and TMA see this thread's ordinary writes to shared memory. It also keeps TMA from
+/// overwriting what the thread's reads have yet to fetch, since an arrival can overtake those.
 WAVETILE_DEVICE void fence_async_proxy() {
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
