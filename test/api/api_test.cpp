@@ -96,6 +96,32 @@ TEST_F(Api, ViewsMayBeInterleavedSlicesOfOneUntypedBuffer) {
               HasSubstr("shares elements"));
 }
 
+#if WAVETILE_CUDA
+TEST_F(Api, OneKernelRunsInOneContextAfterAnother) {
+  const auto multiply_twice = [] {
+    const DeviceBuffer<T> x(small_integers(64 * 64));
+    const auto a = row_major(x.data(), 64, 64);
+    for (int turn = 0; turn < 2; ++turn) {
+      DeviceBuffer<T> y(std::vector<T>(64 * 64, T(NAN)));
+      const auto e = row_major(y.data(), 64, 64);
+      ASSERT_EQ(gemm<small>(a, transposed(a), e).message(), "");
+      EXPECT_TRUE(reference::verify(a, transposed(a), e).ok());
+    }
+  };
+  using detail::sm90::driver_function;
+  const auto create = driver_function<PFN_cuCtxCreate_v11040>("cuCtxCreate");
+  const auto destroy = driver_function<PFN_cuCtxDestroy_v4000>("cuCtxDestroy");
+  multiply_twice();
+  for (int turn = 0; turn < 2; ++turn) {
+    CUcontext context = nullptr;
+    ASSERT_EQ(create(&context, nullptr, 0, 0, 0), CUDA_SUCCESS);
+    multiply_twice();
+    ASSERT_EQ(destroy(context), CUDA_SUCCESS);
+  }
+  multiply_twice();
+}
+#endif
+
 TEST_F(Api, ABatchWhoseResultHasALayoutKnownAtRunTime) {
   constexpr Index m = 24;
   constexpr Index n = 40;

@@ -71,10 +71,25 @@ TEST(Rules, OfNarrowTypesEachHaveAPolicyThatBreaksThem) {
   EXPECT_EQ(broken({.tile = {128, 128, 128}}, gfx942, mxfp4, mxfp4), Rule::lds_size);
 }
 
+TEST(Rules, HopperHas160ColumnsOnlyForFp8WithoutBlocksAndAlongTheLinesOfE) {
+  const auto broken = [](Shape tile, Layout e_layout, OperandTraits operands) {
+    return resolve({.tile = tile}, e_layout, sm90, {operands, operands}).broken;
+  };
+  constexpr OperandTraits fp8{ElementType::e4m3};
+  EXPECT_EQ(broken({128, 160}, Layout::row_major, fp8), Rule::none);
+  EXPECT_EQ(broken({160, 128}, Layout::col_major, fp8), Rule::none);
+  EXPECT_EQ(broken({160, 128}, Layout::row_major, fp8), Rule::sm90_tile_m);
+  EXPECT_EQ(broken({128, 160}, Layout::col_major, fp8), Rule::sm90_tile_n);
+  EXPECT_EQ(broken({192, 160}, Layout::row_major, fp8), Rule::sm90_tile_n);
+  EXPECT_EQ(broken({128, 160}, Layout::row_major, blocks), Rule::sm90_tile_n);
+  EXPECT_EQ(broken({128, 160}, Layout::row_major, {}), Rule::sm90_tile_n);
+}
+
 template <Math M = Math::precise>
 void expect_valid_defaults(Arch arch, const ProblemTraits& traits) {
-  static_for<gfx9::unaligned_default + 1>([&](auto number) {
-    if (arch == sm90 && number.value >= sm90::default_count(M, traits)) return;
+  const int count = arch == sm90 ? sm90::default_count(M, traits) : gfx9::unaligned_default + 1;
+  static_for<8>([&](auto number) {
+    if (number.value >= count) return;
     EXPECT_STREQ(message_of(Default<number.value, M>::resolve(arch, traits).broken), "")
         << "default " << number.value;
   });

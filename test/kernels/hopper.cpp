@@ -30,6 +30,8 @@ void add_kernels() {
          Add>::add<Arch::sm90, Policy{.tile = {128, 256}, .math = Math::fast_accumulate}>();
   Kernel<e5m2, Output<bf16>, ccr, Relu, Columns<e4m3>>::add<
       Arch::sm90, Policy{.tile = {128, 192, 64}, .math = Math::fast_accumulate}>();
+  Kernel<Scaled<e4m3>, bf16, rcc, Relu, Columns<bf16>,
+         PerRow<float>>::add<Arch::sm90, Policy{.tile = {160, 128}}>();
   Kernel<By<RowBlocks<e5m2>, Squares<e4m3>>, bf16, rcr,
          Add>::add<Arch::sm90, Policy{.tile = {256, 128, 256}, .epilogue = Epilogue::direct}>();
   Kernel<By<Squares<e4m3>, RowBlocks<e4m3>>, float, rcr, Add>::add<Arch::sm90,
@@ -41,6 +43,10 @@ void add_kernels() {
   Kernel<By<bf16, Mx<e2m1>>, Output<bf16>, rcr, Add, Columns<e4m3>, Columns<bf16>,
          PerRow<float>>::add<Arch::sm90>();
 #if WAVETILE_FULL_TESTS
+  Kernel<Scaled<e4m3>, float, rcr, Add>::add_grouped<Arch::sm90, detail::Axis::n,
+                                                     Policy{.tile = {128, 160}}>("columns_160");
+  Kernel<e5m2, Output<e4m3>, rcr,
+         Add>::add<Arch::sm90, Policy{.tile = {128, 160}, .math = Math::fast_accumulate}>();
   Kernel<By<e2m1, fp16>, float, rcr, Add, Rows<float>, Columns<fp16>>::add<Arch::sm90>();
 #endif
 }

@@ -66,6 +66,7 @@ class Planner {
   }
 
   [[nodiscard]] bool leaves_cus_idle() const { return 8 * tiles_ < 7 * workers_; }
+  [[nodiscard]] bool is_one_wave() const { return tiles_ <= workers_; }
 
  private:
   static constexpr Index max_count = (Index{1} << 31) - 1;
@@ -213,18 +214,20 @@ class Planner {
 inline Plan best_plan(const Shape& tile, const Rates& rates, const Workload& load, int split_k) {
   Plan best = Planner(tile, {}, rates, load).plan(split_k);
   if (rates.pairing == 0 || load.is_grouped || load.compute_units < 2) return best;
-  const auto consider = [&](Team team) {
+  const auto consider = [&](Team team, bool shares_larger) {
     if (team.rows > 1 ? load.extents.m <= tile.m : load.extents.n <= tile.n) return;
     const Planner planner(tile, team, rates, load);
     const Plan plan = planner.plan(split_k);
     // The cache then has bandwidth to spare, and partners only wait for each other.
     if (plan.split.tiles == 0 && planner.leaves_cus_idle()) return;
-    if (plan.time < best.time) best = plan;
+    // In a tie the larger operand is the one to share, since the cache serves the other better.
+    // In a single wave that outweighs a few percent.
+    const bool must_gain = !shares_larger && best.team.size() > 1 && planner.is_one_wave();
+    if (plan.time * (must_gain ? 1.03F : 1) < best.time) best = plan;
   };
-  // In a tie the larger operand is the one to share, since the cache serves the other better.
   const bool is_wide = load.extents.n >= load.extents.m;
-  consider(is_wide ? Team{2, 1} : Team{1, 2});
-  consider(is_wide ? Team{1, 2} : Team{2, 1});
+  consider(is_wide ? Team{2, 1} : Team{1, 2}, true);
+  consider(is_wide ? Team{1, 2} : Team{2, 1}, false);
   return best;
 }
 

@@ -35,7 +35,7 @@ constexpr Resolution resolve(const Policy& given, Layout e_layout, Arch arch,
     policy.math = sm90::effective_math(given.math, traits);
     const ProblemTraits prepared = sm90::after_prepass(traits, policy.math);
     policy = sm90::resolve(policy, prepared);
-    return {policy, sm90::broken_rule(turned(policy), turned(prepared))};
+    return {policy, sm90::broken_rule(turned(policy), turned(prepared), e_layout)};
   }
   const Policy policy = gfx9::resolve(turned(given), arch, traits);
   return {policy, gfx9::broken_rule(turned(policy), arch, turned(traits))};

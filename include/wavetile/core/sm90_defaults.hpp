@@ -13,12 +13,14 @@ inline constexpr float cluster_adding_time = 800;
 inline constexpr float own_bandwidth = 28;
 
 constexpr int default_count(Math math, const ProblemTraits& traits) {
-  return uses_ffma({.math = math}, after_prepass(traits, math)) ? 5 : 6;
+  const ProblemTraits prepared = after_prepass(traits, math);
+  if (uses_ffma({.math = math}, prepared)) return 5;
+  return has_128_by_160(prepared) ? 7 : 6;
 }
 
 constexpr Policy default_policy(int index, Math math, const ProblemTraits& given) {
-  constexpr Array<Shape, 6> for_wgmma{
-      {{128, 256}, {128, 192}, {128, 128}, {128, 64}, {64, 128}, {64, 64}}};
+  constexpr Array<Shape, 7> for_wgmma{
+      {{128, 256}, {128, 192}, {128, 128}, {128, 64}, {64, 128}, {64, 64}, {128, 160}}};
   // With more than 64 sums in a thread, ptxas cannot keep FFMA's operands in different banks.
   constexpr Array<Shape, 5> for_ffma{{{256, 64}, {128, 128}, {128, 64}, {64, 128}, {64, 64}}};
   const ProblemTraits traits = after_prepass(given, math);
@@ -46,8 +48,7 @@ constexpr Rates rates_of(const Policy& policy, const ProblemTraits& traits) {
   const bool is_ffma = uses_ffma(policy, traits);
   const float waiting = is_ffma ? 560 : promotes(policy, traits) ? 77 : 45;
   const bool takes_turns = is_ping_pong(policy, traits);
-  const float epilogue =
-      area / (is_ffma || traits.full_d_bytes + traits.vector_ds > 0 ? 18.0F : 22.0F);
+  const float epilogue = area / (is_ffma || has_d_slabs(traits) ? 18.0F : 22.0F);
   return {.step = max(waiting + area * depth * (is_ffma ? 1.0F / 210 : bytes / 7000), 140.0F),
           .tile = 90 + (takes_turns ? 0 : epilogue),
           // Of consumers that take turns, only the last epilogue shows.

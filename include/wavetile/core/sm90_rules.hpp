@@ -33,10 +33,12 @@ WAVETILE_HOST_DEVICE constexpr int product_count(Math math) {
 /// then the three pieces without them. Those would meet zeros in the other products, and give NaN.
 inline constexpr int piece_planes = 4;
 
-/// Without D tensors to load, their warps help to copy an operand that TMA cannot address.
-constexpr int loading_warps(const ProblemTraits& traits) {
-  return traits.full_d_bytes + traits.vector_ds > 0 ? 1 : 2;
+constexpr bool has_d_slabs(const ProblemTraits& traits) {
+  return traits.full_d_bytes + traits.vector_ds > 0;
 }
+
+/// Without D tensors to load, their warps help to copy an operand that TMA cannot address.
+constexpr int loading_warps(const ProblemTraits& traits) { return has_d_slabs(traits) ? 1 : 2; }
 
 /// wgmma reads from shared memory only what it multiplies, and FP8 and tf32 only if K-major.
 constexpr OperandTraits after_prepass(const OperandTraits& operand, const OperandRoute& route,
@@ -122,11 +124,18 @@ WAVETILE_HOST_DEVICE constexpr int scale_spacing(Scaling scaling) {
   return scale_rows(scaling) == 1 ? 1 : block_rows;
 }
 
+/// The bytes of a row's scales that one copy can bring. Each costs the same, since the rows lie far
+/// apart.
+WAVETILE_HOST_DEVICE constexpr int widest_scale_copy(int tile_k, Scaling scaling) {
+  return scaling == Scaling::mx && ceil_div(tile_k, mx_block) == 8 ? 8 : 4;
+}
+
+/// Whole words for each row, and a counter that is padded to the width of a copy.
 constexpr int stage_scale_bytes(int rows, int tile_k, Scaling scaling) {
   if (scaling == Scaling::none) return 1;
   const int per_word = scaling == Scaling::mx ? 4 : 1;
   const int words = ceil_div(tile_k, per_word * scale_depth(scaling));
-  return 4 * (ceil_div(rows, scale_spacing(scaling)) * words + (words == 2 ? 2 : 1));
+  return 4 * ceil_div(rows, scale_spacing(scaling)) * words + widest_scale_copy(tile_k, scaling);
 }
 
 struct SharedBudget {
@@ -140,7 +149,8 @@ constexpr SharedBudget shared_budget(const Policy& policy, const ProblemTraits& 
   constexpr int kib = 1024;
   const int e_bytes = size_of(traits.output);
   // Four narrow slabs of Ds in flight beat two wide ones.
-  const int columns = min(e_bytes <= 2 && traits.full_d_bytes <= 2 ? 64 : 32, policy.tile.n);
+  const int columns =
+      power_of_two_in(policy.tile.n, e_bytes <= 2 && traits.full_d_bytes <= 2 ? 64 : 32);
   const int slab = block_rows * columns;
   const int vector_bytes = block_rows * bytes_of<float>;
 
@@ -198,12 +208,21 @@ constexpr Policy resolve(Policy policy, const ProblemTraits& traits) {
   return policy;
 }
 
-/// The first rule that a resolved policy breaks.
-constexpr Rule broken_rule(const Policy& policy, const ProblemTraits& traits) {
+/// FP8 is always K-major, so its tiles need not be whole panels wide, unless blocks of scales are.
+constexpr bool has_128_by_160(const ProblemTraits& traits) {
+  return is_narrow(traits.b.type) && traits.a.scaling == Scaling::none &&
+         traits.b.scaling == Scaling::none;
+}
+
+/// The first rule that a resolved policy breaks. It and `traits` are as the caller sees them.
+constexpr Rule broken_rule(const Policy& policy, const ProblemTraits& traits, Layout e_layout) {
   const Shape& tile = policy.tile;
   if (const Rule rule = broken_depth_rule(tile.k, traits); rule != Rule::none) return rule;
-  if (tile.m % 64 != 0 || tile.m > 256) return Rule::sm90_tile_m;
-  if (tile.n % 64 != 0 || tile.n > 256) return Rule::sm90_tile_n;
+  const Shape own = (e_layout == Layout::col_major ? transposed(policy) : policy).tile;
+  if (own.m != 128 || own.n != 160 || !has_128_by_160(traits)) {
+    if (tile.m % 64 != 0 || tile.m > 256) return Rule::sm90_tile_m;
+    if (tile.n % 64 != 0 || tile.n > 256) return Rule::sm90_tile_n;
+  }
   if (tile.k > 256) return Rule::sm90_tile_k;
   if (tile.m * tile.n > 128 * 256) return Rule::sm90_tile_area;
   if (shared_budget(policy, traits).stages < 2) return Rule::sm90_shared_size;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 #include <wavetile/core/problem.hpp>
 #include <wavetile/core/sm90_rules.hpp>
 #include <wavetile/sm90/schedule.hpp>
@@ -48,7 +49,7 @@ struct Config {
   static constexpr bool folds_a_scales =
       route_to(B::traits.type, A::scaling).scales == ScaleUse::folded;
   static constexpr bool has_full_d = Problem::traits.full_d_bytes > 0;
-  static constexpr bool has_d_slabs = Problem::traits.full_d_bytes + Problem::traits.vector_ds > 0;
+  static constexpr bool has_d_slabs = sm90::has_d_slabs(Problem::traits);
   static constexpr bool ping_pong = is_ping_pong(policy, Problem::traits);
   static constexpr int consumer_m = consumer_tile(policy, Problem::traits).m;
   static constexpr int consumer_n = consumer_tile(policy, Problem::traits).n;
@@ -90,10 +91,12 @@ struct StageScales {
 
 template <int DCount>
 struct Parameters {
+  struct NoDs {};
+
   GlobalMatrix a;
   GlobalMatrix b;
   GlobalMatrix e;
-  Array<GlobalMatrix, DCount> ds;
+  std::conditional_t<DCount == 0, NoDs, Array<GlobalMatrix, DCount>> ds;
   ScaleMatrix a_scales;
   ScaleMatrix b_scales;
   float* amax;

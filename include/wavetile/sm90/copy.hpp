@@ -75,10 +75,11 @@ WAVETILE_DEVICE void start_tma_store(const Tile& tile, const GlobalMatrix& matri
   WAVETILE_UNROLL
   for (int element = 0; element < Tile::length; element += Tile::panel_length) {
     asm volatile(
-        "cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, %3}], [%4];" ::"l"(
-            &matrix.map),
+        "cp.async.bulk.tensor.3d.global.shared::cta.bulk_group.L2::cache_hint [%0, {%1, %2, %3}], "
+        "[%4], %5;" ::"l"(&matrix.map),
         "r"(static_cast<int>(corner.element) + element), "r"(static_cast<int>(corner.line)),
-        "r"(corner.matrix), "r"(shared_address(&tile) + Tile::plain_offset(0, element))
+        "r"(corner.matrix), "r"(shared_address(&tile) + Tile::plain_offset(0, element)),
+        "l"(cache_policy(matrix))
         : "memory");
   }
   commit_tma_stores();

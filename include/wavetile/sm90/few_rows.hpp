@@ -21,13 +21,31 @@ constexpr bool has_few_rows(Index rows, Index weight_rows) {
   return rows <= 4 * 128 && rows <= weight_rows;
 }
 
-/// Wider weights wait for memory. Those of FP4 wait for shared memory, which the table, the scales
-/// and the activations all cross. So they get a tile of fewer rows and deeper steps.
-constexpr bool gains_from_16_rows(const ProblemTraits& traits, Weights weights) {
-  const OperandTraits& narrow = weights == Weights::a ? traits.a : traits.b;
-  const OperandTraits& activations = weights == Weights::a ? traits.b : traits.a;
-  return bit_width(narrow.type) == 4 && activations.major == Major::k &&
-         !widened_route(traits, Arch::sm90).has(ScaleUse::promoted);
+/// As the kernel sees them: the weights are A, and the activations have been widened.
+constexpr ProblemTraits widening_traits(const ProblemTraits& given, Weights weights) {
+  ProblemTraits traits = weights == Weights::a ? given : transposed(given);
+  traits.b = after_prepass(traits.b, widened_route(traits, Arch::sm90).b);
+  return traits;
+}
+
+/// Wider weights wait for memory. Those of FP4 wait for their widening, and so get a tile of fewer
+/// rows and deeper steps.
+constexpr bool gains_from_16_rows(const ProblemTraits& given, Weights weights) {
+  const ProblemTraits traits = widening_traits(given, weights);
+  return looks_up_pairs({.tile = {128, 16}}, traits) && traits.b.major == Major::k;
+}
+
+struct WideningStep {
+  int depth;
+  float time;
+};
+
+constexpr WideningStep widening_step(int rows) {
+  switch (rows) {
+    case 16: return {256, 790};
+    case 32: return {128, 450};
+    default: return {128, 850};
+  }
 }
 
 /// The choice of that kernel, for tiles of 128 rows of weights by `Rows` of activations.
@@ -35,13 +53,13 @@ template <Weights W, int Rows>
 struct Widening {
   /// `traits` are the caller's, and the policy is as the kernel sees the problem.
   static constexpr KernelFacts facts(const ProblemTraits& traits) {
-    const Shape tile{128, Rows, Rows == 16 ? 256 : 128};
-    const Policy policy = sm90::resolve({.tile = tile, .epilogue = Epilogue::direct}, traits);
+    const WideningStep step = widening_step(Rows);
+    const Policy policy =
+        sm90::resolve({.tile = {128, Rows, step.depth}, .epilogue = Epilogue::direct}, traits);
     Rates rates = detail::rates_of(policy, Arch::sm90, traits);
-    const bool is_a = W == Weights::a;
-    rates.step = Rows == 128 ? 850 : Rows == 32 ? 450 : 790;
-    rates.a_bytes = static_cast<float>(bytes_in(policy.tile.k, (is_a ? traits.a : traits.b).type));
-    rates.b_bytes = static_cast<float>(bytes_in(policy.tile.k, ElementType::bf16));
+    rates.step = step.time;
+    rates.a_bytes = static_cast<float>(bytes_in(step.depth, widening_traits(traits, W).a.type));
+    rates.b_bytes = static_cast<float>(bytes_in(step.depth, ElementType::bf16));
     // The widening is what limits it, and neither loads nor a partner change that.
     rates.contention = 0;
     rates.pairing = 0;

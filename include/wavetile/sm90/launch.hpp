@@ -1,11 +1,11 @@
 // Launches a planned problem on Hopper.
 #pragma once
 
-#include <cstdint>
 #include <wavetile/convert/reduce.hpp>
 #include <wavetile/core/status.hpp>
 #include <wavetile/runtime/api.hpp>
 #include <wavetile/sm90/kernel.hpp>
+#include <wavetile/sm90/launcher.hpp>
 #include <wavetile/sm90/plan.hpp>
 
 namespace wavetile::detail::sm90 {
@@ -26,9 +26,8 @@ template <class Operand>
 ScaleMatrix scale_matrix(const Operand& operand, Index rows, Index k) {
   const BlockScales& grid = operand.scales;
   const Index blocks = ceil_div(k, scale_depth(Operand::scaling));
-  const auto low_bits = reinterpret_cast<std::uintptr_t>(grid.data) |
-                        static_cast<std::uintptr_t>(grid.row_stride | grid.batch_stride | blocks);
-  return {grid, rows, blocks, grid.k_stride == 1 ? 1 << __builtin_ctzll(low_bits | 8) : 1};
+  const int run = common_alignment(8, grid.data, grid.row_stride, grid.batch_stride, blocks);
+  return {grid, rows, blocks, grid.k_stride == 1 ? run : 1};
 }
 
 template <class C>
@@ -55,33 +54,9 @@ Status encode_maps(ParametersOf<C>& parameters, const typename C::Problem& probl
   if (status.ok() && !C::is_direct &&
       problem.n * bytes_of<typename Problem::Output> % chunk_bytes == 0) {
     status = encode_map<typename C::SlabE>(parameters.e);
+    parameters.e.mark_if_too_large_to_keep(bytes_of<typename Problem::Output>);
   }
   return status.ok() ? describe_ds<C>(parameters, problem, Indices<Problem::d_count>{}) : status;
-}
-
-/// `with_room` remembers the kernel that the device has let take its shared memory, which is slow
-/// to ask for. Each source file has a copy of its own, and a reset of the device shows as a
-/// failure.
-inline Status launch_kernel(const void* kernel, void** arguments,
-                            const runtime::EarlyLaunch& launch, const void*& with_room) {
-  const cudaLaunchConfig_t* config = launch.config();
-  cudaError_t error =
-      with_room == kernel ? cudaLaunchKernelExC(config, kernel, arguments) : cudaErrorInvalidValue;
-  if (error == cudaErrorInvalidValue) {
-    if (with_room == kernel) static_cast<void>(cudaGetLastError());
-    error = cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                 static_cast<int>(config->dynamicSmemBytes));
-    if (error == cudaSuccess) {
-      with_room = kernel;
-      error = cudaLaunchKernelExC(config, kernel, arguments);
-    }
-  }
-  if (error == cudaSuccess) return {};
-
-  cudaFuncAttributes attributes{};
-  const bool is_stand_in = cudaFuncGetAttributes(&attributes, kernel) == cudaSuccess &&
-                           attributes.maxThreadsPerBlock == 1;
-  return runtime::status_of(is_stand_in ? cudaErrorNoKernelImageForDevice : error, "gemm");
 }
 
 template <class Choice, class Problem, class Op>
@@ -116,13 +91,13 @@ Status launch(const Problem& problem, const Op& op, const HopperPlan& plan, cons
   status = encode_maps<C>(parameters, prepared, plan);
   if (!status.ok()) return status;
 
-  thread_local Array<const void*, max_devices> with_room{};
+  thread_local Array<Launcher, max_devices> launchers{};
   void* arguments[] = {&parameters, const_cast<Op*>(&op)};
   const Grid& grid = parameters.grid;
-  status = launch_kernel(reinterpret_cast<const void*>(&gemm_kernel<C, Op>), arguments,
-                         {plan.order.workers * plan.team.size(), threads_per_block, stream,
-                          sizeof(SharedMemory<C>), plan.team.size() * grid.sharers_of_k},
-                         with_room[device.ordinal % max_devices]);
+  status = launchers[device.ordinal % max_devices].launch(
+      reinterpret_cast<const void*>(&gemm_kernel<C, Op>), arguments,
+      {plan.order.workers * plan.team.size(), threads_per_block, stream, sizeof(SharedMemory<C>),
+       plan.team.size() * grid.sharers_of_k});
   if (!status.ok()) return status;
   return convert::add_partial_sums(prepared, op, plan, parameters.partial_sums, stream,
                                    bool{C::turns_e});

@@ -56,7 +56,8 @@ WAVETILE_DEVICE void prefetch_first_steps(const GlobalMatrix& matrix, const Sche
   using Tile = std::conditional_t<IsB, typename C::TileB, typename C::TileA>;
   using T = typename Operand::Element;
   constexpr bool is_k_major = Operand::major == Major::k;
-  constexpr std::uint32_t steps = ceil_div(48 * 1024, Tile::bytes);
+  // A kernel that widens is not short of memory, and its first loads would queue behind these.
+  constexpr std::uint32_t steps = ceil_div((C::widens_a ? 16 : 48) * 1024, Tile::bytes);
   if (C::products > 1 || !matrix.is_streamed || !matrix.has_map()) return;
   schedule.with_first_work([&](const Work& work) {
     Corner corner = matrix.corner(work.batch, IsB ? work.column : work.row,

@@ -23,8 +23,9 @@ class PromotingTile {
   static constexpr int run_k =
       C::tile_k <= C::promotion_depth ? C::tile_k : power_of_two_in(C::tile_k, C::promotion_depth);
   /// The scratch registers and a consumer's sums together are at most 192.
-  static constexpr int width =
-      C::consumer_n == 192 && !varies_by_column ? 192 : power_of_two_in(C::consumer_n, 128);
+  static constexpr int width = C::consumer_n <= 192 && !varies_by_column
+                                   ? C::consumer_n
+                                   : power_of_two_in(C::consumer_n, 128);
   /// The columns that are sure to lie in one square block of scales.
   static constexpr int span = power_of_two_in(width, 128);
 

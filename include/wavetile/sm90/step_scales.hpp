@@ -27,8 +27,7 @@ struct StepScales {
   static constexpr bool shares_words = blocks < per_word;
   static constexpr int spacing = scale_spacing(S);
   static constexpr int line_count = ceil_div(Rows, spacing);
-  /// The bytes that one copy can bring. Each costs the same, since the rows lie far apart.
-  static constexpr int widest_copy = S == Scaling::mx && blocks == 8 ? 8 : 4;
+  static constexpr int widest_copy = widest_scale_copy(TileK, S);
   struct alignas(widest_copy) Line : Array<Scale, round_up(blocks, per_word)> {};
 
   Array<Line, line_count> lines;

@@ -1,12 +1,11 @@
 // Describes matrices in global memory to the kernel, with a tensor map where TMA can address them.
 #pragma once
 
-#include <cudaTypedefs.h>
-
 #include <cstdint>
 #include <wavetile/core/sm90_rules.hpp>
 #include <wavetile/numeric/element.hpp>
 #include <wavetile/runtime/api.hpp>
+#include <wavetile/sm90/map_encoder.hpp>
 #include <wavetile/sm90/shared_tile.hpp>
 #include <wavetile/utility.hpp>
 
@@ -21,7 +20,7 @@ struct Corner {
 
 /// `batches` matrices, each `lines` runs of `length` contiguous elements that start `ld` apart.
 struct GlobalMatrix {
-  CUtensorMap map;
+  TensorMap map;
   const void* data;
   Index lines;
   Index length;
@@ -32,7 +31,7 @@ struct GlobalMatrix {
   std::uint32_t per_batch;
   /// What TMA moves for one tile, or 0 if warps move it with ordinary loads and stores.
   int box_bytes;
-  /// Whether it is large and read only once, and so should give way to all else in L2.
+  /// Whether it is large and touched only once, and so should give way to all else in L2.
   bool is_streamed = false;
 
   /// Each matrix of E has `readers` workers that load the same tile.
@@ -40,6 +39,11 @@ struct GlobalMatrix {
     constexpr Index large = 8 << 20;
     is_streamed =
         readers == 1 && batches >= e_batches && batches * lines * length * element_bytes >= large;
+  }
+
+  /// An E that L2 cannot keep for the next kernel would only push out A and B.
+  void mark_if_too_large_to_keep(int element_bytes) {
+    is_streamed = batches * lines * length * element_bytes >= 32 << 20;
   }
 
   [[nodiscard]] WAVETILE_HOST_DEVICE bool has_map() const { return box_bytes != 0; }
@@ -54,24 +58,17 @@ struct GlobalMatrix {
   }
 };
 
-/// Fetched through the runtime, so that programs need not link the driver's library.
-inline PFN_cuTensorMapEncodeTiled_v12000 tensor_map_encoder() {
-  static const auto encoder = [] {
-    void* function = nullptr;
-    cudaDriverEntryPointQueryResult found{};
-    static_cast<void>(cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", &function, 12000,
-                                                       cudaEnableDefault, &found));
-    return reinterpret_cast<PFN_cuTensorMapEncodeTiled_v12000>(function);
-  }();
-  return encoder;
+/// The largest power of two, up to `limit`, that divides the address and all of `offsets`.
+template <class... Offsets>
+int common_alignment(int limit, const void* address, Offsets... offsets) {
+  return 1 << __builtin_ctzll(reinterpret_cast<std::uintptr_t>(address) |
+                              static_cast<std::uintptr_t>((limit | ... | offsets)));
 }
 
 /// The bytes, up to 16, on a multiple of which every line starts.
 inline int alignment_of(const GlobalMatrix& matrix, int element_bytes) {
-  const auto pitches =
-      static_cast<std::uintptr_t>((matrix.ld | matrix.batch_stride) * element_bytes);
-  return 1 << __builtin_ctzll(reinterpret_cast<std::uintptr_t>(matrix.data) | pitches |
-                              chunk_bytes);
+  return common_alignment(chunk_bytes, matrix.data, matrix.ld * element_bytes,
+                          matrix.batch_stride * element_bytes);
 }
 
 inline bool tma_can_address(const GlobalMatrix& matrix, int element_bytes) {
@@ -81,43 +78,6 @@ inline bool tma_can_address(const GlobalMatrix& matrix, int element_bytes) {
          max(matrix.ld, matrix.batch_stride) * element_bytes < (Index{1} << 40) &&
          min(matrix.lines, matrix.length) > 0 &&
          max(max(matrix.lines, matrix.length), matrix.batches) <= max_extent;
-}
-
-/// Gives `matrix` a map whose box is `box_lines` lines of one panel. If it `rounds`, TMA rounds
-/// floats to tf32, which wgmma would only cut off.
-inline Status encode_map(GlobalMatrix& matrix, int element_bytes, int panel_width, int box_lines,
-                         bool rounds) {
-  const auto encode = tensor_map_encoder();
-  if (encode == nullptr) {
-    return failure(StatusCode::runtime_error, "gemm: the driver lacks cuTensorMapEncodeTiled");
-  }
-  const auto wide = [](Index count) { return static_cast<cuuint64_t>(count); };
-  const cuuint64_t extents[] = {wide(matrix.length), wide(matrix.lines), wide(matrix.batches)};
-  const cuuint64_t pitch[] = {
-      wide(matrix.ld * element_bytes),
-      wide((matrix.batches > 1 ? matrix.batch_stride : matrix.ld) * element_bytes)};
-  const cuuint32_t box[] = {static_cast<cuuint32_t>(panel_width / element_bytes),
-                            static_cast<cuuint32_t>(box_lines), 1};
-  const cuuint32_t unit_strides[] = {1, 1, 1};
-  const CUtensorMapSwizzle swizzle = panel_width == 128  ? CU_TENSOR_MAP_SWIZZLE_128B
-                                     : panel_width == 64 ? CU_TENSOR_MAP_SWIZZLE_64B
-                                     : panel_width == 32 ? CU_TENSOR_MAP_SWIZZLE_32B
-                                                         : CU_TENSOR_MAP_SWIZZLE_NONE;
-  const CUtensorMapDataType type = element_bytes == 1   ? CU_TENSOR_MAP_DATA_TYPE_UINT8
-                                   : element_bytes == 2 ? CU_TENSOR_MAP_DATA_TYPE_UINT16
-                                   : rounds             ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32
-                                                        : CU_TENSOR_MAP_DATA_TYPE_UINT32;
-  // Where lines are far apart, wider reads open fewer pages of DRAM.
-  const bool reads_ahead =
-      matrix.is_streamed && panel_width == 128 && matrix.length * element_bytes >= 4096;
-  const CUtensorMapL2promotion promotion =
-      reads_ahead ? CU_TENSOR_MAP_L2_PROMOTION_L2_256B : CU_TENSOR_MAP_L2_PROMOTION_L2_128B;
-  const CUresult result = encode(&matrix.map, type, 3, const_cast<void*>(matrix.data), extents,
-                                 pitch, box, unit_strides, CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle,
-                                 promotion, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
-  if (result == CUDA_SUCCESS) return {};
-  return failure(StatusCode::runtime_error, "gemm: cuTensorMapEncodeTiled failed with error ",
-                 static_cast<int>(result));
 }
 
 /// With no map yet. The leading dimension of a single line is free, and so is made to suit TMA.
@@ -167,7 +127,12 @@ Status encode_map(GlobalMatrix& matrix, int lines = Tile::lines, int sharers = 1
   constexpr int size = bytes_of<typename Tile::Element>;
   if (!tma_can_address(matrix, size)) return {};
   matrix.box_bytes = lines * Tile::length * size;
-  return encode_map(matrix, size, Tile::panel_width, lines / sharers, rounds);
+  // Where lines are far apart, wider reads open fewer pages of DRAM.
+  const bool reads_ahead =
+      matrix.is_streamed && Tile::panel_width == 128 && matrix.length * size >= 4096;
+  return find_map(matrix.map, {matrix.data, matrix.length, matrix.lines, matrix.batches, matrix.ld,
+                               matrix.batches > 1 ? matrix.batch_stride : matrix.ld, size,
+                               Tile::panel_width, lines / sharers, rounds, reads_ahead});
 }
 
 /// The rows that a skinny operand lacks are not even filled with zeros. They meet only results that

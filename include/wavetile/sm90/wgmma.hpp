@@ -54,8 +54,9 @@ class Descriptor {
 #define WAVETILE_REGISTERS_128(F) WAVETILE_REGISTERS_64(F) \
   F(32) F(33) F(34) F(35) F(36) F(37) F(38) F(39) F(40) F(41) F(42) F(43) F(44) F(45) F(46) F(47) \
   F(48) F(49) F(50) F(51) F(52) F(53) F(54) F(55) F(56) F(57) F(58) F(59) F(60) F(61) F(62) F(63)
-#define WAVETILE_REGISTERS_192(F) WAVETILE_REGISTERS_128(F) \
-  F(64) F(65) F(66) F(67) F(68) F(69) F(70) F(71) F(72) F(73) F(74) F(75) F(76) F(77) F(78) F(79) \
+#define WAVETILE_REGISTERS_160(F) WAVETILE_REGISTERS_128(F) \
+  F(64) F(65) F(66) F(67) F(68) F(69) F(70) F(71) F(72) F(73) F(74) F(75) F(76) F(77) F(78) F(79)
+#define WAVETILE_REGISTERS_192(F) WAVETILE_REGISTERS_160(F) \
   F(80) F(81) F(82) F(83) F(84) F(85) F(86) F(87) F(88) F(89) F(90) F(91) F(92) F(93) F(94) F(95)
 #define WAVETILE_REGISTERS_256(F) WAVETILE_REGISTERS_192(F) \
   F(96) F(97) F(98) F(99) F(100) F(101) F(102) F(103) F(104) F(105) F(106) F(107) F(108) F(109) F(110) F(111) \
@@ -90,6 +91,7 @@ template <int N, bool Adds, class TA, class TB, Major MajorA, Major MajorB>
 WAVETILE_DEVICE void wgmma(Array<float, N / 2>& d, std::uint64_t a, std::uint64_t b) {
   WAVETILE_WGMMA(64, "%32", "%33", "%34", "%35", "%36")
   WAVETILE_WGMMA(128, "%64", "%65", "%66", "%67", "%68")
+  WAVETILE_WGMMA(160, "%80", "%81", "%82", "%83", "%84")
   WAVETILE_WGMMA(192, "%96", "%97", "%98", "%99", "%100")
   WAVETILE_WGMMA(256, "%128", "%129", "%130", "%131", "%132")
 }
@@ -111,6 +113,7 @@ WAVETILE_DEVICE void wgmma(Array<float, N / 2>& d, const RegistersOfA& a, std::u
 #undef WAVETILE_NAME
 #undef WAVETILE_REGISTERS_256
 #undef WAVETILE_REGISTERS_192
+#undef WAVETILE_REGISTERS_160
 #undef WAVETILE_REGISTERS_128
 #undef WAVETILE_REGISTERS_64
 #undef WAVETILE_REGISTERS_32
