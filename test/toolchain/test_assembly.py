@@ -102,10 +102,10 @@ def assert_elements_come_16_bytes_at_a_time(kernel, case):
     )
 
 
-def assert_loads_are_spread(loop, patch):
-    """Over a quarter of each step at least, or in the groups of a `patch`."""
+def assert_loads_are_spread(loop, group):
+    """Over a quarter of each step at least, or at most a `group` at a time."""
     even_share = -(-4 * len(opcodes(loop, "buffer_load")) // len(opcodes(loop, "v_mfma")))
-    assert figures.longest_run(loop, "buffer_load_dwordx", "v_mfma") <= max(even_share + 1, patch)
+    assert figures.longest_run(loop, "buffer_load_dwordx", "v_mfma") <= max(even_share + 1, group)
 
 
 def assert_loads_cross_each_barrier(kernel):
@@ -118,14 +118,15 @@ def assert_matrix_unit_is_fed_well(kernel, case):
     """docs/gfx9-code.md gives the reasons for the exceptions."""
     assert "global_store_dwordx4" in opcodes(kernel.instructions)
     assert_loads_cross_each_barrier(kernel)
-    transposes_fp8 = (8, True) in operands_of(case) and kernel.default.pipeline != "async"
-    if not transposes_fp8:
+    is_staged = kernel.default.pipeline != "async"
+    transposed = [bits for bits, is_turned in operands_of(case) if is_turned and is_staged]
+    if 8 not in transposed:
         assert_elements_come_16_bytes_at_a_time(kernel, case)
-    if not transposes_fp8 and not is_skinny(kernel):
-        operands = operands_of(case)
-        widens = kernel.default.pipeline != "async" and min(operands)[0] < 16
-        transposes = any(is_turned for _, is_turned in operands)
-        assert_loads_are_spread(kernel.main_loop.instructions, 4 if widens and transposes else 1)
+    if not is_skinny(kernel):
+        has_chains = re.search(":(rows|columns|squares)", case.operands)
+        assert_loads_are_spread(
+            kernel.main_loop.instructions, 6 if transposed and has_chains else 1
+        )
 
 
 def check_defaults(case, multiply):

@@ -9,9 +9,12 @@
 
 namespace wavetile::detail::gfx9 {
 
+/// What a beat follows. Loads of elements may count for more than other work.
+enum class After : std::uint8_t { other_work, load };
+
 /// For work that has no multiplies beside it.
 struct NoBeat {
-  WAVETILE_DEVICE void operator()() const {}
+  WAVETILE_DEVICE void operator()(After /*part*/ = After::other_work) const {}
 };
 
 /// A beat after arithmetic, which clang would otherwise put off until `word` is used.

@@ -60,6 +60,9 @@ class Feed {
   static constexpr int bytes = Tile::bytes + Scales::bytes;
   /// Of `refill_elements` and `refill_scales` together.
   static constexpr int refill_beats = Map::write_beats + Map::pieces + ScalesLoader::count;
+  static constexpr int element_loads = Map::pieces;
+  /// Whether several loads follow each other, as their registers are free only together.
+  static constexpr bool loads_in_groups = Map::pieces_per_patch > 1;
   /// The loads straight into LDS that every wave issues for a step.
   static constexpr int direct_loads = C::is_async ? Tile::bytes / chunk_bytes / C::threads : 0;
 
@@ -133,7 +136,7 @@ class Feed {
         repeat<Map::pieces_per_patch>([&](int piece) WAVETILE_INLINE_LAMBDA {
           loader_.fetch_piece(staged.elements, pass * Map::pieces_per_patch + piece,
                               steps_left > depth);
-          beat();
+          beat(After::load);
         });
       });
     }

@@ -53,6 +53,11 @@ class PipelinedLoop {
   /// Whether the next step is in LDS, for all waves to read, before the refill begins.
   static constexpr bool reads_first = buffers == 2 && !C::is_async;
   static constexpr int refill_beats = FeedA::refill_beats + FeedB::refill_beats;
+  /// To be parted by multiplies, except under `mem`, which loads as early as it can.
+  static constexpr int bunched_loads =
+      C::policy.pipeline != Pipeline::mem && (FeedA::loads_in_groups || FeedB::loads_in_groups)
+          ? FeedA::element_loads + FeedB::element_loads
+          : 0;
   static constexpr int covering = Multiplies<C>::covering;
 
   WAVETILE_DEVICE void fill() {
@@ -93,10 +98,10 @@ class PipelinedLoop {
     if constexpr (reads_first) {
       constexpr int middle = Multiplies<C>::covering_reads;
       multiplies.template cover<Wave::read_beats, 0, middle>(read_next);
-      multiplies.template cover<refill_beats, middle, covering>(refill_current);
+      multiplies.template cover<refill_beats, middle, covering, bunched_loads>(refill_current);
     } else {
       constexpr int middle = covering - Multiplies<C>::covering_reads;
-      multiplies.template cover<refill_beats, 0, middle>(refill_current);
+      multiplies.template cover<refill_beats, 0, middle, bunched_loads>(refill_current);
       multiplies.template cover<Wave::read_beats, middle, covering>(read_next);
     }
     multiplies.finish();

@@ -14,6 +14,12 @@
 
 namespace wavetile::detail::gfx9 {
 
+/// The beats that a load counts as, so that every second load is followed by a multiply. If there
+/// are too few multiplies for that, the loads get most of them.
+constexpr int load_weight(int multiplies, int loads, int other_beats) {
+  return loads == 0 ? 1 : ceil_div(other_beats, max(2 * multiplies - loads, 1));
+}
+
 /// The multiplies of one slice. They are issued in order: by `cover` and then `finish`, or all at
 /// once.
 template <class C>
@@ -34,8 +40,8 @@ class Multiplies {
       : sums_(sums), slice_(slice) {}
 
   /// Issues those from `Begin` to `End` beside `work(beat)`, in which all lanes call `beat()`
-  /// `Beats` times.
-  template <int Beats, int Begin, int End, class Work>
+  /// `Beats` times. `Loads` of those follow loads that would otherwise bunch up.
+  template <int Beats, int Begin, int End, int Loads = 0, class Work>
   WAVETILE_DEVICE void cover(const Work& work) {
     if constexpr (is_interwave) {
       work(NoBeat{});
@@ -46,12 +52,15 @@ class Multiplies {
       issue<Begin, End>();
       request_interleaving<Beats>();
     } else {
+      constexpr int weight = load_weight(End - Begin, Loads, Beats - Loads);
+      constexpr int total = Beats + (weight - 1) * Loads;
       int passed = 0;
-      work([&]() WAVETILE_INLINE_LAMBDA {
-        const int first = Begin + ceil_div((End - Begin) * passed, Beats);
-        const int end = Begin + ceil_div((End - Begin) * ++passed, Beats);
+      work([&](After part = After::other_work) WAVETILE_INLINE_LAMBDA {
+        const int first = Begin + ceil_div((End - Begin) * passed, total);
+        passed += part == After::load ? weight : 1;
+        const int end = Begin + ceil_div((End - Begin) * passed, total);
         pin_order();
-        repeat<ceil_div(End - Begin, Beats)>([&](int i) WAVETILE_INLINE_LAMBDA {
+        repeat<ceil_div((End - Begin) * weight, total)>([&](int i) WAVETILE_INLINE_LAMBDA {
           if (first + i < end) issue_one(first + i);
         });
       });
