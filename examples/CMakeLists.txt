@@ -3,6 +3,11 @@ set(examples_fp16 fused_gemm explicit_policy blas_gemm)
 set(examples_bf16 custom_functor grouped_gemm)
 set(examples_fp8 gemm_mx_fp8 scaled_fp8)
 
+# Simulated kernels spend their time in the engine, so more optimisation only lengthens the build.
+if(_wavetile_backend STREQUAL sim)
+  add_compile_options($<$<CONFIG:Release>:-O1>)
+endif()
+
 foreach(dtype IN LISTS enabled_dtypes)
   foreach(example IN LISTS examples_${dtype})
     add_subdirectory(${example})

@@ -56,9 +56,12 @@ if(_wavetile_backend STREQUAL sim)
             core/tuning_table_test.cpp)
   target_link_libraries(core_test PRIVATE wavetile::wavetile)
 
+  set(sim_sources sim/choice_test.cpp sim/faults_test.cpp sim/gemm_test.cpp sim/layouts_test.cpp
+                  sim/model_test.cpp)
+  set_source_files_properties(${sim_sources} api/narrow_types_test.cpp PROPERTIES UNITY_GROUP suites)
   foreach(target IN LISTS _wavetile_targets)
-    add_suite(${target}_test ${target} ${kernel_sources} sim/choice_test.cpp sim/faults_test.cpp sim/gemm_test.cpp
-              sim/layouts_test.cpp sim/model_test.cpp)
+    add_suite(${target}_test ${target} ${kernel_sources} ${sim_sources})
+    set_target_properties(${target}_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
     target_link_libraries(${target}_test PRIVATE gemm_suites)
     wavetile_use_backend(${target}_test ${target})
     if(target MATCHES "^gfx9(06|42)$")
