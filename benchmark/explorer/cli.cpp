@@ -17,7 +17,8 @@ void add_fusion(CLI::App& command, FusionOptions& fusion) {
                      "MultiDAdd, MultiDMultiply, Relu, Gelu, FastGelu or Linear");
   command.add_option("--ds", fusion.ds, "The number of D tensors")
       ->check(CLI::Range(0, detail::max_ds));
-  command.add_option("--math", fusion.math, "precise, fast_accumulate, tf32 or split_bf16");
+  command.add_option("--math", fusion.math,
+                     "precise, fast_accumulate, tf32, split_bf16 or flush_subnormals");
 }
 
 void add_sweep(CLI::App& command, SweepOptions& sweep) {

@@ -19,6 +19,7 @@ struct GroupSizes {
   const void* data = nullptr;
   Index count = 0;
   int bytes_each = 4;
+  bool are_offsets = false;  ///< Each entry is where its group ends.
 };
 
 }  // namespace detail
@@ -31,6 +32,18 @@ struct Groups {
   detail::GroupSizes sizes;
 };
 
+/// What `offsets` returns.
+template <class Size>
+struct Offsets {
+  const Size* ends;
+};
+
+/// In place of the sizes of groups: where each one ends, as in PyTorch's `offs`.
+template <class Size>
+constexpr Offsets<Size> offsets(const Size* ends) {
+  return {ends};
+}
+
 namespace detail {
 
 using NoGroups = Groups<Axis::none>;
@@ -42,23 +55,30 @@ constexpr Groups<A> groups_of(const Size* sizes, Index count) {
   return {{sizes, count, static_cast<int>(sizeof(Size))}};
 }
 
+template <Axis A, class Size>
+constexpr Groups<A> groups_of(Offsets<Size> offsets, Index count) {
+  Groups<A> groups = groups_of<A>(offsets.ends, count);
+  groups.sizes.are_offsets = true;
+  return groups;
+}
+
 }  // namespace detail
 
 /// Group g is the next `sizes[g]` rows of A and E, and takes matrix g of each batched input.
-template <class Size>
-constexpr auto row_groups(const Size* sizes, Index count) {
+template <class Sizes>
+constexpr auto row_groups(const Sizes& sizes, Index count) {
   return detail::groups_of<detail::Axis::m>(sizes, count);
 }
 
 /// The same for the columns of B and E.
-template <class Size>
-constexpr auto column_groups(const Size* sizes, Index count) {
+template <class Sizes>
+constexpr auto column_groups(const Sizes& sizes, Index count) {
   return detail::groups_of<detail::Axis::n>(sizes, count);
 }
 
 /// Group g is the next `sizes[g]` columns of A and rows of B, and gives matrix g of a batched E.
-template <class Size>
-constexpr auto depth_groups(const Size* sizes, Index count) {
+template <class Sizes>
+constexpr auto depth_groups(const Sizes& sizes, Index count) {
   return detail::groups_of<detail::Axis::k>(sizes, count);
 }
 

@@ -37,9 +37,10 @@ enum class Epilogue : std::uint8_t {
 /// How much accuracy the arithmetic may give up for speed.
 enum class Math : std::uint8_t {
   precise,
-  fast_accumulate,  ///< Hopper's FP8 unit keeps a whole sum in its own 14 bits.
-  tf32,             ///< fp32 operands keep 11 bits, on targets with a tf32 or xf32 instruction.
-  split_bf16,       ///< Each fp32 operand is three bf16 pieces, where that is faster.
+  fast_accumulate,   ///< Hopper's FP8 unit keeps a whole sum in its own 14 bits.
+  tf32,              ///< fp32 operands keep 11 bits, on targets with a tf32 or xf32 instruction.
+  split_bf16,        ///< Each fp32 operand is three bf16 pieces, where that is faster.
+  flush_subnormals,  ///< gfx90a's matrix unit reads subnormal fp16 operands as zero.
 };
 
 /// False promises that the extent is a multiple of the tile's; other problems are refused.

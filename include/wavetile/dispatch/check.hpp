@@ -80,7 +80,7 @@ inline Status check_outputs(const Outputs& outputs) {
 }
 
 inline Status check_groups(const AnyCall& call, AllWritten written) {
-  const auto& [sizes, count, bytes_each] = call.groups;
+  const auto& [sizes, count, bytes_each, are_offsets] = call.groups;
   if (Status status = check_group_count(count); !status.ok()) return status;
   if (const Index wanted = call.group_axis == Axis::k ? count : 1; call.e.batch.count != wanted) {
     return failure(StatusCode::invalid_batch, "E: batch count ", call.e.batch.count, " must be ",

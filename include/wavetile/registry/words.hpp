@@ -128,7 +128,7 @@ inline constexpr Word<Toggle> toggle_words[] = {
 
 inline constexpr Word<Math> math_words[] = {
     {"precise", Math::precise}, {"fast_accumulate", Math::fast_accumulate}, {"tf32", Math::tf32},
-    {"split_bf16", Math::split_bf16}};
+    {"split_bf16", Math::split_bf16}, {"flush_subnormals", Math::flush_subnormals}};
 // clang-format on
 
 }  // namespace wavetile::detail
