@@ -185,12 +185,8 @@ class WideLoader {
                                    [[maybe_unused]] std::uint32_t offset) {
 #if defined(__gfx950__)
     if (!Map::carries(piece)) return;
-    const auto to = as_lds<void>(first + piece * Map::threads * chunk_bytes);
-    const auto at = static_cast<int>(offset);
-    if constexpr (Offsets::piece_words == 3)
-      __builtin_amdgcn_raw_ptr_buffer_load_lds(buffer, to, 12, at, 0, 0, 0);
-    if constexpr (Offsets::piece_words == 4)
-      __builtin_amdgcn_raw_ptr_buffer_load_lds(buffer, to, 16, at, 0, 0, 0);
+    buffer_load_to_lds<Offsets::piece_words>(buffer, first + piece * Map::threads * chunk_bytes,
+                                             static_cast<int>(offset));
 #endif
   }
 

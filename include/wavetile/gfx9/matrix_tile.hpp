@@ -90,7 +90,8 @@ class MatrixFragment {
 
   [[nodiscard]] WAVETILE_DEVICE int scale(int instruction) const {
     constexpr int one = 127;
-    return has_scales ? scales_[instruction] : one;
+    // From an SGPR or a constant, which clang 20 and 21 allow, the hardware takes bits 23 to 30.
+    return has_scales ? scales_[instruction] : in_vgpr(one);
   }
 
  private:

@@ -55,6 +55,27 @@ WAVETILE_DEVICE Sums mfma_unscaled_f8f6f4(Vec<int, 8> a, Vec<int, 8> b, Sums c) 
     return __builtin_amdgcn_mfma_scale_f32_32x32x64_f8f6f4(a, b, c, FormatA, FormatB, 0, 0, 0, 0);
   }
 }
+
+#if __has_builtin(__builtin_amdgcn_raw_ptr_buffer_load_lds)
+template <int N>
+WAVETILE_DEVICE void buffer_load_to_lds(__amdgpu_buffer_rsrc_t buffer, unsigned char* first,
+                                        int offset) {
+  const auto to = as_lds<void>(first);
+  // The builtin takes only a literal size.
+  if constexpr (N == 3) __builtin_amdgcn_raw_ptr_buffer_load_lds(buffer, to, 12, offset, 0, 0, 0);
+  if constexpr (N == 4) __builtin_amdgcn_raw_ptr_buffer_load_lds(buffer, to, 16, offset, 0, 0, 0);
+}
+#else
+/// Clang 20 has LLVM's intrinsic, but no builtin for it.
+__device__ void load_lds_intrinsic(__amdgpu_buffer_rsrc_t, LdsPointer<void>, int, int, int, int,
+                                   int) asm("llvm.amdgcn.raw.ptr.buffer.load.lds");
+
+template <int N>
+WAVETILE_DEVICE void buffer_load_to_lds(__amdgpu_buffer_rsrc_t buffer, unsigned char* first,
+                                        int offset) {
+  load_lds_intrinsic(buffer, as_lds<void>(first), 4 * N, offset, 0, 0, 0);
+}
+#endif
 #endif
 
 /// Asks for `value` to be in accumulation registers here. Emits no instruction of its own.
@@ -77,6 +98,14 @@ WAVETILE_DEVICE void compute_by_now([[maybe_unused]] Word value) {
 WAVETILE_DEVICE int opaque(int constant) {
 #if defined(__HIP_DEVICE_COMPILE__) && defined(__OPTIMIZE__)
   asm("" : "+s"(constant));
+#endif
+  return constant;
+}
+
+/// A constant that every lane holds for itself.
+WAVETILE_DEVICE int in_vgpr(int constant) {
+#if defined(__HIP_DEVICE_COMPILE__)
+  asm("" : "+v"(constant));
 #endif
   return constant;
 }

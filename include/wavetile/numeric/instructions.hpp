@@ -47,8 +47,19 @@ WAVETILE_DEVICE auto narrow_to_fp6(const Array<float, N>& values) {
     even[i] = clamped_to<Type>(values[2 * i]);
     odd[i] = clamped_to<Type>(values[2 * i + 1]);
   }
+#if defined(__HIP__)
+  // It writes before it has read all, but up to clang 22 the builtin's result may overlap a source.
+  Registers<std::uint32_t, 6> codes;
+  if constexpr (Type == ElementType::e2m3) {
+    asm("v_cvt_scalef32_2xpk16_fp6_f32 %0, %1, %2, 1.0" : "=&v"(codes) : "v"(even), "v"(odd));
+  } else {
+    asm("v_cvt_scalef32_2xpk16_bf6_f32 %0, %1, %2, 1.0" : "=&v"(codes) : "v"(even), "v"(odd));
+  }
+  return codes;
+#else
   return Type == ElementType::e2m3 ? __builtin_amdgcn_cvt_scalef32_2xpk16_fp6_f32(even, odd, 1.0F)
                                    : __builtin_amdgcn_cvt_scalef32_2xpk16_bf6_f32(even, odd, 1.0F);
+#endif
 }
 
 /// The 32 values of a stream of fp6 codes, of which `Count` words are given.

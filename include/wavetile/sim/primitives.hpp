@@ -51,6 +51,11 @@ Sums mfma_unscaled_f8f6f4(Vec<int, 8> a, Vec<int, 8> b, Sums c) {
   }
 }
 
+template <int N, class Descriptor>
+void buffer_load_to_lds(const Descriptor& buffer, unsigned char* first, int offset) {
+  __builtin_amdgcn_raw_ptr_buffer_load_lds(buffer, first, 4 * N, offset, 0, 0, 0);
+}
+
 template <class V>
 void keep_in_agprs(V& /*value*/) {}
 
@@ -58,6 +63,7 @@ template <class Word>
 void compute_by_now(Word /*value*/) {}
 
 inline int opaque(int constant) { return constant; }
+inline int in_vgpr(int constant) { return constant; }
 
 template <class Word>
 Word afresh(Word value) {
