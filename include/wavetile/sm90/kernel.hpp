@@ -69,6 +69,8 @@ WAVETILE_DEVICE void run_consumer(SharedMemory<C>& shared, const ParametersOf<C>
     epilogue.write(sums, work, part);
   };
   schedule.for_each_part(consumer, compute, [&](const Work& work) { main_loop.skip(work); });
+  // Even with no work: the next kernel waits for this one alone, and through it for the others.
+  runtime::wait_for_earlier_kernels();
   epilogue.drain();
 }
 
