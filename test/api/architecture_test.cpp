@@ -15,6 +15,8 @@ struct FakeRuntime {
   int compute_units = 0;
   hipError_t launch_result = hipSuccess;
   std::vector<std::pair<unsigned, unsigned>> grids_and_blocks;
+  hipError_t lookup_result = hipSuccess;
+  int launch_bound = 1024;
 } fake;
 
 }  // namespace
@@ -41,10 +43,15 @@ hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int /*ordinal*/) 
   return hipSuccess;
 }
 
+hipError_t hipFuncGetAttributes(hipFuncAttributes* attributes, const void* /*kernel*/) {
+  attributes->maxThreadsPerBlock = fake.launch_bound;
+  return fake.lookup_result;
+}
+
 hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessor(int* count, const void* /*kernel*/,
                                                         int /*threads*/, std::size_t /*lds*/) {
   *count = 2;
-  return hipSuccess;
+  return fake.lookup_result == hipSuccess ? hipSuccess : hipErrorInvalidValue;
 }
 
 hipError_t hipLaunchKernel(const void* /*kernel*/, dim3 grid, dim3 block, void** /*arguments*/,
@@ -108,6 +115,38 @@ TEST(Architecture, DevicesWithoutCodeAreRefused) {
     EXPECT_THAT(status.message(), HasSubstr(arch));
     EXPECT_THAT(fake.grids_and_blocks, IsEmpty());
   }
+}
+
+Status quantize_a_row() {
+  static float values[4];
+  static e4m3 codes[4];
+  static float scale;
+  return quantize(row_major(values, 1, 4), scaled(row_major(codes, 1, 4), &scale));
+}
+
+// ROCm 7.1.1 and 7.2.0 would crash in the launch.
+TEST(Architecture, AKernelThatTheRuntimeCannotFindIsNeverLaunched) {
+  for (const hipError_t error : {hipErrorInvalidKernelFile, hipErrorInvalidImage,
+                                 hipErrorInvalidDeviceFunction, hipErrorNoBinaryForGpu}) {
+    plug_in("gfx950", 256);
+    fake.lookup_result = error;
+    for (const Status& status : {multiply<deep>(64, 64), multiply<deep>(64, 64),
+                                 multiply<persistent>(64, 64), quantize_a_row()}) {
+      EXPECT_EQ(status.code(), StatusCode::unsupported_device);
+      EXPECT_THAT(status.message(), HasSubstr("--offload-arch"));
+    }
+    EXPECT_THAT(fake.grids_and_blocks, IsEmpty());
+  }
+}
+
+TEST(Architecture, TheStandInOfAGenericTargetIsNeverLaunched) {
+  plug_in("gfx950", 256);
+  fake.launch_bound = 1;
+  for (const Status& status : {multiply<deep>(64, 64), multiply<persistent>(64, 64)}) {
+    EXPECT_EQ(status.code(), StatusCode::unsupported_device);
+    EXPECT_THAT(status.message(), HasSubstr("generic"));
+  }
+  EXPECT_THAT(fake.grids_and_blocks, IsEmpty());
 }
 
 TEST(Architecture, RuntimeErrorsComeBackAsAStatus) {

@@ -74,7 +74,8 @@ WAVETILE_DEVICE void run_workgroup(const Parameters<typename C::Problem>& parame
   }
 }
 
-/// Whether this compiler pass builds the kernel. The host never launches one that it does not.
+/// Whether this compiler pass builds the kernel. One for a generic target, whose code a supported
+/// device may load, does not. The stand-in has a bound of one thread, by which the host knows it.
 template <class Choice, class Problem>
 inline constexpr bool is_built =
     this_arch != Arch::sm90 && Choice::resolve(this_arch, Problem::traits).broken == Rule::none;
@@ -83,13 +84,15 @@ template <class Choice, class Problem>
 inline constexpr int thread_count =
     is_built<Choice, Problem>
         ? wave_count(Choice::resolve(this_arch, Problem::traits).policy) * wave_size
-        : wave_size;
+        : 1;
 
 template <class Choice, Access LoadAccess, class Problem, class Op>
 __global__ __launch_bounds__((thread_count<Choice, Problem>)) void gemm_kernel(
     [[maybe_unused]] const Parameters<Problem> parameters, [[maybe_unused]] const Op op) {
   if constexpr (is_built<Choice, Problem>) {
     run_workgroup<Config<Choice, Problem, LoadAccess, this_arch>>(parameters, op);
+  } else {
+    __builtin_trap();
   }
 }
 

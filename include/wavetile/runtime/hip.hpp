@@ -19,9 +19,12 @@ inline Status status_of(Error error, const char* action) {
     return failure(StatusCode::no_device, action, ": no GPU found (", hipGetErrorString(error),
                    ")");
   }
-  if (error == hipErrorNoBinaryForGpu || error == hipErrorInvalidDeviceFunction) {
+  // Which of these says so depends on the release of ROCm.
+  if (error == hipErrorNoBinaryForGpu || error == hipErrorInvalidDeviceFunction ||
+      error == hipErrorInvalidImage || error == hipErrorInvalidKernelFile) {
     return failure(StatusCode::unsupported_device, action,
-                   ": this binary has no code for the device; add it to --offload-arch");
+                   ": this binary has no code for the device; add its own name, such as gfx942, to "
+                   "--offload-arch (a generic target is not enough)");
   }
   return failure(StatusCode::runtime_error, action, ": ", hipGetErrorString(error));
 }
@@ -87,9 +90,28 @@ inline Status current_device(Device& device) {
       "device");
 }
 
+/// Whether the binary has `kernel` for the calling thread's device, and not just a stand-in with a
+/// bound of one thread. ROCm 7.1.1 and 7.2.0 crash in the launch of a kernel that they cannot find.
+template <class Kernel>
+Error find_code(Kernel* kernel) {
+  thread_local Kernel* last_found = nullptr;
+  thread_local int last_ordinal = 0;
+  int ordinal = 0;
+  Error error = hipGetDevice(&ordinal);
+  if (error != hipSuccess || (kernel == last_found && ordinal == last_ordinal)) return error;
+  hipFuncAttributes attributes{};
+  error = hipFuncGetAttributes(&attributes, reinterpret_cast<const void*>(kernel));
+  if (error != hipSuccess) return error;
+  if (attributes.maxThreadsPerBlock == 1) return hipErrorNoBinaryForGpu;
+  last_found = kernel;
+  last_ordinal = ordinal;
+  return hipSuccess;
+}
+
 /// How many workgroups of `kernel` one CU holds at once.
 template <class Kernel>
 Error resident_workgroups(Kernel* kernel, int threads, int& count) {
+  if (const Error error = find_code(kernel); error != hipSuccess) return error;
   return hipOccupancyMaxActiveBlocksPerMultiprocessor(&count, kernel, threads, 0);
 }
 
@@ -97,6 +119,7 @@ Error resident_workgroups(Kernel* kernel, int threads, int& count) {
 template <class... Parameters>
 Error launch(void (*kernel)(Parameters...), dim3 grid, int threads, Stream stream,
              Parameters... arguments) {
+  if (const Error error = find_code(kernel); error != hipSuccess) return error;
   void* pointers[] = {&arguments...};
   const dim3 block(static_cast<unsigned>(threads));
   if constexpr (requires { hipLaunchKernel(kernel, grid, block, pointers, 0, stream); }) {

@@ -19,7 +19,9 @@ enum [[nodiscard]] hipError_t {
   hipErrorInsufficientDriver = 35,
   hipErrorInvalidDeviceFunction = 98,
   hipErrorNoDevice = 100,
+  hipErrorInvalidImage = 200,
   hipErrorNoBinaryForGpu = 209,
+  hipErrorInvalidKernelFile = 218,
   hipErrorLaunchFailure = 719,
   hipErrorNotSupported = 801,
 };
@@ -39,6 +41,10 @@ struct hipDeviceProp_t {
   char gcnArchName[256];
   int multiProcessorCount;
   int warpSize;
+};
+
+struct hipFuncAttributes {
+  int maxThreadsPerBlock;
 };
 
 struct ihipStream_t {};
@@ -178,6 +184,12 @@ inline hipError_t hipStreamDestroy(hipStream_t stream) {
 
 inline hipError_t hipDeviceSynchronize() { return wavetile::sim::detail::require_device(); }
 inline hipError_t hipStreamSynchronize(hipStream_t /*stream*/) { return hipDeviceSynchronize(); }
+
+/// Launch bounds are not simulated.
+inline hipError_t hipFuncGetAttributes(hipFuncAttributes* attributes, const void* /*kernel*/) {
+  attributes->maxThreadsPerBlock = 1024;
+  return wavetile::sim::detail::require_device();
+}
 
 template <class Kernel>
 hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessor(int* count, Kernel /*kernel*/,
