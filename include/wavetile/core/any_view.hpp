@@ -75,6 +75,7 @@ struct AnyScaled {
   AnyView blocks{};
   int block_rows = 0;
   int block_columns = 0;
+  bool has_line_factors = false;  ///< One for each row or column, and not one for all.
 
   [[nodiscard]] bool has_blocks() const { return block_rows != 0; }
   [[nodiscard]] bool is_mx() const { return has_blocks() && blocks.type == ElementType::e8m0; }
@@ -89,7 +90,10 @@ AnyScaled any_scaled(const View& view, Index m, Index n,
                      [[maybe_unused]] Depth depth = Depth::columns) {
   const auto parts = as_scaled(view);
   AnyScaled any{.values = any_view(parts.values, m, n)};
-  if constexpr (decltype(parts)::has_factors) any.factors = any_view(parts.factors, m, n);
+  if constexpr (decltype(parts)::has_factors) {
+    any.factors = any_view(parts.factors, m, n);
+    any.has_line_factors = decltype(parts.factors)::broadcast != Broadcast::scalar;
+  }
   if constexpr (decltype(parts)::has_blocks) {
     using Grid = decltype(parts.blocks);
     any.blocks = any_view(parts.blocks.view);

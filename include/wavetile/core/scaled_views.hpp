@@ -146,8 +146,8 @@ constexpr auto block_scaled(const Values& view, const Scales& scales) {
   return detail::scaled_view(view, detail::NoScales{}, Grid{scales});
 }
 
-/// An MX matrix: one `e8m0` for each 32 elements along K. `scales` is m x k/32 for A, and
-/// k/32 x n for B, in either layout.
+/// An MX matrix: one `e8m0` for each 32 elements along K, and for a last partial block. `scales` is
+/// m x ceil(k / 32) for A, and ceil(k / 32) x n for B, in either layout.
 template <detail::AnyMatrix Values, detail::AnyMatrix Scales>
 constexpr auto mx(const Values& view, const Scales& scales) {
   using T = typename Values::Element;
@@ -165,7 +165,7 @@ constexpr OutputView<Values> output(const Values& view, const OutputScaling& sca
   return {view, scaling};
 }
 
-/// Batches the elements. Their scales are shared, unless those are batched themselves.
+/// Batches the elements. Their scales must be batched too, unless there is one for all.
 template <class View>
   requires detail::is_scaled_view<View> || detail::is_output_view<View>
 constexpr View batched(View view, Index count, Index stride) {

@@ -59,12 +59,12 @@ inline Status check_geometry(AnyView a, AnyView b, AnyView e, const GroupSizes& 
   if (status.ok()) status = check_group_count(groups.count);
   if (status.ok()) status = check_memory("A", a);
   if (status.ok()) status = check_memory("B", b);
-  return status.ok() ? check_memory("E", e) : status;
+  return status.ok() ? check_output("E", e) : status;
 }
 
 inline Status check_outputs(const Outputs& outputs) {
   const auto& [e, amax, workspace] = outputs;
-  if (Status status = check_memory("E", e.view); !status.ok()) return status;
+  if (Status status = check_output("E", e.view); !status.ok()) return status;
   if (overlaps_itself(e.view)) {
     return failure(StatusCode::overlap, "E: batch stride ", e.view.batch.stride, " makes its ",
                    e.view.batch.count, " matrices share elements");

@@ -49,12 +49,11 @@ inline Status check_memory(const std::string& name, const AnyView& view) {
     return failure(StatusCode::invalid_pointer, name, ": the pointer is not aligned to the ",
                    size_of(view.type), " bytes of ", name_of(view.type));
   }
-  if (view.ld < view.line_length()) {
+  if (view.ld < 0) {
     return failure(StatusCode::invalid_leading_dimension, name, ": leading dimension ", view.ld,
-                   " is less than its ", view.line_length(),
-                   view.is_row_major() ? " columns" : " rows");
+                   " must not be negative");
   }
-  if (view.ld > max_elements / view.lines()) {
+  if (max(view.ld, view.line_length()) > max_elements / view.lines()) {
     return failure(StatusCode::too_large, name, ": ", extents_of(view), " with leading dimension ",
                    view.ld, " spans more than 2^52 elements");
   }
@@ -63,6 +62,15 @@ inline Status check_memory(const std::string& name, const AnyView& view) {
                    " must be a whole number of bytes of packed ", name_of(view.type));
   }
   return {};
+}
+
+/// The lines of an input may overlap, or all be the same memory. Those of an output may not.
+inline Status check_output(const std::string& name, const AnyView& view) {
+  if (Status status = check_memory(name, view); !status.ok()) return status;
+  if (view.is_empty() || view.lines() == 1 || view.ld >= view.line_length()) return {};
+  return failure(StatusCode::invalid_leading_dimension, name, ": leading dimension ", view.ld,
+                 " is less than its ", view.line_length(),
+                 view.is_row_major() ? " columns" : " rows");
 }
 
 /// Memory that a call writes. A null view is absent.
@@ -90,18 +98,26 @@ inline Status check_input(const std::string& name, const AnyView& view, AllWritt
 inline Status check_block_extents(const std::string& name, const AnyScaled& matrix) {
   if (!matrix.has_blocks()) return {};
   const AnyView& values = matrix.values;
-  if (matrix.is_mx() &&
-      (values.rows % matrix.block_rows != 0 || values.columns % matrix.block_columns != 0)) {
-    return failure(StatusCode::invalid_extent, name,
-                   ": k = ", matrix.block_rows == 1 ? values.columns : values.rows,
-                   " must be a multiple of 32 for MX");
-  }
   const Index rows = ceil_div(values.rows, matrix.block_rows);
   const Index columns = ceil_div(values.columns, matrix.block_columns);
   if (matrix.blocks.rows == rows && matrix.blocks.columns == columns) return {};
   return failure(StatusCode::invalid_extent, name, "'s scales: extents ", extents_of(matrix.blocks),
                  " must be ", rows, " x ", columns, ", one for each ", matrix.block_rows, " x ",
                  matrix.block_columns, " of its ", extents_of(values), " elements");
+}
+
+/// Different matrices seldom have the same scales, so a caller who means that has to say it.
+inline Status check_scales_are_batched(const std::string& name, const AnyScaled& matrix) {
+  if (matrix.values.batch_stride() == 0) return {};
+  const bool has_line_factors = matrix.has_line_factors && matrix.factors.data != nullptr;
+  if ((!has_line_factors || matrix.factors.batch.count != 1) &&
+      (!matrix.has_blocks() || matrix.blocks.batch.count != 1)) {
+    return {};
+  }
+  const Index count = matrix.values.batch.count;
+  return failure(StatusCode::invalid_batch, name, "'s scales: they are not batched, but its ",
+                 count, " matrices are. Pass batched(scales, ", count,
+                 ", stride), with a stride of 0 if all share them");
 }
 
 /// Whether a matrix and its scales each are a single one, or a batch of `count`, as `reason` says.
@@ -112,7 +128,7 @@ inline Status check_batch_counts(const std::string& name, const AnyScaled& matri
     return failure(StatusCode::invalid_batch, name, view == &matrix.values ? "" : "'s scales",
                    ": batch count ", view->batch.count, " must be ", count, ", ", reason);
   }
-  return {};
+  return check_scales_are_batched(name, matrix);
 }
 
 /// The scales of a matrix whose own extents and memory have passed.

@@ -16,8 +16,13 @@ struct ByteRuns {
   explicit ByteRuns(const AnyView& view)
       : start(static_cast<Index>(reinterpret_cast<std::uintptr_t>(view.data))),
         width(view.line_bytes()),
-        pitch(view.lines() == 1 ? width : view.pitch_bytes()),
-        count(view.lines()) {}
+        pitch(view.lines() == 1 ? 0 : view.pitch_bytes()),
+        count(view.lines()) {
+    if (pitch >= width) return;
+    // Lines that overlap make a single run.
+    pitch = width += (count - 1) * pitch;
+    count = 1;
+  }
 
   [[nodiscard]] Index end() const { return start + (count - 1) * pitch + width; }
 

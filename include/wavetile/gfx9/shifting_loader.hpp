@@ -37,7 +37,9 @@ class ShiftingLoader {
     const Index reach = reach_of_dwords(panel);
     const Index whole = Index{panel.steps - 1} * Tile::depth;
     if (panel.span(panel.rows, whole + panel.last_depth) <= reach) return panel.steps;
-    return panel.steps - (whole > 0 && panel.span(panel.rows, whole) > reach ? 2 : 1);
+    if (whole == 0 || panel.span(panel.rows, whole) <= reach) return panel.steps - 1;
+    // If all lines are the same memory, every step may have those bytes.
+    return panel.operand.ld == 0 ? 0 : panel.steps - 2;
   }
 
   WAVETILE_DEVICE explicit ShiftingLoader(const Panel<Operand>& panel)

@@ -75,8 +75,9 @@ convert::Strided<T> rows_by_k(T* data, Index rows, Index k, Index ld, Index batc
 
 inline convert::ScaleGrid<const e8m0> mx_grid(const BlockScales& scales, Index rows, Index k) {
   const auto& [codes, row_stride, k_stride, batch_stride] = scales;
+  const Index blocks = ceil_div(k, mx_block);
   return convert::ScaleGrid<const e8m0>::of_blocks(
-      {static_cast<const e8m0*>(codes), rows, k / mx_block, row_stride, k_stride, batch_stride}, 1,
+      {static_cast<const e8m0*>(codes), rows, blocks, row_stride, k_stride, batch_stride}, 1,
       mx_block);
 }
 

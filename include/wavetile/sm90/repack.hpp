@@ -89,7 +89,8 @@ struct RepackBoth {
 inline bool repacking_pays(const GlobalMatrix& matrix, int size, float block_bytes, int warps,
                            const Plan& plan, const Device& device) {
   const int width = alignment_of(matrix, size);
-  if (width == chunk_bytes || matrix.lines == 0 || matrix.length == 0) return false;
+  if (width == chunk_bytes && !matrix.has_overlapping_lines()) return false;
+  if (matrix.lines == 0 || matrix.length == 0) return false;
   const float lanes_bandwidth =
       static_cast<float>(warps) * (width < 4 ? 1.5F : 2.5F * static_cast<float>(width));
   const auto bytes = static_cast<float>(matrix.batches * matrix.lines * matrix.length * size);

@@ -46,6 +46,9 @@ struct GlobalMatrix {
     is_streamed = batches * lines * length * element_bytes >= 32 << 20;
   }
 
+  /// A tensor map's strides must not be less than the extents that they step over.
+  [[nodiscard]] bool has_overlapping_lines() const { return ld < length; }
+
   [[nodiscard]] WAVETILE_HOST_DEVICE bool has_map() const { return box_bytes != 0; }
 
   [[nodiscard]] WAVETILE_DEVICE Corner corner(std::uint32_t batch, Index row, Index column,
@@ -74,7 +77,7 @@ inline int alignment_of(const GlobalMatrix& matrix, int element_bytes) {
 inline bool tma_can_address(const GlobalMatrix& matrix, int element_bytes) {
   // Coordinates are 32-bit, and a tile may reach past the matrix's edge.
   constexpr Index max_extent = (Index{1} << 31) - 1024;
-  return alignment_of(matrix, element_bytes) == chunk_bytes &&
+  return alignment_of(matrix, element_bytes) == chunk_bytes && !matrix.has_overlapping_lines() &&
          max(matrix.ld, matrix.batch_stride) * element_bytes < (Index{1} << 40) &&
          min(matrix.lines, matrix.length) > 0 &&
          max(max(matrix.lines, matrix.length), matrix.batches) <= max_extent;
