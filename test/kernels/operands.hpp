@@ -31,7 +31,7 @@ Groups<A> groups_along(const Size* sizes, Index count) {
 
 template <Axis A>
 Groups<A> groups_in(const Call& call) {
-  const auto& [sizes, count, bytes_each] = call.groups;
+  const auto& [sizes, count, bytes_each, are_offsets] = call.groups;
   return bytes_each == 4 ? groups_along<A>(static_cast<const std::int32_t*>(sizes), count)
                          : groups_along<A>(static_cast<const std::int64_t*>(sizes), count);
 }

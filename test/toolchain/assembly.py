@@ -22,6 +22,13 @@ class Block:
     loop: str
     instructions: list[str]
 
+    @property
+    def is_exact_path(self) -> bool:
+        """Whether it is gfx90a's loop that multiplies a slice of fp16 as fp32."""
+        return self.depth > 0 and all(
+            opcodes(self.instructions, x) for x in ("ds_read_u16", r"v_mfma\w*x[24]f32")
+        )
+
 
 def opcodes(instructions: list[str], pattern: str = "") -> list[str]:
     """The opcodes that start with the regular expression `pattern`, in order."""
@@ -62,6 +69,15 @@ class Kernel:
         return [line for block in self.blocks for line in block.instructions]
 
     @property
+    def usual_blocks(self) -> list[Block]:
+        """Without the exact path, and the blocks that lead into it and out of it."""
+        return [
+            block
+            for i, block in enumerate(self.blocks)
+            if not any(near.is_exact_path for near in self.blocks[max(i - 1, 0) : i + 2])
+        ]
+
+    @property
     def multiply(self) -> str:
         """The pattern of its multiplies."""
         return "v_mfma" if opcodes(self.instructions, "v_mfma") else "v_dot2|v_fma"
@@ -70,7 +86,7 @@ class Kernel:
     def main_loop(self) -> Block:
         """The blocks of the loop over K, as one. Other loops multiply only a tile's last steps."""
         loops: dict[tuple[int, str], list[str]] = defaultdict(list)
-        for block in self.blocks:
+        for block in self.usual_blocks:
             if block.depth > 0:
                 loops[block.depth, block.loop] += block.instructions
         multiply = self.multiply

@@ -5,11 +5,14 @@
 #include <cstdint>
 #include <wavetile/convert/executors.hpp>
 #include <wavetile/convert/runs.hpp>
+#include <wavetile/numeric/folding.hpp>
 #include <wavetile/numeric/scale_rule.hpp>
+#include <wavetile/numeric/scaled_product.hpp>
 
 namespace wavetile::detail::convert {
 
-enum class Direction : std::uint8_t { quantize, dequantize };
+/// `fold` dequantises an operand of a GEMM, by the rule of folding.hpp.
+enum class Direction : std::uint8_t { quantize, dequantize, fold };
 
 /// A matrix with its scales, and the one that it becomes. Runs follow the target's rows, so that no
 /// two share a byte. The scales belong to whichever of the two is narrow.
@@ -47,8 +50,13 @@ struct Conversion {
     for (int i = 0; i < run_length; ++i) {
       const Array<float, 2> scales = scales_of(i);
       const float value = element_of<From>(codes, i);
-      values[i] = Way == Direction::quantize ? value / scales[0] : value * scales[0];
-      if constexpr (HasFactors) values[i] *= scales[1];
+      if constexpr (Way == Direction::quantize) {
+        values[i] = value / scales[0];
+      } else if constexpr (Way == Direction::fold) {
+        values[i] = value * scale_to_fold(scales[0], value != 0);
+      } else {
+        values[i] = HasFactors ? scaled_product(value, scales[0], scales[1]) : value * scales[0];
+      }
     }
     return pack<To>(values);
   }

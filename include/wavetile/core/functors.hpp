@@ -4,6 +4,7 @@
 #include <type_traits>
 #include <wavetile/config.hpp>
 #include <wavetile/numeric/fast_math.hpp>
+#include <wavetile/numeric/scaled_product.hpp>
 
 namespace wavetile {
 
@@ -21,7 +22,7 @@ using Add = MultiDAdd;
 struct MultiDMultiply {
   template <class... Ds>
   WAVETILE_HOST_DEVICE constexpr float operator()(float acc, Ds... ds) const {
-    return (acc * ... * ds);
+    return detail::scaled_product(acc, static_cast<float>(ds)...);
   }
 };
 

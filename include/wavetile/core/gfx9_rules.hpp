@@ -44,6 +44,12 @@ inline constexpr int deep_lane_k = 32;
 
 /// What a mode comes to on a target. These matrix units always sum in fp32.
 constexpr Math math_in_effect(Math math, Arch arch, const ProblemTraits& traits) {
+  if (math == Math::flush_subnormals) {
+    const bool has_fp16 = traits.a.type == ElementType::fp16 || traits.b.type == ElementType::fp16;
+    const bool flushes =
+        arch == Arch::gfx90a && route_of(traits, arch).wider() == ElementType::fp16;
+    return has_fp16 && flushes ? math : Math::precise;
+  }
   const bool exists = (math == Math::tf32 && arch == Arch::gfx942) ||
                       (math == Math::split_bf16 && arch >= Arch::gfx942);
   return exists && traits.a.type == ElementType::fp32 ? math : Math::precise;

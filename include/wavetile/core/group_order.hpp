@@ -12,6 +12,15 @@ struct GroupOrder {
   /// A group's first tile starts at the multiple of this power of two before it. That keeps loads
   /// aligned, and costs a few results that are not stored.
   int alignment = 1;
+  Index extent = 0;  ///< Which the groups cut.
+
+  /// The size of a group, or with offsets its end.
+  template <class Memory>
+  [[nodiscard]] WAVETILE_DEVICE Index entry(std::uint32_t group) const {
+    return sizes.bytes_each == 4
+               ? Index{Memory::load(static_cast<const std::int32_t*>(sizes.data) + group)}
+               : Index{Memory::load(static_cast<const std::int64_t*>(sizes.data) + group)};
+  }
 };
 
 /// Like TileWalk. `order.grid` covers the whole of E. `Memory::load` reads for a whole wave.
@@ -41,14 +50,12 @@ class GroupWalk {
   }
 
  private:
-  // The host cannot check the sizes, so wrong ones are cut off at the edges of the views.
+  // The sizes have passed `are_valid`, but a caller's race must not lead outside the views either.
   WAVETILE_DEVICE void enter_next_group() {
-    const void* sizes = groups_.sizes.data;
-    const Index size = groups_.sizes.bytes_each == 4
-                           ? Memory::load(static_cast<const std::int32_t*>(sizes) + entered_)
-                           : Memory::load(static_cast<const std::int64_t*>(sizes) + entered_);
+    const Index entry = max<Index>(groups_.entry<Memory>(entered_), 0);
+    const Index size = groups_.sizes.are_offsets ? max<Index>(entry - span_.end, 0) : entry;
     const Index extent = A == Axis::m ? extents_.m : A == Axis::n ? extents_.n : extents_.k;
-    span_ = {span_.end, span_.end + min(max<Index>(size, 0), extent - span_.end)};
+    span_ = {span_.end, span_.end + min(size, extent - span_.end)};
     tiles_ = A != Axis::k && span_.length() == 0 ? 0 : grid().tiles();
     ++entered_;
   }

@@ -61,7 +61,9 @@ LaunchPlan launch_plan_of(const Problem& problem, const Policy& policy, const Pl
   const PartialSums slots{
       nullptr, static_cast<int>(min<Index>(problem.m, tile.m)),
       static_cast<int>(min<Index>(round_up(problem.n, PartialSums::run_length), tile.n))};
-  return {chosen, policy, order, {problem.groups, group_alignment<Problem>(tile)}, jobs, slots};
+  return {chosen, policy,
+          order,  {problem.groups, group_alignment<Problem>(tile), problem.grouped_extent},
+          jobs,   slots};
 }
 
 }  // namespace wavetile::detail

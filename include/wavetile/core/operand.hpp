@@ -78,6 +78,14 @@ struct Operand {
   }
 };
 
+/// A single line may come with any leading dimension, which must not send it down a slow path.
+template <class T, Layout L>
+constexpr Index leading_dimension(const MatrixView<T, L>& view) {
+  const bool is_row_major = L == Layout::row_major;
+  const Index length = is_row_major ? view.columns : view.rows;
+  return (is_row_major ? view.rows : view.columns) == 1 ? max(view.ld, length) : view.ld;
+}
+
 template <class Blocks>
 constexpr Scaling scaling_of_blocks() {
   if constexpr (std::is_same_v<Blocks, NoScales>) {
@@ -94,7 +102,7 @@ constexpr auto operand_of(const ScaledView<MatrixView<T, L>, Factors, Blocks>& r
   constexpr Scaling scaling = scaling_of_blocks<Blocks>();
   const auto& values = rows_by_k.values;
   Operand<std::remove_const_t<T>, major, scaling> operand{
-      values.data, values.ld, {}, stride_of(values.batch)};
+      values.data, leading_dimension(values), {}, stride_of(values.batch)};
   if constexpr (scaling != Scaling::none) {
     const auto& scales = rows_by_k.blocks.view;
     const bool is_row_major = decltype(rows_by_k.blocks.view)::layout == Layout::row_major;

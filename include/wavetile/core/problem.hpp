@@ -57,6 +57,8 @@ struct DTensor {
 struct ProblemShape : Extents {
   Index batches = 1;  ///< Or groups.
   GroupSizes groups{};
+  /// The extent that they cut. Unlike k, it stays as it is where A and B are not read.
+  Index grouped_extent = 0;
   /// The caller's E was column-major. Messages turn m and n back.
   bool is_transposed = false;
 };
@@ -134,8 +136,9 @@ struct Problem : ProblemShape {
   /// The functor's result for one element, given its sum and each of its `ds`.
   template <class Op>
   WAVETILE_DEVICE static float evaluate(const Op& op, float sum, Array<float, d_count> ds) {
-    apply_scales(sum, ds, Indices<d_count>{});
-    return detail::apply(op, sum, ds, Indices<(0 + ... + (Ds::role == Role::argument ? 1 : 0))>{});
+    scale_ds(ds, Indices<d_count>{});
+    return detail::apply(op, scale_sum(sum, ds, Indices<factor_count>{}), ds,
+                         Indices<(0 + ... + (Ds::role == Role::argument ? 1 : 0))>{});
   }
 
   /// What is rounded to E's type.
@@ -146,18 +149,26 @@ struct Problem : ProblemShape {
   }
 
  private:
+  /// A's and B's scales are the last Ds before that of E.
+  static constexpr int factor_count = (0 + ... + (Ds::role == Role::scales_product ? 1 : 0));
+  static constexpr int first_factor = d_count - (has_output_scaling ? 1 : 0) - factor_count;
+
   template <int... Is>
-  WAVETILE_DEVICE static void apply_scales([[maybe_unused]] float& sum,
-                                           [[maybe_unused]] Array<float, d_count>& ds,
-                                           std::integer_sequence<int, Is...> /*indices*/) {
-    (apply_scale<Ds::role>(sum, ds, Is), ...);
+  WAVETILE_DEVICE static float scale_sum(float sum,
+                                         [[maybe_unused]] const Array<float, d_count>& ds,
+                                         std::integer_sequence<int, Is...> /*factors*/) {
+    return scaled_product(sum, ds[first_factor + Is]...);
+  }
+
+  template <int... Is>
+  WAVETILE_DEVICE static void scale_ds([[maybe_unused]] Array<float, d_count>& ds,
+                                       std::integer_sequence<int, Is...> /*indices*/) {
+    (scale_d<Ds::role>(ds, Is), ...);
   }
 
   template <int R>
-  WAVETILE_DEVICE static void apply_scale([[maybe_unused]] float& sum,
-                                          [[maybe_unused]] Array<float, d_count>& ds,
-                                          [[maybe_unused]] int index) {
-    if constexpr (R == Role::scales_product) sum *= ds[index];
+  WAVETILE_DEVICE static void scale_d([[maybe_unused]] Array<float, d_count>& ds,
+                                      [[maybe_unused]] int index) {
     if constexpr (R >= 0) ds[R] *= ds[index];
   }
 };
@@ -181,8 +192,8 @@ constexpr auto with_operands(const Old& problem, const A& a, const B& b) {
 template <int R, class T, Layout L>
 constexpr auto d_tensors_of(const MatrixView<T, L>& view, bool is_read) {
   constexpr DKind kind = L == Layout::row_major ? DKind::row_major : DKind::col_major;
-  return tuple_of(DTensor<std::remove_const_t<T>, kind, R>{is_read ? view.data : nullptr, view.ld,
-                                                           stride_of(view.batch)});
+  return tuple_of(DTensor<std::remove_const_t<T>, kind, R>{
+      is_read ? view.data : nullptr, leading_dimension(view), stride_of(view.batch)});
 }
 
 template <int R, class T, Broadcast B>
@@ -242,11 +253,14 @@ constexpr auto make_problem(Reads reads, const GroupSizes& groups, const A& a, c
     const auto& results = values_of(e);
     const Index k = reads.product ? a.values.columns : 0;
     const Index batches = GroupAxis == Axis::none ? results.batch.count : groups.count;
+    const Index grouped = GroupAxis == Axis::m   ? results.rows
+                          : GroupAxis == Axis::n ? results.columns
+                                                 : a.values.columns;
     return assemble<GroupAxis>(
-        {{results.rows, results.columns, k}, batches, groups}, operand_of(a),
+        {{results.rows, results.columns, k}, batches, groups, grouped}, operand_of(a),
         operand_of(transposed(b)),
-        Results<typename ValuesOf<E>::Element>{results.data, results.ld, stride_of(results.batch),
-                                               scaling_of(e).amax},
+        Results<typename ValuesOf<E>::Element>{results.data, leading_dimension(results),
+                                               stride_of(results.batch), scaling_of(e).amax},
         arguments_of(Indices<sizeof...(Ds)>{}, reads.ds, ds...) +
             d_tensors_of<Role::scales_product>(a.factors, k > 0) +
             d_tensors_of<Role::scales_product>(b.factors, k > 0) + output_scale_of(e));

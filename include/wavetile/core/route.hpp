@@ -1,4 +1,5 @@
-// How each target gets from the operands' types to its multiplier. Every route is exact.
+// How each target gets from the operands' types to its multiplier. Every route is exact, or
+// else gives no finite sum, which recompute.hpp then mends.
 #pragma once
 
 #include <cstdint>

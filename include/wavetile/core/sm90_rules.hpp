@@ -19,6 +19,7 @@ inline constexpr int rows_per_warp = block_rows / warps_per_group;
 
 /// The mode, or `precise` where it would change nothing.
 constexpr Math effective_math(Math math, const ProblemTraits& traits) {
+  if (math == Math::flush_subnormals) return Math::precise;
   const bool applies = math == Math::fast_accumulate ? route_of(traits, Arch::sm90).is_narrow()
                                                      : traits.a.type == ElementType::fp32;
   return applies ? math : Math::precise;

@@ -22,7 +22,10 @@ struct GlobalMemory {
 struct UniformMemory {
   template <class Integer>
   WAVETILE_DEVICE static Index load(const Integer* address) {
-    const auto value = static_cast<Index>(global_load<Integer>(address));
+    return uniform(global_load<Integer>(address));
+  }
+
+  WAVETILE_DEVICE static Index uniform(Index value) {
     const auto word = [&](int shift) -> std::uint64_t {
       return static_cast<std::uint32_t>(
           __builtin_amdgcn_readfirstlane(static_cast<int>(value >> shift)));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <wavetile/core/wrong_groups.hpp>
 #include <wavetile/gfx9/config.hpp>
 #include <wavetile/gfx9/epilogue.hpp>
 #include <wavetile/gfx9/global_memory.hpp>
@@ -47,12 +48,40 @@ WAVETILE_DEVICE void compute_tile(const Parameters<typename C::Problem>& paramet
   output.report_amax();
 }
 
+/// What `are_valid` needs of a wave.
+struct CheckingWave {
+  static constexpr unsigned size = wave_size;
+
+  WAVETILE_DEVICE static unsigned lane() { return lane_id(); }
+  WAVETILE_DEVICE static Index sum(Index value) { return UniformMemory::uniform(wave_sum(value)); }
+
+  template <class Integer>
+  WAVETILE_DEVICE static Integer load(const Integer* address) {
+    return global_load<Integer>(address);
+  }
+};
+
+template <class Problem>
+WAVETILE_DEVICE WholeOutput<typename Problem::Output> whole_output(const Problem& problem) {
+  const auto& [data, ld, batch_stride, amax] = problem.e;
+  const Index matrices = Problem::group_axis == Axis::k ? problem.batches : 1;
+  return {data, matrices, batch_stride, problem.m, ld, problem.n, amax};
+}
+
 template <class C, class Op>
 WAVETILE_DEVICE void run_workgroup(const Parameters<typename C::Problem>& parameters,
                                    const Op& op) {
   unsigned char* lds = lds_allocate<max(MainLoop<C>::lds_bytes, EpilogueOf<C>::lds_bytes)>();
   constexpr Axis group_axis = C::Problem::group_axis;
   const std::uint32_t index = parameters.first_worker + blockIdx.x;
+  if constexpr (group_axis != Axis::none) {
+    if (!are_valid<CheckingWave>(parameters.groups)) {
+      whole_output(parameters.problem)
+          .template fill_with_nan<GlobalMemory>(index, parameters.order.workers, thread_id(),
+                                                C::threads);
+      return;
+    }
+  }
   Work work{};
   if constexpr (C::policy.persistent.value) {
     auto walk = walk_of<C::tile.m, C::tile.n, group_axis, UniformMemory>(

@@ -15,7 +15,8 @@ namespace wavetile::detail::gfx9 {
 
 /// The mode, or `precise` where it would change nothing on any target.
 constexpr Math effective_math(Math math, const ProblemTraits& traits) {
-  return traits.a.type == ElementType::fp32 && math != Math::fast_accumulate ? math : Math::precise;
+  // gfx942 has all modes of fp32.
+  return math_in_effect(math, math == Math::flush_subnormals ? Arch::gfx90a : Arch::gfx942, traits);
 }
 
 template <class Problem>

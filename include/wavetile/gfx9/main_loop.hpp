@@ -40,7 +40,9 @@ class MainLoop {
     lds_barrier();
     WAVETILE_UNROLL
     for (int slice = 0; slice < WarpTile<C>::slices; ++slice) {
-      const auto operands = WarpTile<C>::read(stage, slice, NoBeat{});
+      SliceReader<C> reader;
+      auto operands = reader.read(stage, slice, NoBeat{});
+      reader.settle(sums, operands, stage, slice, true);
       Multiplies<C>(sums, operands).issue_all();
     }
     lds_barrier();

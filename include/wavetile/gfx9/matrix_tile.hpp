@@ -38,6 +38,8 @@ class MatrixFragment {
   static constexpr bool has_scales = Side::scale_use == ScaleUse::instruction;
 
  public:
+  static constexpr int word_count = reads * read_words;
+
   WAVETILE_DEVICE void read(const unsigned char* lds, unsigned wave_row, unsigned row_step,
                             int slice) {
     const unsigned row = wave_row + C::lane_row();
@@ -64,15 +66,20 @@ class MatrixFragment {
     }
   }
 
+  [[nodiscard]] WAVETILE_DEVICE std::uint32_t word(int i) const {
+    return words_[0][i / read_words][i % read_words];
+  }
+
+  WAVETILE_DEVICE void set_word(int i, std::uint32_t value) {
+    words_[0][i / read_words][i % read_words] = value;
+  }
+
   /// In `N` words, of which it may need fewer.
   template <int N = operand_words>
   [[nodiscard]] WAVETILE_DEVICE Words<N> operand(int instruction) const {
     Words<N> result{};
     WAVETILE_UNROLL
-    for (int i = 0; i < operand_words; ++i) {
-      const int word = instruction * operand_words + i;
-      result[i] = words_[0][word / read_words][word % read_words];
-    }
+    for (int i = 0; i < operand_words; ++i) result[i] = word(instruction * operand_words + i);
     return result;
   }
 

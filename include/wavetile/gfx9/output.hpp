@@ -5,7 +5,9 @@
 #include <type_traits>
 #include <wavetile/core/functors.hpp>
 #include <wavetile/core/fusion.hpp>
+#include <wavetile/core/recompute.hpp>
 #include <wavetile/gfx9/config.hpp>
+#include <wavetile/gfx9/global_memory.hpp>
 #include <wavetile/gfx9/parameters.hpp>
 
 namespace wavetile::detail::gfx9 {
@@ -77,7 +79,8 @@ class Output {
   /// for. All loads come before the first store. The compiler could not arrange that, as E may be a
   /// D.
   template <int Length, int Count>
-  WAVETILE_DEVICE void write(const Array<Run<Length>, Count>& runs) {
+  WAVETILE_DEVICE void write(Array<Run<Length>, Count> runs) {
+    correct(runs);
     if (work_.is_partial()) {
       write_partial_sums(runs);
       return;
@@ -96,7 +99,7 @@ class Output {
         Array<float, Problem::d_count> ds;
         static_for<Problem::d_count>(
             [&](auto d) WAVETILE_INLINE_LAMBDA { ds[d.value] = get<d.value>(loaded[run]).at(i); });
-        const float result = Problem::evaluate(op_, runs[run].sums[i] * lost_factor, ds);
+        const float result = Problem::evaluate(op_, runs[run].sums[i], ds);
         if (Problem::has_output_scaling && exists(runs[run]))
           amax_ = max(amax_, magnitude_bits(result));
         results[i] = Problem::scale_output(result, ds);
@@ -173,16 +176,42 @@ class Output {
                                   : loose_columns().holds(column) && !wide_.holds(column));
   }
 
+  /// Makes up for what the route to the multiplier did to the sums.
+  template <int Length, int Count>
+  WAVETILE_DEVICE void correct(Array<Run<Length>, Count>& runs) const {
+    const auto sum = [&](int i) WAVETILE_INLINE_LAMBDA -> float& {
+      return runs[i / Length].sums[i % Length];
+    };
+    WAVETILE_UNROLL
+    for (int i = 0; i < Count * Length; ++i) sum(i) *= lost_factor;
+    if constexpr (may_need_recomputing(Problem::traits, C::route, C::policy.math)) {
+      const auto run_with = [&](int i) WAVETILE_INLINE_LAMBDA {
+        Run<Length> found{};
+        WAVETILE_UNROLL
+        for (int run = 0; run < Count; ++run) {
+          found.row |= run == i / Length ? runs[run].row : 0;
+          found.column |= run == i / Length ? runs[run].column : 0;
+        }
+        return found;
+      };
+      recompute_non_finite<Count * Length>(
+          sum, [&](int i) WAVETILE_INLINE_LAMBDA { return exists(run_with(i)); },
+          [&](int i) WAVETILE_INLINE_LAMBDA {
+            return exact_sum<GlobalMemory>(problem_.a, problem_.b, work_,
+                                           work_.row + run_with(i).row,
+                                           work_.column + run_with(i).column + i % Length);
+          });
+    }
+  }
+
   template <int Length, int Count>
   WAVETILE_DEVICE void write_partial_sums(const Array<Run<Length>, Count>& runs) const {
     float* const slot = partial_sums_.slot(work_.slot);
     WAVETILE_UNROLL
     for (int run = 0; run < Count; ++run) {
-      Array<float, Length> sums;
-      WAVETILE_UNROLL
-      for (int i = 0; i < Length; ++i) sums[i] = runs[run].sums[i] * lost_factor;
       if (exists(runs[run])) {
-        global_store(slot + (runs[run].row * partial_sums_.columns + runs[run].column), sums);
+        global_store(slot + (runs[run].row * partial_sums_.columns + runs[run].column),
+                     runs[run].sums);
       }
     }
   }

@@ -19,6 +19,7 @@ class PipelinedLoop {
   using FeedA = Feed<C, typename C::A>;
   using FeedB = Feed<C, typename C::B>;
   using Wave = WarpTile<C>;
+  using Reader = SliceReader<C>;
   using Sums = typename C::Accumulators;
   static constexpr int buffers = lds_buffers(C::policy);
   static constexpr int depth = C::staged_steps;
@@ -33,6 +34,7 @@ class PipelinedLoop {
   /// Adds the product of the panels, which have at least one step, to `sums`.
   WAVETILE_DEVICE void multiply(Sums& sums) {
     fill();
+    slice_ = reader_.read_first(sums, stage(0));
     C::hold(sums);
     // The loop has a single exit, since a second one makes the compiler keep two copies of the
     // sums.
@@ -42,6 +44,7 @@ class PipelinedLoop {
     }
     if constexpr (turn > 1) drain(sums);
     C::hold(sums);
+    reader_.finish(sums);
     // Loads of steps that do not exist still write zeros, where the epilogue is about to work.
     if constexpr (C::is_async) wait_for_global_loads();
   }
@@ -76,7 +79,6 @@ class PipelinedLoop {
       wait_for_global_loads();
     }
     lds_barrier();
-    slice_ = Wave::read(stage(0), 0, NoBeat{});
   }
 
   /// Step `index` of a turn.
@@ -89,7 +91,7 @@ class PipelinedLoop {
     typename Wave::Slice next;
     const auto read_next = [&](const auto& beat) WAVETILE_INLINE_LAMBDA {
       if constexpr (!reads_first) lds_barrier();
-      next = Wave::read(stage((index + 1) % buffers), 0, beat);
+      next = reader_.read(stage((index + 1) % buffers), 0, beat);
     };
     const auto refill_current = [&](const auto& beat) WAVETILE_INLINE_LAMBDA {
       refill(current, (index + 1) % depth, steps_left_ - index - buffers, beat);
@@ -97,15 +99,16 @@ class PipelinedLoop {
     Multiplies<C> multiplies(sums, slice_);
     if constexpr (reads_first) {
       constexpr int middle = Multiplies<C>::covering_reads;
-      multiplies.template cover<Wave::read_beats, 0, middle>(read_next);
+      multiplies.template cover<Reader::beats, 0, middle>(read_next);
       multiplies.template cover<refill_beats, middle, covering, bunched_loads>(refill_current);
     } else {
       constexpr int middle = covering - Multiplies<C>::covering_reads;
       multiplies.template cover<refill_beats, 0, middle, bunched_loads>(refill_current);
-      multiplies.template cover<Wave::read_beats, middle, covering>(read_next);
+      multiplies.template cover<Reader::beats, middle, covering>(read_next);
     }
     multiplies.finish();
     slice_ = next;
+    reader_.settle(sums, slice_, stage((index + 1) % buffers), 0, steps_left_ > index + 1);
   }
 
   /// Less than a turn is left, and all of it has been requested.
@@ -120,7 +123,8 @@ class PipelinedLoop {
         a_.write_oldest(stage(0).a);
         b_.write_oldest(stage(0).b);
         lds_barrier();
-        slice_ = Wave::read(stage(0), 0, NoBeat{});
+        slice_ = reader_.read(stage(0), 0, NoBeat{});
+        reader_.settle(sums, slice_, stage(0), 0, steps_left_ > 1);
       }
     }
   }
@@ -137,11 +141,12 @@ class PipelinedLoop {
       typename Wave::Slice next;
       Multiplies<C> multiplies(sums, slice_);
       const auto read_next = [&](const auto& beat) WAVETILE_INLINE_LAMBDA {
-        next = Wave::read(current, slice + 1, beat);
+        next = reader_.read(current, slice + 1, beat);
       };
-      multiplies.template cover<Wave::read_beats, 0, covering>(read_next);
+      multiplies.template cover<Reader::beats, 0, covering>(read_next);
       multiplies.finish();
       slice_ = next;
+      reader_.settle(sums, slice_, current, slice + 1, true);
     });
   }
 
@@ -175,6 +180,7 @@ class PipelinedLoop {
   unsigned char* lds_;
   FeedA a_;
   FeedB b_;
+  Reader reader_;
   typename Wave::Slice slice_;
   int steps_left_;
 };

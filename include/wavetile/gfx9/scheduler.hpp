@@ -10,6 +10,7 @@
 #pragma once
 
 #include <wavetile/gfx9/beat.hpp>
+#include <wavetile/gfx9/slice_reader.hpp>
 #include <wavetile/gfx9/warp_tile.hpp>
 
 namespace wavetile::detail::gfx9 {
@@ -32,7 +33,7 @@ class Multiplies {
   /// The others stay bare, to cover the latency of the last LDS access.
   static constexpr int covering = is_interwave ? count : count - count / 6;
   /// Those that LDS reads get beside a refill, which takes longer.
-  static constexpr int covering_reads = is_interwave ? 0 : min(Wave::read_beats, covering / 2);
+  static constexpr int covering_reads = is_interwave ? 0 : min(SliceReader<C>::beats, covering / 2);
   /// Whether enough stay bare for all reads to land.
   static constexpr bool covers_latency = has_mfma(C::arch) && count - covering >= 4;
 

@@ -48,6 +48,7 @@ class Staging {
   /// One for each LDS write, and for each word that is converted.
   static constexpr int write_beats =
       runs * run_length / write_length * (Tile::planes + (converts ? write_words : 0));
+  static constexpr int run_words = run_length * bits_of<Stored> / 32;
   using Piece = Words<piece_length * bits_of<Stored> / 32>;
   using Registers = Array<Piece, pieces>;
 
@@ -71,13 +72,13 @@ class Staging {
     return carries(piece) ? Place{patch.row + run % runs_per_patch, patch.k} : Place{0, 0};
   }
 
-  /// Writes one patch. `scale_of(run)` is folded into each run.
+  /// Writes one patch. `scale_of(run, codes)` is folded into each run.
   template <class ScaleOf, class Beat>
   WAVETILE_DEVICE static void write(unsigned char* lds, int pass, const Registers& registers,
                                     const ScaleOf& scale_of, const Beat& beat) {
     repeat<runs_per_patch>([&](int row) WAVETILE_INLINE_LAMBDA {
-      write_run(lds, pass, row, run_of(&registers[pass * pieces_per_patch], row),
-                scale_of(pass * runs_per_patch + row), beat);
+      const auto codes = run_of(&registers[pass * pieces_per_patch], row);
+      write_run(lds, pass, row, codes, scale_of(pass * runs_per_patch + row, codes), beat);
     });
   }
 
@@ -117,10 +118,9 @@ class Staging {
 
   /// A K-major piece, or element `row` of each of a patch's pieces.
   WAVETILE_DEVICE static auto run_of(const Piece* patch, [[maybe_unused]] int row) {
-    constexpr int count = run_length * bits_of<Stored> / 32;
-    Words<count> words;
+    Words<run_words> words;
     WAVETILE_UNROLL
-    for (int i = 0; i < count; ++i) {
+    for (int i = 0; i < run_words; ++i) {
       if constexpr (is_k_major) {
         words[i] = patch[0][i];
       } else if constexpr (bytes_of<Stored> == 4) {

@@ -9,10 +9,13 @@
 
 namespace wavetile::detail {
 
-/// Multiplies both fp16 values in a word by 2^Exponent.
-template <int Exponent>
-WAVETILE_HOST_DEVICE std::uint32_t scale_halves(std::uint32_t halves) {
-  [[maybe_unused]] constexpr std::uint32_t factors = (15 + Exponent) * 0x04000400U;
+/// 2^exponent as an fp16, twice.
+WAVETILE_HOST_DEVICE constexpr std::uint32_t halves_of_power(int exponent) {
+  return (15 + exponent) * 0x04000400U;
+}
+
+/// Multiplies the two fp16 values in a word by those in another.
+WAVETILE_HOST_DEVICE std::uint32_t multiply_halves(std::uint32_t halves, std::uint32_t factors) {
 #if defined(__HIP_DEVICE_COMPILE__)
   using Pair = _Float16 __attribute__((ext_vector_type(2)));
   return bit_cast<std::uint32_t>(bit_cast<Pair>(halves) * bit_cast<Pair>(factors));
@@ -20,9 +23,9 @@ WAVETILE_HOST_DEVICE std::uint32_t scale_halves(std::uint32_t halves) {
   asm("mul.rn.f16x2 %0, %0, %1;" : "+r"(halves) : "r"(factors));
   return halves;
 #else
-  const Array<float, 2> values = floats_of_halves(halves);
-  return code_of(fp16(values[0] * power_of_two(Exponent))) |
-         code_of(fp16(values[1] * power_of_two(Exponent))) << 16;
+  const Array<float, 2> x = floats_of_halves(halves);
+  const Array<float, 2> y = floats_of_halves(factors);
+  return code_of(fp16(x[0] * y[0])) | code_of(fp16(x[1] * y[1])) << 16;
 #endif
 }
 
@@ -52,8 +55,8 @@ WAVETILE_HOST_DEVICE std::uint32_t halves_of(std::uint32_t codes) {
       magnitudes |= nans | (nans - (nans >> 7));
     }
     constexpr int missing_exponent_bits = 6 - bits + format_of(type).fraction_bits;
-    return scale_halves<15 - format_of(type).bias>((spread & signs) |
-                                                   magnitudes >> missing_exponent_bits);
+    return multiply_halves((spread & signs) | magnitudes >> missing_exponent_bits,
+                           halves_of_power(15 - format_of(type).bias));
   }
 }
 

@@ -83,6 +83,13 @@ inline int __builtin_amdgcn_ds_bpermute(int lane_times_4, int value, int line = 
       exchange(static_cast<std::uint32_t>(value), line)[lane_times_4 >> 2 & 63]);
 }
 
+inline std::uint64_t __builtin_amdgcn_ballot_w64(bool condition, int line = __builtin_LINE()) {
+  const std::uint64_t* votes = exchange(condition ? 1 : 0, line);
+  std::uint64_t lanes = 0;
+  for (int lane = 0; lane < 64; ++lane) lanes |= votes[lane] << lane;
+  return lanes;
+}
+
 inline Dwords<2> __builtin_amdgcn_ds_read_tr16_b64_v4i16(const void* lds,
                                                          int line = __builtin_LINE()) {
   return wavetile::detail::bit_cast<Dwords<2>>(lds_read_transposed(lds, 16, line));

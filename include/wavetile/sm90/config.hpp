@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <type_traits>
 #include <wavetile/core/problem.hpp>
+#include <wavetile/core/recompute.hpp>
 #include <wavetile/core/sm90_rules.hpp>
 #include <wavetile/sm90/schedule.hpp>
 #include <wavetile/sm90/shared_tile.hpp>
@@ -14,6 +15,18 @@
 namespace wavetile::detail::sm90 {
 
 inline constexpr int threads_per_block = (1 + consumer_count) * warps_per_group * warp_size;
+
+/// The caller's own operands, for a kernel that may have to go back to them.
+template <class A, class B>
+struct GivenOperands {
+  A a;
+  B b;
+};
+
+struct NoGivenOperands {
+  template <class A, class B>
+  NoGivenOperands(const A& /*a*/, const B& /*b*/) {}
+};
 
 /// The problem is what the pre-passes leave of the `Given` one. With `TurnsE`, E is stored
 /// transposed.
@@ -48,6 +61,8 @@ struct Config {
   static constexpr bool looks_up_pairs = sm90::looks_up_pairs(policy, Problem::traits);
   static constexpr bool folds_a_scales =
       route_to(B::traits.type, A::scaling).scales == ScaleUse::folded;
+  static constexpr bool may_recompute =
+      may_need_recomputing(Given::traits, route_of(Given::traits, Arch::sm90), policy.math);
   static constexpr bool has_full_d = Problem::traits.full_d_bytes > 0;
   static constexpr bool has_d_slabs = sm90::has_d_slabs(Problem::traits);
   static constexpr bool ping_pong = is_ping_pong(policy, Problem::traits);
@@ -59,6 +74,9 @@ struct Config {
   static constexpr int d_slots = budget.d_slots;
   static constexpr int e_buffers = budget.e_buffers;
 
+  using Operands =
+      std::conditional_t<may_recompute, GivenOperands<typename Given::A, typename Given::B>,
+                         NoGivenOperands>;
   using TileA = OperandTile<A, tile_m, tile_k>;
   using TileB = OperandTile<B, tile_n, tile_k>;
   /// What one warp stores at a time.
@@ -89,7 +107,7 @@ struct StageScales {
   StepScales<C::B::scaling, C::tile_n, C::tile_k> b[C::stages];
 };
 
-template <int DCount>
+template <int DCount, class Operands>
 struct Parameters {
   struct NoDs {};
 
@@ -102,9 +120,10 @@ struct Parameters {
   float* amax;
   Grid grid;
   PartialSums partial_sums;
+  Operands given;
 };
 
 template <class C>
-using ParametersOf = Parameters<C::Problem::d_count>;
+using ParametersOf = Parameters<C::Problem::d_count, typename C::Operands>;
 
 }  // namespace wavetile::detail::sm90

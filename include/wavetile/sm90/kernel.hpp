@@ -9,6 +9,7 @@
 #include <wavetile/sm90/epilogue.hpp>
 #include <wavetile/sm90/main_loop.hpp>
 #include <wavetile/sm90/partial_sums.hpp>
+#include <wavetile/sm90/recompute.hpp>
 
 namespace wavetile::detail::sm90 {
 
@@ -53,6 +54,10 @@ WAVETILE_DEVICE void run_consumer(SharedMemory<C>& shared, const ParametersOf<C>
   const auto compute = [&](const Work& work, Origin part) {
     typename C::Accumulators sums{};
     main_loop.multiply(sums, work, [&] { epilogue.flush(); });
+    if constexpr (C::may_recompute) {
+      recompute_non_finite<C>(sums, parameters.given, work,
+                              {part.row + warp * rows_per_warp, part.column});
+    }
     if (schedule.adds_in_cluster()) {
       const ClusterAdder<C> adder(&shared.stages, shared.cluster_barriers,
                                   parameters.grid.sharers_of_k, schedule.pair(),
@@ -72,6 +77,14 @@ WAVETILE_DEVICE void run_consumer(SharedMemory<C>& shared, const ParametersOf<C>
   // Even with no work: the next kernel waits for this one alone, and through it for the others.
   runtime::wait_for_earlier_kernels();
   epilogue.drain();
+}
+
+template <class C>
+WAVETILE_DEVICE auto whole_output(const ParametersOf<C>& parameters) {
+  using T = typename C::Problem::Output;
+  const GlobalMatrix& e = parameters.e;
+  auto* const data = static_cast<T*>(const_cast<void*>(e.data));
+  return WholeOutput<T>{data, e.batches, e.batch_stride, e.lines, e.ld, e.length, parameters.amax};
 }
 
 template <class C, class Op>
@@ -103,6 +116,11 @@ WAVETILE_DEVICE void run_block(const ParametersOf<C>& parameters, const Op& op) 
   if (parameters.partial_sums.data == nullptr) runtime::let_next_kernel_start();
   if (warp == 2) prefetch_first_steps<false>(parameters.a, schedule);
   if (warp == 3) prefetch_first_steps<true>(parameters.b, schedule);
+  if (schedule.has_wrong_groups()) {
+    whole_output<C>(parameters)
+        .template fill_with_nan<PlainMemory>(blockIdx.x, gridDim.x, threadIdx.x, threads_per_block);
+    return;
+  }
 
   if (warp < warps_per_group) {
     shrink_registers_to<40>();

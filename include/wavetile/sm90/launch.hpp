@@ -87,7 +87,8 @@ Status launch(const Problem& problem, const Op& op, const HopperPlan& plan, cons
       prepared.e.amax,
       {prepared, plan.order, plan.groups, plan.team,
        plan.adds_in_cluster ? static_cast<int>(plan.split.run_shares) : 1},
-      plan.take_partial_sums(carver)};
+      plan.take_partial_sums(carver),
+      {problem.a, problem.b}};
   status = encode_maps<C>(parameters, prepared, plan);
   if (!status.ok()) return status;
 

@@ -62,8 +62,7 @@ void run_prepass(Executor& executor, const convert::Strided<const From>& from,
                             is_k_major ? to : to.transposed()};
     executor.for_each(cut.source.rows * cut.runs_per_row(), cut);
   } else {
-    const convert::Conversion<convert::Direction::dequantize, From, To, e8m0> work{from, to,
-                                                                                   scales};
+    const convert::Conversion<convert::Direction::fold, From, To, e8m0> work{from, to, scales};
     run_conversion(executor, work, is_k_major);
   }
 }

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <wavetile/core/group_order.hpp>
+#include <wavetile/core/wrong_groups.hpp>
 #include <wavetile/runtime/api.hpp>
 #include <wavetile/sm90/sync.hpp>
 
@@ -23,15 +24,28 @@ struct Origin {
   Index column;
 };
 
+/// How a warp reads and checks the sizes of groups.
+struct SizeReader {
+  static constexpr unsigned size = warp_size;
+
+  WAVETILE_DEVICE static unsigned lane() { return lane_id(); }
+
+  WAVETILE_DEVICE static Index sum(Index value) {
+    WAVETILE_UNROLL
+    for (int distance = 1; distance < warp_size; distance *= 2)
+      value += __shfl_xor_sync(0xffffffff, value, distance);
+    // From one lane, which tells the compiler that branches on it do not diverge.
+    return __shfl_sync(0xffffffff, value, 0);
+  }
+
+  template <class Integer>
+  WAVETILE_DEVICE static Index load(const Integer* address) {
+    return *address;
+  }
+};
+
 template <class C>
 class Schedule {
-  struct SizeMemory {
-    template <class Integer>
-    WAVETILE_DEVICE static Index load(const Integer* address) {
-      return *address;
-    }
-  };
-
  public:
   WAVETILE_DEVICE explicit Schedule(const Grid& grid) : grid_(grid) {}
 
@@ -52,15 +66,23 @@ class Schedule {
     return C::can_add_in_cluster && grid_.sharers_of_k > 1;
   }
 
+  /// Called by whole warps, before they ask for work.
+  [[nodiscard]] WAVETILE_DEVICE bool has_wrong_groups() const {
+    if constexpr (C::Problem::group_axis == Axis::none) {
+      return false;
+    } else {
+      runtime::wait_for_earlier_kernels();
+      return !are_valid<SizeReader>(grid_.groups);
+    }
+  }
+
   /// Before the first call of `body`, waits until global memory may be touched.
   template <class Body>
   WAVETILE_DEVICE void for_each_work(Body body) const {
-    constexpr bool reads_sizes = C::Problem::group_axis != Axis::none;
-    if (reads_sizes) runtime::wait_for_earlier_kernels();
     auto walk = start_walk();
     for (Work work{}; next(walk, work);) {
       // Only now, so that the first tile is found while the kernel in front is still ending.
-      if (!reads_sizes) runtime::wait_for_earlier_kernels();
+      if (C::Problem::group_axis == Axis::none) runtime::wait_for_earlier_kernels();
       body(work);
     }
   }
@@ -98,7 +120,7 @@ class Schedule {
 
  private:
   [[nodiscard]] WAVETILE_DEVICE auto start_walk() const {
-    return walk_of<C::tile_m, C::tile_n, C::Problem::group_axis, SizeMemory>(
+    return walk_of<C::tile_m, C::tile_n, C::Problem::group_axis, SizeReader>(
         grid_.order, grid_.groups, grid_.extents, blockIdx.x >> int{pair().exists});
   }
 

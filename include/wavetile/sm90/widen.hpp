@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <wavetile/numeric/folding.hpp>
 #include <wavetile/numeric/packed.hpp>
 #include <wavetile/sm90/config.hpp>
 #include <wavetile/sm90/fragment.hpp>
@@ -123,6 +124,8 @@ template <class C>
 class NarrowRows {
   using A = typename C::A;
   using Wide = typename C::B::Element;
+  /// Hopper keeps bf16's subnormals, which hold any FP6 or FP4 times any scale.
+  static constexpr bool may_underflow = bits_of<typename A::Element> == 8 || C::has_promotion;
 
  public:
   NarrowRows() = default;
@@ -140,6 +143,11 @@ class NarrowRows {
       }
       if constexpr (C::folds_a_scales) {
         scales_[i] = bf16s_of(scales.word_at(row + lane_row(), 8 * i, k), k / mx_block % 4);
+      }
+      if constexpr (C::folds_a_scales && may_underflow) {
+        const std::uint32_t codes = pairs_[i][0] | pairs_[i][1];
+        scales_[i] = code_of(scale_to_fold(from_code<float>(scales_[i]),
+                                           has_nonzero<typename A::Element, 1>(&codes)));
       }
     }
   }

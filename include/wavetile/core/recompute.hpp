@@ -1,0 +1,81 @@
+// On some routes a value can leave fp32's range midway, although the result does not. That always
+// shows as an infinity or a NaN. So the K loop checks nothing, and afterwards each thread computes
+// such sums again: slowly, in fp64, and from the caller's own elements and scales.
+#pragma once
+
+#include <wavetile/core/route.hpp>
+#include <wavetile/core/work.hpp>
+#include <wavetile/numeric/codes.hpp>
+
+namespace wavetile::detail {
+
+/// Folded scales may not fit bf16, two block scales may overflow before they meet, and tf32 cuts a
+/// NaN down to an infinity if only its low bits are set.
+constexpr bool may_need_recomputing(const ProblemTraits& traits, const Route& route, Math math) {
+  const bool has_two_scales =
+      traits.a.scaling != Scaling::none && traits.b.scaling != Scaling::none;
+  return route.has(ScaleUse::folded) || (has_two_scales && route.has(ScaleUse::promoted)) ||
+         math == Math::tf32;
+}
+
+/// One element of one matrix, times its block scale.
+template <class Memory, class Operand>
+WAVETILE_DEVICE double value_at(const Operand& operand, Index row, Index k) {
+  const Index index = Operand::major == Major::k ? row * operand.ld + k : k * operand.ld + row;
+  const auto element = static_cast<float>(load_element<Memory>(operand.data, index));
+  if constexpr (Operand::scaling == Scaling::none) {
+    return element;
+  } else {
+    const BlockScales& scales = operand.scales;
+    const Index place = row / scale_rows(Operand::scaling) * scales.row_stride +
+                        k / scale_depth(Operand::scaling) * scales.k_stride;
+    const auto* const data = static_cast<const ScaleOf<Operand::scaling>*>(scales.data);
+    return double{element} * static_cast<float>(load_element<Memory>(data, place));
+  }
+}
+
+/// Row `row` of A times row `column` of B, over the work's part of K.
+template <class Memory, class A, class B>
+WAVETILE_DEVICE float exact_sum(const A& a, const B& b, const Work& work, Index row, Index column) {
+  const A left = a.from(work.batch, 0);
+  const B right = b.from(work.batch, 0);
+  double sum = 0;
+  // Data that are all NaN, as those of a diverged model are, stay fast by leaving early.
+  WAVETILE_NO_UNROLL
+  for (Index k = work.depth.begin; k < work.depth.end && !__builtin_isnan(sum); ++k)
+    sum += value_at<Memory>(left, row, k) * value_at<Memory>(right, column, k);
+  return static_cast<float>(sum);
+}
+
+WAVETILE_DEVICE bool is_finite(float value) { return magnitude_bits(value) < float_infinity_bits; }
+
+/// Sets `sum(i)` to `exact(i)` wherever it is not finite and `is_stored(i)`.
+template <int Count, class Sum, class IsStored, class Exact>
+WAVETILE_DEVICE void recompute_non_finite(const Sum& sum, const IsStored& is_stored,
+                                          const Exact& exact) {
+  constexpr int chains = min(Count, 4);
+  Array<float, chains> totals;
+  WAVETILE_UNROLL
+  for (int i = 0; i < Count; ++i)
+    totals[i % chains] = i < chains ? sum(i) : totals[i % chains] + sum(i);
+  WAVETILE_UNROLL
+  for (int i = 1; i < chains; ++i) totals[0] += totals[i];
+  if (__builtin_expect(is_finite(totals[0]), 1)) return;
+
+  // Sums past the edges of E may be anything.
+  bool is_needed = false;
+  WAVETILE_UNROLL
+  for (int i = 0; i < Count; ++i) is_needed |= !is_finite(sum(i)) && is_stored(i);
+  if (!is_needed) return;
+
+  // A loop cannot index registers, so the sums go round and each passes the front.
+  WAVETILE_NO_UNROLL
+  for (int i = 0; i < Count; ++i) {
+    const float front = !is_finite(sum(0)) && is_stored(i) ? exact(i) : sum(0);
+    WAVETILE_UNROLL
+    for (int j = 1; j < Count; ++j) sum(j - 1) = sum(j);
+    sum(Count - 1) = front;
+  }
+}
+
+}  // namespace wavetile::detail
