@@ -33,7 +33,6 @@ Scenario fitted(Scenario scenario, const Instance& instance) {
   }
   if (instance.a.major == detail::Major::mn) align(scenario.m);
   if (instance.b.major == detail::Major::mn) align(scenario.n);
-  if (instance.has_scaling(Scaling::mx)) scenario.k = detail::round_up(scenario.k, 32);
   const Shape tile = tile_of(instance);
   const Padding pad = instance.policy.value_or(Policy{}).pad;
   if (!pad.m) scenario.m = detail::round_up(scenario.m, tile.m);
@@ -180,10 +179,16 @@ Trial::Trial(const Instance& kernel, Scenario wanted)
   // Products come out near 1, where the activations bend.
   fill_operand(false, 2);
   fill_operand(true, 2 / std::sqrt(static_cast<double>(scenario.k + 1)));
-  call.a_blocks = a_blocks.view();
-  call.b_blocks = b_blocks.view();
-  call.a_factors = a_factors.view();
-  call.b_factors = b_factors.view();
+  // Only a single scale is shared without saying so.
+  const auto spelt_out = [&](const Scales& scales, bool is_single = false) {
+    AnyView view = scales.view();
+    if (view.batch.count == 1 && !is_single) view.batch = {scenario.batch, 0};
+    return view;
+  };
+  call.a_blocks = spelt_out(a_blocks);
+  call.b_blocks = spelt_out(b_blocks);
+  call.a_factors = spelt_out(a_factors, instance.a_factors == Factors::one);
+  call.b_factors = spelt_out(b_factors, instance.b_factors == Factors::one);
   const AnyView one_float = shape_of({ElementType::fp32, DKind::scalar}, 1, 1);
   for (const DSpec& spec : instance.ds) {
     const bool is_shared = spec.is_full() ? scenario.shared.full_ds : scenario.shared.vector_ds;

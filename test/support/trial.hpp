@@ -64,7 +64,7 @@ struct Scales {
 
 class Trial {
  public:
-  /// Extents that the policy does not pad are rounded up to whole tiles, and k to whole MX blocks.
+  /// Extents that the policy does not pad are rounded up to whole tiles.
   /// Multiples of 8 are meant to suit the fast paths, and so grow to 16 bytes of the narrower
   /// input. Block scales are row-major for odd seeds.
   Trial(const Instance& instance, Scenario scenario);
