@@ -1,7 +1,7 @@
 #include "check.hpp"
 
 #include <wavetile/convert/executors.hpp>
-#include <wavetile/core/route.hpp>
+#include <wavetile/reference/arithmetic.hpp>
 
 namespace wavetile::bench {
 namespace {
@@ -41,7 +41,7 @@ struct Strided {
 /// One element of an operand, times its scales.
 struct Term {
   double value;
-  double nominal;  ///< The magnitude that Hopper's FP8 unit takes it to have.
+  double nominal;  ///< The magnitude that a cutting unit takes it to have.
 };
 
 /// A, or the transpose of B.
@@ -125,7 +125,7 @@ __global__ __launch_bounds__(tile_size) void estimate_product(const Product prod
   const auto term = [&](const Factor& factor, Index row, Index k) {
     return row < factor.rows && k < depth ? factor.at(corner.batch, row, k) : Term{0, 0};
   };
-  double sum = 0;
+  reference::detail::RunningSum sum;
   double magnitude = 0;
   reference::Fp8UnitLoss loss(product.math);
   for (Index first = 0; first < depth; first += side) {
@@ -141,11 +141,15 @@ __global__ __launch_bounds__(tile_size) void estimate_product(const Product prod
       if (product.uses_fp8_unit)
         largest = fmax(largest, tile_a[i][y].nominal * tile_b[i][x].nominal);
     }
-    sum += group;
+    sum.add(group);
     if (product.uses_fp8_unit) loss.add_group(group, largest);
     __syncthreads();
   }
-  Estimate estimate = reference::dot_product(sum, magnitude, depth + product.scale_count);
+  Estimate estimate = reference::dot_product(sum.total(), magnitude, depth + product.scale_count);
+  // The data are random, so no order of summation has much larger partial sums than this one.
+  const double drift = reference::detail::rounding_drift(sum.range(), 2 * depth);
+  estimate.error =
+      fmin(estimate.error, reference::detail::close_dot_product(0, magnitude, depth, drift).error);
   estimate.error += loss.error() + reference::mode_loss(product.math, magnitude, 0);
   product.estimates[tile * tile_size + threadIdx.x] = estimate;
 }
@@ -199,14 +203,17 @@ Reference::Reference(const Operands& operands) : operands_(operands) {
   product_ = DeviceBuffer<Estimate>(sample.tiles() * tile_size);
   const Factor a = Factor::of(set.a);
   const Factor b = Factor::of(transposed(set.b));
-  const Product product{
-      a,
-      b,
-      sample,
-      set.signature.math,
-      WAVETILE_CUDA != 0 && route_of(traits_of(set.signature), detail::Arch::sm90).is_narrow(),
-      (a.scales.data != nullptr ? 1 : 0) + (b.scales.data != nullptr ? 1 : 0),
-      product_.data()};
+  detail::Device device;
+  require(detail::runtime::current_device(device));
+  const reference::detail::Arithmetic arithmetic =
+      reference::detail::arithmetic_of(traits_of(set.signature), device.arch, set.signature.math);
+  const Product product{a,
+                        b,
+                        sample,
+                        arithmetic.math,
+                        arithmetic.unit != reference::detail::CuttingUnit::none,
+                        (a.scales.data != nullptr ? 1 : 0) + (b.scales.data != nullptr ? 1 : 0),
+                        product_.data()};
   // HIP counts the threads of a launch in 32 bits.
   constexpr Index per_launch = Index{1} << 21;
   for (Index first = 0; first < sample.tiles(); first += per_launch) {

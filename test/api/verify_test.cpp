@@ -93,7 +93,7 @@ TEST_F(Verify, LayoutsKnownAtRunTime) {
 TEST_F(Verify, GroupsAlongEachAxis) {
   const DeviceBuffer x(Floats{1, 2, 3, 4});
   const DeviceBuffer w(Floats{10, NAN, 100});
-  const DeviceBuffer sizes(std::vector<std::int32_t>{1, -1, 2});
+  const DeviceBuffer sizes(std::vector<std::int32_t>{1, 0, 2});
   const auto tokens = row_major(x.data(), 4, 1);
   const auto weights = batched(row_major(w.data(), 1, 1), 3, 1);
   expect_to_accept_only({10, 200, 300, NAN}, [&](float* e) {
@@ -104,10 +104,55 @@ TEST_F(Verify, GroupsAlongEachAxis) {
                              row_major(e, 1, 4));
   });
 
-  const DeviceBuffer depths(std::vector<std::int64_t>{2, 0, 99});
+  const DeviceBuffer depths(std::vector<std::int64_t>{2, 0, 2});
   expect_to_accept_only({10, 0, 50}, [&](float* e) {
     return reference::verify(depth_groups(depths.data(), 3), transposed(tokens), tokens,
                              batched(row_major(e, 1, 1), 3, 1), fuse(Linear{.alpha = 2}));
+  });
+}
+
+TEST_F(Verify, OffsetsAreWhereGroupsEndAndWrongEntriesAreNamed) {
+  const DeviceBuffer x(Floats{1, 2, 3, 4});
+  const DeviceBuffer w(Floats{10, NAN, 100});
+  DeviceBuffer y(Floats{10, 200, 300, NAN});
+  const auto message = [&](const std::vector<int>& entries, bool are_offsets) {
+    const DeviceBuffer at(entries);
+    return reference::verify(
+               are_offsets ? row_groups(offsets(at.data()), 3) : row_groups(at.data(), 3),
+               row_major(x.data(), 4, 1), batched(row_major(w.data(), 1, 1), 3, 1),
+               row_major(y.data(), 4, 1))
+        .message();
+  };
+  using testing::StartsWith;
+  EXPECT_THAT(message({1, 1, 3}, true), StartsWith("all 3 elements match"));
+  EXPECT_THAT(message({1, 1, 3}, false), StartsWith("groups: size 2 is 3, but only 2 of"));
+  EXPECT_THAT(message({1, -1, 2}, false), StartsWith("groups: size 1 is -1, but must not be neg"));
+  EXPECT_THAT(message({1, 0, 2}, true), StartsWith("groups: offset 1 is 0, but must not be less"));
+  EXPECT_THAT(message({1, 1, 5}, true), StartsWith("groups: offset 2 is 5, but must not exceed"));
+}
+
+TEST_F(Verify, InputsWhoseLinesOverlap) {
+  const DeviceBuffer x(Floats{1, 2, 3});
+  const DeviceBuffer d(Floats{100, 200});
+  const auto windows = row_major(x.data(), 2, 2, 1);
+  expect_to_accept_only({105, 208, 108, 213}, [&](float* e) {
+    return reference::verify(windows, windows, row_major(e, 2, 2),
+                             fuse(Add{}, row_major(d.data(), 2, 2, 0)));
+  });
+  for (const Index ld : {0, 1, 1000}) {
+    expect_to_accept_only({5, 8, 8, 13}, [&](float* e) {
+      return reference::verify(batched(row_major(x.data(), 1, 2, ld), 2, 1), windows,
+                               batched(row_major(e, 1, 2, ld), 2, 2));
+    });
+  }
+}
+
+TEST_F(Verify, APartialMxBlockInExpandedRows) {
+  const DeviceBuffer x(std::vector(35, e2m3(1.0F)));
+  const DeviceBuffer scales(std::vector{e8m0(2.0F), e8m0(8.0F)});
+  const auto a = mx(row_major(x.data(), 2, 35, 0), row_major(scales.data(), 2, 2, 0));
+  expect_to_accept_only({88, 88}, [&](float* e) {
+    return reference::verify(a, col_major(x.data(), 35, 1), row_major(e, 2, 1));
   });
 }
 

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 #include <vector>
-#include <wavetile/reference/scaling.hpp>
+#include <wavetile/reference/output_check.hpp>
 
 namespace wavetile::reference {
 namespace {
@@ -80,13 +80,16 @@ TEST(Reference, CatchesAProductThatWasRoundedBeforeTheEpilogue) {
 
 TEST(Reference, NamesTheFirstWrongElement) {
   const detail::Part whole = detail::parts_of_batch({2, 2, 3}, 1).front();
-  const auto product = detail::multiply({{2, 3, 1.0}}, {{3, 2, 2.0}}, whole, {},
-                                        detail::Arch::gfx942, Math::precise);
+  const detail::HostOperand a{{2, 3, 1.0}};
+  const detail::HostOperand b{{3, 2, 2.0}};
+  const auto arithmetic = detail::arithmetic_of({}, detail::Arch::gfx942, Math::precise);
+  const detail::ExpectedPart expected(multiply(a, b, whole, arithmetic), a, b, whole, arithmetic,
+                                      [](Estimate sum, Index, Index) { return sum; });
   detail::HostMatrix<double> actual(2, 2, 6.0);
   const auto compare = [&] {
     detail::OutputCheck output(actual, detail::ElementType::fp32, 1);
-    output.check(whole, product);
-    return output.verdict(nullptr);
+    output.check(expected);
+    return output.verdict();
   };
   EXPECT_TRUE(compare().ok());
   actual(1, 0) = 6.001;
@@ -94,12 +97,22 @@ TEST(Reference, NamesTheFirstWrongElement) {
   EXPECT_TRUE(compare().message().starts_with("1 of 4 elements are wrong; E(1, 0) is 6.001"));
 }
 
-TEST(Reference, CutsGroupsOffAtTheExtent) {
-  std::vector<Index> edges;
-  for (const auto& part : detail::parts_of_groups({7, 10, 9}, detail::Axis::n, {3, -5, 4, 99, 1})) {
-    edges.insert(edges.end(), {part.columns.begin, part.columns.end});
-  }
-  EXPECT_EQ(edges, (std::vector<Index>{0, 3, 3, 3, 3, 7, 7, 10, 10, 10}));
+TEST(Reference, ScalesThatCancelLoseNothingInBetween) {
+  const Estimate product = scaled(dot_product(0x1p-60, 0x1p-60, 1), 0x1p-104, 0x1p104);
+  EXPECT_TRUE(accepts(product, 0x1p-60F));
+  EXPECT_FALSE(accepts(product, 0.0F));
+}
+
+TEST(Reference, OnlyGfx90aFlushesFp16AndOnlyWhenAsked) {
+  using detail::Arch;
+  const auto read = [](detail::ElementType type, Arch arch, Math math) {
+    return detail::arithmetic_of({{type}, {detail::ElementType::fp16}}, arch, math)
+        .a.value_of(0x1p-16);
+  };
+  EXPECT_EQ(read(detail::ElementType::fp16, Arch::gfx90a, Math::flush_subnormals), 0);
+  EXPECT_EQ(read(detail::ElementType::fp16, Arch::gfx90a, Math::precise), 0x1p-16);
+  EXPECT_EQ(read(detail::ElementType::fp16, Arch::gfx942, Math::flush_subnormals), 0x1p-16);
+  EXPECT_EQ(read(detail::ElementType::e5m2, Arch::gfx90a, Math::flush_subnormals), 0x1p-16);
 }
 
 }  // namespace

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <random>
 #include <wavetile/core/resolve.hpp>
-#include <wavetile/reference/scaling.hpp>
+#include <wavetile/reference/output_check.hpp>
 
 namespace wavetile::test {
 namespace {
@@ -325,9 +325,12 @@ std::vector<Part> Trial::parts() const {
              : reference::detail::parts_of_groups(extents, instance.group_axis, group_sizes_);
 }
 
+reference::detail::Arithmetic Trial::arithmetic() const {
+  return reference::detail::arithmetic_of({instance.a, instance.b}, device_arch(), instance.math);
+}
+
 reference::detail::HostMatrix<reference::Estimate> Trial::product() const {
-  return multiply(operand(false), operand(true), parts().front(), {instance.a, instance.b},
-                  device_arch(), instance.math);
+  return multiply(operand(false), operand(true), parts().front(), arithmetic());
 }
 
 testing::AssertionResult Trial::is_right() const {
@@ -345,14 +348,16 @@ testing::AssertionResult Trial::is_right() const {
 
   const HostOperand left = operand(false);
   const HostOperand right = operand(true);
-  reference::detail::OutputCheck output(actual, instance.output, e_scale.values(0, 0));
+  std::optional<float> found;
+  if (amax.matrix && call.scaling.amax != nullptr)
+    found = static_cast<float>(amax.matrix->load()(0, 0));
+  reference::detail::OutputCheck output(actual, instance.output, e_scale.values(0, 0), found);
   for (const Part& part : checked) {
-    auto results =
-        multiply(left, right, part, {instance.a, instance.b}, device_arch(), instance.math);
+    auto results = multiply(left, right, part, arithmetic());
     if (scenario.data == Data::integers) {
       for (reference::Estimate& sum : results) sum.error = 0;
     }
-    finish_part(results, left, right, part, [&](reference::Estimate sum, Index row, Index column) {
+    const auto finish = [&](reference::Estimate sum, Index row, Index column) {
       // Tiles that a sampled run left out must still hold their poison.
       if (is_sampled && std::isnan(actual(row, column, part.matrix)))
         return reference::Estimate{NAN};
@@ -362,12 +367,10 @@ testing::AssertionResult Trial::is_right() const {
                                           d_factors[i].values(0, 0, part.matrix));
       }
       return instance.estimate(call, sum, values.data());
-    });
-    output.check(part, results);
+    };
+    output.check({std::move(results), left, right, part, arithmetic(), finish});
   }
-  const bool has_amax = amax.matrix && call.scaling.amax != nullptr;
-  const auto found = static_cast<float>(has_amax ? amax.matrix->load()(0, 0) : 0);
-  const reference::Verdict verdict = output.verdict(has_amax ? &found : nullptr);
+  const reference::Verdict verdict = output.verdict();
   if (!verdict.ok()) return testing::AssertionFailure() << describe(scenario) << verdict.message();
   if (!e.is_padding_intact() || (amax.matrix && !amax.matrix->is_padding_intact())) {
     return testing::AssertionFailure() << describe(scenario) << "memory outside E was written";

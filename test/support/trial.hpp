@@ -103,6 +103,7 @@ class Trial {
   void fill_operand(bool is_b, double spread);
   [[nodiscard]] reference::detail::HostOperand operand(bool is_b) const;
   [[nodiscard]] std::vector<reference::detail::Part> parts() const;
+  [[nodiscard]] reference::detail::Arithmetic arithmetic() const;
 
   std::mt19937 generator_;
   std::vector<Index> group_sizes_;

@@ -12,7 +12,12 @@ namespace wavetile::detail {
 template <class View>
 AnyScaled any_quantized(const View& view) {
   const AnyScaled along_rows = any_scaled(view, Depth::columns);
-  const bool runs_down = along_rows.is_mx() && along_rows.blocks.rows != along_rows.values.rows;
+  const AnyView& values = along_rows.values;
+  const AnyView& scales = along_rows.blocks;
+  // A single row has one row of scales either way.
+  const bool runs_down =
+      along_rows.is_mx() &&
+      (scales.rows != values.rows || (values.rows == 1 && scales.columns == values.columns));
   return runs_down ? any_scaled(view, Depth::rows) : along_rows;
 }
 
@@ -29,7 +34,7 @@ inline Status check_conversion(const AnyScaled& source, const AnyScaled& target)
   if (Status s = check_batch_counts("target", target, 1, reason); !s.ok()) return s;
   const Written values{"target", to};
   const Written scales{"target's scales", target.has_blocks() ? target.blocks : target.factors};
-  if (Status status = check_memory("target", to); !status.ok()) return status;
+  if (Status status = check_output("target", to); !status.ok()) return status;
   if (Status status = check_scales("target", target, {values}); !status.ok()) return status;
   return check_input("source", source, {values, scales});
 }
@@ -94,6 +99,8 @@ Status quantize_with(Executor& executor, const Source& source, const Target& tar
         return failure(StatusCode::invalid_pointer,
                        "target's scales: they are const, so the rule must be ScaleRule::given");
       }
+      const AnyView& scales = to.has_blocks() ? to.blocks : to.factors;
+      if (Status status = check_output("target's scales", scales); !status.ok()) return status;
       convert::choose_scales(executor, values, grid, element_type_of<To>, rule);
     }
     const convert::Conversion<convert::Direction::quantize, From, To, Scale> work{

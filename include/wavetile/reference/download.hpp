@@ -1,6 +1,7 @@
 // Brings the arguments of a call to the host. Failures throw.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <stdexcept>
@@ -29,19 +30,20 @@ inline void download_bytes(void* to, const void* from, Index bytes) {
 /// The values of a view of device memory, or `absent` in their place if it is null or unread.
 inline HostMatrix<double> download(const AnyView& view, bool is_read = true, double absent = 0) {
   if (!is_read || view.data == nullptr || view.is_empty()) return {view.rows, view.columns, absent};
-  // Padding is skipped, since it may be far larger than the matrix.
+  // Padding is skipped, since it may be far larger than the matrix. Lines that overlap stay so.
+  const Index dense = wavetile::detail::round_up(view.line_length(), is_packed(view.type) ? 8 : 1);
   AnyView host = view;
-  host.ld =
-      is_packed(view.type) ? wavetile::detail::round_up(view.line_length(), 8) : view.line_length();
-  host.batch = {view.batch_stride() == 0 ? 1 : view.batch.count, host.lines() * host.ld};
-  const Index pitch = host.pitch_bytes();
+  host.ld = view.lines() == 1 ? 0 : std::min(view.ld, dense);
+  const Index span = wavetile::detail::round_up((view.lines() - 1) * host.ld + dense, 8);
+  host.batch = {view.batch_stride() == 0 ? 1 : view.batch.count, span};
   const Index runs = view.ld == host.ld ? 1 : view.lines();
-  const Index run_bytes = (view.lines() - runs) * pitch + view.line_bytes();
-  std::vector<std::byte> bytes(static_cast<std::size_t>(host.batch.count * view.lines() * pitch));
+  const Index run_bytes = (view.lines() - runs) * host.pitch_bytes() + view.line_bytes();
+  const Index span_bytes = bytes_in(span, view.type);
+  std::vector<std::byte> bytes(static_cast<std::size_t>(host.batch.count * span_bytes));
   for (Index matrix = 0; matrix < host.batch.count; ++matrix) {
     const auto* from = static_cast<const std::byte*>(view.at(matrix).data);
     for (Index run = 0; run < runs; ++run) {
-      download_bytes(bytes.data() + (matrix * view.lines() + run) * pitch,
+      download_bytes(bytes.data() + matrix * span_bytes + run * host.pitch_bytes(),
                      from + run * view.pitch_bytes(), run_bytes);
     }
   }

@@ -3,10 +3,12 @@
 #pragma once
 
 #include <cmath>
+#include <cstdint>
 #include <initializer_list>
 #include <type_traits>
 #include <wavetile/core/functors.hpp>
 #include <wavetile/core/policy.hpp>
+#include <wavetile/numeric/bits.hpp>
 #include <wavetile/utility.hpp>
 
 namespace wavetile::reference {
@@ -46,6 +48,54 @@ WAVETILE_HOST_DEVICE Estimate gated(Estimate x, double weight) {
   return {x.value * weight, 1.13 * x.error + 0x1p-21 * (fabs(x.value) + x.error) + underflow};
 }
 
+/// The largest power of two that is at most the magnitude of `x`, or zero.
+WAVETILE_HOST_DEVICE double leading_bit_of(double x) {
+  using wavetile::detail::bit_cast;
+  return bit_cast<double>(bit_cast<std::uint64_t>(x) & std::uint64_t{0x7ff} << 52);
+}
+
+/// A sum that remembers how far it has been.
+class RunningSum {
+ public:
+  WAVETILE_HOST_DEVICE void add(double term) {
+    total_ += term;
+    highest_ = wavetile::detail::max(highest_, total_);
+    lowest_ = wavetile::detail::min(lowest_, total_);
+  }
+
+  [[nodiscard]] WAVETILE_HOST_DEVICE double total() const { return total_; }
+
+  /// The largest magnitude of any sum of consecutive terms.
+  [[nodiscard]] WAVETILE_HOST_DEVICE double range() const { return highest_ - lowest_; }
+
+  /// The same, of those that end with the last term.
+  [[nodiscard]] WAVETILE_HOST_DEVICE double reach() const {
+    return fmax(highest_ - total_, total_ - lowest_);
+  }
+
+ private:
+  double total_ = 0;
+  double highest_ = 0;
+  double lowest_ = 0;
+};
+
+/// What `count` additions lose if all lose a whole ulp the same way, and their exact results are
+/// at most `range`.
+WAVETILE_HOST_DEVICE double rounding_drift(double range, Index count) {
+  const double ulps = ulp * static_cast<double>(count);
+  return ulps * leading_bit_of(range * (1 + ulps));
+}
+
+/// A sum of `k` products, whose errors add up to `drift` at most if they are taken in order. In an
+/// order that has nothing to do with their values, errors add up as a random walk. The 32 is for
+/// any order within a step of K, and for block scales.
+WAVETILE_HOST_DEVICE Estimate close_dot_product(double sum, double magnitude, Index k,
+                                                double drift) {
+  const auto count = static_cast<double>(k);
+  return {sum, fmax(drift, sqrt(count) * ulp * magnitude) + 32 * ulp * magnitude +
+                   (count + 2) * underflow};
+}
+
 }  // namespace detail
 
 /// A sum of `k` products in any order, given their sum and the sum of their magnitudes.
@@ -67,8 +117,16 @@ WAVETILE_HOST_DEVICE Estimate scaled(Estimate x, double scale) {
   return scale == 1 ? x : detail::times(x, scale);
 }
 
+/// A product times the scales of A and B, with no overflow or underflow in between.
+WAVETILE_HOST_DEVICE Estimate scaled(Estimate x, double first, double second) {
+  if (first == 1 || second == 1) return scaled(x, first * second);
+  const Estimate once = detail::times(x, first * second);
+  return detail::rounded(once.value, once.error);
+}
+
 /// What Hopper's FP8 unit may lose on top of `dot_product`. It adds 32 products at a time to its
 /// running sum, cutting off each of the 33 terms, and then their total, 13 bits below the largest.
+/// The bound of `Math::precise` also serves for gfx950's unit, whose measured errors are smaller.
 class Fp8UnitLoss {
  public:
   static constexpr int group = 32;
@@ -79,16 +137,14 @@ class Fp8UnitLoss {
   /// normal number, since the unit looks only at exponents.
   WAVETILE_HOST_DEVICE void add_group(double sum, double largest_product) {
     // The running sum starts from zero at some earlier group: at most three back, unless fast.
-    double running = is_fast_ ? fmax(highest_ - total_, total_ - lowest_) : 0;
+    double running = is_fast_ ? total_.reach() : 0;
     double recent = 0;
     for (int i = 0; i < 3; ++i) running = fmax(running, fabs(recent += earlier_[i]));
     running += is_fast_ ? error_ : losses_[0] + losses_[1] + losses_[2];
     const double loss = 0x1p-13 * (33 * fmax(running, largest_product) + running + fabs(sum));
 
     error_ += loss;
-    total_ += sum;
-    highest_ = fmax(highest_, total_);
-    lowest_ = fmin(lowest_, total_);
+    total_.add(sum);
     earlier_ = {sum, earlier_[0], earlier_[1]};
     losses_ = {loss, losses_[0], losses_[1]};
   }
@@ -98,9 +154,7 @@ class Fp8UnitLoss {
  private:
   bool is_fast_;
   double error_ = 0;
-  double total_ = 0;
-  double highest_ = 0;
-  double lowest_ = 0;
+  detail::RunningSum total_;
   wavetile::detail::Array<double, 3> earlier_{};
   wavetile::detail::Array<double, 3> losses_{};
 };

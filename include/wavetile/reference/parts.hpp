@@ -1,9 +1,12 @@
 // A batched or grouped call, as the plain products that it stands for.
 #pragma once
 
-#include <algorithm>
+#include <cstddef>
+#include <stdexcept>
+#include <string>
 #include <vector>
 #include <wavetile/core/groups.hpp>
+#include <wavetile/core/status.hpp>
 #include <wavetile/core/tile_order.hpp>
 
 namespace wavetile::reference::detail {
@@ -29,15 +32,35 @@ inline std::vector<Part> parts_of_batch(const Extents& extents, Index count) {
   return parts;
 }
 
-/// A negative size counts as zero, and no group reaches beyond the extent.
+/// Why a group that starts at `begin` cannot have this entry, or nothing.
+inline std::string fault_of_group(Index entry, bool is_offset, Index begin, Index extent) {
+  using wavetile::detail::concat;
+  if (entry < 0) return "must not be negative";
+  if (is_offset) {
+    if (entry < begin) return concat("must not be less than the one before it, ", begin);
+    return entry > extent ? concat("must not exceed the extent, ", extent) : "";
+  }
+  if (entry <= extent - begin) return "";
+  return concat("only ", extent - begin, " of the extent ", extent,
+                " are left. If these are where the groups end, pass offsets(pointer)");
+}
+
+/// `entries` are sizes, or else where the groups end. A wrong one throws.
 inline std::vector<Part> parts_of_groups(const Extents& extents, Axis axis,
-                                         const std::vector<Index>& sizes) {
-  std::vector<Part> parts = parts_of_batch(extents, static_cast<Index>(sizes.size()));
+                                         const std::vector<Index>& entries,
+                                         bool are_offsets = false) {
+  std::vector<Part> parts = parts_of_batch(extents, static_cast<Index>(entries.size()));
   Index begin = 0;
   for (Part& part : parts) {
     Span& span = axis == Axis::m ? part.rows : axis == Axis::n ? part.columns : part.depth;
-    const Index size = sizes[static_cast<std::size_t>(part.matrix)];
-    span = {begin, begin + std::clamp<Index>(size, 0, span.end - begin)};
+    const Index entry = entries[static_cast<std::size_t>(part.matrix)];
+    const std::string fault = fault_of_group(entry, are_offsets, begin, span.end);
+    if (!fault.empty()) {
+      throw std::runtime_error(
+          wavetile::detail::concat("groups: ", are_offsets ? "offset " : "size ", part.matrix,
+                                   " is ", entry, ", but ", fault));
+    }
+    span = {begin, are_offsets ? entry : begin + entry};
     begin = span.end;
   }
   return parts;

@@ -6,16 +6,14 @@
 #include <cstddef>
 #include <thread>
 #include <vector>
-#include <wavetile/core/route.hpp>
+#include <wavetile/reference/arithmetic.hpp>
 #include <wavetile/reference/estimate.hpp>
 #include <wavetile/reference/host_matrix.hpp>
 #include <wavetile/reference/parts.hpp>
 
 namespace wavetile::reference::detail {
 
-using wavetile::detail::Arch;
 using wavetile::detail::Depth;
-using wavetile::detail::ProblemTraits;
 
 /// A or B. Scales that it lacks are a single 1.
 struct HostOperand {
@@ -24,11 +22,11 @@ struct HostOperand {
   HostMatrix<double> blocks{1, 1, 1};
   int block_rows = 1;
   int block_columns = 1;
-};
 
-inline double smallest_normal(ElementType type) {
-  return std::ldexp(1.0, 1 - format_of(type).bias);
-}
+  [[nodiscard]] double block_scale(Index row, Index column, Index matrix) const {
+    return blocks(row / block_rows, column / block_columns, matrix);
+  }
+};
 
 /// The elements that a part multiplies, each times its block's scale, after `change(element)`.
 template <class Change>
@@ -41,7 +39,7 @@ HostMatrix<double> dequantized(const HostOperand& operand, const Part& part, Dep
     for (Index column = columns.begin; column < columns.end; ++column) {
       result(row - rows.begin, column - columns.begin) =
           change(operand.values(row, column, part.matrix)) *
-          operand.blocks(row / operand.block_rows, column / operand.block_columns, part.matrix);
+          operand.block_scale(row, column, part.matrix);
     }
   }
   return result;
@@ -68,28 +66,22 @@ inline HostMatrix<double> magnitudes_along(Depth depth, const HostMatrix<double>
 /// An operand as the multiplier sees it.
 struct Multiplicand {
   HostMatrix<double> values;
-  /// For Hopper's FP8 unit: the magnitudes that it takes the exponents to stand for.
+  /// For a cutting unit: the magnitudes that it takes the exponents to stand for.
   HostMatrix<double> nominal{0, 0};
-  bool is_fp32;
-  /// For the fp32 modes: the sums of the magnitudes along K.
-  HostMatrix<double> sizes{0, 0};
+  /// The sums along K of the magnitudes, and of those that may or may not be flushed.
+  HostMatrix<double> sizes;
+  HostMatrix<double> doubts{1, 1};
 
-  Multiplicand(const HostOperand& operand, const Part& part, ElementType multiplied, Arch arch,
-               Depth depth)
-      : values(dequantized(operand, part, depth,
-                           [&, least = smallest_normal(multiplied)](double value) {
-                             // gfx90a's matrix unit reads subnormal fp16 and bf16 values as zero.
-                             const bool flushes =
-                                 arch == Arch::gfx90a && bit_width(multiplied) == 16;
-                             return flushes && std::fabs(value) < least ? 0 : value;
-                           })),
-        is_fp32(multiplied == ElementType::fp32) {
-    if (is_fp32) sizes = magnitudes_along(depth, values);
-    if (arch != Arch::sm90 || !is_narrow(multiplied)) return;
-    nominal =
-        dequantized(operand, part, depth, [least = smallest_normal(multiplied)](double value) {
-          return value == 0 ? 0 : std::fmax(std::fabs(value), least);
-        });
+  Multiplicand(const HostOperand& operand, const Part& part, Depth depth, const Reading& reading,
+               CuttingUnit unit)
+      : values(dequantized(operand, part, depth, [&](double x) { return reading.value_of(x); })),
+        sizes(magnitudes_along(depth, values)) {
+    if (unit != CuttingUnit::none)
+      nominal = dequantized(operand, part, depth, [&](double x) { return reading.nominal_of(x); });
+    if (reading.has_doubts()) {
+      doubts = magnitudes_along(
+          depth, dequantized(operand, part, depth, [&](double x) { return reading.doubt_of(x); }));
+    }
   }
 };
 
@@ -99,33 +91,33 @@ class ProductPatch {
   static constexpr Index height = 16;
   static constexpr Index width = 256;
 
-  ProductPatch(const Multiplicand& a, const Multiplicand& b, Math math, Index first_row,
-               Index first_column)
+  ProductPatch(const Multiplicand& a, const Multiplicand& b, const Arithmetic& arithmetic,
+               Index first_row, Index first_column)
       : a_(a),
         b_(b),
-        math_(math),
+        arithmetic_(arithmetic),
         first_row_(first_row),
         first_column_(first_column),
         rows_(std::min(height, a.values.rows() - first_row)),
         columns_(std::min(width, b.values.columns() - first_column)),
-        losses_(a.nominal.rows() == 0 ? 0 : rows_, columns_, Fp8UnitLoss(math)) {
+        losses_(a.nominal.rows() == 0 ? 0 : rows_, columns_, Fp8UnitLoss(arithmetic.math)) {
     for (Index first = 0; first < a.values.columns(); first += Fp8UnitLoss::group) {
       for (Index row = 0; row < rows_; ++row) add_group(row, first);
     }
   }
 
   /// Block scales add two roundings to each term.
-  void store(HostMatrix<Estimate>& product, bool has_block_scales) const {
-    const Index roundings = a_.values.columns() + (has_block_scales ? 2 : 0);
+  void store(HostMatrix<Estimate>& product) const {
+    const Index roundings = a_.values.columns() + (arithmetic_.has_block_scales ? 2 : 0);
     for (Index row = 0; row < rows_; ++row) {
       for (Index column = 0; column < columns_; ++column) {
         Estimate& result = product(first_row_ + row, first_column_ + column);
         result = dot_product(sums_(row, column), magnitudes_(row, column), roundings);
-        if (a_.is_fp32) {
-          result.error +=
-              mode_loss(math_, magnitudes_(row, column),
-                        a_.sizes(first_row_ + row, 0) + b_.sizes(0, first_column_ + column));
-        }
+        const double a_size = a_.sizes(first_row_ + row, 0);
+        const double b_size = b_.sizes(0, first_column_ + column);
+        result.error += mode_loss(arithmetic_.math, magnitudes_(row, column), a_size + b_size);
+        if (a_.doubts(first_row_ + row, 0) > 0) result.error += underflow * b_size;
+        if (b_.doubts(0, first_column_ + column) > 0) result.error += underflow * a_size;
         if (losses_.rows() > 0) result.error += losses_(row, column).error();
       }
     }
@@ -162,7 +154,7 @@ class ProductPatch {
 
   const Multiplicand& a_;
   const Multiplicand& b_;
-  Math math_;
+  const Arithmetic& arithmetic_;
   Index first_row_;
   Index first_column_;
   Index rows_;
@@ -175,16 +167,9 @@ class ProductPatch {
 /// One part, before the scales of whole rows and columns. A large one takes all of the host's
 /// cores.
 inline HostMatrix<Estimate> multiply(const HostOperand& left, const HostOperand& right,
-                                     const Part& part, const ProblemTraits& traits, Arch arch,
-                                     Math math) {
-  using wavetile::detail::Scaling;
-  const wavetile::detail::Route route = route_of(traits, arch);
-  // Narrow types that are widened to fp32 are multiplied exactly in every mode.
-  if (traits.a.type != ElementType::fp32 && math != Math::fast_accumulate) math = Math::precise;
-  const Multiplicand a(left, part, route.a.multiplied, arch, Depth::columns);
-  const Multiplicand b(right, part, route.b.multiplied, arch, Depth::rows);
-  const bool has_block_scales =
-      traits.a.scaling != Scaling::none || traits.b.scaling != Scaling::none;
+                                     const Part& part, const Arithmetic& arithmetic) {
+  const Multiplicand a(left, part, Depth::columns, arithmetic.a, arithmetic.unit);
+  const Multiplicand b(right, part, Depth::rows, arithmetic.b, arithmetic.unit);
   HostMatrix<Estimate> product(a.values.rows(), b.values.columns());
 
   const Index work = product.rows() * product.columns() * a.values.columns();
@@ -193,7 +178,7 @@ inline HostMatrix<Estimate> multiply(const HostOperand& left, const HostOperand&
     for (Index column = 0; column < product.columns(); column += ProductPatch::width) {
       for (Index row = share * ProductPatch::height; row < product.rows();
            row += shares * ProductPatch::height) {
-        ProductPatch(a, b, math, row, column).store(product, has_block_scales);
+        ProductPatch(a, b, arithmetic, row, column).store(product);
       }
     }
   };

@@ -1,10 +1,11 @@
-// From the product to what E and amax must hold: the scales around the functor.
+// From the product to what E must hold: the scales around the functor.
 #pragma once
 
 #include <cmath>
-#include <vector>
+#include <functional>
+#include <utility>
+#include <wavetile/reference/close_bound.hpp>
 #include <wavetile/reference/product.hpp>
-#include <wavetile/reference/verdict.hpp>
 
 namespace wavetile::reference::detail {
 
@@ -13,74 +14,63 @@ inline double scaled_d(const HostOperand& d, Index row, Index column, Index matr
   return static_cast<float>(d.values(row, column, matrix) * d.factors(row, column, matrix));
 }
 
-/// Turns a part's `sums` into `finish(scaled sum, row, column)`, at the rows and columns of E.
-template <class Finish>
-void finish_part(HostMatrix<Estimate>& sums, const HostOperand& a, const HostOperand& b,
-                 const Part& part, Finish finish) {
-  for (Index row = part.rows.begin; row < part.rows.end; ++row) {
-    for (Index column = part.columns.begin; column < part.columns.end; ++column) {
-      Estimate& sum = sums(row - part.rows.begin, column - part.columns.begin);
-      if (a.values.columns() > 0) {
-        sum =
-            scaled(scaled(sum, a.factors(row, 0, part.matrix)), b.factors(0, column, part.matrix));
-      }
-      sum = finish(sum, row, column);
-    }
-  }
-}
-
-/// The interval in which the largest magnitude among some results lies.
-class AmaxBound {
+/// The functor's results for one part, before E's scale. Rows and columns are those of E.
+class ExpectedPart {
  public:
-  void include(Estimate result) {
-    is_nan_ |= std::isnan(result.value);
-    const double error = result.error < HUGE_VAL ? result.error : 0;
-    low_ = std::fmax(low_, std::fabs(result.value) - error);
-    high_ = std::fmax(high_, std::fabs(result.value) + error);
-  }
+  /// The functor's result, given the scaled sum, the row and the column.
+  using Finish = std::function<Estimate(Estimate, Index, Index)>;
 
-  [[nodiscard]] bool accepts(float amax) const {
-    if (is_nan_) return std::isnan(amax);
-    return static_cast<float>(low_) <= amax && amax <= static_cast<float>(high_);
-  }
-
-  [[nodiscard]] std::string text() const {
-    return is_nan_ ? "NaN" : "from " + to_text(low_) + " to " + to_text(high_);
-  }
-
- private:
-  bool is_nan_ = false;
-  double low_ = 0;
-  double high_ = 0;
-};
-
-/// Checks E, part by part, against results that its scale has yet to multiply.
-class OutputCheck {
- public:
-  OutputCheck(const HostMatrix<double>& e, ElementType type, double scale)
-      : comparison_(e, type), scale_(scale) {}
-
-  void check(const Part& part, const HostMatrix<Estimate>& results) {
-    for (Index row = 0; row < results.rows(); ++row) {
-      for (Index column = 0; column < results.columns(); ++column) {
-        amax_.include(results(row, column));
-        comparison_.check(part.rows.begin + row, part.columns.begin + column, part.matrix,
-                          scaled(results(row, column), scale_));
+  /// `sums` are what `multiply` gave for the other arguments. `a` and `b` must outlive this.
+  ExpectedPart(HostMatrix<Estimate> sums, const HostOperand& a, const HostOperand& b,
+               const Part& part, const Arithmetic& arithmetic, Finish finish)
+      : results_(std::move(sums)),
+        a_(&a),
+        b_(&b),
+        part_(part),
+        arithmetic_(arithmetic),
+        finish_(std::move(finish)) {
+    for (Index row = part.rows.begin; row < part.rows.end; ++row) {
+      for (Index column = part.columns.begin; column < part.columns.end; ++column) {
+        Estimate& sum = results_(row - part.rows.begin, column - part.columns.begin);
+        sum = finished(sum, row, column);
       }
     }
   }
 
-  /// On `amax` too, unless it is null.
-  [[nodiscard]] Verdict verdict(const float* amax) const {
-    Verdict verdict = comparison_.verdict();
-    if (!verdict.ok() || amax == nullptr || amax_.accepts(*amax)) return verdict;
-    return {false, "amax is " + to_text(*amax) + ", but should be " + amax_.text()};
+  [[nodiscard]] const Part& part() const { return part_; }
+
+  /// With the bound that holds for any order of summation.
+  [[nodiscard]] Estimate operator()(Index row, Index column) const {
+    return results_(row - part_.rows.begin, column - part_.columns.begin);
+  }
+
+  /// With the close bound: for the usual order if that is `enough(result)`, and else for all.
+  template <class Enough>
+  [[nodiscard]] Estimate closely(Index row, Index column, Enough enough) const {
+    const CloseBound bound(*a_, *b_, part_, row, column, arithmetic_);
+    const Estimate usual = finished(bound.estimate(Orders::usual), row, column);
+    return enough(usual) ? usual : finished(bound.estimate(Orders::all), row, column);
+  }
+
+  /// The close bound is at least this share of the other, whatever the data.
+  [[nodiscard]] double least_close_share() const {
+    if (arithmetic_.unit != CuttingUnit::none || arithmetic_.cuts_floats()) return 0;
+    return 1 / std::sqrt(static_cast<double>(part_.depth.length() + 2));
   }
 
  private:
-  Comparison comparison_;
-  double scale_;
-  AmaxBound amax_;
+  [[nodiscard]] Estimate finished(Estimate sum, Index row, Index column) const {
+    if (a_->values.columns() > 0)
+      sum = scaled(sum, a_->factors(row, 0, part_.matrix), b_->factors(0, column, part_.matrix));
+    return finish_(sum, row, column);
+  }
+
+  HostMatrix<Estimate> results_;
+  const HostOperand* a_;
+  const HostOperand* b_;
+  Part part_;
+  Arithmetic arithmetic_;
+  Finish finish_;
 };
 
 }  // namespace wavetile::reference::detail

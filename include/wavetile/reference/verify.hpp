@@ -5,13 +5,15 @@
 
 #ifdef WAVETILE_USABLE
 
-#include <cstddef>
+#include <memory>
+#include <optional>
 #include <stdexcept>
 #include <string>
+#include <utility>
 #include <vector>
 #include <wavetile/reference/download.hpp>
 #include <wavetile/reference/estimate.hpp>
-#include <wavetile/reference/scaling.hpp>
+#include <wavetile/reference/output_check.hpp>
 #include <wavetile/reference/verdict.hpp>
 
 namespace wavetile::reference {
@@ -20,8 +22,9 @@ namespace detail {
 /// The functor's results, before E's scale.
 struct Expected {
   AnyView e;
-  std::vector<Part> parts;
-  std::vector<HostMatrix<Estimate>> results{};
+  std::shared_ptr<const HostOperand> a;
+  std::shared_ptr<const HostOperand> b;
+  std::vector<ExpectedPart> parts{};
 };
 
 /// Those that the bound depends on, which the layout is not.
@@ -45,34 +48,39 @@ Expected expected_of(Math math, const Groups<GroupAxis>& groups, const A& a, con
   const wt::Reads reads = wt::reads_of(op);
   const wt::AnyScaled any_a = wt::any_scaled(a, Depth::columns);
   const wt::AnyScaled any_b = wt::any_scaled(b, Depth::rows);
-  const HostOperand left = download(any_a, reads.product);
-  const HostOperand right = download(any_b, reads.product);
-  const AnyView any_e = wt::any_view(wt::values_of(e));
-  const Extents extents{any_e.rows, any_e.columns, any_a.values.columns};
-  Expected expected{any_e, GroupAxis == Axis::none
-                               ? parts_of_batch(extents, any_e.batch.count)
-                               : parts_of_groups(extents, GroupAxis, download(groups.sizes))};
+  const auto share = [](HostOperand operand) {
+    return std::make_shared<const HostOperand>(std::move(operand));
+  };
+  Expected expected{wt::any_view(wt::values_of(e)), share(download(any_a, reads.product)),
+                    share(download(any_b, reads.product))};
+  const Extents extents{expected.e.rows, expected.e.columns, any_a.values.columns};
+  const std::vector<Part> parts =
+      GroupAxis == Axis::none
+          ? parts_of_batch(extents, expected.e.batch.count)
+          : parts_of_groups(extents, GroupAxis, download(groups.sizes), groups.sizes.are_offsets);
+  const Arithmetic arithmetic =
+      arithmetic_of({traits_of(any_a), traits_of(any_b)}, device.arch, math);
 
   [[maybe_unused]] const auto d_values = [&](const auto& d) {
-    if (!reads.ds) return HostOperand{{1, 1}};
-    return download(wt::any_scaled(d, extents.m, extents.n), true, wt::absent_value<Op>);
+    if (!reads.ds) return share({{1, 1}});
+    return share(download(wt::any_scaled(d, extents.m, extents.n), true, wt::absent_value<Op>));
   };
   const auto compute = [&](const auto&... values) {
-    for (const Part& part : expected.parts) {
-      expected.results.push_back(
-          multiply(left, right, part, {traits_of(any_a), traits_of(any_b)}, device.arch, math));
-      finish_part(expected.results.back(), left, right, part,
-                  [&](Estimate sum, [[maybe_unused]] Index row, [[maybe_unused]] Index column) {
-                    return estimate(op, sum, scaled_d(values, row, column, part.matrix)...);
-                  });
+    for (const Part& part : parts) {
+      const auto finish = [=](Estimate sum, [[maybe_unused]] Index row,
+                              [[maybe_unused]] Index column) {
+        return estimate(op, sum, scaled_d(*values, row, column, part.matrix)...);
+      };
+      expected.parts.emplace_back(multiply(*expected.a, *expected.b, part, arithmetic), *expected.a,
+                                  *expected.b, part, arithmetic, finish);
     }
   };
   compute(d_values(ds)...);
   return expected;
 }
 
-inline Verdict check_output(const Expected& expected, const AnyView& e,
-                            const OutputScaling& scaling) {
+inline Verdict verdict_on(const Expected& expected, const AnyView& e,
+                          const OutputScaling& scaling) {
   namespace wt = wavetile::detail;
   if (e.rows != expected.e.rows || e.columns != expected.e.columns) {
     return {false, concat("E: extents ", extents_of(e), " must be ", extents_of(expected.e))};
@@ -80,15 +88,15 @@ inline Verdict check_output(const Expected& expected, const AnyView& e,
   if (e.batch.count != expected.e.batch.count) {
     return {false, concat("E: batch count ", e.batch.count, " must be ", expected.e.batch.count)};
   }
-  throw_on_failure(check_memory("E", e));
+  throw_on_failure(check_output("E", e));
   wait_for_device();
   const HostMatrix<double> actual = download(e);
-  OutputCheck output(actual, e.type, download(wt::any_float(scaling.scale), true, 1)(0, 0));
-  for (std::size_t i = 0; i < expected.parts.size(); ++i) {
-    output.check(expected.parts[i], expected.results[i]);
-  }
-  const auto amax = static_cast<float>(download(wt::any_float(scaling.amax))(0, 0));
-  return output.verdict(scaling.amax != nullptr ? &amax : nullptr);
+  std::optional<float> amax;
+  if (scaling.amax != nullptr)
+    amax = static_cast<float>(download(wt::any_float(scaling.amax))(0, 0));
+  OutputCheck output(actual, e.type, download(wt::any_float(scaling.scale), true, 1)(0, 0), amax);
+  for (const ExpectedPart& part : expected.parts) output.check(part);
+  return output.verdict();
 }
 
 }  // namespace detail
@@ -122,7 +130,7 @@ class Expectation {
     namespace wt = wavetile::detail;
     if (!failure_.empty()) return {false, failure_};
     try {
-      return detail::check_output(expected_, wt::any_view(wt::values_of(e)), wt::scaling_of(e));
+      return detail::verdict_on(expected_, wt::any_view(wt::values_of(e)), wt::scaling_of(e));
     } catch (const std::runtime_error& error) {
       return {false, error.what()};
     }

@@ -1,0 +1,89 @@
+// What a target's multiplier does to a call's operands, as far as it bears on the result.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <wavetile/core/policy.hpp>
+#include <wavetile/core/route.hpp>
+#include <wavetile/reference/host_matrix.hpp>
+
+namespace wavetile::reference::detail {
+
+using wavetile::detail::Arch;
+using wavetile::detail::ProblemTraits;
+
+/// The units for narrow types that cut products off before they add them.
+enum class CuttingUnit : std::uint8_t { none, hopper, gfx950 };
+
+inline CuttingUnit cutting_unit_of(const wavetile::detail::Route& route, Arch arch) {
+  if (!route.is_narrow()) return CuttingUnit::none;
+  if (arch == Arch::sm90) return CuttingUnit::hopper;
+  // All products of e2m3 and e2m1 fit the bits that gfx950 keeps.
+  const auto has_range = [](ElementType type) { return is_fp8(type) || type == ElementType::e3m2; };
+  const bool cuts = has_range(route.a.multiplied) || has_range(route.b.multiplied);
+  return arch == Arch::gfx950 && cuts ? CuttingUnit::gfx950 : CuttingUnit::none;
+}
+
+inline double smallest_normal(ElementType type) {
+  return std::ldexp(1.0, 1 - format_of(type).bias);
+}
+
+/// How the multiplier reads the elements of A or B.
+class Reading {
+ public:
+  Reading(ElementType stored, ElementType multiplied, Arch arch, Math math)
+      : least_normal_(smallest_normal(multiplied)),
+        may_keep_flushed_(arch == Arch::gfx90a && stored == ElementType::bf16) {
+    const bool flushes_fp16 =
+        arch == Arch::gfx90a && stored == ElementType::fp16 && math == Math::flush_subnormals;
+    if (may_keep_flushed_ || flushes_fp16) least_kept_ = smallest_normal(stored);
+  }
+
+  [[nodiscard]] double value_of(double element) const {
+    return std::fabs(element) < least_kept_ ? 0 : element;
+  }
+
+  /// The magnitude that `value_of` drops, but that a kernel's exact path may keep.
+  [[nodiscard]] double doubt_of(double element) const {
+    return may_keep_flushed_ && std::fabs(element) < least_kept_ ? std::fabs(element) : 0;
+  }
+
+  /// A cutting unit looks only at exponents, so a subnormal is as large as the smallest normal.
+  [[nodiscard]] double nominal_of(double element) const {
+    return element == 0 ? 0 : std::fmax(std::fabs(element), least_normal_);
+  }
+
+  [[nodiscard]] bool has_doubts() const { return may_keep_flushed_; }
+
+ private:
+  double least_normal_;
+  bool may_keep_flushed_;
+  double least_kept_ = 0;
+};
+
+struct Arithmetic {
+  Reading a;
+  Reading b;
+  CuttingUnit unit;
+  /// `precise` where the call's mode changes no sum.
+  Math math;
+  bool has_block_scales;
+
+  [[nodiscard]] bool cuts_floats() const { return math == Math::tf32 || math == Math::split_bf16; }
+};
+
+inline Arithmetic arithmetic_of(const ProblemTraits& traits, Arch arch, Math math) {
+  using wavetile::detail::Scaling;
+  const wavetile::detail::Route route = route_of(traits, arch);
+  const CuttingUnit unit = cutting_unit_of(route, arch);
+  const bool has_block_scales =
+      traits.a.scaling != Scaling::none || traits.b.scaling != Scaling::none;
+  const bool changes_sums = math == Math::fast_accumulate
+                                ? unit == CuttingUnit::hopper && !has_block_scales
+                                : traits.a.type == ElementType::fp32;
+  return {Reading(traits.a.type, route.a.multiplied, arch, math),
+          Reading(traits.b.type, route.b.multiplied, arch, math), unit,
+          changes_sums ? math : Math::precise, has_block_scales};
+}
+
+}  // namespace wavetile::reference::detail

@@ -1,0 +1,153 @@
+// Compares E and amax with what they must hold.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <string>
+#include <vector>
+#include <wavetile/reference/scaling.hpp>
+#include <wavetile/reference/verdict.hpp>
+
+namespace wavetile::reference::detail {
+
+/// The interval in which the largest magnitude among some results lies.
+class AmaxBound {
+ public:
+  void include(Estimate result) {
+    is_nan_ |= std::isnan(result.value);
+    const double error = result.error < HUGE_VAL ? result.error : 0;
+    low_ = std::fmax(low_, std::fabs(result.value) - error);
+    high_ = std::fmax(high_, std::fabs(result.value) + error);
+  }
+
+  [[nodiscard]] bool accepts(float amax) const {
+    if (is_nan_) return std::isnan(amax);
+    return static_cast<float>(low_) <= amax && amax <= static_cast<float>(high_);
+  }
+
+  [[nodiscard]] std::string text() const {
+    return is_nan_ ? "NaN" : "from " + to_text(low_) + " to " + to_text(high_);
+  }
+
+ private:
+  bool is_nan_ = false;
+  double low_ = 0;
+  double high_ = 0;
+};
+
+/// Checks E part by part. Every element must meet its own bound. Then the whole part is searched
+/// for those that use most of it, and they must meet the close bound too.
+class OutputCheck {
+ public:
+  OutputCheck(const HostMatrix<double>& e, ElementType type, double scale,
+              std::optional<float> amax = {})
+      : e_(e), type_(type), scale_(scale), amax_(amax) {}
+
+  void check(const ExpectedPart& expected) {
+    const Part& part = expected.part();
+    const Index count = part.rows.length() * part.columns.length();
+    const Index stretch = std::clamp<Index>(count / fewest_suspects, 1, longest_stretch);
+    std::vector<Ranked> suspects(static_cast<std::size_t>(count / stretch + 1));
+    Ranked largest;
+    Index index = 0;
+    for (Index row = part.rows.begin; row < part.rows.end; ++row) {
+      for (Index column = part.columns.begin; column < part.columns.end; ++column, ++index) {
+        const Place place{row, column, part.matrix};
+        const Estimate result = expected(row, column);
+        const Estimate bound = scaled(result, scale_);
+        amax_bound_.include(result);
+        if (!is_within(bound, place) && wrong_++ == 0) first_wrong_ = describe(place, bound);
+        if (!std::isfinite(bound.value)) continue;
+        largest.offer(place, std::fabs(result.value));
+        suspects[static_cast<std::size_t>(index / stretch)].offer(place, share_of(bound, place));
+      }
+    }
+    count_ += count;
+    for (const Ranked& suspect : suspects) {
+      if (suspect.rank > expected.least_close_share()) check_closely(expected, suspect.place);
+    }
+    if (amax_ && largest.rank > 0) raise_amax_bound(expected, largest.place);
+  }
+
+  [[nodiscard]] Verdict verdict() const {
+    if (wrong_ > 0) {
+      return {false, concat(wrong_, " of ", count_, " elements are wrong; ", first_wrong_)};
+    }
+    if (!stray_.empty()) return {false, "the errors are more than rounding explains; " + stray_};
+    if (amax_ && !amax_bound_.accepts(*amax_)) {
+      return {false, "amax is " + to_text(*amax_) + ", but should be " + amax_bound_.text()};
+    }
+    return {true, concat("all ", count_, " elements match the fp64 reference")};
+  }
+
+ private:
+  // One suspect comes from each stretch of a part, so that no region can hide another.
+  static constexpr Index fewest_suspects = 32;
+  static constexpr Index longest_stretch = 4096;
+
+  struct Place {
+    Index row;
+    Index column;
+    Index matrix;
+  };
+
+  /// The place with the highest rank so far.
+  struct Ranked {
+    Place place{};
+    double rank = 0;
+
+    void offer(const Place& other, double its_rank) {
+      if (its_rank > rank) *this = {other, its_rank};
+    }
+  };
+
+  [[nodiscard]] double actual(const Place& at) const { return e_(at.row, at.column, at.matrix); }
+
+  [[nodiscard]] bool is_within(Estimate bound, const Place& place) const {
+    return wavetile::detail::visit_type(type_, [&]<class T>(T) {
+      return accepts(bound, static_cast<T>(static_cast<float>(actual(place))));
+    });
+  }
+
+  /// How much of the bound an element uses, beyond what the rounding to E's type accounts for.
+  [[nodiscard]] double share_of(Estimate bound, const Place& place) const {
+    const double nearest = wavetile::detail::visit_type(type_, [&]<class T>(T) {
+      return static_cast<float>(static_cast<T>(static_cast<float>(bound.value)));
+    });
+    if (actual(place) == nearest) return 0;
+    return std::fabs((actual(place) + nearest) / 2 - bound.value) / bound.error;
+  }
+
+  void check_closely(const ExpectedPart& expected, const Place& place) {
+    if (wrong_ > 0 || !stray_.empty()) return;
+    const auto passes = [&](Estimate result) { return is_within(scaled(result, scale_), place); };
+    const Estimate result = expected.closely(place.row, place.column, passes);
+    if (!passes(result)) stray_ = describe(place, scaled(result, scale_));
+  }
+
+  void raise_amax_bound(const ExpectedPart& expected, const Place& place) {
+    amax_bound_.include(expected.closely(place.row, place.column, [&](Estimate result) {
+      return amax_ >= static_cast<float>(std::fabs(result.value) - result.error);
+    }));
+  }
+
+  [[nodiscard]] std::string describe(const Place& at, Estimate bound) const {
+    return concat("E(", at.row, ", ", at.column, ")",
+                  e_.count() == 1 ? "" : concat(" of matrix ", at.matrix), " is ",
+                  to_text(actual(at)), ", but should be ", to_text(bound.value), " +- ",
+                  to_text(bound.error), " before rounding");
+  }
+
+  const HostMatrix<double>& e_;
+  ElementType type_;
+  double scale_;
+  std::optional<float> amax_;
+  AmaxBound amax_bound_;
+  Index count_ = 0;
+  Index wrong_ = 0;
+  std::string first_wrong_;
+  std::string stray_;
+};
+
+}  // namespace wavetile::reference::detail
