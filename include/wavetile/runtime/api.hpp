@@ -3,10 +3,11 @@
 
 #include <wavetile/config.hpp>
 
+// No file has "cuda" in its name: PyTorch's hipify would write its translation over one with "hip".
 #if WAVETILE_CUDA
-#include <wavetile/runtime/cuda.hpp>
+#include <wavetile/runtime/nvidia.hpp>
 #else
-#include <wavetile/runtime/hip.hpp>
+#include <wavetile/runtime/amd.hpp>
 #endif
 
 namespace wavetile {
