@@ -1,5 +1,12 @@
 cmake_minimum_required(VERSION 3.22)
-project(wavetile VERSION 0.1.0 LANGUAGES CXX
+
+set(version_header "${CMAKE_CURRENT_SOURCE_DIR}/include/wavetile/version.hpp")
+file(STRINGS "${version_header}" version_parts REGEX "^#define WAVETILE_VERSION_(MAJOR|MINOR|PATCH) ")
+list(TRANSFORM version_parts REPLACE ".* " "")
+list(JOIN version_parts . version)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${version_header}")
+
+project(wavetile VERSION ${version} LANGUAGES CXX
         DESCRIPTION "Header-only fused GEMM templates for AMD gfx9 and NVIDIA Hopper")
 
 # The library is headers alone. What follows `wavetile` is built only when this is the top project.

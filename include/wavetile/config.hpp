@@ -1,6 +1,13 @@
 // Which compiler pass this is, and the few annotations that differ between compilers.
 #pragma once
 
+#include <wavetile/version.hpp>
+
+// A missing file ends the compilation. After #error, every use of the library would be one too.
+#if __cplusplus < 202002L
+#include "Wavetile needs C++20: compile with -std=c++20"
+#endif
+
 #if defined(__CUDACC__) && !defined(__HIP__)
 #define WAVETILE_CUDA 1
 #else

@@ -7,7 +7,19 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 INCLUDE = ROOT / "include"
 HIP_ROOT = ROOT / "build" / "rocm"
+CLANG20 = ROOT / "build" / "clang20" / "bin" / "clang++-20"
 TARGETS = ("gfx906", "gfx908", "gfx90a", "gfx942", "gfx950")
+PUBLIC_HEADERS = (
+    "gemm.hpp",
+    "instance.hpp",
+    "kernel_info.hpp",
+    "quantize.hpp",
+    "reference/estimate.hpp",
+    "reference/verify.hpp",
+    "registry.hpp",
+    "registry/tuning_table.hpp",
+    "wavetile.hpp",
+)
 
 Command = Sequence[str | Path]
 
@@ -25,6 +37,18 @@ def simulator(compiler: str = "g++", target: str = "gfx942") -> Command:
 def hip(*targets: str) -> Command:
     architectures = [f"--offload-arch={target}" for target in targets]
     return [HIP_ROOT / "hip-cxx", "-std=c++20", "-O3", f"-I{INCLUDE}", *architectures]
+
+
+def clang20(target: str) -> Command:
+    """That of ROCm 7.0. It cannot read newer device libraries, and so compiles but cannot link."""
+    language = ["-x", "hip", f"--rocm-path={HIP_ROOT}", "-nogpulib", "-Qunused-arguments"]
+    return [
+        CLANG20,
+        "--target=x86_64-linux-gnu",
+        "--gcc-toolchain=/usr",
+        *language,
+        *hip(target)[1:],
+    ]
 
 
 def nvcc() -> Command:

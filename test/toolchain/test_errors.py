@@ -99,20 +99,28 @@ def test_fnuz_memory_cannot_be_viewed_as_ocp(compile_call):
     assert_one_error(compile_call(compilers.simulator(), call), "element type differs")
 
 
+def without_standard(command):
+    return [word for word in command if word != "-std=c++20"]
+
+
 @pytest.mark.parametrize("command", EVERY_COMPILER)
-def test_an_older_standard(command, tmp_path):
-    older = [str(word).replace("c++20", "c++17") for word in command]
-    header = compilers.INCLUDE / "wavetile" / "wavetile.hpp"
+def test_the_compilers_default_standard(command, tmp_path):
+    source = compilers.ROOT / "examples/gemm_mx_fp8/gemm_mx_fp8.cpp"
+    result = compilers.attempt(*without_standard(command), "-c", source, "-o", tmp_path / "old.o")
+    assert_one_error(result, "needs C++20")
+
+
+@pytest.mark.parametrize("header", compilers.PUBLIC_HEADERS)
+def test_each_header_stops_an_older_standard(header, tmp_path):
     source = tmp_path / "old.cpp"
-    source.write_text(f'#include "{header}"\n')
-    result = compilers.attempt(*older, "-c", source, "-o", tmp_path / "old.o")
-    assert "needs C++20" in result.stdout
-    assert len(re.findall(r"error: (#error )?\"", result.stdout)) == 1
+    source.write_text(f"#include <wavetile/{header}>\nwavetile::Policy policy;\n")
+    command = without_standard(compilers.simulator())
+    assert_one_error(compilers.attempt(*command, "-fsyntax-only", source), "needs C++20")
 
 
 def test_a_plain_compiler_is_pointed_to_the_simulator():
-    source = compilers.INCLUDE / "wavetile" / "wavetile.hpp"
+    source = compilers.ROOT / "examples/fused_gemm/fused_gemm.cpp"
     result = compilers.attempt(
-        "g++", "-std=c++20", f"-I{compilers.INCLUDE}", "-w", "-fsyntax-only", source
+        "g++", "-std=c++20", f"-I{compilers.INCLUDE}", "-fsyntax-only", source
     )
     assert_one_error(result, "wavetile::sim_gfx942")
