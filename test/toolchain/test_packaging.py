@@ -1,11 +1,13 @@
 """Projects outside the checkout, and the options that limit a build."""
 
 import json
+import re
 import shutil
 import tarfile
+from pathlib import Path
 
 import pytest
-from compilers import HIP_ROOT, ROOT, TARGETS, attempt, run
+from compilers import HIP_ROOT, PUBLIC_HEADERS, ROOT, TARGETS, attempt, run, simulator
 from projects import build_example, configure, install
 
 EXAMPLES = sorted(path.parent.name for path in ROOT.glob("examples/*/CMakeLists.txt"))
@@ -83,7 +85,6 @@ def test_plain_install(tmp_path):
 def test_installed_package_with_hip(name, targets, prefix, tmp_path):
     options = (
         f"--toolchain={HIP_ROOT}/toolchain.cmake",
-        "-DWAVETILE_BACKEND=hip",
         f"-DGPU_TARGETS={';'.join(targets)}",
         "-DCMAKE_BUILD_TYPE=Release",
     )
@@ -118,6 +119,83 @@ def test_packages(options, tmp_path):
     ):
         assert name in in_debs
         assert name in in_archives
+
+
+@pytest.mark.parametrize("options", [[], [NO_ROCM_CMAKE]], ids=["rocm-cmake", "plain"])
+def test_the_package_and_the_headers_have_one_version(options, tmp_path):
+    installed = install(tmp_path, *options)
+    (tmp_path / "CMakeLists.txt").write_text("""
+        cmake_minimum_required(VERSION 3.22)
+        project(user CXX)
+        find_package(wavetile 0.1 REQUIRED)
+        message(STATUS "Found version ${wavetile_VERSION}")
+    """)
+    output = configure(tmp_path, tmp_path / "out", f"-DCMAKE_PREFIX_PATH={installed}")
+    major, minor, patch = map(int, re.search(r"Found version (\d+)\.(\d+)\.(\d+)", output).groups())
+    (tmp_path / "user.cpp").write_text(f"""
+        #if WAVETILE_VERSION != {major * 10000 + minor * 100 + patch} || \\
+            WAVETILE_VERSION_MAJOR != {major} || WAVETILE_VERSION_MINOR != {minor} || \\
+            WAVETILE_VERSION_PATCH != {patch} || WAVETILE_VERSION < 200
+        #error
+        #endif
+    """)
+    for header in PUBLIC_HEADERS if options else ["version.hpp"]:
+        flags = ("-Werror=undef", "-include", f"wavetile/{header}", "-E", "-o", "/dev/null")
+        assert attempt(*simulator(), *flags, tmp_path / "user.cpp").returncode == 0, header
+
+
+def chosen_backend(directory, options, environment=()):
+    """What `auto` prints. The choice is made before a language is enabled, which takes seconds."""
+    (directory / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.22)
+        project(user NONE)
+        include("{ROOT}/cmake/WavetileBackend.cmake")
+        _wavetile_choose_backend()
+    """)
+    return run("env", *environment, "cmake", "-S", directory, "-B", directory / "out", *options)
+
+
+needs_no_gpu = pytest.mark.skipif(
+    Path("/dev/kfd").exists() or Path("/dev/nvidiactl").exists(), reason="this machine has a GPU"
+)
+
+
+@needs_no_gpu
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ("", "sim, for gfx942"),
+        ("-DCMAKE_HIP_COMPILER=clang++ -DGPU_TARGETS=gfx950", "hip, for gfx950"),
+        ("-DCMAKE_HIP_COMPILER=clang++ -DCMAKE_HIP_ARCHITECTURES=gfx90a", "hip, for gfx90a"),
+        ("-DCMAKE_HIP_COMPILER=clang++", "hip, for gfx942"),
+        ("-DCMAKE_HIP_COMPILER=clang++ -DGPU_TARGETS=gfx950 -DWAVETILE_BACKEND=sim", "sim, for"),
+        ("-DCMAKE_CUDA_COMPILER=nvcc", "CUDA"),
+        (
+            "-DCMAKE_CUDA_COMPILER=nvcc -DCMAKE_HIP_COMPILER=c -DCMAKE_CUDA_ARCHITECTURES=90a",
+            "CUDA",
+        ),
+    ],
+)
+def test_a_build_without_a_gpu_gets_the_back_end_that_it_names(options, expected, tmp_path):
+    output = chosen_backend(tmp_path, options.split())
+    assert f"Wavetile back end: {expected}" in output
+    assert "Wavetile found no" not in output
+
+
+@needs_no_gpu
+def test_gpu_targets_find_a_rocm_that_is_not_on_the_path(tmp_path):
+    compiler = tmp_path / "rocm/llvm/bin/clang++"
+    compiler.parent.mkdir(parents=True)
+    compiler.touch(0o755)
+    output = chosen_backend(tmp_path, ["-DGPU_TARGETS=gfx950"], [f"ROCM_PATH={tmp_path}/rocm"])
+    assert "Wavetile back end: hip, for gfx950" in output
+
+
+@needs_no_gpu
+def test_gpu_targets_without_a_hip_compiler_are_simulated_with_a_warning(tmp_path):
+    output = chosen_backend(tmp_path, ["-DGPU_TARGETS=gfx950"], [f"HIPCXX={tmp_path}/missing"])
+    assert "Wavetile found no HIP compiler" in output
+    assert "Wavetile back end: sim, for gfx950" in output
 
 
 def test_fetch_content(tmp_path):
