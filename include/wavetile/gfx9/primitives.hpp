@@ -58,9 +58,9 @@ WAVETILE_DEVICE Sums mfma_unscaled_f8f6f4(Vec<int, 8> a, Vec<int, 8> b, Sums c) 
 
 #if __has_builtin(__builtin_amdgcn_raw_ptr_buffer_load_lds)
 template <int N>
-WAVETILE_DEVICE void buffer_load_to_lds(__amdgpu_buffer_rsrc_t buffer, unsigned char* first,
+WAVETILE_DEVICE void buffer_load_to_lds(const __amdgpu_buffer_rsrc_t& buffer, unsigned char* first,
                                         int offset) {
-  const auto to = as_lds<void>(first);
+  auto* const to = as_lds<void>(first);
   // The builtin takes only a literal size.
   if constexpr (N == 3) __builtin_amdgcn_raw_ptr_buffer_load_lds(buffer, to, 12, offset, 0, 0, 0);
   if constexpr (N == 4) __builtin_amdgcn_raw_ptr_buffer_load_lds(buffer, to, 16, offset, 0, 0, 0);
@@ -71,7 +71,7 @@ __device__ void load_lds_intrinsic(__amdgpu_buffer_rsrc_t, LdsPointer<void>, int
                                    int) asm("llvm.amdgcn.raw.ptr.buffer.load.lds");
 
 template <int N>
-WAVETILE_DEVICE void buffer_load_to_lds(__amdgpu_buffer_rsrc_t buffer, unsigned char* first,
+WAVETILE_DEVICE void buffer_load_to_lds(const __amdgpu_buffer_rsrc_t& buffer, unsigned char* first,
                                         int offset) {
   load_lds_intrinsic(buffer, as_lds<void>(first), 4 * N, offset, 0, 0, 0);
 }
