@@ -1,6 +1,7 @@
 // quantize and dequantize, against the rules written out in fp64.
 #include <gmock/gmock.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <random>
@@ -207,6 +208,92 @@ TEST(QuantizeOnHost, UsesGivenScalesAndRefusesBadViews) {
   EXPECT_THAT(host::dequantize(scaled(narrow, batched(scalar(&half), 2, 0)), wide).message(),
               StartsWith("source's scales: batch count 2 must be 1"));
   EXPECT_THAT(codes, testing::Each(6.0F));
+}
+
+/// The largest Wide and some below it, each alone in a row and with alternating signs, go there and
+/// back.
+template <class Wide, class T>
+void expect_the_largest_to_stay_finite() {
+  constexpr Index count = 48;
+  constexpr std::uint32_t most = largest_code(element_type_of<Wide>);
+  constexpr std::uint32_t binade = 1U << format_of(element_type_of<Wide>).fraction_bits;
+  std::vector<Wide> values;
+  std::vector<float> given;
+  for (std::uint32_t i = 0; i < count; ++i) {
+    const float value = detail::from_code<Wide>(most - (i < 16 ? i : (i - 15) * (binade / 32)));
+    values.push_back(static_cast<Wide>(i % 2 == 0 ? value : -value));
+    given.push_back(value / (1.3F + 0.09F * static_cast<float>(i)));
+  }
+  const DeviceBuffer source(values);
+  DeviceBuffer<Wide> result(count);
+  DeviceBuffer<T> codes(4 * count);
+  std::vector<std::uint8_t> bytes(4 * count);
+  const auto expect = [&](ScaleRule rule, auto scales, auto attach) {
+    DeviceBuffer device_scales(scales);
+    const auto on_device = attach(row_major(codes.data(), count, 1, 4), device_scales.data());
+    ASSERT_TRUE(quantize(row_major(source.data(), count, 1), on_device, {.rule = rule}).ok());
+    ASSERT_TRUE(dequantize(on_device, row_major(result.data(), count, 1)).ok());
+    const auto on_host = attach(row_major<T>(bytes.data(), count, 1, 4), scales.data());
+    std::vector<Wide> back(count);
+    ASSERT_TRUE(host::quantize(row_major(values.data(), count, 1), on_host, {.rule = rule}).ok());
+    ASSERT_TRUE(host::dequantize(on_host, row_major(back.data(), count, 1)).ok());
+    EXPECT_TRUE(back == result.to_host());
+    // The OCP rule may saturate, which loses up to two steps.
+    const bool may_saturate = rule == ScaleRule::ocp;
+    const double step =
+        std::ldexp(may_saturate ? 2 : 1, -format_of(element_type_of<T>).fraction_bits);
+    for (Index i = 0; i < count; ++i) {
+      EXPECT_NEAR(static_cast<double>(back[i]) / static_cast<float>(values[i]), 1, step)
+          << name_of(element_type_of<T>) << " by rule " << static_cast<int>(rule) << " of "
+          << static_cast<float>(values[i]);
+    }
+  };
+  const auto by_row = [](auto view, float* scales) { return scaled(view, per_row(scales)); };
+  for (const ScaleRule rule :
+       {ScaleRule::automatic, ScaleRule::ocp, ScaleRule::round_up, ScaleRule::given})
+    expect(rule, given, by_row);
+  for (const ScaleRule rule : {ScaleRule::ocp, ScaleRule::round_up}) {
+    expect(rule, std::vector<e8m0>(count),
+           [](auto view, e8m0* scales) { return mx(view, row_major(scales, view.rows, 1)); });
+  }
+}
+
+TEST_F(Quantize, TheLargestFiniteValuesComeBackFinite) {
+  expect_the_largest_to_stay_finite<fp16, e4m3_fnuz>();
+  expect_the_largest_to_stay_finite<float, e4m3>();
+  expect_the_largest_to_stay_finite<bf16, e2m1>();
+}
+
+TEST(QuantizeOnHost, ReadsOverlappingLinesAndEndsInAPartialBlock) {
+  std::vector<float> values(37, 3);
+  std::fill(values.begin() + 32, values.end(), 48);
+  std::vector<std::uint8_t> bytes(2 * 18);
+  std::vector<e8m0> scales(4);
+  const auto narrow = mx(row_major<e2m1>(bytes.data(), 2, 35, 36), row_major(scales.data(), 2, 2));
+  ASSERT_EQ(host::quantize(row_major(values.data(), 2, 35, 0), narrow).message(), "");
+  EXPECT_THAT(scales, testing::ElementsAre(0.5F, 8.0F, 0.5F, 8.0F));
+  ASSERT_EQ(host::quantize(row_major(values.data(), 2, 35, 2), narrow).message(), "");
+  EXPECT_THAT(scales, testing::ElementsAre(0.5F, 8.0F, 8.0F, 8.0F));
+
+  for (const Index ld : {0, 1}) {
+    std::vector<float> back(35);
+    const auto row =
+        mx(row_major<e2m1>(bytes.data(), 1, 35, ld), row_major(scales.data(), 1, 2, ld));
+    ASSERT_EQ(host::dequantize(row, row_major(back.data(), 1, 35, ld)).message(), "");
+    EXPECT_EQ(back, std::vector(values.begin(), values.begin() + 35));
+  }
+
+  // Blocks that run down a single row hold one element each.
+  const auto down = mx(row_major<e2m1>(bytes.data(), 1, 4), row_major(scales.data(), 1, 4));
+  ASSERT_EQ(host::quantize(row_major(values.data() + 30, 1, 4), down).message(), "");
+  EXPECT_THAT(scales, testing::ElementsAre(0.5F, 0.5F, 8.0F, 8.0F));
+
+  const auto expanded = row_major(values.data(), 2, 35, 0);
+  EXPECT_THAT(host::dequantize(narrow, expanded).message(),
+              StartsWith("target: leading dimension 0"));
+  EXPECT_THAT(
+      host::quantize(expanded, mx(narrow.values, row_major(scales.data(), 2, 2, 1))).message(),
+      StartsWith("target's scales: leading dimension 1"));
 }
 
 /// Largest where the product is zero, as it is past the edges of E.

@@ -58,7 +58,24 @@ struct Conversion {
         values[i] = HasFactors ? scaled_product(value, scales[0], scales[1]) : value * scales[0];
       }
     }
+    if constexpr (Way == Direction::quantize) keep_finite(values, codes, scales_of);
     return pack<To>(values);
+  }
+
+  /// What was finite must be so again once it is dequantised to its own type.
+  template <class ScalesOf>
+  WAVETILE_HOST_DEVICE static void keep_finite(Run& quotients, const typename Source::Words& codes,
+                                               ScalesOf scales_of) {
+    const auto magnitude = [&](int i) { return magnitude_bits(element_of<From>(codes, i)); };
+    std::uint32_t amax = 0;
+    WAVETILE_UNROLL
+    for (int i = 0; i < run_length; ++i) amax = max(amax, magnitude(i));
+    if (!is_near_overflow<From>(amax)) return;
+    WAVETILE_UNROLL
+    for (int i = 0; i < run_length; ++i) {
+      if (magnitude(i) < float_infinity_bits)
+        quotients[i] = kept_finite<From, To>(quotients[i], scales_of(i)[0]);
+    }
   }
 };
 

@@ -22,13 +22,33 @@ WAVETILE_HOST_DEVICE Scale choose_scale(std::uint32_t amax, ElementType type, Sc
   if (amax >= float_infinity_bits) return Scale(bit_cast<float>(float_nan_bits));
   const std::uint32_t largest = float_bits_of(largest_code(type), type);
   if (std::is_same_v<Scale, float> && rule == ScaleRule::automatic) {
-    return Scale(amax == 0 ? 1 : max(bit_cast<float>(amax) / bit_cast<float>(largest), 0x1p-126F));
+    const float scale = max(bit_cast<float>(amax) / bit_cast<float>(largest), 0x1p-126F);
+    // A scale that was rounded up can carry float's largest values past its range.
+    const bool overflows = magnitude_bits(scale * bit_cast<float>(largest)) == float_infinity_bits;
+    return Scale(amax == 0 ? 1 : bit_cast<float>(code_of(scale) - (overflows ? 1 : 0)));
   }
   // From the bits, since log2 can round up just below a power of two.
   const bool would_saturate = (amax & 0x7fffff) > (largest & 0x7fffff);
   const int exponent = static_cast<int>(amax >> 23) - static_cast<int>(largest >> 23) +
                        (rule == ScaleRule::round_up && would_saturate ? 1 : 0);
   return Scale(e8m0::from_bits(static_cast<std::uint8_t>(max(exponent + 127, 0))));
+}
+
+/// Rounding at most doubles a value, so only one in the top two binades of its type can overflow.
+template <class Wide>
+WAVETILE_HOST_DEVICE bool is_near_overflow(std::uint32_t magnitude) {
+  return magnitude >= code_of(power_of_two(format_of(element_type_of<Wide>).bias - 1));
+}
+
+/// `quotient` is a finite Wide over `scale`. Where its nearest Narrow times the scale is no finite
+/// Wide, this gives the next Narrow toward zero in its place.
+template <class Wide, class Narrow>
+WAVETILE_HOST_DEVICE float kept_finite(float quotient, float scale) {
+  const Narrow nearest(bit_cast<float>(magnitude_bits(quotient)));
+  const auto restored = static_cast<float>(static_cast<Wide>(static_cast<float>(nearest) * scale));
+  if (magnitude_bits(restored) != float_infinity_bits) return quotient;
+  const auto lower = static_cast<float>(from_code<Narrow>(code_of(nearest) - 1));
+  return quotient < 0 ? -lower : lower;
 }
 
 }  // namespace detail
