@@ -126,7 +126,7 @@ WAVETILE_HOST_DEVICE Estimate scaled(Estimate x, double first, double second) {
 
 /// What Hopper's FP8 unit may lose on top of `dot_product`. It adds 32 products at a time to its
 /// running sum, cutting off each of the 33 terms, and then their total, 13 bits below the largest.
-/// The bound of `Math::precise` also serves for gfx950's unit, whose measured errors are smaller.
+/// The bound of `Math::precise` also serves for the unit of gfx950: see docs/accuracy.md.
 class Fp8UnitLoss {
  public:
   static constexpr int group = 32;
