@@ -24,9 +24,9 @@ endfunction()
 # The GEMM suites know no back end, so they are compiled once and linked with each.
 add_library(gemm_suites OBJECT
   support/device_matrix.cpp support/instance.cpp support/trial.cpp
-  gemm/batches_test.cpp gemm/groups_test.cpp gemm/large_test.cpp gemm/refusals_test.cpp
-  gemm/repeats_test.cpp gemm/scales_test.cpp gemm/shapes_test.cpp gemm/splits_test.cpp
-  gemm/values_test.cpp gemm/workspaces_test.cpp)
+  gemm/batches_test.cpp gemm/groups_test.cpp gemm/large_test.cpp gemm/ranges_test.cpp
+  gemm/refusals_test.cpp gemm/repeats_test.cpp gemm/scales_test.cpp gemm/shapes_test.cpp
+  gemm/splits_test.cpp gemm/strides_test.cpp gemm/values_test.cpp gemm/workspaces_test.cpp)
 target_link_libraries(gemm_suites PRIVATE wavetile::wavetile GTest::gmock)
 # Half of the time that a suite takes to compile goes on GoogleTest's headers.
 set_target_properties(gemm_suites PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
@@ -83,6 +83,9 @@ if(_wavetile_backend STREQUAL hip AND NOT CMAKE_CXX_COMPILER MATCHES "hipcc$" AN
   wavetile_use_backend(architecture_test)
   set_target_properties(architecture_test PROPERTIES HIP_ARCHITECTURES "gfx90a;gfx942;gfx950")
 elseif(_wavetile_backend STREQUAL cuda)
+  if("fp16" IN_LIST enabled_dtypes)
+    target_sources(gpu_test PRIVATE api/chain_test.cpp)
+  endif()
   add_suite(wrong_arch_test cuda api/wrong_arch_test.cpp)
   set_source_files_properties(api/wrong_arch_test.cpp PROPERTIES LANGUAGE CUDA)
   target_include_directories(wrong_arch_test PRIVATE "${PROJECT_SOURCE_DIR}/include")

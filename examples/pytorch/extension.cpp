@@ -68,7 +68,7 @@ wt::GemmCall operands_of(const Request& its) {
     return wt::scaled(values, wt::per_row<float>(scales.data));
   };
   const auto with_blocks = [](auto values, const Rows& scales) {
-    return wt::mx(values, rows_of<wt::e8m0>(scales, values.rows, values.columns / 32));
+    return wt::mx(values, rows_of<wt::e8m0>(scales, values.rows, (values.columns + 31) / 32));
   };
   switch (its.kind) {
     case Kind::fp16: return fused_call<wt::fp16>(its);

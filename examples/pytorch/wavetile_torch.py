@@ -84,12 +84,10 @@ class _Call:
                 f"but is {tensor.dtype} {list(tensor.shape)} on {tensor.device}"
             )
         rows = tensor.reshape(tensor.shape[:-1].numel(), shape[-1])
-        if rows.stride(1) != 1 or rows.stride(0) < shape[-1]:
+        if rows.stride(1) != 1 and shape[-1] > 1:
             rows = rows.contiguous()
         self.tensors.append(rows)
-        setattr(
-            self.request, name, _Rows(rows.data_ptr(), max(rows.stride(0), shape[-1]) * per_item)
-        )
+        setattr(self.request, name, _Rows(rows.data_ptr(), rows.stride(0) * per_item))
 
     def select(self, instance: str) -> str:
         """Also takes the workspace from PyTorch's allocator."""
@@ -151,8 +149,9 @@ def _mx_linear(x: Tensor, weight: Tensor, x_scales: Tensor, weight_scales: Tenso
     if x.dtype not in kinds:
         raise ValueError(f"x must be float8_e4m3fn or float4_e2m1fn_x2, but is {x.dtype}")
     call = _Call(kinds[x.dtype], x, weight, torch.bfloat16)
-    call.add("x_scales", x_scales, torch.float8_e8m0fnu, (*x.shape[:-1], call.k // 32))
-    call.add("weight_scales", weight_scales, torch.float8_e8m0fnu, (call.n, call.k // 32))
+    blocks = -(-call.k // 32)
+    call.add("x_scales", x_scales, torch.float8_e8m0fnu, (*x.shape[:-1], blocks))
+    call.add("weight_scales", weight_scales, torch.float8_e8m0fnu, (call.n, blocks))
     return call
 
 

@@ -2,9 +2,7 @@
 #pragma once
 
 #include <wavetile/prerequisites.hpp>
-
-#ifdef WAVETILE_USABLE
-
+// That comes first, so that its error is the only one.
 #include <wavetile/core/functors.hpp>
 #include <wavetile/core/fusion.hpp>
 #include <wavetile/core/groups.hpp>
@@ -66,5 +64,3 @@ template <auto How = Math::precise, detail::Axis Axis, class A, class B, class E
 }
 
 }  // namespace wavetile
-
-#endif

@@ -2,9 +2,6 @@
 #pragma once
 
 #include <wavetile/gemm.hpp>
-
-#ifdef WAVETILE_USABLE
-
 #include <wavetile/registry/instance.hpp>
 
 namespace wavetile {
@@ -136,5 +133,3 @@ Instance instance() {
 }
 
 }  // namespace wavetile
-
-#endif

@@ -2,9 +2,7 @@
 #pragma once
 
 #include <wavetile/prerequisites.hpp>
-
-#ifdef WAVETILE_USABLE
-
+// That comes first, so that its error is the only one.
 #include <cstddef>
 #include <wavetile/dispatch/dispatch.hpp>
 
@@ -73,5 +71,3 @@ template <auto How = Math::precise, class A, class B, class E>
 }
 
 }  // namespace wavetile
-
-#endif

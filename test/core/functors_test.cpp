@@ -28,6 +28,20 @@ TEST(Functors, ComputeTheirFormulas) {
   EXPECT_EQ(Gelu{}(0.5F, 0.25F, 0.25F), Gelu{}(1.0F));
 }
 
+TEST(Functors, AProductIsInRangeWheneverItsResultIs) {
+  for (int x = -125; x <= 125; x += 10) {
+    for (int s = -125; s <= 125; s += 5) {
+      for (int t = -125; t <= 125; t += 5) {
+        if (std::abs(x + s + t) > 124) continue;
+        ASSERT_EQ(
+            MultiDMultiply{}(std::ldexp(1.25F, x), std::ldexp(-1.5F, s), std::ldexp(1.75F, t)),
+            std::ldexp(-3.28125F, x + s + t))
+            << x << ' ' << s << ' ' << t;
+      }
+    }
+  }
+}
+
 // The documented bound is twice this, which leaves room for the GPUs' approximate exp2.
 TEST(Functors, GelusMeetTheirBound) {
   for (int step = 0; step < 500'000; ++step) {

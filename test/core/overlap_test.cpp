@@ -54,7 +54,9 @@ TEST_F(Overlap, AgreesWithComparingEveryByte) {
   for (const bool is_batched : {false, true}) {
     int overlapping = 0;
     for (int round = 0; round < rounds; ++round) {
-      const AnyView first = random_view(is_batched);
+      AnyView first = random_view(is_batched);
+      // The lines of an input may overlap.
+      if (round % 4 == 0) first.ld = below(6);
       const AnyView second = random_view(is_batched);
       const bool expected = (bytes_of(first) & bytes_of(second)).any();
       ASSERT_EQ(share_memory(first, second), expected) << "round " << round;

@@ -1,6 +1,8 @@
 // Every grouped kernel, on the sizes that a router can give and on those that it should not.
 #include <gmock/gmock.h>
 
+#include <algorithm>
+#include <cmath>
 #include <limits>
 #include <numeric>
 
@@ -44,6 +46,25 @@ class Grouped : public EachKernel {
   static testing::AssertionResult passes(const Sizes& sizes) {
     return passes(covering(sizes), sizes);
   }
+
+  /// Whether all of E, and amax, are NaN, and nothing else was written.
+  static testing::AssertionResult is_loud(const Sizes& entries, bool are_offsets,
+                                          int bytes_each = 4) {
+    Trial trial(kernel(), along(96, entries.size()));
+    Values zeros = trial.e.load();
+    std::ranges::fill(zeros, 0);
+    trial.e.store(zeros);
+    trial.store_groups(entries, bytes_each);
+    trial.call.groups.are_offsets = are_offsets;
+    const auto is_nan = [](const DeviceMatrix& matrix) {
+      Values values = matrix.load();
+      return matrix.is_padding_intact() &&
+             std::ranges::all_of(values, [](double value) { return std::isnan(value); });
+    };
+    return testing::AssertionResult(trial.run().ok() && is_nan(trial.e) &&
+                                    (!trial.amax.matrix || is_nan(*trial.amax.matrix)))
+           << testing::PrintToString(entries);
+  }
 };
 
 TEST_P(Grouped, EmptyGroupsAnywhere) {
@@ -82,20 +103,58 @@ TEST_P(Grouped, ManyTilesInEachGroup) {
   EXPECT_TRUE(passes(scenario, sizes));
 }
 
-TEST_P(Grouped, WrongSizesAreCutOff) {
-  constexpr Index most = std::numeric_limits<std::int32_t>::max();
-  for (const Sizes& sizes :
-       {Sizes{5, 0, 20}, Sizes{70, 30, 9}, Sizes{9, -4, 30}, Sizes{-most - 1, most, most}}) {
-    EXPECT_TRUE(passes(along(96, 3), sizes));
+TEST_P(Grouped, MayEndBeforeTheExtent) { EXPECT_TRUE(passes(along(96, 3), {5, 0, 20})); }
+
+TEST_P(Grouped, OffsetsServeAsSizesDo) {
+  for (const int bytes_each : {4, 8}) {
+    const Sizes sizes{0, 19, 0, 45, bytes_each == 4 ? 32 : 7};
+    Trial trial(kernel(), along(96, sizes.size()));
+    // The reference keeps the sizes.
+    trial.store_groups(sizes, bytes_each);
+    Sizes ends(sizes.size());
+    std::inclusive_scan(sizes.begin(), sizes.end(), ends.begin());
+    Trial source(kernel(), along(0, sizes.size()));
+    source.store_groups(ends, bytes_each);
+    trial.call.groups = source.call.groups;
+    trial.call.groups.are_offsets = true;
+    EXPECT_TRUE(trial.passes());
   }
+}
+
+TEST_P(Grouped, WrongSizesMakeAllOfENan) {
+  constexpr Index most = std::numeric_limits<std::int32_t>::max();
+  for (const Sizes& sizes : {Sizes{32, 64, 96}, Sizes{96, 0, 1}, Sizes{9, -4, 30},
+                             Sizes{-most - 1, most, most}, Sizes{most, most, 2}}) {
+    EXPECT_TRUE(is_loud(sizes, false));
+  }
+  // More groups than a wave has lanes, and the fault in the last.
+  Sizes many(70, 1);
+  many.back() = -1;
+  EXPECT_TRUE(is_loud(many, false));
+  many.back() = 28;
+  EXPECT_TRUE(is_loud(many, false));
+}
+
+TEST_P(Grouped, WrongOffsetsDoToo) {
+  for (const Sizes& ends : {Sizes{32, 16, 96}, Sizes{-1, 16, 96}, Sizes{32, 64, 97}})
+    EXPECT_TRUE(is_loud(ends, true));
 }
 
 TEST_P(Grouped, SizesOf64Bits) {
   constexpr Index most = std::numeric_limits<Index>::max();
-  for (const Sizes& sizes : {Sizes{33, 0, 63}, Sizes{8, (Index{1} << 32) + 8, most},
-                             Sizes{-most - 1, 8 - (Index{1} << 32), 8}}) {
-    EXPECT_TRUE(passes(along(96, 3), sizes, 8));
+  EXPECT_TRUE(passes(along(96, 3), {33, 0, 63}, 8));
+  for (const Sizes& entries :
+       {Sizes{8, (Index{1} << 32) + 8, 16}, Sizes{most, most, 2}, Sizes{-most - 1, most, 8}}) {
+    EXPECT_TRUE(is_loud(entries, false, 8));
+    EXPECT_TRUE(is_loud(entries, true, 8));
   }
+}
+
+TEST_P(Grouped, AlphaOfZeroLeavesTheSizesRight) {
+  Trial trial(kernel(), along(96, 3));
+  trial.store_groups({33, 0, 63});
+  trial.call.alpha = 0;
+  EXPECT_TRUE(trial.passes());
 }
 
 TEST_P(Grouped, AnyInputMayBeBatchedOrShared) {
@@ -188,6 +247,10 @@ TEST_P(Grouped, Refusals) {
          [](Call& call) { call.groups.data = call.e.data; });
   expect(StatusCode::invalid_batch, "B: batch count 2 must be 3, the number of groups",
          [](Call& call) { call.b.batch = {2, 0}; });
+  if (kernel().group_axis == Axis::m && kernel().b.scaling != Scaling::none) {
+    expect(StatusCode::invalid_batch, "B's scales: they are not batched",
+           [](Call& call) { call.b_blocks.batch = {}; });
+  }
   expect(StatusCode::invalid_batch, "E: batch count 2 must be ",
          [](Call& call) { call.e.batch.count = 2; });
   expect(StatusCode::invalid_option, "split_k: 2 must be 0 or 1 for groups",

@@ -69,13 +69,18 @@ TEST_P(Refusal, BadMemory) {
                      concat(name, ": leading dimension 129 must be a whole number of bytes"),
                      [&](Call& call) { (call.*operand).ld = 129; });
     }
-    expect_refusal(StatusCode::invalid_leading_dimension,
-                   concat(name, ": leading dimension 100 is less than its 128 "),
-                   [&](Call& call) { (call.*operand).ld = 100; });
     expect_refusal(StatusCode::invalid_leading_dimension, concat(name, ": leading dimension -128 "),
                    [&](Call& call) { (call.*operand).ld = -128; });
     expect_refusal(StatusCode::too_large, concat(name, ": 128 x 128 with leading dimension"),
                    [&](Call& call) { (call.*operand).ld = Index{1} << 62; });
+  }
+}
+
+TEST_P(Refusal, EOverlapsItself) {
+  for (const Index ld : {0, 127}) {
+    expect_refusal(StatusCode::invalid_leading_dimension,
+                   concat("E: leading dimension ", ld, " is less than its 128 "),
+                   [&](Call& call) { call.e.ld = ld; });
   }
 }
 
@@ -103,12 +108,14 @@ TEST_P(Refusal, BadDs) {
     if (!kernel().ds[i].is_full()) continue;
     expect_refusal(StatusCode::invalid_extent, name + ": extents 128 x 64 must equal those of E",
                    [&](Call& call) { call.ds.at(i).columns = 64; });
-    expect_refusal(StatusCode::invalid_leading_dimension, name + ": leading dimension 127",
-                   [&](Call& call) { call.ds.at(i).ld = 127; });
-    expect_refusal(StatusCode::overlap, "E: shares elements with " + name, [&](Call& call) {
-      call.ds.at(i).data = call.e.data = room.data();
-      call.ds.at(i).ld = 136;
-    });
+    expect_refusal(StatusCode::invalid_leading_dimension, name + ": leading dimension -1",
+                   [&](Call& call) { call.ds.at(i).ld = -1; });
+    for (const Index ld : {0, 136}) {
+      expect_refusal(StatusCode::overlap, "E: shares elements with " + name, [&](Call& call) {
+        call.ds.at(i).data = call.e.data = room.data();
+        call.ds.at(i).ld = ld;
+      });
+    }
   }
   EXPECT_TRUE(room == untouched);
 }
@@ -119,16 +126,19 @@ TEST_P(Refusal, BadScalesAndWorkspaces) {
                    [](Call& call) { call.b_factors.data = call.e.data; });
   }
   if (kernel().a.scaling == Scaling::mx) {
-    expect_refusal(StatusCode::invalid_extent, "A: k = 120 must be a multiple of 32 for MX",
-                   [](Call& call) { call.a.columns = call.b.rows = 120; });
+    expect_refusal(StatusCode::invalid_extent, "A's scales: extents 128 x 3 must be 128 x 4",
+                   [](Call& call) {
+                     call.a.columns = call.b.rows = 120;
+                     call.a_blocks.columns = 120 / 32;
+                   });
   }
   if (kernel().b.scaling != Scaling::none) {
     expect_refusal(StatusCode::invalid_extent, "B's scales: extents 7 x ",
                    [](Call& call) { call.b_blocks.rows = 7; });
     expect_refusal(StatusCode::invalid_pointer, "B's scales: the pointer is null",
                    [](Call& call) { call.b_blocks.data = nullptr; });
-    expect_refusal(StatusCode::invalid_leading_dimension, "B's scales: leading dimension 0",
-                   [](Call& call) { call.b_blocks.ld = 0; });
+    expect_refusal(StatusCode::invalid_leading_dimension, "B's scales: leading dimension -1",
+                   [](Call& call) { call.b_blocks.ld = -1; });
   }
   if (kernel().has_output_scaling) {
     expect_refusal(StatusCode::overlap, "amax: shares elements with E's scale",
@@ -168,6 +178,14 @@ TEST_P(Refusal, BadBatches) {
   if (kernel().b.scaling != Scaling::none || kernel().b_factors != Factors::none) {
     expect(invalid, "B's scales: batch count 2 must be 3",
            [](Call& call) { call.b_blocks.batch.count = call.b_factors.batch.count = 2; });
+  }
+  if (kernel().a.scaling != Scaling::none || kernel().a_factors == Factors::lines) {
+    expect(invalid, "A's scales: they are not batched, but its 3 matrices are. Pass batched(",
+           [](Call& call) { call.a_blocks.batch = call.a_factors.batch = {}; });
+  }
+  if (kernel().b.scaling != Scaling::none || kernel().b_factors == Factors::lines) {
+    expect(invalid, "B's scales: they are not batched",
+           [](Call& call) { call.b_blocks.batch = call.b_factors.batch = {}; });
   }
 
   expect(StatusCode::overlap, "E: batch stride 0 makes its 3 matrices share elements",

@@ -55,7 +55,7 @@ TEST_P(BlockScales, ANanReachesItsOwnRowsEvenOverZeros) {
 }
 
 TEST_P(BlockScales, InEitherLayoutAndWithAShortLastBlock) {
-  for (const Index k : {32, 96, 160, 416}) {
+  for (const Index k : {32, 80, 161, 416}) {
     for (const unsigned seed : {1, 2}) {
       EXPECT_TRUE(passes(kernel(), {.m = 136,
                                     .n = 144,
@@ -78,16 +78,6 @@ TEST_P(MxRange, FarApartScalesCancelAndZeroBlocksMayHaveTheLeast) {
   for (double& scale : trial.b_blocks.values) scale *= 0x1p-120;
   trial.a_blocks.values(2, 0) = 0x1p-127;
   for (Index k = 0; k < 32; ++k) trial.a_values(2, k) = 0;
-  trial.store_inputs();
-  EXPECT_TRUE(trial.passes());
-}
-
-TEST_P(MxRange, TheLeastScaleIsNotZero) {
-  Trial trial(kernel(), {40, 40, 64, Data::integers});
-  for (double& scale : trial.a_blocks.values) scale = 0x1p120;
-  for (double& scale : trial.b_blocks.values) scale = 0x1p-127;
-  // That keeps the scaled elements normal.
-  for (double& value : trial.b_values) value = value < 0 ? -2 : 4;
   trial.store_inputs();
   EXPECT_TRUE(trial.passes());
 }

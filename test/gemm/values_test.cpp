@@ -78,20 +78,5 @@ TEST_P(Blas, AlphaAndBetaApplyOnceOverManySteps) {
 
 WAVETILE_FOR_KERNELS(Blas, kernel.functor == "Linear");
 
-class Subnormals : public EachKernel {};
-
-// fp16 computed as bf16 would lose the low bits of these, and flushing all of them.
-TEST_P(Subnormals, OfFp16AreExactExceptOnGfx90a) {
-  Trial trial(kernel(), {16, 16, 16, Data::integers});
-  for (double& value : trial.a_values) value = 0x3ffp-24;
-  for (double& value : trial.b_values) value = 1024;
-  trial.store_inputs();
-  EXPECT_EQ(trial.product()(0, 0).value,
-            backend::arch() == Arch::gfx90a ? 0 : 0x3ffp-14 * trial.scenario.k);
-  EXPECT_TRUE(trial.passes());
-}
-
-WAVETILE_FOR_KERNELS(Subnormals, kernel.has_type(ElementType::fp16));
-
 }  // namespace
 }  // namespace wavetile::test

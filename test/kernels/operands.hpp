@@ -18,8 +18,8 @@ MatrixView<T, L> matrix_of(const AnyView& view) {
   return batched_like(MatrixView<T, L>{data, view.rows, view.columns, view.ld}, view);
 }
 
-template <Axis A, class Size>
-Groups<A> groups_along(const Size* sizes, Index count) {
+template <Axis A, class Sizes>
+Groups<A> groups_along(Sizes sizes, Index count) {
   if constexpr (A == Axis::m) {
     return row_groups(sizes, count);
   } else if constexpr (A == Axis::n) {
@@ -31,9 +31,13 @@ Groups<A> groups_along(const Size* sizes, Index count) {
 
 template <Axis A>
 Groups<A> groups_in(const Call& call) {
-  const auto& [sizes, count, bytes_each, are_offsets] = call.groups;
-  return bytes_each == 4 ? groups_along<A>(static_cast<const std::int32_t*>(sizes), count)
-                         : groups_along<A>(static_cast<const std::int64_t*>(sizes), count);
+  const detail::GroupSizes& groups = call.groups;
+  const auto along = [&](const auto* entries) {
+    return groups.are_offsets ? groups_along<A>(offsets(entries), groups.count)
+                              : groups_along<A>(entries, groups.count);
+  };
+  return groups.bytes_each == 4 ? along(static_cast<const std::int32_t*>(groups.data))
+                                : along(static_cast<const std::int64_t*>(groups.data));
 }
 
 inline Options options_of(const Call& call) {

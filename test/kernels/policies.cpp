@@ -58,6 +58,8 @@ void add_kernels() {
                                                               .pipeline = Pipeline::mem,
                                                               .scheduler = Scheduler::interwave,
                                                               .pad = {false, true, false}}>();
+  Kernel<fp16, float, ccr,
+         Add>::add<Arch::gfx90a, Policy{.tile = {32, 32, 32}, .math = Math::flush_subnormals}>();
   Kernel<float, bf16, crr, FastGelu, Scalar<float>>::add<
       Arch::gfx90a,
       Policy{.tile = {64, 64, 32}, .warp_tile = {32, 32, 16}, .math = Math::split_bf16}>();

@@ -132,6 +132,52 @@ TEST_P(ExplicitKernels, UseLdsInTheEpilogueToShuffleOrToAddAlongK) {
 
 WAVETILE_FOR_KERNELS(ExplicitKernels, kernel.policy.has_value());
 
+class Fp16Kernels : public EachKernel {};
+
+TEST_P(Fp16Kernels, LeaveTheFp16InstructionOnlyForStepsWithBothExtremes) {
+  const auto instructions = [](double a_factor, double b_factor, bool has_extremes = false) {
+    Trial trial(kernel(), {.m = 64, .n = 64, .k = 512, .simulation = {1}, .split_k = 1});
+    for (double& value : trial.a_values) value *= a_factor;
+    for (double& value : trial.b_values) value *= b_factor;
+    if (has_extremes) {
+      trial.a_values(3, 100) = 0x1p-24;
+      trial.a_values(3, 101) = 60000;
+    }
+    trial.store_inputs();
+    sim::take_counters();
+    EXPECT_TRUE(trial.passes());
+    return sim::take_counters().matrix_instructions;
+  };
+  const std::uint64_t usual = instructions(0, 0);
+  EXPECT_EQ(instructions(1, 1), usual);
+  EXPECT_EQ(instructions(1e-5, 1e-3), usual);
+  EXPECT_EQ(instructions(5000, 1e-3), usual);
+  const std::uint64_t with_extremes = instructions(1, 1, true);
+  EXPECT_EQ(with_extremes > usual, this_arch == Arch::gfx90a && kernel().math == Math::precise);
+  EXPECT_LE(with_extremes, usual + usual / 4);
+}
+
+WAVETILE_FOR_KERNELS(Fp16Kernels, kernel.has_type(ElementType::fp16) && this_arch == Arch::gfx90a);
+
+class MxKernels : public EachKernel {};
+
+// Quantising gives such blocks the least scale, and padding and ReLU make many of them.
+TEST_P(MxKernels, ComputeNothingAgainForBlocksOfZeros) {
+  const auto loads = [](double scale) {
+    Trial trial(kernel(), {.m = 32, .n = 32, .k = 128, .split_k = 1});
+    const bool is_a = kernel().a.scaling == Scaling::mx;
+    for (double& value : is_a ? trial.a_values : trial.b_values) value = std::copysign(0.0, value);
+    for (double& value : (is_a ? trial.a_blocks : trial.b_blocks).values) value = scale;
+    trial.store_inputs();
+    sim::take_counters();
+    EXPECT_TRUE(trial.passes());
+    return sim::take_counters().global_loads;
+  };
+  EXPECT_EQ(loads(0x1p-127), loads(1));
+}
+
+WAVETILE_FOR_KERNELS(MxKernels, kernel.has_scaling(Scaling::mx));
+
 class SplitKernels : public EachKernel {};
 
 TEST_P(SplitKernels, TreatTheEndsOfTheRangeAsFp32Does) {

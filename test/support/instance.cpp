@@ -38,7 +38,7 @@ std::string text_of(const Policy& policy) {
 }  // namespace
 
 void add_instance(Instance instance) {
-  constexpr std::array modes{"", "_fast", "_tf32", "_split"};
+  constexpr std::array modes{"", "_fast", "_tf32", "_split", "_flush"};
   const std::string a = text_of(instance.a, instance.a_factors);
   const std::string b = text_of(instance.b, instance.b_factors);
   instance.name = concat(a, a == b ? "" : "_by_" + b, "_", name_of(instance.output), "_",

@@ -49,9 +49,9 @@ WAVETILE_DEVICE float exact_sum(const A& a, const B& b, const Work& work, Index 
 
 WAVETILE_DEVICE bool is_finite(float value) { return magnitude_bits(value) < float_infinity_bits; }
 
-/// Sets `sum(i)` to `exact(i)` wherever it is not finite and `is_stored(i)`.
-template <int Count, class Sum, class IsStored, class Exact>
-WAVETILE_DEVICE void recompute_non_finite(const Sum& sum, const IsStored& is_stored,
+/// Sets `sum(i)` to `exact(i)` wherever it is not finite and `exists(i)`.
+template <int Count, class Sum, class Exists, class Exact>
+WAVETILE_DEVICE void recompute_non_finite(const Sum& sum, const Exists& exists,
                                           const Exact& exact) {
   constexpr int chains = min(Count, 4);
   Array<float, chains> totals;
@@ -63,18 +63,20 @@ WAVETILE_DEVICE void recompute_non_finite(const Sum& sum, const IsStored& is_sto
   if (__builtin_expect(is_finite(totals[0]), 1)) return;
 
   // Sums past the edges of E may be anything.
-  bool is_needed = false;
   WAVETILE_UNROLL
-  for (int i = 0; i < Count; ++i) is_needed |= !is_finite(sum(i)) && is_stored(i);
-  if (!is_needed) return;
+  for (int i = 0; i < Count; ++i) sum(i) = exists(i) ? sum(i) : 0.0F;
 
-  // A loop cannot index registers, so the sums go round and each passes the front.
+  // A loop cannot index registers, and so selects among them.
   WAVETILE_NO_UNROLL
-  for (int i = 0; i < Count; ++i) {
-    const float front = !is_finite(sum(0)) && is_stored(i) ? exact(i) : sum(0);
+  for (int done = -1;;) {
+    int next = Count;
     WAVETILE_UNROLL
-    for (int j = 1; j < Count; ++j) sum(j - 1) = sum(j);
-    sum(Count - 1) = front;
+    for (int i = Count - 1; i >= 0; --i) next = i > done && !is_finite(sum(i)) ? i : next;
+    if (next == Count) return;
+    const float value = exact(next);
+    WAVETILE_UNROLL
+    for (int i = 0; i < Count; ++i) sum(i) = i == next ? value : sum(i);
+    done = next;
   }
 }
 

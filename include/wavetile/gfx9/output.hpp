@@ -185,22 +185,19 @@ class Output {
     WAVETILE_UNROLL
     for (int i = 0; i < Count * Length; ++i) sum(i) *= lost_factor;
     if constexpr (may_need_recomputing(Problem::traits, C::route, C::policy.math)) {
-      const auto run_with = [&](int i) WAVETILE_INLINE_LAMBDA {
-        Run<Length> found{};
+      const auto exact = [&](int i) WAVETILE_INLINE_LAMBDA {
+        unsigned row = 0;
+        unsigned column = 0;
         WAVETILE_UNROLL
         for (int run = 0; run < Count; ++run) {
-          found.row |= run == i / Length ? runs[run].row : 0;
-          found.column |= run == i / Length ? runs[run].column : 0;
+          row |= run == i / Length ? runs[run].row : 0;
+          column |= run == i / Length ? runs[run].column + i % Length : 0;
         }
-        return found;
+        return exact_sum<GlobalMemory>(problem_.a, problem_.b, work_, work_.row + row,
+                                       work_.column + column);
       };
       recompute_non_finite<Count * Length>(
-          sum, [&](int i) WAVETILE_INLINE_LAMBDA { return exists(run_with(i)); },
-          [&](int i) WAVETILE_INLINE_LAMBDA {
-            return exact_sum<GlobalMemory>(problem_.a, problem_.b, work_,
-                                           work_.row + run_with(i).row,
-                                           work_.column + run_with(i).column + i % Length);
-          });
+          sum, [&](int i) WAVETILE_INLINE_LAMBDA { return exists(runs[i / Length]); }, exact);
     }
   }
 

@@ -13,22 +13,23 @@ WAVETILE_DEVICE void recompute_non_finite(typename C::Accumulators& sums,
                                           const typename C::Operands& given, const Work& work,
                                           Origin corner) {
   constexpr int per_block = C::consumer_n / 2;
-  const auto place_of = [&](int i) -> Origin {
-    return {corner.row + lane_row() + i / per_block * block_rows + row_step(i),
-            corner.column + lane_column() + column_step(i % per_block)};
+  const auto rows_down = [](int i) { return i / per_block * block_rows + row_step(i); };
+  const auto columns_on = [](int i) { return column_step(i % per_block); };
+  const auto within_tile = [](Index left) {
+    return static_cast<int>(max<Index>(min<Index>(left, 256), 0));
   };
-  const auto is_stored = [&](int i) {
-    const auto [row, column] = place_of(i);
-    return row >= work.rows.begin && row < work.rows.end && column >= work.columns.begin &&
-           column < work.columns.end;
+  const auto exists = [&](int i) {
+    return rows_down(i) < within_tile(work.rows.end - corner.row) - lane_row() &&
+           columns_on(i) < within_tile(work.columns.end - corner.column) - lane_column();
   };
   const auto exact = [&](int i) {
-    const auto [row, column] = place_of(i);
+    const Index row = corner.row + lane_row() + rows_down(i);
+    const Index column = corner.column + lane_column() + columns_on(i);
     return exact_sum<PlainMemory>(given.a, given.b, work, C::turns_e ? column : row,
                                   C::turns_e ? row : column);
   };
   detail::recompute_non_finite<C::row_blocks * per_block>(
-      [&](int i) -> float& { return sums[i / per_block][i % per_block]; }, is_stored, exact);
+      [&](int i) -> float& { return sums[i / per_block][i % per_block]; }, exists, exact);
   __syncwarp();
 }
 
