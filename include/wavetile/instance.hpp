@@ -18,7 +18,7 @@ struct Literal {
 
 template <class T, Layout L>
 MatrixView<T, L> typed_matrix(const AnyView& view) {
-  return {static_cast<T*>(const_cast<void*>(view.data)), view.rows, view.columns, view.ld,
+  return {static_cast<PointerTo<T>>(const_cast<void*>(view.data)), view.rows, view.columns, view.ld,
           view.batch};
 }
 

@@ -5,6 +5,7 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <stdexcept>
 #include <wavetile/wavetile.hpp>
 
 #include "../support/backend.hpp"
@@ -159,6 +160,32 @@ TEST(PackedTypes, AreALittleEndianStreamOfBits) {
       host::quantize(row_major(codes_1_to_4.data(), 1, 4), row_major<e2m3>(bytes.data(), 1, 4))
           .ok());
   EXPECT_THAT(bytes, testing::ElementsAre(0x81, 0x30, 0x10));
+}
+
+TEST(PackedTypes, AreNotPackedTwice) {
+  EXPECT_EQ(e2m1::from_bits(0x0f), -6.0F);
+  EXPECT_THROW(e2m1::from_bits(0x10), std::invalid_argument);
+  EXPECT_THROW(e3m2::from_bits(0x40), std::invalid_argument);
+  if (!backend::arch()) GTEST_SKIP() << "no GPU";
+  constexpr std::uint8_t packed = 0x72;
+  EXPECT_THROW(DeviceBuffer(std::vector(4, std::bit_cast<e2m1>(packed))), std::invalid_argument);
+  EXPECT_THROW(DeviceBuffer(std::vector(4, std::bit_cast<e2m3>(packed))), std::invalid_argument);
+}
+
+TEST(PackedTypes, PointersMoveByElementsAndWholeBytes) {
+  std::array<std::uint8_t, 12> bytes{};
+  const auto fp4 = row_major<e2m1>(bytes.data(), 2, 8).data;
+  const auto fp6 = row_major<const e2m3>(bytes.data(), 2, 8).data;
+  EXPECT_EQ((fp4 + 10 - 2).bytes(), &bytes[4]);
+  EXPECT_EQ((fp6 + 8).bytes(), &bytes[6]);
+  EXPECT_THROW(fp4 + 3, std::invalid_argument);
+  EXPECT_THROW(fp6 + 8 - 2, std::invalid_argument);
+  if (!backend::arch()) GTEST_SKIP() << "no GPU";
+
+  const DeviceBuffer codes(all_codes<e2m1>());
+  DeviceBuffer<float> values(2);
+  ASSERT_TRUE(dequantize(row_major(codes.data() + 6, 1, 2), row_major(values.data(), 1, 2)).ok());
+  EXPECT_THAT(values.to_host(), testing::ElementsAre(4, 6));
 }
 
 #ifndef WAVETILE_SIMULATOR

@@ -220,7 +220,8 @@ void expect_the_largest_to_stay_finite() {
   std::vector<Wide> values;
   std::vector<float> given;
   for (std::uint32_t i = 0; i < count; ++i) {
-    const float value = detail::from_code<Wide>(most - (i < 16 ? i : (i - 15) * (binade / 32)));
+    const std::uint32_t code = most - (i < 16 ? i : (i - 15) * (binade / 32));
+    const auto value = static_cast<float>(detail::from_code<Wide>(code));
     values.push_back(static_cast<Wide>(i % 2 == 0 ? value : -value));
     given.push_back(value / (1.3F + 0.09F * static_cast<float>(i)));
   }

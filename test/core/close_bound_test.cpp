@@ -139,6 +139,13 @@ constexpr std::size_t never = 1 << 30;
 
 double normal_data(Index /*k*/, bool /*is_b*/, double deviate) { return deviate; }
 
+Pattern alternating(Index run) {
+  return [=](Index k, bool is_b, double /*deviate*/) {
+    if (k / run % 2 == 0) return is_b ? 0.7 : 0.3;
+    return is_b ? 0.6 : -0.35;
+  };
+}
+
 std::vector<std::pair<std::string, Pattern>> hard_patterns(Index depth) {
   std::vector<std::pair<std::string, Pattern>> patterns{
       {"normal", normal_data},
@@ -157,10 +164,7 @@ std::vector<std::pair<std::string, Pattern>> hard_patterns(Index depth) {
        }},
   };
   for (const Index run : {Index{1}, Index{8}, Index{48}, Index{64}, depth / 2}) {
-    patterns.emplace_back("signs every " + std::to_string(run), [=](Index k, bool is_b, double) {
-      const bool is_odd = k / run % 2 == 1;
-      return is_b ? (is_odd ? 0.6 : 0.7) : is_odd ? -0.35 : 0.3;
-    });
+    patterns.emplace_back("signs every " + std::to_string(run), alternating(run));
   }
   return patterns;
 }

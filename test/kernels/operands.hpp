@@ -14,8 +14,8 @@ View batched_like(const View& view, const AnyView& any) {
 
 template <class T, Layout L>
 MatrixView<T, L> matrix_of(const AnyView& view) {
-  auto* const data = static_cast<T*>(const_cast<void*>(view.data));
-  return batched_like(MatrixView<T, L>{data, view.rows, view.columns, view.ld}, view);
+  return {static_cast<detail::PointerTo<T>>(const_cast<void*>(view.data)), view.rows, view.columns,
+          view.ld, view.batch};
 }
 
 template <Axis A, class Sizes>

@@ -94,6 +94,18 @@ def test_bad_arguments(compile_call, command, call, message):
     assert_one_error(compile_call(command, call), message)
 
 
+@pytest.mark.parametrize(
+    "view",
+    [
+        "row_major(reinterpret_cast<e2m1*>(x), 1, 2)",
+        "MatrixView<const e2m3, Layout::col_major>{reinterpret_cast<e2m3*>(x), 4, 1, 4}",
+    ],
+)
+def test_unpacked_memory_cannot_be_viewed(compile_call, view):
+    result = compile_call(compilers.simulator(), f"(void){view}, Status{{}}")
+    assert_one_error(result, "has one element in each byte")
+
+
 def test_fnuz_memory_cannot_be_viewed_as_ocp(compile_call):
     call = "(void)row_major<e4m3>(reinterpret_cast<e4m3_fnuz*>(x), 1, 1), Status{}"
     assert_one_error(compile_call(compilers.simulator(), call), "element type differs")

@@ -101,8 +101,9 @@ constexpr auto operand_of(const ScaledView<MatrixView<T, L>, Factors, Blocks>& r
   constexpr Major major = L == Layout::row_major ? Major::k : Major::mn;
   constexpr Scaling scaling = scaling_of_blocks<Blocks>();
   const auto& values = rows_by_k.values;
+  const void* const address = values.data;
   Operand<std::remove_const_t<T>, major, scaling> operand{
-      values.data, leading_dimension(values), {}, stride_of(values.batch)};
+      static_cast<const T*>(address), leading_dimension(values), {}, stride_of(values.batch)};
   if constexpr (scaling != Scaling::none) {
     const auto& scales = rows_by_k.blocks.view;
     const bool is_row_major = decltype(rows_by_k.blocks.view)::layout == Layout::row_major;

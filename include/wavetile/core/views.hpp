@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <type_traits>
 #include <wavetile/numeric/element.hpp>
+#include <wavetile/numeric/packed_pointer.hpp>
 #include <wavetile/numeric/vendor_types.hpp>
 #include <wavetile/utility.hpp>
 
@@ -25,7 +26,7 @@ struct MatrixView {
   using Element = std::remove_const_t<T>;
   static constexpr Layout layout = L;
 
-  T* data = nullptr;
+  detail::PointerTo<T> data = nullptr;
   Index rows = 0;
   Index columns = 0;
   Index ld = 0;
@@ -43,7 +44,7 @@ template <class T>
 struct DynamicView {
   using Element = std::remove_const_t<T>;
 
-  T* data = nullptr;
+  detail::PointerTo<T> data = nullptr;
   Index rows = 0;
   Index columns = 0;
   Index ld = 0;
@@ -70,7 +71,7 @@ struct BroadcastView {
   using Element = std::remove_const_t<T>;
   static constexpr Broadcast broadcast = B;
 
-  T* data = nullptr;
+  detail::PointerTo<T> data = nullptr;
   Batch batch{};
 
   template <class Const>
@@ -85,8 +86,9 @@ namespace detail {
 /// The default of a view's element type: whatever the pointer points to.
 struct Deduced;
 
+/// The element type, with its const, of a view that names `T` for memory that holds `Pointee`.
 template <class T, class Pointee>
-auto* typed_pointer(Pointee* pointer) {
+struct Viewed {
   using Own = typename Equivalent<std::remove_const_t<Pointee>>::Type;
   using Element = std::conditional_t<std::is_same_v<T, Deduced>, Own, T>;
   static_assert(is_element<std::remove_const_t<Element>>,
@@ -94,22 +96,37 @@ auto* typed_pointer(Pointee* pointer) {
                 "types. For other pointers, name the type, as in row_major<fp16>(pointer, m, k)");
   static_assert(!is_element<Own> || std::is_same_v<const Element, const Own>,
                 "wavetile: the pointer's element type differs from the one named for the view");
-  return reinterpret_cast<std::conditional_t<std::is_const_v<Pointee>, const Element, Element>*>(
-      pointer);
+  using Pointer = PointerTo<std::conditional_t<std::is_const_v<Pointee>, const Element, Element>>;
+};
+
+template <class T, class Pointee>
+auto typed_pointer(Pointee* pointer) {
+  using Pointer = typename Viewed<T, Pointee>::Pointer;
+  if constexpr (std::is_pointer_v<Pointer>) {
+    return reinterpret_cast<Pointer>(pointer);
+  } else {
+    return Pointer(pointer);
+  }
+}
+
+template <class T, class Pointee>
+auto typed_pointer(PackedPointer<Pointee> pointer) {
+  return static_cast<typename Viewed<T, Pointee>::Pointer>(pointer);
 }
 
 template <class T>
-auto* typed_pointer(std::nullptr_t) {
-  return static_cast<std::conditional_t<std::is_same_v<T, Deduced>, float, T>*>(nullptr);
+auto typed_pointer(std::nullptr_t) {
+  return PointerTo<std::conditional_t<std::is_same_v<T, Deduced>, float, T>>{};
 }
 
-template <Layout L, class T>
-constexpr MatrixView<T, L> matrix_view(T* data, Index rows, Index columns, Index ld) {
+template <Layout L, class Pointer>
+constexpr MatrixView<PointeeOf<Pointer>, L> matrix_view(Pointer data, Index rows, Index columns,
+                                                        Index ld) {
   return {data, rows, columns, ld};
 }
 
-template <Broadcast B, class T>
-constexpr BroadcastView<T, B> broadcast_view(T* data) {
+template <Broadcast B, class Pointer>
+constexpr BroadcastView<PointeeOf<Pointer>, B> broadcast_view(Pointer data) {
   return {data};
 }
 
@@ -170,8 +187,8 @@ auto col_major(Pointer data, Index rows, Index columns) {
 /// Either of those, for BLAS-style callers. A call compiles kernels for both layouts.
 template <class T = detail::Deduced, class Pointer>
 auto matrix(Pointer data, Index rows, Index columns, Index ld, Layout layout) {
-  auto* const typed = detail::typed_pointer<T>(data);
-  return DynamicView<std::remove_pointer_t<decltype(typed)>>{typed, rows, columns, ld, layout};
+  auto typed = detail::typed_pointer<T>(data);
+  return DynamicView<detail::PointeeOf<decltype(typed)>>{typed, rows, columns, ld, layout};
 }
 
 /// m values, one for each row of E.

@@ -52,10 +52,13 @@ template <class T>
 using BitsOf = std::conditional_t<sizeof(T) == 1, std::uint8_t,
                                   std::conditional_t<sizeof(T) == 2, std::uint16_t, std::uint32_t>>;
 
+/// The element in the lowest bits of `code`.
 template <class T>
 WAVETILE_HOST_DEVICE constexpr T from_code(std::uint32_t code) {
   if constexpr (std::is_same_v<T, float>) {
     return bit_cast<float>(code);
+  } else if constexpr (bits_of<T> < 8) {
+    return bit_cast<T>(static_cast<std::uint8_t>(code % (1U << bits_of<T>)));
   } else {
     return T::from_bits(static_cast<BitsOf<T>>(code));
   }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <wavetile/numeric/bits.hpp>
 #include <wavetile/numeric/element_type.hpp>
+#include <wavetile/numeric/misuse.hpp>
 
 #if defined(__HIP_DEVICE_COMPILE__) || defined(__CUDA_ARCH__)
 #include <wavetile/numeric/instructions.hpp>
@@ -39,9 +40,17 @@ class Minifloat {
     return bit_cast<float>(sign | decode_magnitude(bits_));
   }
 
+  /// Throws std::invalid_argument for more bits than the type has.
   WAVETILE_HOST_DEVICE static constexpr Minifloat from_bits(std::uint8_t bits) {
+    if constexpr (width < 8) {
+      if (bits >> width != 0) {
+        refuse_misuse(
+            "wavetile: from_bits takes the code of one FP6 or FP4 element. View bytes that are "
+            "already packed as in row_major<e2m1>(bytes, m, k)");
+      }
+    }
     Minifloat result{};
-    result.bits_ = static_cast<std::uint8_t>(bits % (2 * sign_bit));
+    result.bits_ = bits;
     return result;
   }
 

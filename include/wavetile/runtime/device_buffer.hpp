@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 #include <wavetile/numeric/codes.hpp>
+#include <wavetile/numeric/packed_pointer.hpp>
 #include <wavetile/runtime/api.hpp>
 
 namespace wavetile {
@@ -29,17 +30,24 @@ class DeviceBuffer {
     }
     void* memory = nullptr;
     require(detail::runtime::allocate(&memory, bytes()), "allocating");
-    data_ = static_cast<T*>(memory);
+    data_ = memory;
   }
 
-  /// A copy of `host`.
+  /// A copy of `host`. Throws std::invalid_argument if its fp6 or fp4 are packed already.
   explicit DeviceBuffer(const std::vector<T>& host) : DeviceBuffer(host.size()) {
     if (size_ == 0) return;
     std::vector<T> packed;
     if constexpr (is_packed()) {
       packed.resize(bytes());
-      for (std::size_t i = 0; i < size_; ++i)
+      for (std::size_t i = 0; i < size_; ++i) {
+        if (host[i].bits() >> detail::bits_of<T> != 0) {
+          throw std::invalid_argument(
+              detail::concat("DeviceBuffer: element ", i, " has more bits than ",
+                             name_of(detail::element_type_of<T>),
+                             ". Bytes that are already packed go in a DeviceBuffer<std::uint8_t>"));
+        }
         detail::store_element(packed.data(), static_cast<Index>(i), host[i]);
+      }
     }
     const T* from = is_packed() ? packed.data() : host.data();
     require(detail::runtime::copy_to_device(data_, from, bytes()), "uploading");
@@ -62,8 +70,11 @@ class DeviceBuffer {
     if (data_ != nullptr) static_cast<void>(detail::runtime::release(data_));
   }
 
-  [[nodiscard]] T* data() { return data_; }
-  [[nodiscard]] const T* data() const { return data_; }
+  /// A `T*`, or for fp6 and fp4 a PackedPointer.
+  [[nodiscard]] detail::PointerTo<T> data() { return static_cast<detail::PointerTo<T>>(data_); }
+  [[nodiscard]] detail::PointerTo<const T> data() const {
+    return static_cast<detail::PointerTo<const T>>(data_);
+  }
   [[nodiscard]] std::size_t size() const { return size_; }
 
   /// The contents, once earlier work on the default stream and on blocking streams is done.
@@ -79,10 +90,7 @@ class DeviceBuffer {
   }
 
  private:
-  static constexpr bool is_packed() {
-    if constexpr (detail::is_element<T>) return detail::bits_of<T> < 8;
-    return false;
-  }
+  static constexpr bool is_packed() { return detail::is_packed_element<T>; }
 
   [[nodiscard]] std::size_t bytes() const {
     if constexpr (is_packed())
@@ -97,7 +105,7 @@ class DeviceBuffer {
         detail::concat("DeviceBuffer: ", action, " ", bytes(), " bytes", status.message()));
   }
 
-  T* data_ = nullptr;
+  void* data_ = nullptr;
   std::size_t size_ = 0;
 };
 

@@ -28,7 +28,8 @@ template <ElementType Type>
 FloatPair widen_from(std::uint32_t codes, int part, float factor = 1) {
   using T = wavetile::detail::ElementOf<Type>;
   codes >>= 2 * bit_width(Type) * part;
-  return {T::from_bits(codes) * factor, T::from_bits(codes >> bit_width(Type)) * factor};
+  return {wavetile::detail::from_code<T>(codes) * factor,
+          wavetile::detail::from_code<T>(codes >> bit_width(Type)) * factor};
 }
 
 /// These instructions use only the exponent of their scale.

@@ -38,7 +38,7 @@ float value_at(const void* registers, int element) {
   } else {
     static const auto values = [] {
       std::array<float, 256> table{};
-      for (int code = 0; code < 256; ++code) table[code] = T::from_bits(code);
+      for (int code = 0; code < 256; ++code) table[code] = wavetile::detail::from_code<T>(code);
       return table;
     }();
     const int first = element * wavetile::detail::bits_of<T>;
