@@ -24,7 +24,8 @@ endfunction()
 # The GEMM suites know no back end, so they are compiled once and linked with each.
 add_library(gemm_suites OBJECT
   support/device_matrix.cpp support/instance.cpp support/trial.cpp
-  gemm/batches_test.cpp gemm/groups_test.cpp gemm/large_test.cpp gemm/ranges_test.cpp
+  gemm/batches_test.cpp gemm/drift_test.cpp
+  gemm/groups_test.cpp gemm/large_test.cpp gemm/ranges_test.cpp
   gemm/refusals_test.cpp gemm/repeats_test.cpp gemm/scales_test.cpp gemm/shapes_test.cpp
   gemm/splits_test.cpp gemm/strides_test.cpp gemm/values_test.cpp gemm/workspaces_test.cpp)
 target_link_libraries(gemm_suites PRIVATE wavetile::wavetile GTest::gmock)
@@ -51,7 +52,8 @@ if(WAVETILE_FULL_TESTS)
 endif()
 
 if(_wavetile_backend STREQUAL sim)
-  add_suite(core_test core core/dynamic_view_test.cpp core/functors_test.cpp core/numeric_test.cpp
+  add_suite(core_test core core/close_bound_test.cpp core/dynamic_view_test.cpp
+            core/functors_test.cpp core/numeric_test.cpp
             core/overlap_test.cpp core/reference_test.cpp core/rules_test.cpp core/tile_order_test.cpp
             core/tuning_table_test.cpp)
   target_link_libraries(core_test PRIVATE wavetile::wavetile)

@@ -192,6 +192,12 @@ void expect_groups_to_be_covered_once() {
              {max(work.column, work.columns.begin), min(work.column + tile_n, work.columns.end)},
              work.depth});
     }
+    // The walk stays inside the extent even where the sizes do not.
+    Index left = A == Axis::m ? extents.m : A == Axis::n ? extents.n : extents.k;
+    for (Index& size : sizes) {
+      size = min(max<Index>(size, 0), left);
+      left -= size;
+    }
     Coverage expected;
     for (const auto& part : reference::detail::parts_of_groups(extents, A, sizes))
       cover(expected, part);
