@@ -50,7 +50,7 @@ TEST_P(Subnormals, CountBesideHugeValuesInAnyStep) {
 }
 
 TEST_P(Subnormals, TimesInfinityAreInfinite) {
-  Trial trial(kernel(), {16, 16, 32, Data::integers});
+  Trial trial(kernel(), {16, 16, 32});
   trial.a_values(3, 5) = 0x1p-24;
   trial.b_values(5, 7) = HUGE_VAL;
   trial.store_inputs();
