@@ -52,8 +52,9 @@ function(_wavetile_add_explorer_commands)
   _wavetile_add_harness()
 
   set(device_sources profile.cpp tune.cpp)
-  set(host_sources cli.cpp config.cpp expand.cpp nearest_policy.cpp report.cpp show.cpp sweep.cpp
-                   tables.cpp tensile.cpp yaml.cpp)
+  set(host_sources bench_log.cpp cli.cpp config.cpp expand.cpp inputs.cpp nearest_policy.cpp
+                   outputs.cpp report.cpp show.cpp sweep.cpp tables.cpp tensile.cpp tensile_types.cpp
+                   tunable_op.cpp yaml.cpp)
   list(TRANSFORM device_sources PREPEND "${wavetile_TOOLS_DIR}/explorer/")
   list(TRANSFORM host_sources PREPEND "${wavetile_TOOLS_DIR}/explorer/")
   add_library(wavetile_explorer_commands STATIC EXCLUDE_FROM_ALL ${device_sources})

@@ -1,5 +1,6 @@
 // The explorer's command line.
 #include <CLI/CLI.hpp>
+#include <csignal>
 #include <iostream>
 
 #include "commands.hpp"
@@ -9,6 +10,9 @@ namespace {
 
 constexpr const char* arch_help = "gfx906, gfx908, gfx90a, gfx942, gfx950 or sm_90a";
 constexpr const char* dtype_help = "As in fp16 (the default), bf16, fp32, fp8, fp8-bf16 or mxfp4";
+constexpr const char* sizes_help =
+    "A CSV file of sizes, a log of TunableOp, rocBLAS or hipBLASLt, a Tensile config or logic "
+    "file, or a tuning table";
 constexpr const char* layout_help =
     "r or c for A, B and E, as in rcr (the default), then any letters for Ds";
 
@@ -22,9 +26,7 @@ void add_fusion(CLI::App& command, FusionOptions& fusion) {
 }
 
 void add_sweep(CLI::App& command, SweepOptions& sweep) {
-  CLI::Option* const shapes =
-      command.add_option("sizes,--shapes", sweep.shapes,
-                         "A CSV file of sizes, a Tensile config or logic file, or a tuning table");
+  CLI::Option* const shapes = command.add_option("sizes,--shapes", sweep.shapes, sizes_help);
   CLI::Option* const m =
       command.add_option("-m,--m", sweep.size.m, "The rows of E, for one problem")
           ->excludes(shapes);
@@ -34,7 +36,8 @@ void add_sweep(CLI::App& command, SweepOptions& sweep) {
   command.add_option("--batch", sweep.size.batch, "The number of matrices")->needs(m);
   command.add_option("--dtype", sweep.dtype,
                      std::string(dtype_help) + ". Of a file, it picks those rows");
-  command.add_option("--layout", sweep.layout, layout_help);
+  command.add_option("--layout", sweep.layout,
+                     std::string(layout_help) + ". Of a file, it picks those rows");
   add_fusion(command, sweep.fusion);
   CLI::Option* const config =
       command.add_option("--config", sweep.config, "Only the policies of this config");
@@ -53,6 +56,8 @@ void add_sweep(CLI::App& command, SweepOptions& sweep) {
 }  // namespace
 
 int run_explorer(int argc, char** argv, const Registry& registry) {
+  // A write past `ulimit -f` then fails like any other.
+  std::signal(SIGXFSZ, SIG_IGN);
   CLI::App app("Lists, profiles and tunes Wavetile's kernel instances.", "wavetile-explorer");
   app.require_subcommand(0, 1);
   app.option_defaults()->take_last();
@@ -93,10 +98,7 @@ int run_explorer(int argc, char** argv, const Registry& registry) {
 
   std::string shown;
   CLI::App& show_command = *app.add_subcommand("show", "Print a line for each size in a file");
-  show_command
-      .add_option("file", shown,
-                  "A tuning table, a Tensile logic file or config, or a CSV file of sizes")
-      ->required();
+  show_command.add_option("file", shown, sizes_help)->required();
 
   ImportOptions importing;
   CLI::App& import_command =
@@ -104,7 +106,10 @@ int run_explorer(int argc, char** argv, const Registry& registry) {
   import_command.add_option("logic", importing.files, "Tensile logic files")
       ->required()
       ->take_all();
-  import_command.add_option("-o,--output", importing.output, "The table to write")->required();
+  import_command.add_option("-o,--output", importing.output, "The table to write, or add to")
+      ->required();
+  import_command.add_flag("--force", importing.is_forced,
+                          "Replace its entries for the same device and size");
   import_command.add_option("--arch", importing.arch,
                             std::string(arch_help) + ". Else the file's own");
   add_fusion(import_command, importing.fusion);
@@ -115,10 +120,12 @@ int run_explorer(int argc, char** argv, const Registry& registry) {
   merge_command.add_option("base", merging.base, "A tuning table")->required();
   merge_command.add_option("increment", merging.increment, "Another")->required();
   merge_command
-      .add_option("-o,--output", merging.output, "The table to write, which may be either of them")
+      .add_option("-o,--output", merging.output,
+                  "The table to write or add to, which may be either of them")
       ->required();
-  merge_command.add_flag("--force", merging.is_forced,
-                         "Keep the increment's entry, even if it is slower");
+  merge_command.add_flag(
+      "--force", merging.is_forced,
+      "Keep the increment's entry, even if it is slower or the output has another");
 
   try {
     app.parse(argc, argv);

@@ -60,6 +60,7 @@ struct ImportOptions {
   std::string output;
   std::string arch;
   FusionOptions fusion;
+  bool is_forced = false;
 };
 
 struct MergeOptions {

@@ -45,6 +45,17 @@ class Section {
     return object_.find(key);
   }
 
+  /// Of keys that mean the same.
+  std::optional<JsonValue> find_any(std::initializer_list<const char*> keys) {
+    std::optional<JsonValue> found;
+    for (const char* key : keys) {
+      const std::optional<JsonValue> value = find(key);
+      if (value && found) found->refuse("it means the same as ", key, ". Keep one of them");
+      if (value) found = value;
+    }
+    return found;
+  }
+
   JsonValue at(const std::string& key) {
     asked_.insert(key);
     return object_.at(key);
@@ -122,11 +133,17 @@ class Reader {
   }
 
   void read_problem(Section& top) {
-    if (const auto targets = top.find("gpu_targets")) config_.archs = texts_in(*targets);
-    if (const auto layout = top.find("layout")) config_.layouts = texts_in(*layout);
-    if (const auto types = top.find("datatype")) {
+    if (const auto targets = top.find_any({"gpu_targets", "gpu_target", "gpu_arch", "gfx_arch",
+                                           "arch", "architecture", "targets", "target"}))
+      config_.archs = words_in(*targets);
+    if (const auto layout = top.find_any({"layout", "layouts"})) {
+      config_.layouts = layout->is_object() && !layout->find("values") ? joined(*layout, "", "")
+                                                                       : words_in(*layout);
+    }
+    if (const auto types =
+            top.find_any({"datatype", "datatypes", "data_type", "dtype", "dtypes"})) {
       config_.dtypes =
-          types->is_object() && !types->find("values") ? joined(*types, "", "-") : texts_in(*types);
+          types->is_object() && !types->find("values") ? joined(*types, "", "-") : words_in(*types);
     }
     if (const auto problem = top.find("problem")) {
       if (problem->find("layout_a")) config_.layouts = joined(*problem, "layout_", "");
@@ -154,6 +171,17 @@ class Reader {
     std::vector<std::string> texts;
     for (const JsonValue& item : items_in(value)) texts.push_back(item.text());
     return texts;
+  }
+
+  /// One text may hold several, as CMake's GPU_TARGETS does.
+  std::vector<std::string> words_in(const JsonValue& value) {
+    std::vector<std::string> words;
+    for (std::string text : texts_in(value)) {
+      std::ranges::replace(text, ';', ',');
+      for (std::string_view rest = text; !rest.empty();)
+        words.emplace_back(detail::trimmed(detail::take_until(rest, ',')));
+    }
+    return words;
   }
 
   /// A list, plain or under "values".
@@ -251,6 +279,19 @@ class Reader {
 };
 
 }  // namespace
+
+std::vector<std::string> Config::dtypes_on(detail::Arch arch) const {
+  if (arch == detail::Arch::gfx950 || arch == detail::Arch::sm90) return dtypes;
+  std::vector<std::string> meant;
+  for (std::string_view rest : dtypes) {
+    std::string& dtype = meant.emplace_back();
+    while (!rest.empty()) {
+      const std::string word = lowercase(std::string(detail::take_until(rest, '-')));
+      dtype += concat(word, word == "fp8" || word == "bf8" ? "fnuz" : "", rest.empty() ? "" : "-");
+    }
+  }
+  return meant;
+}
 
 Config read_config(const std::string& path) {
   const nlohmann::json document = read_json(path);

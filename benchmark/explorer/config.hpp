@@ -36,6 +36,9 @@ struct Config {
   std::vector<std::string> archs;
   std::vector<std::string> warnings;
 
+  /// Composable Kernel's fp8 and bf8 are the FNUZ forms on the targets before gfx950.
+  [[nodiscard]] std::vector<std::string> dtypes_on(detail::Arch arch) const;
+
   /// Leaves a parameter with this one candidate.
   template <class Value>
   void fix(std::string_view name, Value value) {

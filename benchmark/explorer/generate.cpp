@@ -55,9 +55,10 @@ class Library {
     for (const std::string& layout : request_.all("layout")) layouts_from(layout);
     std::string report;
     std::uint64_t valid = 0;
-    for (const std::string& dtype : first_of(request_.all("dtype"), config.dtypes, "fp16")) {
-      for (const std::string& layout : first_of(request_.all("layout"), config.layouts, "rcr")) {
-        for (const Arch arch : archs_) {
+    for (const Arch arch : archs_) {
+      for (const std::string& dtype :
+           first_of(request_.all("dtype"), config.dtypes_on(arch), "fp16")) {
+        for (const std::string& layout : first_of(request_.all("layout"), config.layouts, "rcr")) {
           const Tally tally = expand(config, arch, dtype, layout,
                                      [&](const InstanceSpec& spec) { add_with_default(spec); });
           valid += tally.valid;

@@ -1,7 +1,6 @@
 // A sweep's jobs, for the instances of a registry on this machine's device.
 #pragma once
 
-#include <filesystem>
 #include <iostream>
 #include <wavetile/registry.hpp>
 
@@ -21,18 +20,6 @@ inline std::vector<Job> jobs_of(const SweepOptions& options, const Registry& reg
         << "With no GPU these sizes run on the simulator, where each instance may take minutes.\n";
   }
   return jobs;
-}
-
-/// Before the work, whose results would else be lost.
-inline void require_writable(const std::filesystem::path& path, const std::string& input) {
-  namespace fs = std::filesystem;
-  std::error_code ignored;
-  if (fs::is_directory(path, ignored))
-    throw std::runtime_error(path.string() + ": it is a directory");
-  if (fs::equivalent(path, input, ignored))
-    throw std::runtime_error(path.string() + ": it is the input");
-  const fs::path place = fs::exists(path, ignored) ? path : fs::absolute(path).parent_path();
-  if (::access(place.c_str(), W_OK) != 0) detail::refuse_access(path, "write");
 }
 
 }  // namespace wavetile::bench

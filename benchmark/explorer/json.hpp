@@ -6,7 +6,7 @@
 #include <set>
 #include <string>
 #include <vector>
-#include <wavetile/registry/sheet.hpp>
+#include <wavetile/registry/numbers.hpp>
 
 namespace wavetile::bench {
 

@@ -2,6 +2,7 @@
 
 #include "../harness/peer.hpp"
 #include "jobs.hpp"
+#include "outputs.hpp"
 #include "report.hpp"
 
 namespace wavetile::bench {
@@ -119,8 +120,12 @@ bool is_sound(const Findings& findings) {
 int profile(const ProfileOptions& options, const Registry& registry) {
   const std::vector<Job> jobs = jobs_of(options, registry);
   for (const std::string& path : {options.output, options.chart}) {
-    if (!path.empty()) require_writable(path, options.shapes);
+    if (path.empty()) continue;
+    require_writable(path, {options.shapes, options.config});
+    require_no_other_content(path);
   }
+  if (is_same_file(options.output, options.chart))
+    throw std::runtime_error(options.chart + ": it cannot hold both the results and the chart");
   if (is_simulator)
     std::cerr << "These are the simulator's counters. They are no measure of speed.\n";
   const bool prints_as_it_goes = options.format == Format::table && options.output.empty();
@@ -141,11 +146,11 @@ int profile(const ProfileOptions& options, const Registry& registry) {
     has_failed |= !is_sound(report.problems.back());
   }
   if (!options.output.empty()) {
-    detail::write_atomically(options.output, text_of(report, options.format));
+    write_report(options.output, text_of(report, options.format));
   } else if (!prints_as_it_goes) {
     std::cout << text_of(report, options.format);
   }
-  if (!options.chart.empty()) detail::write_atomically(options.chart, chart_of(report));
+  if (!options.chart.empty()) write_report(options.chart, chart_of(report));
   return has_failed ? 1 : 0;
 }
 

@@ -1,6 +1,7 @@
 #include "report.hpp"
 
 #include <nlohmann/json.hpp>
+#include <wavetile/registry/csv.hpp>
 
 #include "../harness/chart.hpp"
 #include "../harness/text_table.hpp"
@@ -47,10 +48,7 @@ std::string csv_field(const Json& value) {
   std::string text = value;
   // A spreadsheet would take it for a formula.
   if (text.find_first_of("=+-@") == 0) text.insert(0, "'");
-  if (text.find_first_of(",\";\n") == std::string::npos) return text;
-  std::string field = "\"";
-  for (const char letter : text) field.append(letter == '"' ? 2 : 1, letter);
-  return field + '"';
+  return detail::csv_field(text);
 }
 
 std::string csv_of(const Json& records) {
@@ -122,6 +120,16 @@ std::string chart_of(const Report& report) {
                         column.heading,
                         has_times ? "" : ": a count from the simulator, and no measure of speed"),
       bars, shows_ratio ? 1 : 0);
+}
+
+bool is_report_or_chart(std::string_view text) {
+  if (text.starts_with(chart_start) || text.starts_with("device,name,kind,m,n,k,") ||
+      text.starts_with("[\n  {\n    \"device\": ")) {
+    return true;
+  }
+  detail::take_line(text);
+  const std::string_view headings = detail::take_line(text);
+  return headings.find("  result  ") != std::string_view::npos && headings.ends_with("  note");
 }
 
 }  // namespace wavetile::bench

@@ -45,5 +45,7 @@ std::string table_of(const Report& report, const Findings& findings);
 std::string text_of(const Report& report, Format format);
 /// SVG. It shows the instances of one problem, or else the best instance of each.
 std::string chart_of(const Report& report);
+/// Whether a file begins as one of these does.
+bool is_report_or_chart(std::string_view text);
 
 }  // namespace wavetile::bench

@@ -41,12 +41,12 @@ std::string add_rows(TextTable& lines, const Logic& logic) {
                 logic.solutions.size(), " solutions, ", logic.sizes.size(), " sizes");
 }
 
-std::string add_rows(TextTable& lines, const std::vector<NamedSize>& sizes) {
-  for (const auto& [name, size, types, layouts] : sizes) {
+std::string add_rows(TextTable& lines, const SizeList& sizes) {
+  for (const auto& [name, size, types, layouts] : sizes.rows()) {
     lines.add(row_for(size, {types ? text_of(*types) : "",
                              layouts ? layouts_of(Signature{.layouts = *layouts}) : "", name}));
   }
-  return concat(sizes.size(), " sizes");
+  return concat(sizes.rows().size(), " sizes");
 }
 
 }  // namespace

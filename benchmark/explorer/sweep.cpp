@@ -18,9 +18,12 @@ T word_from(const char* option, const detail::Word<T> (&words)[N], const std::st
       concat(option, " ", detail::in_quotes(text), " is not one of ", list_of(words)));
 }
 
-std::vector<NamedSize> sizes_in(const std::vector<NamedSize>& sizes) { return sizes; }
+std::vector<NamedSize> sizes_in(const SizeList& sizes, const std::string& /*path*/) {
+  return sizes.rows();
+}
 
-std::vector<NamedSize> sizes_in(const TuningTable& table) {
+std::vector<NamedSize> sizes_in(const TuningTable& table, const std::string& path) {
+  if (table.entries().empty()) detail::refuse_content(path, ": it has no sizes");
   std::vector<NamedSize> sizes;
   for (const TuningEntry& entry : table.entries()) {
     const Signature signature = detail::read_name(entry.instance).spec.signature;
@@ -30,8 +33,9 @@ std::vector<NamedSize> sizes_in(const TuningTable& table) {
   return sizes;
 }
 
-std::vector<NamedSize> sizes_in(const Logic& logic) {
-  if (!logic.signature) throw std::runtime_error(logic.unsupported);
+std::vector<NamedSize> sizes_in(const Logic& logic, const std::string& path) {
+  if (!logic.signature) detail::refuse_content(path, ": ", logic.unsupported);
+  if (logic.sizes.empty()) detail::refuse_content(path, ": ", logic.why_empty);
   std::vector<NamedSize> sizes;
   sizes.reserve(logic.sizes.size());
   for (const ExactSize& exact : logic.sizes)
@@ -43,32 +47,50 @@ std::pair<detail::Layouts, detail::DKinds> layouts_in(const SweepOptions& option
   return layouts_from(options.layout.empty() ? "rcr" : options.layout);
 }
 
+/// The row's problem, unless --layout or --dtype picks other rows. `given` is what those say.
+std::optional<Case> problem_of(const NamedSize& row, const Signature& given,
+                               const SweepOptions& options) {
+  Case problem{{row.types.value_or(given.types), row.layouts.value_or(given.layouts)}, row.size};
+  if (!options.layout.empty() && problem.signature.layouts != given.layouts) {
+    // The transposed product is the same work, on the same memory.
+    problem.signature = transposed(problem.signature);
+    if (!row.types) problem.signature.types = given.types;
+    std::swap(problem.size.m, problem.size.n);
+    if (problem.signature.layouts != given.layouts) return {};
+  }
+  if (options.dtype.empty()) return problem;
+  // --dtype picks the rows with its elements, and may add scales or name another E.
+  detail::Types& own = problem.signature.types;
+  if (own.a.element != given.types.a.element || own.b.element != given.types.b.element) return {};
+  if (given.types.a.scales != detail::Scales::plain) own.a = given.types.a;
+  if (given.types.b.scales != detail::Scales::plain) own.b = given.types.b;
+  if (options.dtype.find('-') != std::string::npos) own.e = given.types.e;
+  return problem;
+}
+
 /// Unfused, and with no instances yet.
 std::vector<Job> problems_of(const SweepOptions& options) {
   std::vector<NamedSize> rows{{"", options.size}};
   if (!options.shapes.empty()) {
-    rows =
-        std::visit([](const auto& input) { return sizes_in(input); }, read_input(options.shapes));
+    rows = std::visit([&](const auto& input) { return sizes_in(input, options.shapes); },
+                      read_input(options.shapes));
   }
-  const detail::Types types = types_from(options.dtype.empty() ? "fp16" : options.dtype);
-  const detail::Layouts layouts = layouts_in(options).first;
+  const Signature given{types_from(options.dtype.empty() ? "fp16" : options.dtype),
+                        layouts_in(options).first};
   std::vector<Job> jobs;
   for (const NamedSize& row : rows) {
     if (const detail::Fault fault = row.size.fault())
       throw std::runtime_error(concat(text_of(row.size), ": ", fault));
-    // --dtype picks the rows with its elements, and may add scales or name another E.
-    const detail::Types own = row.types.value_or(types);
-    if (!options.dtype.empty() &&
-        (own.a.element != types.a.element || own.b.element != types.b.element))
-      continue;
-    jobs.push_back(
-        {row.name,
-         {{options.dtype.empty() ? own : types, row.layouts.value_or(layouts)}, row.size},
-         {}});
+    if (const auto problem = problem_of(row, given, options))
+      jobs.push_back({row.name, *problem, {}});
   }
-  if (jobs.empty()) {
-    throw std::runtime_error(
-        concat(options.shapes, ": it has no size of the type ", text_of(types)));
+  const std::string wanted =
+      concat(options.dtype.empty() ? "" : " of the type " + text_of(given.types),
+             options.layout.empty() ? "" : " in the layout " + layouts_of(given));
+  if (jobs.empty()) detail::refuse_content(options.shapes, ": it has no size", wanted);
+  if (jobs.size() < rows.size()) {
+    std::cerr << options.shapes << ": " << jobs.size() << " of its " << rows.size() << " sizes are"
+              << wanted << '\n';
   }
   return jobs;
 }
@@ -224,7 +246,7 @@ int list(const ListOptions& options) {
   if (!options.dtype.empty()) types_from(options.dtype);
   if (!options.layout.empty()) layouts_from(options.layout);
   const Arch arch = arch_from(first_of(options.arch, config.archs, "gfx942"));
-  const std::string dtype = first_of(options.dtype, config.dtypes, "fp16");
+  const std::string dtype = first_of(options.dtype, config.dtypes_on(arch), "fp16");
   const std::string layout = first_of(options.layout, config.layouts, "rcr");
   const Tally tally = expand(config, arch, dtype, layout,
                              [](const InstanceSpec& spec) { std::cout << name_of(spec) << '\n'; });

@@ -5,6 +5,7 @@
 
 #include "inputs.hpp"
 #include "nearest_policy.hpp"
+#include "outputs.hpp"
 #include "sweep.hpp"
 
 namespace wavetile::bench {
@@ -19,9 +20,6 @@ std::string text_of(const TuningEntry& entry) {
 /// Why the entry's kernel cannot run its size, or nothing.
 std::string fault_in(const TuningEntry& entry) {
   InstanceSpec spec = detail::read_name(entry.instance).spec;
-  const detail::Types& types = spec.signature.types;
-  const bool has_mx = types.a.scales == detail::Scales::mx || types.b.scales == detail::Scales::mx;
-  if (has_mx && entry.k % detail::mx_block != 0) return "k must be a multiple of 32 for MX";
   if (spec.is_default) return "";
   if (const detail::Fault fault = resolve_on(arch_from(entry.arch), spec))
     return concat(entry.arch, ": ", fault);
@@ -31,9 +29,14 @@ std::string fault_in(const TuningEntry& entry) {
       .message();
 }
 
-TuningTable runnable_entries_of(const std::string& path, std::size_t& dropped) {
-  TuningTable all;
-  throw_unless_ok(all.read(path));
+TuningTable table_in(const std::string& path) {
+  TuningTable table;
+  throw_unless_ok(table.read(path));
+  return table;
+}
+
+TuningTable runnable_entries_of(const TuningTable& all, const std::string& path,
+                                std::size_t& dropped) {
   TuningTable kept;
   for (const TuningEntry& entry : all.entries()) {
     const std::string fault = fault_in(entry);
@@ -47,14 +50,26 @@ TuningTable runnable_entries_of(const std::string& path, std::size_t& dropped) {
   return kept;
 }
 
-void import_file(const std::string& path, const ImportOptions& options, TuningTable& table) {
-  const Yaml yaml(detail::read_text(path, Yaml::max_mib), path);
-  if (is_tensile_config(yaml.root())) {
-    yaml.root().refuse(
-        "it is a Tensile config, which has sizes but no solutions. Give it to tune.");
+Logic logic_in(const std::string& path) {
+  Input input = read_input(path);
+  if (!std::holds_alternative<Logic>(input)) {
+    detail::refuse_content(path, std::holds_alternative<TuningTable>(input)
+                                     ? ": it is a tuning table already. Give it to merge."
+                                     : ": it has sizes but no solutions. Give it to tune.");
   }
-  const Logic logic = read_logic(yaml.root());
+  Logic logic = std::get<Logic>(std::move(input));
   if (!logic.signature) detail::refuse_content(path, ": ", logic.unsupported);
+  if (logic.sizes.empty()) detail::refuse_content(path, ": ", logic.why_empty);
+  constexpr std::size_t shortest_row = 100;
+  if (logic.sizes.size() * shortest_row > detail::max_table_mib << 20) {
+    detail::refuse_content(path, ": its ", logic.sizes.size(), " sizes are more than a table of ",
+                           detail::max_table_mib, " MiB can hold");
+  }
+  return logic;
+}
+
+void import_file(const std::string& path, const ImportOptions& options, TuningTable& table) {
+  const Logic logic = logic_in(path);
   Arch arch{};
   if (!options.arch.empty()) {
     arch = arch_from(options.arch);
@@ -63,7 +78,7 @@ void import_file(const std::string& path, const ImportOptions& options, TuningTa
                            ", which Wavetile lacks. With --arch it maps to one of ",
                            list_of(detail::arch_words));
   }
-  const Signature signature = fused(*logic.signature, options.fusion, {});
+  const Signature signature = fused(logic.signature.value_or(Signature{}), options.fusion, {});
 
   std::map<std::size_t, Mapping> mappings;
   std::size_t repeats = 0;
@@ -101,26 +116,31 @@ void import_file(const std::string& path, const ImportOptions& options, TuningTa
             << logic.solutions.size() << " solutions, and " << exact << " of those map exactly\n";
 }
 
-void write_table(const TuningTable& table, const std::string& path) {
-  throw_unless_ok(table.write(path));
-  std::cerr << path << ": " << table.entries().size() << " entries\n";
+/// Refuses to replace an entry of the output by another, unless `may_replace` it.
+void add_entries(TuningTable& output, const std::string& path, const TuningTable& more,
+                 const std::function<bool(const TuningEntry&)>& may_replace) {
+  for (const TuningEntry& entry : more.entries()) {
+    const TuningEntry* const old = output.find(entry);
+    if (old != nullptr && *old != entry && !may_replace(*old)) {
+      throw std::runtime_error(
+          concat(path, ": it has another entry for ", text_of(*old),
+                 ". It is left as it is. --force replaces such entries; to keep the faster, name "
+                 "another output and merge that into it."));
+    }
+    throw_unless_ok(output.put(entry));
+  }
 }
 
-}  // namespace
-
-int import_logic(const ImportOptions& options) {
-  table_at_output(options.output);
-  TuningTable table;
-  for (const std::string& path : options.files) import_file(path, options, table);
-  write_table(table, options.output);
-  return 0;
+bool holds(const TuningTable& table, const TuningEntry& entry) {
+  const TuningEntry* const found = table.find(entry);
+  return found != nullptr && *found == entry;
 }
 
-int merge(const MergeOptions& options) {
-  table_at_output(options.output);
+TuningTable merged_entries(const TuningTable& base, const TuningTable& all_added,
+                           const MergeOptions& options) {
   std::size_t dropped = 0;
-  TuningTable merged = runnable_entries_of(options.base, dropped);
-  const TuningTable increment = runnable_entries_of(options.increment, dropped);
+  TuningTable merged = runnable_entries_of(base, options.base, dropped);
+  const TuningTable increment = runnable_entries_of(all_added, options.increment, dropped);
   std::size_t added = 0;
   std::size_t replaced = 0;
   for (const TuningEntry& entry : increment.entries()) {
@@ -139,7 +159,43 @@ int merge(const MergeOptions& options) {
     std::cerr << "The entries are from several devices. Each keeps its own, and their speeds were "
                  "not compared.\n";
   }
-  write_table(merged, options.output);
+  return merged;
+}
+
+}  // namespace
+
+int import_logic(const ImportOptions& options) {
+  require_writable(options.output, options.files);
+  table_at_output(options.output);
+  TuningTable imported;
+  for (const std::string& path : options.files) import_file(path, options, imported);
+  const std::size_t count = update_table(options.output, [&](TuningTable& output) {
+    add_entries(output, options.output, imported,
+                [&](const TuningEntry& /*old*/) { return options.is_forced; });
+  });
+  std::cerr << options.output << ": " << count << " entries\n";
+  return 0;
+}
+
+int merge(const MergeOptions& options) {
+  require_writable(options.output);
+  const bool is_base = is_same_file(options.output, options.base);
+  const bool is_increment = is_same_file(options.output, options.increment);
+  TuningTable base = table_in(options.base);
+  TuningTable increment = table_in(options.increment);
+  const std::size_t count = update_table(options.output, [&](TuningTable& output) {
+    // Another command may have written the output since.
+    if (is_base) base = output;
+    if (is_increment) increment = output;
+    if (is_base || is_increment) output = {};
+    add_entries(output, options.output, merged_entries(base, increment, options),
+                [&](const TuningEntry& old) {
+                  return options.is_forced || holds(base, old) || holds(increment, old);
+                });
+    output.add_notes(base);
+    output.add_notes(increment);
+  });
+  std::cerr << options.output << ": " << count << " entries\n";
   return 0;
 }
 

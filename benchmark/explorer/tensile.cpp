@@ -1,7 +1,5 @@
 #include "tensile.hpp"
 
-#include <set>
-#include <tuple>
 #include <wavetile/core/cost_model.hpp>
 
 namespace wavetile::bench {
@@ -9,71 +7,10 @@ namespace {
 
 using detail::concat;
 using detail::ElementType;
-using detail::in_quotes;
-
-constexpr Index max_extent = Index{1} << 40;
-
-bool is_set(const YamlNode& map, const char* key, bool otherwise = false) {
-  const YamlNode* const value = map.find(key);
-  return value == nullptr ? otherwise : value->truth(key);
-}
 
 int count_in(const YamlNode& map, const char* key, int otherwise, int least = 1) {
   const YamlNode* const value = map.find(key);
   return value == nullptr ? otherwise : static_cast<int>(value->integer(key, least, 65536));
-}
-
-/// What the numbers of types from 9 on mean, and which FP8 is meant.
-struct Dialect {
-  bool is_hipblaslt = false;
-  bool has_fnuz = false;
-};
-
-std::optional<ElementType> element_of(const std::string& text, Dialect dialect) {
-  static constexpr detail::Word<ElementType> words[] = {
-      {"0", ElementType::fp32},       {"s", ElementType::fp32},
-      {"single", ElementType::fp32},  {"4", ElementType::fp16},
-      {"h", ElementType::fp16},       {"7", ElementType::bf16},
-      {"b", ElementType::bf16},       {"f8", ElementType::e4m3},
-      {"b8", ElementType::e5m2},      {"f8n", ElementType::e4m3_fnuz},
-      {"b8n", ElementType::e5m2_fnuz}};
-  ElementType type{};
-  if (text == (dialect.is_hipblaslt ? "11" : "10")) {
-    type = ElementType::e4m3;
-  } else if (text == (dialect.is_hipblaslt ? "12" : "11")) {
-    type = ElementType::e5m2;
-  } else if (!read_word(words, text, type) && !read_word(detail::element_words, text, type)) {
-    return {};
-  }
-  if (!dialect.has_fnuz || !is_ocp_fp8(type)) return type;
-  return is_bf8(type) ? ElementType::e5m2_fnuz : ElementType::e4m3_fnuz;
-}
-
-/// Returns why Wavetile lacks the problem type, or nothing.
-std::string read_problem_type(const YamlNode& map, Dialect dialect, Signature& signature) {
-  if (!map.is_map()) map.refuse("the problem type must be a map");
-  if (const YamlNode* operation = map.find("OperationType");
-      operation != nullptr && !detail::is_same_word(operation->text("OperationType"), "GEMM")) {
-    return concat("OperationType ", in_quotes(operation->scalar), " is not implemented");
-  }
-  // Tensile's own defaults.
-  signature.layouts = blas_layouts(is_set(map, "TransposeA"), is_set(map, "TransposeB", true));
-  detail::Types& types = signature.types;
-  for (const auto& [key, type] : {std::pair{"DataTypeA", &types.a.element},
-                                  {"DataTypeB", &types.b.element},
-                                  {"DestDataType", &types.e}}) {
-    const char* const name = map.find(key) != nullptr ? key : "DataType";
-    const std::optional<ElementType> element = element_of(map.at(name).text(name), dialect);
-    if (!element) return concat(name, " ", in_quotes(map.at(name).scalar), " is not implemented");
-    *type = *element;
-  }
-  const YamlNode* const mode = map.find("F32XdlMathOp");
-  if (mode != nullptr && types.a.element == ElementType::fp32 &&
-      !element_of(mode->text("F32XdlMathOp"), dialect)) {
-    signature.math = Math::tf32;
-  }
-  const detail::Fault fault = fault_in(types);
-  return fault == nullptr ? "" : fault;
 }
 
 /// [m, n, batch, k], or without a batch [m, n, k]. Four leading dimensions may follow.
@@ -97,7 +34,7 @@ Size exact_size_of(const YamlNode& list) {
 std::vector<Index> values_of(const YamlNode& descriptor) {
   std::vector<Index> numbers;
   for (const YamlNode* item : descriptor.items("a range", 1)) {
-    const bool is_growth = descriptor.children.size() == 4 && numbers.size() == 2;
+    const bool is_growth = descriptor.children().size() == 4 && numbers.size() == 2;
     numbers.push_back(item->integer("a range's number", is_growth ? 0 : 1, max_extent));
   }
   if (numbers.size() > 4) descriptor.refuse("a range has at most 4 numbers");
@@ -115,7 +52,7 @@ std::vector<Index> values_of(const YamlNode& descriptor) {
 
 std::vector<Size> range_sizes_of(const YamlNode& list) {
   std::vector<std::vector<Index>> tuples(1);
-  const auto& descriptors = list.items("Range", 3);
+  const auto descriptors = list.items("Range", 3);
   // Leading dimensions may follow.
   const std::size_t count = descriptors.size() > 4 ? descriptors.size() - 4 : descriptors.size();
   if (count != 3 && count != 4) list.refuse("a Range must be [m, n, batch, k]");
@@ -175,36 +112,132 @@ Shape shape_in(const YamlNode& map, const char* key, int length) {
   return {at(0), at(1), at(2)};
 }
 
-Solution solution_of(const YamlNode& map) {
-  if (!map.is_map()) map.refuse("a solution must be a map");
+/// `defaults` has the parameters that a solution leaves out, or is null.
+Solution solution_of(const YamlNode& own, const YamlNode* defaults) {
+  if (!own.is_map()) own.refuse("a solution must be a map");
+  const auto map_for = [&](const char* key) -> const YamlNode& {
+    const bool is_left_out = own.find(key) == nullptr && defaults != nullptr;
+    return is_left_out && defaults->find(key) != nullptr ? *defaults : own;
+  };
+  const auto is_set = [&](const char* key, bool otherwise = false) {
+    return map_for(key).is_set(key, otherwise);
+  };
+  const auto count = [&](const char* key, int otherwise, int least = 1) {
+    return count_in(map_for(key), key, otherwise, least);
+  };
+  const auto shape = [&](const char* key, int length) {
+    return shape_in(map_for(key), key, length);
+  };
   const auto extent = [&](const char* key) {
-    return static_cast<int>(map.at(key).integer(key, 1, 65536));
+    return static_cast<int>(map_for(key).at(key).integer(key, 1, 65536));
   };
   Solution solution{{extent("MacroTile0"), extent("MacroTile1"), extent("DepthU")},
-                    count_in(map, "NumThreads", 0)};
-  if (is_set(map, "EnableMatrixInstruction", true))
-    solution.instruction = shape_in(map, "MatrixInstruction", 3);
-  if (solution.instruction.m > 0) solution.waves = shape_in(map, "MIWaveGroup", 2);
-  solution.waves.k = count_in(map, "LocalSplitU", 1);
+                    count("NumThreads", 0)};
+  if (is_set("EnableMatrixInstruction", true)) solution.instruction = shape("MatrixInstruction", 3);
+  if (solution.instruction.m > 0) solution.waves = shape("MIWaveGroup", 2);
+  solution.waves.k = count("LocalSplitU", 1);
   // 0 and -1 leave it to the library.
-  solution.global_split =
-      is_set(map, "StreamK") ? stream_k : std::max(count_in(map, "GlobalSplitU", 1, -1), 0);
-  solution.has_two_buffers = is_set(map, "PrefetchGlobalRead") && !is_set(map, "1LDSBuffer");
-  solution.is_persistent = is_set(map, "PersistentKernel");
+  solution.global_split = is_set("StreamK") ? stream_k : std::max(count("GlobalSplitU", 1, -1), 0);
+  solution.has_two_buffers = is_set("PrefetchGlobalRead") && !is_set("1LDSBuffer");
+  solution.is_persistent = is_set("PersistentKernel");
   return solution;
 }
 
-void add_remarks(Logic& logic, const std::vector<const YamlNode*>& parts) {
-  const YamlNode& type = *parts[4];
+/// The parts of a logic file, in either form. What it lacks is null or empty.
+struct Parts {
+  const YamlNode* schedule;
+  const YamlNode* arch;
+  int compute_units;
+  const YamlNode* problem_type;
+  const YamlNode* solutions;
+  const YamlNode* default_solution;
+  const YamlNode* sizes;
+  const YamlNode* range_logic;
+  std::string_view metric;
+  std::string_view matching;
+  bool is_hipblaslt;
+};
+
+Parts parts_of_list(const YamlNode& root) {
+  if (!root.is_list() || root.children().size() < 9) {
+    root.refuse(
+        "it is no Tensile logic file, which is a list of 9 or more parts or a map with Solutions, "
+        "or it is cut short");
+  }
+  const YamlNode::Children parts = root.children();
+  const auto word_at = [&](std::size_t i) { return i < parts.size() ? parts[i]->scalar() : ""; };
+  // hipBLASLt's kind of matching stands one place before rocBLAS's.
+  const bool is_hipblaslt = !word_at(11).empty() && !word_at(11).starts_with("Fp16AltImpl");
+  return {.schedule = parts[1],
+          .arch = parts[2]->is_map() ? &parts[2]->at("Architecture") : parts[2],
+          .compute_units = count_in(*parts[2], "CUCount", 0),
+          .problem_type = parts[4],
+          .solutions = parts[5],
+          .default_solution = nullptr,
+          .sizes = parts[7],
+          .range_logic = parts[8],
+          .metric = word_at(10),
+          .matching = word_at(is_hipblaslt ? 11 : 12),
+          .is_hipblaslt = is_hipblaslt};
+}
+
+Parts parts_of_map(const YamlNode& root) {
+  const auto word_in = [](const YamlNode& map, const char* key) {
+    return map.find(key) == nullptr ? "" : map.at(key).text(key);
+  };
+  const YamlNode* const library = root.find("Library");
+  const YamlNode* sizes = root.find("ExactLogic");
+  if (sizes == nullptr && library != nullptr) sizes = library->find("table");
+  const std::string_view type = word_in(root, "LibraryType");
+  const bool is_matching = type.empty() || detail::is_same_word(type, "Matching");
+  return {.schedule = &root.at("ScheduleName"),
+          .arch = &root.at("ArchitectureName"),
+          .compute_units = count_in(root, "CUCount", 0),
+          .problem_type = &root.at("ProblemType"),
+          .solutions = &root.at("Solutions"),
+          .default_solution = root.find("DefaultSolution"),
+          .sizes = sizes,
+          .range_logic = root.find("RangeLogic"),
+          .metric = word_in(root, "PerfMetric"),
+          .matching = is_matching && library != nullptr ? word_in(*library, "distance") : type,
+          .is_hipblaslt = !is_matching || root.find("DefaultSolution") != nullptr};
+}
+
+void add_sizes(Logic& logic, const Parts& parts) {
+  // The table of these holds something else, or nothing.
+  for (const char* kind : {"FreeSize", "Prediction", "Range"}) {
+    if (!detail::is_same_word(parts.matching, kind)) continue;
+    logic.why_empty = concat("it has no sizes, as a library of the type ", kind, " lists none");
+    return;
+  }
+  const auto entries =
+      parts.sizes == nullptr ? YamlNode::Children() : parts.sizes->items("the table of sizes");
+  if (entries.empty()) logic.why_empty = "it has no sizes";
+  logic.sizes.reserve(entries.size());
+  for (const YamlNode* entry : entries) {
+    const auto pair = entry->items("an entry, its size and its result,", 2);
+    const auto result = pair[1]->items("a result, its solution and its speed,", 2);
+    const Index last = static_cast<Index>(logic.solutions.size()) - 1;
+    logic.sizes.push_back({exact_size_of(*pair[0]),
+                           static_cast<std::size_t>(result[0]->integer("the solution", 0, last)),
+                           result[1]->real("the speed")});
+  }
+}
+
+void add_remarks(Logic& logic, const Parts& parts) {
+  const YamlNode& type = *parts.problem_type;
   const auto remark = [&](bool applies, const char* text) {
     if (applies) logic.remarks.emplace_back(text);
   };
   remark(logic.signature && logic.signature->types.a.element == ElementType::fp16 &&
-             !is_set(type, "HighPrecisionAccumulate"),
+             !type.is_set("HighPrecisionAccumulate"),
          "its kernels sum in fp16, and Wavetile's in fp32");
-  remark(is_set(type, "UseBias") || is_set(type, "Activation"),
+  remark(type.is_set("UseBias") || type.is_set("Activation"),
          "its bias and activation are not carried over");
-  remark(parts[8]->is_list(),
+  remark(type.is_set("GroupedGemm"), "its kernels run groups, and these entries single products");
+  remark(type.is_set("SwizzleTensorA") || type.is_set("SwizzleTensorB"),
+         "its kernels read a swizzled operand, and Wavetile's a plain one");
+  remark(parts.range_logic != nullptr && parts.range_logic->is_list(),
          "its range logic is not carried over: other sizes take the nearest entry");
 }
 
@@ -212,67 +245,40 @@ void add_remarks(Logic& logic, const std::vector<const YamlNode*>& parts) {
 
 bool is_tensile_config(const YamlNode& root) { return root.find("BenchmarkProblems") != nullptr; }
 
-std::vector<NamedSize> read_tensile_sizes(const YamlNode& root) {
+SizeList read_tensile_sizes(const YamlNode& root, const std::string& source) {
   const YamlNode* const library = root.find("LibraryLogic");
   const YamlNode* const arch = library == nullptr ? nullptr : library->find("ArchitectureName");
-  const Dialect dialect{.has_fnuz = arch != nullptr && arch->scalar.starts_with("gfx94")};
-  std::vector<NamedSize> rows;
-  std::set<std::string> seen;
+  SizeList sizes(source, SizeList::Origin::log);
   std::size_t total = 0;
   for (const YamlNode* group : root.at("BenchmarkProblems").items("BenchmarkProblems")) {
-    const auto& parts =
+    const auto parts =
         group->items("a group of BenchmarkProblems, its problem type and a benchmark,", 2);
-    Signature signature;
-    if (const std::string reason = read_problem_type(*parts[0], dialect, signature);
-        !reason.empty()) {
-      parts[0]->refuse(reason);
+    const auto [signature, unsupported, widened] =
+        read_problem_type(*parts[0], arch == nullptr ? "" : arch->scalar(), false);
+    if (!signature) {
+      sizes.skip(parts[0]->line(), unsupported);
+      continue;
     }
-    for (std::size_t i = 1; i < parts.size(); ++i) {
-      for (const Size& size : sizes_in(*parts[i], total)) {
-        if (!seen.insert(text_of(signature) + " " + text_of(size)).second) continue;
-        rows.push_back({"", size, signature.types, signature.layouts});
-      }
+    sizes.note(parts[0]->line(), widened);
+    for (const YamlNode* benchmark : parts.subspan(1)) {
+      for (const Size& size : sizes_in(*benchmark, total))
+        sizes.add({"", size, signature->types, signature->layouts}, benchmark->line());
     }
   }
-  if (rows.empty()) root.refuse("BenchmarkProblems has no ProblemSizes");
-  return rows;
+  sizes.require_sizes();
+  return sizes;
 }
 
 Logic read_logic(const YamlNode& root) {
-  if (root.find("Solutions") != nullptr)
-    root.refuse("logic files in the form of a map are not implemented");
-  if (!root.is_list() || root.children.size() < 9) {
-    root.refuse(
-        "it is no Tensile logic file, which is a list of 9 or more parts, or it is cut short");
-  }
-  const std::vector<const YamlNode*>& parts = root.children;
-  const auto word_at = [&](std::size_t i) { return i < parts.size() ? parts[i]->scalar : ""; };
-  Logic logic;
-  logic.arch =
-      (parts[2]->is_map() ? parts[2]->at("Architecture") : *parts[2]).text("the architecture");
-  const int cus = count_in(*parts[2], "CUCount", 0);
-  logic.device = concat("Tensile ", parts[1]->text("the schedule's name"),
-                        cus == 0 ? "" : concat(" ", cus, " CUs"),
-                        detail::is_same_word(word_at(10), "CUEfficiency") ? " per CU" : "");
-
-  // hipBLASLt's kind of matching stands one place before rocBLAS's.
-  const bool is_hipblaslt =
-      parts.size() == 12 && !word_at(11).empty() && !word_at(11).starts_with("Fp16AltImpl");
-  Signature signature;
-  logic.unsupported =
-      read_problem_type(*parts[4], {is_hipblaslt, logic.arch.starts_with("gfx94")}, signature);
-  if (logic.unsupported.empty()) logic.signature = signature;
-
-  for (const YamlNode* solution : parts[5]->items("the solutions"))
-    logic.solutions.push_back(solution_of(*solution));
-  for (const YamlNode* entry : parts[7]->items("the table of sizes")) {
-    const auto& pair = entry->items("an entry, its size and its result,", 2);
-    const auto& result = pair[1]->items("a result, its solution and its speed,", 2);
-    const Index last = static_cast<Index>(logic.solutions.size()) - 1;
-    logic.sizes.push_back({exact_size_of(*pair[0]),
-                           static_cast<std::size_t>(result[0]->integer("the solution", 0, last)),
-                           result[1]->real("the speed")});
-  }
+  const Parts parts = root.find("Solutions") != nullptr ? parts_of_map(root) : parts_of_list(root);
+  const std::string arch(parts.arch->text("the architecture"));
+  Logic logic{read_problem_type(*parts.problem_type, arch, parts.is_hipblaslt), arch};
+  logic.device = concat("Tensile ", parts.schedule->text("the schedule's name"),
+                        parts.compute_units == 0 ? "" : concat(" ", parts.compute_units, " CUs"),
+                        detail::is_same_word(parts.metric, "CUEfficiency") ? " per CU" : "");
+  for (const YamlNode* solution : parts.solutions->items("the solutions"))
+    logic.solutions.push_back(solution_of(*solution, parts.default_solution));
+  add_sizes(logic, parts);
   add_remarks(logic, parts);
   return logic;
 }

@@ -2,8 +2,7 @@
 // Their matrices are column-major. Readers throw a FileError.
 #pragma once
 
-#include "../harness/shapes.hpp"
-#include "yaml.hpp"
+#include "tensile_types.hpp"
 
 namespace wavetile::bench {
 
@@ -24,22 +23,21 @@ struct ExactSize {
   double speed;
 };
 
-struct Logic {
+struct Logic : ProblemType {
   std::string arch;
   /// Names the device and the unit of the speeds, which are comparable only where both are the
   /// same.
-  std::string device;
-  /// Empty, with a reason, if Wavetile lacks the types.
-  std::optional<Signature> signature;
-  std::string unsupported;
-  std::vector<Solution> solutions;
-  std::vector<ExactSize> sizes;
+  std::string device{};
+  /// Why it has no sizes, if it has none.
+  std::string why_empty{};
+  std::vector<Solution> solutions{};
+  std::vector<ExactSize> sizes{};
   /// What the file says that a tuning table cannot.
-  std::vector<std::string> remarks;
+  std::vector<std::string> remarks{};
 };
 
 bool is_tensile_config(const YamlNode& root);
-std::vector<NamedSize> read_tensile_sizes(const YamlNode& root);
+SizeList read_tensile_sizes(const YamlNode& root, const std::string& source);
 Logic read_logic(const YamlNode& root);
 
 }  // namespace wavetile::bench

@@ -1,8 +1,8 @@
 #include <chrono>
 #include <list>
 
-#include "inputs.hpp"
 #include "jobs.hpp"
+#include "outputs.hpp"
 #include "report.hpp"
 
 namespace wavetile::bench {
@@ -161,7 +161,7 @@ TuningEntry entry_for(const Case& problem, const Tuner& tuner) {
 int tune(const TuneOptions& options, const Registry& registry) {
   std::vector<Job> jobs = jobs_of(options, registry);
   const TuningTable before = table_at_output(options.output);
-  require_writable(options.output, "");
+  require_writable(options.output);
   if (!options.restarts) {
     const auto done = std::erase_if(
         jobs, [&](const Job& job) { return before.find(entry_for(job.problem)) != nullptr; });
@@ -176,6 +176,7 @@ int tune(const TuneOptions& options, const Registry& registry) {
   }
 
   bool has_failed = false;
+  std::size_t count = before.entries().size();
   const auto start = std::chrono::steady_clock::now();
   for (std::size_t i = 0; i < jobs.size(); ++i) {
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
@@ -192,12 +193,9 @@ int tune(const TuneOptions& options, const Registry& registry) {
       continue;
     }
     // Each size is saved at once, so that an interruption costs no more than one.
-    TuningTable table = table_at_output(options.output);
-    require(table.put(entry));
-    require(table.write(options.output));
+    count = update_table(options.output, [&](TuningTable& table) { require(table.put(entry)); });
   }
-  std::cerr << options.output << ": " << table_at_output(options.output).entries().size()
-            << " entries\n";
+  std::cerr << options.output << ": " << count << " entries\n";
   return has_failed ? 1 : 0;
 }
 

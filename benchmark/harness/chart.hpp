@@ -16,6 +16,9 @@ struct Bar {
   bool is_grey = false;
 };
 
+inline constexpr std::string_view chart_start =
+    R"(<svg xmlns="http://www.w3.org/2000/svg" width=")";
+
 /// Any text is safe here.
 inline std::string svg_text(long x, long y, std::string_view text, const char* attributes = "") {
   std::string element = detail::concat("<text x=\"", x, "\" y=\"", y, "\"", attributes, ">");
@@ -49,8 +52,7 @@ inline std::string bar_chart(const std::string& title, const std::string& subtit
   const long width =
       std::max({left + longest_bar + 100, width_of(title) + 24, width_of(subtitle) + 24});
 
-  std::string svg = concat(R"(<svg xmlns="http://www.w3.org/2000/svg" width=")", width,
-                           "\" height=\"", bottom + 12,
+  std::string svg = concat(chart_start, width, "\" height=\"", bottom + 12,
                            "\" font-family=\"monospace\" font-size=\"12\">\n<rect width=\"100%\" "
                            "height=\"100%\" fill=\"white\"/>\n",
                            svg_text(12, 22, title, " font-weight=\"bold\""),

@@ -99,10 +99,8 @@ std::string replaced(std::string text, std::string_view from, std::string_view t
 TEST(TuningTable, ReadsAsPeopleSaveIt) {
   const TuningTable clean = released_table();
   const std::string text = clean.text();
-  std::string utf16 = "\xff\xfe";
-  for (const char letter : text) utf16 += {letter, '\0'};
   for (const std::string& variant :
-       {"\xef\xbb\xbf" + text, utf16, replaced(text, "\n", "\r\n"), replaced(text, "\n", "\r"),
+       {"\xef\xbb\xbf" + text, replaced(text, "\n", "\r\n"), replaced(text, "\n", "\r"),
         replaced(text, "\n", ",,\n,,,\n\n"), replaced(replaced(text, ",", ";"), ".", ","),
         replaced(text, ",", "\t"), replaced(text, ",", " , "),
         concat("\"", replaced(replaced(text, ",", "\",\""), "\n", "\"\n\""), "\""),
@@ -113,6 +111,58 @@ TEST(TuningTable, ReadsAsPeopleSaveIt) {
     EXPECT_EQ(table.parse(variant).message(), "");
     EXPECT_THAT(table.entries(), ElementsAreArray(clean.entries())) << variant;
   }
+}
+
+TEST(TuningTable, ReadsSpeedsAsCountriesWriteThem) {
+  for (const auto& [cell, speed] : {std::pair{"1,5", 1.5},
+                                    {"1.234,5", 1234.5},
+                                    {"1 234,5", 1234.5},
+                                    {"1.234.567", 1234567},
+                                    {"25,617", 25.617},
+                                    {"1,5E+03", 1500}}) {
+    TuningTable table;
+    // The second row shows what the comma means.
+    ASSERT_EQ(
+        table
+            .parse(concat(replaced(header, ",", ";"), "gfx942;x;1;2;3;1;gemm_fp16_rcr_default;0;",
+                          cell, "\ngfx942;y;1;2;3;1;gemm_fp16_rcr_default;0;0,25\n"))
+            .message(),
+        "");
+    EXPECT_EQ(table.entries()[0].speed, speed);
+  }
+}
+
+constexpr const char* noted = R"(# wavetile tuning table version 1
+# Top
+arch,device,m,n,k,batch,instance,split_k,speed,owner,speed (old)
+# Above
+gfx942,x,1,2,3,1,gemm_fp16_rcr_default,0,5,Kim,"a 3"" fan,
+and #2"
+gfx942,y,1,2,3,1,gemm_fp16_rcr_default,0,6,,
+# Bottom
+)";
+
+TEST(TuningTable, KeepsCommentsAndFurtherColumns) {
+  TuningTable table;
+  ASSERT_EQ(table.parse(noted).message(), "");
+  EXPECT_EQ(table.text(), noted);
+  ASSERT_TRUE(table.put({"gfx942", "x", 1, 2, 3, 1, "gemm_fp16_rcr_default", 0, 7}).ok());
+  EXPECT_EQ(table.text(), replaced(noted, ",5,", ",7,"));
+}
+
+TEST(TuningTable, TakesAnothersNotesOnce) {
+  TuningTable table;
+  TuningTable other;
+  ASSERT_TRUE(table.parse(noted).ok());
+  ASSERT_TRUE(other
+                  .parse(replaced(header, "arch", "owner,arch") +
+                         "Lee,gfx942,x,1,2,3,1,gemm_fp16_rcr_default,0,1\n"
+                         "Max,gfx942,z,1,2,3,1,gemm_fp16_rcr_default,0,1\n")
+                  .ok());
+  table.add_notes(other);
+  table.add_notes(other);
+  EXPECT_EQ(table.text(), replaced(noted, "Kim", "\"Kim; Lee\"") +
+                              "# gfx942,z,1,2,3,1,gemm_fp16_rcr_default,0,1,Max\n");
 }
 
 TEST(TuningTable, AWrongFileIsNamedWithItsLineAndChangesNothing) {
@@ -129,6 +179,10 @@ TEST(TuningTable, AWrongFileIsNamedWithItsLineAndChangesNothing) {
            {header + replaced(row, "default", "fastest"), "the pipeline is unknown"},
            {header + replaced(row, ",5", ",nan"), "speed is 'nan'"},
            {header + replaced(row, ",x,", ",\"x,"), "t.csv:3: a quote is not closed"},
+           {header + replaced(row, ",5", ",\"25,617\""),
+            "t.csv:3: speed is '25,617', which is ambi"},
+           {replaced(header + replaced(row, ",5", ",2.500"), ",", ";"), "'2.500', which is ambi"},
+           {std::string("\xff\xfe#\0", 4), "save it as UTF-8"},
            {concat(header, row, "\n", replaced(row, ",5", ",6")),
             "t.csv:5: line 3 has another entry"}}) {
     TuningTable table = released_table();

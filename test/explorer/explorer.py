@@ -13,6 +13,28 @@ DATA = ROOT / "benchmark" / "data"
 BUILD = ROOT / "build" / "explorer"
 TABLE_HEADER = "# wavetile tuning table version 1\narch,device,m,n,k,batch,instance,split_k,speed\n"
 
+LOGIC = """\
+- {MinimumRequiredVersion: 4.33.0}
+- madeup
+- {Architecture: gfx942, CUCount: 304}
+- [Device 0000]
+- &type {OperationType: GEMM, DataType: 7, TransposeA: 1, TransposeB: false}
+- - MacroTile0: 128
+    MacroTile1: 64
+    DepthU: 32
+    MatrixInstruction: [32, 32, 8, 1]
+    MIWaveGroup: [2, 2]
+    PrefetchGlobalRead: 2
+    ProblemType: *type
+  - {MacroTile0: 24, MacroTile1: 64, DepthU: 24, GlobalSplitU: 5, NumThreads: 256}
+- [2, 3, 0, 1]
+- - - [100, 200, 3, 400]
+    - [1, 50.5]
+  - - [512, 256, 1, 64, 512, 512, 64, 64]
+    - [0, 7000]
+- null
+"""
+
 Result = subprocess.CompletedProcess[str]
 
 
@@ -46,6 +68,11 @@ def refusal(*arguments: object) -> str:
     result = attempt("timeout", 10, bare_explorer(), *arguments)
     assert result.returncode in (1, 2), result.stdout + result.stderr
     return result.stderr
+
+
+def written(path: Path, text: str | bytes) -> Path:
+    path.write_bytes(text if isinstance(text, bytes) else text.encode())
+    return path
 
 
 def sizes_in(path: Path) -> list[tuple[int, ...]]:

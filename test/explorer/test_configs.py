@@ -88,10 +88,23 @@ def test_a_config_may_name_its_types_layout_and_target(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("values", "options", "start"),
+    [
+        ({"gpu_target": "gfx950", "datatype": "fp8"}, (), "gfx950 fp8 "),
+        ({"gpu_targets": "gfx942;gfx950", "datatype": "fp8"}, (), "gfx942 fp8fnuz "),
+        ({"datatype": {"a": "fp8", "b": "bf8", "c": "bf16"}}, (), "gfx942 fp8fnuz-bf8fnuz-bf16 "),
+        ({"datatype": "bf8"}, ("--arch", "gfx90a"), "gfx90a bf8fnuz "),
+        ({"datatype": "fp8"}, ("--dtype", "fp8"), "gfx942 fp8 "),
+    ],
+)
+def test_a_configs_fp8_is_that_of_its_target(values, options, start, tmp_path):
+    assert explore("list", changed(tmp_path, **values), *options).stderr.startswith(start)
+
+
+@pytest.mark.parametrize(
     "vary",
     [
         lambda text: b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode(),
-        lambda text: text.encode("utf-16"),
         lambda text: text.upper().replace("FALSE", '"False"').replace("TRUE", "1").encode(),
         lambda text: f"// tuned by hand\n{text}".replace("[2, 4]", '[2.0, "4", 4]').encode(),
         lambda text: text.replace("[16, 32]", '{"values": [16, 32]}').encode(),

@@ -10,6 +10,7 @@ import pytest
 from explorer import (
     BUILD,
     ROOT,
+    TABLE_HEADER,
     attempt,
     bare_explorer,
     dev_explore,
@@ -17,6 +18,7 @@ from explorer import (
     refusal,
     sizes_in,
     succeeded,
+    written,
 )
 
 # They all rebuild one program.
@@ -123,6 +125,37 @@ def test_tune_resumes_after_an_interruption(sizes, config, tmp_path):
     assert ", 0 dropped" in explore("merge", table, table, "-o", tmp_path / "same.csv").stderr
     speeds = [float(line.split(",")[-1]) for line in table.read_text().splitlines()[2:]]
     assert all((speed == 0) == is_simulator() for speed in speeds)
+
+
+def test_two_tunes_at_once_keep_all_that_the_table_has(config, tmp_path):
+    before = TABLE_HEADER.replace("speed", "speed,owner").replace("\n", "\n# Ours.\n", 1)
+    before += "gfx942,Card,1,1,1,1,gemm_fp16_rcr_default,0,5,Kim\n"
+    table = written(tmp_path / "table.csv", before)
+    processes = []
+    for k in (16, 32):
+        rows = "".join(f"{m},16,{k},TN\n" for m in range(1, 21))
+        sizes = written(tmp_path / f"{k}.csv", "m,n,k,layout\n" + rows)
+        command = [ROOT / "dev", "explore", "tune", sizes, "--config", config, "-o", table]
+        processes.append(subprocess.Popen(command))
+    assert [process.wait() for process in processes] == [0, 0]
+    assert table.read_text().startswith(before)
+    assert len(sizes_in(table)) == 41
+
+
+def test_profile_replaces_only_its_own_reports(sizes, config, tmp_path):
+    command = ("profile", "-m", 16, "-n", 16, "-k", 16, "--layout", "rcc", "--config", config)
+    report, chart = tmp_path / "report", tmp_path / "chart"
+    succeeded(dev_explore(*command, "-o", report, "--chart", chart))
+    program = BUILD / "benchmark/explorer/wavetile-explorer"
+    for form, start in {"csv": "device,", "json": "[", "table": "fp16_rcc"}.items():
+        succeeded(attempt(program, *command, "--format", form, "-o", report, "--chart", chart))
+        assert report.read_text().startswith(start)
+    for path in (written(tmp_path / "table.csv", TABLE_HEADER), config, sizes):
+        before = path.read_text()
+        for option in ("-o", "--chart"):
+            assert "It is left as it is" in attempt(program, *command, option, path).stderr
+        assert path.read_text() == before
+    assert "cannot hold both" in attempt(program, *command, "-o", chart, "--chart", chart).stderr
 
 
 def test_tune_takes_a_tensile_config(config, tmp_path):

@@ -1,9 +1,21 @@
 """`show`, `import` and `merge`: Tensile's files, and the tuning tables that they become."""
 
 import csv
+import json
 
 import pytest
-from explorer import TABLE_HEADER, explore, refusal, sample, sizes_in
+from explorer import (
+    LOGIC,
+    TABLE_HEADER,
+    attempt,
+    bare_explorer,
+    explore,
+    refusal,
+    sample,
+    sizes_in,
+    succeeded,
+    written,
+)
 
 # Solutions and sizes in logic/, base/ and merged/.
 VEGA20 = {
@@ -19,39 +31,12 @@ PURGED = {
     "Alik_Bljk_HB": {(512, 2048, 49, 1), (2048, 512, 49, 1)},
 }
 
-LOGIC = """\
-- {MinimumRequiredVersion: 4.33.0}
-- madeup
-- {Architecture: gfx942, CUCount: 304}
-- [Device 0000]
-- &type {OperationType: GEMM, DataType: 7, TransposeA: 1, TransposeB: false}
-- - MacroTile0: 128
-    MacroTile1: 64
-    DepthU: 32
-    MatrixInstruction: [32, 32, 8, 1]
-    MIWaveGroup: [2, 2]
-    PrefetchGlobalRead: 2
-    ProblemType: *type
-  - {MacroTile0: 24, MacroTile1: 64, DepthU: 24, GlobalSplitU: 5, NumThreads: 256}
-- [2, 3, 0, 1]
-- - - [100, 200, 3, 400]
-    - [1, 50.5]
-  - - [512, 256, 1, 64, 512, 512, 64, 64]
-    - [0, 7000]
-- null
-"""
-
 CONFIG = """\
 BenchmarkProblems:
   - - {OperationType: GEMM, DataType: s, TransposeA: False, TransposeB: True, Batched: True}
     - BenchmarkFinalParameters:
         - ProblemSizes:
 """
-
-
-def written(path, text):
-    path.write_bytes(text if isinstance(text, bytes) else text.encode())
-    return path
 
 
 def entries_of(path):
@@ -124,17 +109,82 @@ def test_import_for_another_architecture_and_fusion(tmp_path):
     "text",
     [
         b"\xef\xbb\xbf" + LOGIC.replace("\n", "\r\n").encode(),
-        LOGIC.encode("utf-16"),
         f"# [[ a remark\n---\n{LOGIC}\n\n...\n",
         LOGIC.lower().replace("false", "No"),
         LOGIC.replace("  - {MacroTile0: 24,", '  - {<<: {MacroTile0: "24"},'),
     ],
-    ids=range(5),
+    ids=range(4),
 )
 def test_ordinary_variations_of_logic_read_the_same(text, tmp_path):
     explore("import", written(tmp_path / "clean.yaml", LOGIC), "-o", tmp_path / "clean")
     explore("import", written(tmp_path / "other.YML", text), "-o", tmp_path / "other")
     assert entries_of(tmp_path / "other") == entries_of(tmp_path / "clean")
+
+
+AS_MAP = {
+    "ScheduleName": "madeup",
+    "ArchitectureName": "gfx950",
+    "ProblemType": {"DataType": 7, "TransposeA": True, "TransposeB": False},
+    "DefaultSolution": {"GlobalSplitU": 3, "DepthU": -1, "MacroTile1": 64},
+    "Solutions": [{"MacroTile0": 128, "DepthU": 32}],
+}
+TABLE = [[[10, 20, 3, 40], [0, 5]]]
+
+
+@pytest.mark.parametrize(
+    "sizes", [{"ExactLogic": TABLE}, {"LibraryType": "Matching", "Library": {"table": TABLE}}]
+)
+def test_logic_in_the_form_of_a_map(sizes, tmp_path):
+    logic = written(tmp_path / "logic.yaml", json.dumps(AS_MAP | sizes))
+    explore("import", logic, "-o", tmp_path / "t")
+    (entry,) = (tmp_path / "t").read_text().splitlines()[2:]
+    assert entry.startswith("gfx950,Tensile madeup,10,20,40,3,gemm_bf16_rcc_")
+    assert "_128x64x32_" in entry
+    assert entry.endswith(",3,5")
+
+
+@pytest.mark.parametrize(
+    ("arch", "matching", "codes", "kind"),
+    [
+        ("gfx942", "null", "10, DestDataType: 4", "fp8fnuz"),
+        ("gfx942", "null", "13, DestDataType: 0", "bf8fnuz-fp8fnuz-fp32"),
+        ("gfx942", "Equality", "11, DestDataType: 4", "fp8fnuz"),
+        ("gfx942", "Equality", "13, DestDataType: 7", "fp8fnuz-bf8fnuz-bf16"),
+        ("gfx942", "Equality", "4, DataTypeA: 12", "bf8fnuz-fp16-fp16"),
+        ("gfx950", "Equality", "15", "fp8"),
+        ("gfx950", "GridBased", "18, DestDataType: 7, UseScaleAB: Vector", "linebf8-linefp8-bf16"),
+        ("gfx950", "Equality", "20, DestDataType: 0, MXBlockA: 32, MXBlockB: 32", "mxbf6-fp32"),
+        ("gfx950", "Equality", "21, DestDataType: 7, MXBlockA: 32, MXBlockB: 32", "mxfp4-bf16"),
+    ],
+)
+def test_the_numbers_of_types(arch, matching, codes, kind, tmp_path):
+    text = LOGIC.replace("gfx942", arch).replace("DataType: 7", f"DataType: {codes}")
+    logic = written(tmp_path / "logic.yaml", f"{text}- null\n- null\n- {matching}\n")
+    result = explore("import", logic, "-o", tmp_path / "t")
+    assert entries_of(tmp_path / "t")[0]["instance"].startswith(f"gemm_{kind}_rcc_")
+    assert ("E is fp16 in place of fp8" in result.stderr) == (codes == "15")
+
+
+def logic_in_brackets(count):
+    sizes = "".join(f"  [[{m},8,3,8],[0,9]],\n" for m in range(1, count + 1))
+    return LOGIC[: LOGIC.index("- - - [100")] + f"- &sizes [\n{sizes}  ]\n- null\n"
+
+
+def test_long_lists_in_brackets(tmp_path):
+    sizes = [(m, 8, 8, 3) for m in range(1, 5001)]
+    assert sizes_in(written(tmp_path / "list.yaml", logic_in_brackets(5000))) == sizes
+    table = [[[m, n, batch, k], [0, 9]] for m, n, k, batch in sizes]
+    as_list = [{}, "a [", "gfx950", [], AS_MAP["ProblemType"], [], [], table, None]
+    as_list[5].append(AS_MAP["DefaultSolution"] | AS_MAP["Solutions"][0])
+    for logic in (as_list, AS_MAP | {"ExactLogic": table}):
+        assert sizes_in(written(tmp_path / "json.yaml", json.dumps(logic, indent=1))) == sizes
+
+
+@pytest.mark.full
+def test_24_mb_of_logic_take_less_than_1_gb(tmp_path):
+    logic = written(tmp_path / "logic.yaml", logic_in_brackets(960000))
+    result = succeeded(attempt("prlimit", f"--as={10**9}", bare_explorer(), "show", logic))
+    assert result.stdout.count("\n") == 960000
 
 
 BOMB = "- &a0 [x, x, x, x, x, x, x, x]\n" + "".join(
@@ -159,14 +209,19 @@ BOMB = "- &a0 [x, x, x, x, x, x, x, x]\n" + "".join(
         (LOGIC.replace("DataType: 7", "DataType: 1"), "DataType '1' is not implemented"),
         (LOGIC.replace("*type", "*other"), ":12:18: it is not YAML"),
         (LOGIC[: LOGIC.index("  - - [512")], "or it is cut short"),
-        (CONFIG, "it is a Tensile config"),
+        (f"{CONFIG}          - Exact: [1, 2, 3]", "it has sizes but no solutions"),
+        (LOGIC[: LOGIC.index("- - - [100")] + "- null\n" * 2, "it has no sizes"),
+        (LOGIC + "- null\n- null\n- Range\n", "it has no sizes, as a library of the type Range"),
+        (LOGIC.replace("DataType: 7", "DataType: 7, Sparse: 1"), "sparse operands"),
+        (LOGIC.replace("DataType: 7", "DataType: 21, MXBlockA: 16"), "other than MX's"),
+        (LOGIC.encode("utf-16"), "save it as UTF-8"),
         ("", "it is empty"),
         ("&a [*a]", "an alias lies inside its own anchor"),
         (BOMB, "with its aliases expanded, it has more than the limit of 10000000 values"),
         ("[" * 2**24, "nests deeper than the limit of 32"),
         ("- " * 2**20, "nests deeper than the limit of 32"),
     ],
-    ids=range(14),
+    ids=range(19),
 )
 def test_wrong_logic_is_refused_and_writes_nothing(text, message, tmp_path):
     table = written(tmp_path / "table.csv", TABLE_HEADER)

@@ -60,6 +60,13 @@ def test_a_config_becomes_a_library_of_many_files(try_project, tmp_path):
     assert (tmp_path / "out/my_kernels.instances/include/my_kernels.hpp").exists()
 
 
+def test_a_configs_fp8_is_fnuz_on_gfx942(try_project, tmp_path):
+    config = json.loads((ROOT / "benchmark/data/starter.json").read_text()) | {"datatype": "fp8"}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    assert try_project("wavetile_add_instances(kernels CONFIG config.json)").returncode == 0
+    assert {name.split("_")[1] for name in names_built_in(tmp_path / "out")} == {"fp8fnuz"}
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

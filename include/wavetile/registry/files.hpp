@@ -1,7 +1,8 @@
 // Reads users' text files, and writes files whole or not at all.
 #pragma once
 
-#include <fcntl.h>
+#include <iconv.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -40,48 +41,41 @@ template <class... Parts>
   throw FileError(StatusCode::file_error, path, ": cannot ", action, ": ", std::strerror(errno));
 }
 
-/// The bytes of the character that `text` begins with, or 0 unless it is well-formed UTF-8 and no
-/// control.
-inline std::size_t printable_length(std::string_view text) {
-  const auto first = static_cast<unsigned char>(text[0]);
-  if (first < 0xc2 || first > 0xf4) return first >= ' ' && first <= '~' ? 1 : 0;
-  const std::size_t length = first < 0xe0 ? 2 : first < 0xf0 ? 3 : 4;
-  unsigned code = first & (0x7fU >> length);
-  for (std::size_t i = 1; i < length; ++i) {
-    if (i == text.size() || (text[i] & 0xc0) != 0x80) return 0;
-    code = code << 6 | (text[i] & 0x3fU);
-  }
-  const unsigned least = length == 2 ? 0xa0 : length == 3 ? 0x800 : 0x10000;
-  const bool is_character = code <= 0x10ffff && code >> 11 != 0x1b && (code | 1) != 0xffff;
-  return code >= least && is_character ? length : 0;
-}
-
-/// Text from a file, made fit for a terminal.
+/// Text from a file, made fit for a terminal or XML: ? stands for a control, and for a byte that is
+/// not UTF-8.
 inline std::string printable(std::string_view text) {
   constexpr std::size_t longest = 200;
+  const std::unique_ptr<void, int (*)(iconv_t)> utf8(::iconv_open("WCHAR_T", "UTF-8"),
+                                                     ::iconv_close);
   std::string shown;
   while (!text.empty() && shown.size() < longest) {
-    const std::size_t length = printable_length(text);
-    shown += length == 0 ? "?" : text.substr(0, length);
-    text.remove_prefix(length == 0 ? 1 : length);
+    wchar_t letter = 0;
+    char* from = const_cast<char*>(text.data());
+    char* to = reinterpret_cast<char*>(&letter);
+    std::size_t unread = text.size();
+    std::size_t room = sizeof letter;
+    ::iconv(utf8.get(), &from, &unread, &to, &room);
+    const std::size_t length = room == 0 ? text.size() - unread : 1;
+    const bool is_control = letter < ' ' || (letter > '~' && letter < 0xa0);
+    const bool is_character = letter <= 0x10ffff && letter != 0xfffe && letter != 0xffff;
+    shown += is_character && !is_control ? text.substr(0, length) : "?";
+    text.remove_prefix(length);
   }
   return text.empty() ? shown : shown + "...";
 }
 
 inline std::string in_quotes(std::string_view text) { return concat("'", printable(text), "'"); }
 
-/// Without its byte order mark. All that matters in these files is ASCII, so that is all that is
-/// kept of UTF-16, as Windows writes it.
-inline std::string decoded(std::string bytes) {
-  if (bytes.starts_with("\xef\xbb\xbf")) return bytes.substr(3);
-  const bool is_big_endian = bytes.starts_with("\xfe\xff");
-  if (!is_big_endian && !bytes.starts_with("\xff\xfe")) return bytes;
-  std::string text;
-  for (std::size_t i = 2; i + 1 < bytes.size(); i += 2) {
-    const char low = bytes[i + (is_big_endian ? 1 : 0)];
-    text += bytes[i + (is_big_endian ? 0 : 1)] == 0 && (low & 0x80) == 0 ? low : '?';
+inline constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
+
+/// Without its byte order mark. The bytes stay as they are, since all that is parsed is ASCII.
+inline std::string_view as_text(std::string_view bytes, const std::string& source) {
+  if (bytes.find('\0') != std::string_view::npos) {
+    refuse_content(source,
+                   ": it is not a text file in UTF-8. If it is UTF-16 or a workbook, save it as "
+                   "UTF-8 (in Excel, \"CSV UTF-8\"), or run `iconv -f UTF-16 -t UTF-8` on it");
   }
-  return text;
+  return bytes.substr(bytes.starts_with(byte_order_mark) ? byte_order_mark.size() : 0);
 }
 
 using OpenFile = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
@@ -97,9 +91,7 @@ inline std::string read_text(const std::string& path, std::size_t most_mib) {
       refuse_content(path, ": it is larger than the limit of ", most_mib, " MiB");
     }
   }
-  std::string text = decoded(std::move(bytes));
-  if (text.find('\0') != std::string::npos) refuse_content(path, ": it is not a text file");
-  return text;
+  return std::string(as_text(bytes, path));
 }
 
 inline bool write_all(std::FILE* file, std::string_view text) {
@@ -117,7 +109,12 @@ inline void write_atomically(const std::string& path, std::string_view text) {
     return;
   }
   if (exists && ::access(path.c_str(), W_OK) != 0) refuse_access(path, "write");
-  // Nor must a symbolic link be.
+  // Passing this limit would end the process, and leave the draft behind.
+  if (rlimit limit{}; ::getrlimit(RLIMIT_FSIZE, &limit) == 0 && text.size() > limit.rlim_cur) {
+    errno = EFBIG;
+    refuse_access(path, "write");
+  }
+  // A symbolic link must not be replaced either.
   const std::unique_ptr<char, void (*)(void*)> real(::realpath(path.c_str(), nullptr), std::free);
   const std::string target = real ? real.get() : path;
   static std::atomic<unsigned> count;

@@ -10,6 +10,7 @@
 #include <wavetile/core/cost_model.hpp>
 #include <wavetile/registry/names.hpp>
 #include <wavetile/registry/sheet.hpp>
+#include <wavetile/registry/table_notes.hpp>
 
 namespace wavetile {
 
@@ -101,10 +102,41 @@ inline int table_version_of(std::string_view text) {
   return version;
 }
 
+/// The sheet's comments so far, but for the title, which is written anew.
+inline Cells take_own_comments(Sheet& sheet) {
+  Cells comments = sheet.take_comments();
+  std::erase_if(comments, [](const std::string& comment) {
+    return key_of(comment) == key_of(concat("#", table_title, table_version_of(comment)));
+  });
+  return comments;
+}
+
+inline std::string fields_of(const TuningEntry& entry) {
+  return concat(entry.arch, ",", entry.device, ",", entry.m, ",", entry.n, ",", entry.k, ",",
+                entry.batch, ",", entry.instance, ",", entry.split_k, ",",
+                shortest_text(entry.speed));
+}
+
+inline TuningEntry entry_in(Sheet& sheet) {
+  const auto extent = [&](const char* name) { return sheet.integer(name, 1, max_table_extent); };
+  TuningEntry entry{std::string(sheet.text("arch")),
+                    std::string(sheet.text("device")),
+                    extent("m"),
+                    extent("n"),
+                    extent("k"),
+                    extent("batch"),
+                    std::string(sheet.text("instance")),
+                    static_cast<int>(sheet.integer("split_k", stream_k, max_table_split)),
+                    sheet.real("speed")};
+  if (const std::string fault = normalize(entry); !fault.empty()) sheet.refuse(fault);
+  return entry;
+}
+
 }  // namespace detail
 
 /// At most one entry for each device, kind of GEMM and size. A product and its transpose are the
-/// same size. A call that fails leaves the table, or the file, as it was.
+/// same size. A call that fails leaves the table, or the file, as it was. The comments and further
+/// columns that were read are written again, and stay with a row whose entry is replaced.
 class TuningTable {
  public:
   static constexpr int version = 1;
@@ -127,9 +159,33 @@ class TuningTable {
     return {};
   }
 
+  /// Adds the other's comments and further columns, to the rows for the same device and size. A row
+  /// that has fields of its own, and no place here, becomes a comment.
+  void add_notes(const TuningTable& other) {
+    const detail::TableNotes theirs = other.notes_;
+    detail::add_comments(notes_.top, theirs.top);
+    const std::vector<std::size_t> columns = notes_.add_columns(theirs.columns);
+    detail::Cells homeless;
+    for (const auto& [number, row] : theirs.rows) {
+      const TuningEntry& entry = other.entries_[number];
+      if (const auto slot = slots_.find(detail::slot_of(entry)); slot != slots_.end()) {
+        detail::RowNotes& own = notes_.rows[slot->second];
+        detail::add_comments(own.comments, row.comments);
+        for (const auto& [column, cell] : row.cells) own.add_cell(columns[column], cell);
+        continue;
+      }
+      homeless.insert(homeless.end(), row.comments.begin(), row.comments.end());
+      if (row.cells.empty()) continue;
+      homeless.push_back("# " + detail::fields_of(entry) + row.fields(columns.size()));
+      std::ranges::replace(homeless.back(), '\n', ' ');
+    }
+    homeless.insert(homeless.end(), theirs.bottom.begin(), theirs.bottom.end());
+    detail::add_comments(notes_.bottom, homeless);
+  }
+
   /// Replaces the entries by those of a file's text. Messages call it `source`.
   [[nodiscard]] Status parse(std::string_view text, const std::string& source = "table") try {
-    *this = parsed(detail::decoded(std::string(text)), source);
+    *this = parsed(detail::as_text(text, source), source);
     return {};
   } catch (const detail::FileError& error) {
     return error.status();
@@ -142,14 +198,17 @@ class TuningTable {
   }
 
   [[nodiscard]] std::string text() const {
-    std::string lines = detail::concat("# ", detail::table_title, " ", version,
-                                       "\narch,device,m,n,k,batch,instance,split_k,speed\n");
-    for (const TuningEntry& entry : entries_) {
-      lines += detail::concat(entry.arch, ",", entry.device, ",", entry.m, ",", entry.n, ",",
-                              entry.k, ",", entry.batch, ",", entry.instance, ",", entry.split_k,
-                              ",", detail::shortest_text(entry.speed), "\n");
+    std::string lines = detail::concat(
+        "# ", detail::table_title, " ", version, "\n", detail::lines_of(notes_.top),
+        "arch,device,m,n,k,batch,instance,split_k,speed", notes_.header_fields(), "\n");
+    const detail::RowNotes none;
+    for (std::size_t i = 0; i < entries_.size(); ++i) {
+      const auto found = notes_.rows.find(i);
+      const detail::RowNotes& row = found == notes_.rows.end() ? none : found->second;
+      lines += detail::concat(detail::lines_of(row.comments), detail::fields_of(entries_[i]),
+                              row.fields(notes_.columns.size()), "\n");
     }
-    return lines;
+    return lines + detail::lines_of(notes_.bottom);
   }
 
   /// Atomically.
@@ -185,33 +244,35 @@ class TuningTable {
     detail::Sheet sheet(text, source,
                         {"arch", "device", "m", "n", "k", "batch", "instance", "split_k", "speed"});
     TuningTable table;
+    table.notes_.top = detail::take_own_comments(sheet);
+    for (std::size_t i = 0; i < sheet.header().size(); ++i) {
+      if (!sheet.is_required(i)) table.notes_.columns.push_back(sheet.header()[i]);
+    }
     std::vector<int> lines;
     while (sheet.next()) {
-      const auto extent = [&](const char* name) {
-        return sheet.integer(name, 1, detail::max_table_extent);
-      };
-      TuningEntry entry{
-          std::string(sheet.text("arch")),
-          std::string(sheet.text("device")),
-          extent("m"),
-          extent("n"),
-          extent("k"),
-          extent("batch"),
-          std::string(sheet.text("instance")),
-          static_cast<int>(sheet.integer("split_k", stream_k, detail::max_table_split)),
-          sheet.real("speed")};
-      if (const std::string fault = detail::normalize(entry); !fault.empty()) sheet.refuse(fault);
+      const TuningEntry entry = detail::entry_in(sheet);
       const std::size_t place = table.place_for(entry);
       if (place == lines.size()) lines.push_back(sheet.line());
       if (table.entries_[place] != entry) {
         sheet.refuse("line ", lines[place], " has another entry for this device and size");
       }
+      table.read_notes(sheet, place);
     }
+    table.notes_.bottom = detail::take_own_comments(sheet);
     return table;
+  }
+
+  void read_notes(detail::Sheet& sheet, std::size_t place) {
+    const detail::Cells comments = detail::take_own_comments(sheet);
+    if (!comments.empty()) detail::add_comments(notes_.rows[place].comments, comments);
+    for (std::size_t i = 0, column = 0; i < sheet.cells().size(); ++i) {
+      if (!sheet.is_required(i)) notes_.rows[place].add_cell(column++, sheet.cells()[i]);
+    }
   }
 
   std::vector<TuningEntry> entries_;
   std::map<std::string, std::size_t> slots_;
+  detail::TableNotes notes_;
 };
 
 }  // namespace wavetile
