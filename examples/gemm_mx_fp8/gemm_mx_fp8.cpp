@@ -49,7 +49,6 @@ Sizes parse_sizes(int argc, char** argv) {
   const Sizes sizes{parse_size("M", argv[1]),       parse_size("N", argv[2]),
                     parse_size("K", argv[3]),       parse_size("StrideA", argv[4]),
                     parse_size("StrideB", argv[5]), parse_size("StrideC", argv[6])};
-  if (sizes.k % 32 != 0) throw std::invalid_argument("K must be a multiple of 32, the MX block");
   if (sizes.stride_a < sizes.k) throw std::invalid_argument("StrideA must be at least K");
   if (sizes.stride_b < sizes.k) throw std::invalid_argument("StrideB must be at least K");
   if (sizes.stride_c < sizes.n) throw std::invalid_argument("StrideC must be at least N");
@@ -63,12 +62,13 @@ void require(const wt::Status& status) {
 /// A, or the transpose of B.
 struct MxRows {
   wt::Index rows, k, stride;
+  wt::Index blocks = (k + 31) / 32;
   wt::DeviceBuffer<wt::e4m3> elements{static_cast<std::size_t>(rows * stride)};
-  wt::DeviceBuffer<wt::e8m0> scales{static_cast<std::size_t>(rows * k / 32)};
+  wt::DeviceBuffer<wt::e8m0> scales{static_cast<std::size_t>(rows * blocks)};
 
   auto view() {
     return wt::mx(wt::row_major(elements.data(), rows, k, stride),
-                  wt::row_major(scales.data(), rows, k / 32));
+                  wt::row_major(scales.data(), rows, blocks));
   }
 };
 
@@ -77,9 +77,10 @@ void fill(MxRows& matrix, unsigned seed) {
   std::mt19937 generator(seed);
   std::uniform_real_distribution<float> uniform(-1, 1);
   std::vector<float> values(matrix.rows * matrix.k);
-  for (auto block = values.begin(); block != values.end(); block += 32) {
-    const float size = uniform(generator);
-    std::generate_n(block, 32, [&] { return size * uniform(generator); });
+  float size = 0;
+  for (wt::Index i = 0; i < std::ssize(values); ++i) {
+    if (i % matrix.k % 32 == 0) size = uniform(generator);
+    values[i] = size * uniform(generator);
   }
   const wt::DeviceBuffer<float> source(values);
   require(wt::quantize(wt::row_major(source.data(), matrix.rows, matrix.k), matrix.view()));

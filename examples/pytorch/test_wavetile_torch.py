@@ -54,6 +54,12 @@ def test_views_that_are_not_contiguous():
     assert_product(wt.linear(x, weight, bias), x, weight, [bias])
 
 
+def test_expanded_and_unfolded_views():
+    x, weight = normal(1024, dtype=torch.half).unfold(0, 128, 16), normal(96, 128, dtype=torch.half)
+    residual = normal(1, 96, dtype=torch.half).expand(len(x), 96)
+    assert_product(wt.linear(x, weight, None, residual), x, weight, [residual])
+
+
 def test_no_rows():
     assert wt.linear(normal(0, 64, dtype=torch.half), normal(32, 64, dtype=torch.half)).shape == (
         0,
@@ -70,18 +76,18 @@ def test_fp8(x_count, weight_count):
     assert_product(y, x.double() * x_scales, weight.double() * weight_scales)
 
 
-@pytest.mark.parametrize("rows", [8, 300])
+@pytest.mark.parametrize(("rows", "k"), [(8, 256), (300, 256), (8, 208)])
 @pytest.mark.parametrize("is_fp4", [False, True])
-def test_mx(rows, is_fp4):
-    def operand(count, k=256):
-        exponents = torch.randint(124, 130, (count, k // 32), device="cuda", dtype=torch.uint8)
+def test_mx(rows, k, is_fp4):
+    def operand(count):
+        exponents = torch.randint(124, 130, (count, -(-k // 32)), device="cuda", dtype=torch.uint8)
         if is_fp4:
             codes = torch.randint(16, (count, k), device="cuda")
             values = torch.tensor(E2M1 + [-value for value in E2M1], device="cuda")[codes]
             stored = (codes[:, ::2] | codes[:, 1::2] << 4).byte().view(torch.float4_e2m1fn_x2)
         else:
             values = stored = normal(count, k, dtype=torch.float8_e4m3fn)
-        scales = torch.exp2(exponents.double() - 127).repeat_interleave(32, dim=1)
+        scales = torch.exp2(exponents.double() - 127).repeat_interleave(32, dim=1)[:, :k]
         return stored, exponents.view(torch.float8_e8m0fnu), values.double() * scales
 
     (x, x_scales, x_values), (weight, weight_scales, weight_values) = operand(rows), operand(520)

@@ -76,6 +76,11 @@ def assert_loads_go_straight_into_lds(kernel):
     pytest.fail(f"no wait leaves {per_step} loads in flight before the loop")
 
 
+def lifts(case):
+    """Whether the kernel guards against gfx90a's flush of subnormals."""
+    return case.target == "gfx90a" and "fp16" in case.operands.split(" x ")
+
+
 def is_skinny(kernel):
     return kernel.default.pipeline == "mem"
 
@@ -137,7 +142,9 @@ def check_defaults(case, multiply):
     for kernel in kernels:
         assert kernel.scratch_bytes == 0
         assert not opcodes(kernel.instructions, "flat_|s_swappc")
-        assert set(opcodes(kernel.instructions, "v_mfma")) <= {multiply}
+        usual = [line for block in kernel.usual_blocks for line in block.instructions]
+        assert set(opcodes(usual, "v_mfma")) <= {multiply}
+        assert any(block.is_exact_path for block in kernel.blocks) == lifts(case)
         assert opcodes(kernel.main_loop.instructions, multiply)
         assert_barriers_wait_for_lds(kernel)
         if kernel.has_wide_loads and case.target != "gfx906":
@@ -159,7 +166,8 @@ def assert_unaligned_loads_are_wide(loop):
 @pytest.mark.parametrize(Case._fields, with_recorded(default_cases(), is_narrow=False))
 def test_default_kernels(target, operands, layouts):
     multiply = BEST_INSTRUCTION[target][DTYPES.index(operands)]
-    for kernel in check_defaults(Case(target, operands, layouts), multiply):
+    case = Case(target, operands, layouts)
+    for kernel in check_defaults(case, multiply):
         loop = kernel.main_loop.instructions
         if not kernel.has_wide_loads:
             assert_unaligned_loads_are_wide(loop)
@@ -167,8 +175,8 @@ def test_default_kernels(target, operands, layouts):
         if is_skinny(kernel):
             assert waits.steps_stay_in_flight(loop)
             continue
-        # The loop has no branch but its last instruction.
-        assert opcodes(loop, "s_c?branch") == opcodes(loop[-1:])
+        # The loop has no branch but its last instruction, and those to the exact path.
+        assert lifts(case) or opcodes(loop, "s_c?branch") == opcodes(loop[-1:])
         assert len(opcodes(loop, multiply)) >= 16
         # A K step of 64 x 32 halves gives a thread 16 bytes, which it can transpose only as two k.
         is_thin = (target, layouts[0], kernel.lds_bytes) == ("gfx906", "c", 2 * (64 + 128) * 64)

@@ -48,11 +48,10 @@ def test_gemm_mx_fp8(tmp_path):
     assert "a small default size, as this is the simulator" in output
     assert output.count("Verified") == 5
     assert "FLOP" not in output
-    assert "All instances match" in run(program, "33", "70", "96", "99", "112", "71")
+    assert "All instances match" in run(program, "33", "70", "90", "99", "112", "71")
 
     for arguments, message in {
         "64 64 64": "usage: gemm_mx_fp8",
-        "64 64 40 64 64 64": "K must be a multiple of 32",
         "64 64 64 32 64 64": "StrideA must be at least K",
         "64 -1 64 64 64 64": "N is '-1'",
         "64 64 64 64 64 6x": "StrideC is '6x'",

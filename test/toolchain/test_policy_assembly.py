@@ -197,6 +197,12 @@ def test_the_modes_of_fp32(target, math, multiply, per_block):
     assert opcodes(loop, "v_mfma") == 2 * 4 * per_block * [multiply]
 
 
+def test_flush_subnormals_leaves_gfx90a_the_bare_multiplies():
+    kernel = kernel_with("gfx90a", math="Math::flush_subnormals")
+    assert set(opcodes(kernel.instructions, "v_mfma")) == {"v_mfma_f32_16x16x16f16"}
+    assert not opcodes(kernel.main_loop.instructions, "v_(?!mfma)")
+
+
 def test_compv4_has_a_tight_loop_on_the_tile_of_composable_kernel():
     """Whose best loop has 88 other instructions beside the 64 MFMAs of a K step."""
     kernel = kernel_with(
