@@ -3,6 +3,8 @@
 
 #include <chrono>
 #include <exception>
+#include <filesystem>
+#include <fstream>
 #include <iostream>
 #include <string_view>
 
@@ -99,7 +101,16 @@ void add_benchmark(const Row& row, const Instance& instance, Summary& summary, b
       ->Unit(benchmark::kMicrosecond);
 }
 
+void require_room_for_chart(const std::string& path) {
+  std::string line;
+  if (std::filesystem::is_regular_file(path) && std::getline(std::ifstream(path), line) &&
+      !line.starts_with(chart_start)) {
+    throw std::runtime_error(path + ": it holds no earlier chart, so name another file");
+  }
+}
+
 int run(const std::string& chart_path) {
+  require_room_for_chart(chart_path);
   benchmark::AddCustomContext("gpu", device_name());
   benchmark::AddCustomContext("copy_GB/s", std::to_string(copy_bandwidth() * 1e-9));
   benchmark::AddCustomContext("empty_launch_us", std::to_string(empty_launch_seconds() * 1e6));

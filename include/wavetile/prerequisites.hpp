@@ -11,5 +11,3 @@
 #if !defined(__HIP__) && !WAVETILE_CUDA && !defined(WAVETILE_GFX9_PRIMITIVES)
 #include "Wavetile needs hipcc or nvcc, or else its simulator: link wavetile::sim_gfx942"
 #endif
-
-#define WAVETILE_USABLE

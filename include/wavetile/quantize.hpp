@@ -2,9 +2,7 @@
 #pragma once
 
 #include <wavetile/prerequisites.hpp>
-
-#ifdef WAVETILE_USABLE
-
+// That comes first, so that its error is the only one.
 #include <wavetile/core/scaled_views.hpp>
 #include <wavetile/core/status.hpp>
 #include <wavetile/dispatch/conversion.hpp>
@@ -56,5 +54,3 @@ template <class Source, class Target>
 
 }  // namespace host
 }  // namespace wavetile
-
-#endif

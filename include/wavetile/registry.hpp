@@ -2,9 +2,7 @@
 #pragma once
 
 #include <wavetile/prerequisites.hpp>
-
-#ifdef WAVETILE_USABLE
-
+// That comes first, so that its error is the only one.
 #include <cmath>
 #include <deque>
 #include <initializer_list>
@@ -249,5 +247,3 @@ class Registry {
 };
 
 }  // namespace wavetile
-
-#endif

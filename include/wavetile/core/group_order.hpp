@@ -52,7 +52,7 @@ class GroupWalk {
  private:
   // The sizes have passed `are_valid`, but a caller's race must not lead outside the views either.
   WAVETILE_DEVICE void enter_next_group() {
-    const Index entry = max<Index>(groups_.entry<Memory>(entered_), 0);
+    const auto entry = max<Index>(groups_.entry<Memory>(entered_), 0);
     const Index size = groups_.sizes.are_offsets ? max<Index>(entry - span_.end, 0) : entry;
     const Index extent = A == Axis::m ? extents_.m : A == Axis::n ? extents_.n : extents_.k;
     span_ = {span_.end, span_.end + min(size, extent - span_.end)};

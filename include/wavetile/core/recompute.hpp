@@ -60,7 +60,8 @@ WAVETILE_DEVICE void recompute_non_finite(const Sum& sum, const Exists& exists,
     totals[i % chains] = i < chains ? sum(i) : totals[i % chains] + sum(i);
   WAVETILE_UNROLL
   for (int i = 1; i < chains; ++i) totals[0] += totals[i];
-  if (__builtin_expect(is_finite(totals[0]), 1)) return;
+  if (is_finite(totals[0])) [[likely]]
+    return;
 
   // Sums past the edges of E may be anything.
   WAVETILE_UNROLL

@@ -40,7 +40,7 @@ class MainLoop {
     lds_barrier();
     WAVETILE_UNROLL
     for (int slice = 0; slice < WarpTile<C>::slices; ++slice) {
-      SliceReader<C> reader;
+      SliceReader<C> reader;  // NOLINT(misc-const-correctness): one kind has a state
       auto operands = reader.read(stage, slice, NoBeat{});
       reader.settle(sums, operands, stage, slice, true);
       Multiplies<C>(sums, operands).issue_all();

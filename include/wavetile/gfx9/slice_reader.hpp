@@ -81,7 +81,8 @@ class LiftingReader {
   /// Leaves zeros for the multiplies, whose order then stays as it is.
   WAVETILE_DEVICE void settle(Sums& sums, Slice& operands, Stage stage, int slice,
                               bool exists) const {
-    if (__builtin_expect(!exists || ballot(has_misfit_) == 0, 1)) return;
+    if (!exists || ballot(has_misfit_) == 0) [[likely]]
+      return;
     multiply_as_fp32(sums, operands.promotion, stage, slice);
     operands = {};
   }

@@ -34,8 +34,8 @@ class Reading {
   Reading(ElementType stored, ElementType multiplied, Arch arch, Math math)
       : least_normal_(smallest_normal(multiplied)),
         may_keep_flushed_(arch == Arch::gfx90a && stored == ElementType::bf16) {
-    const bool flushes_fp16 =
-        arch == Arch::gfx90a && stored == ElementType::fp16 && math == Math::flush_subnormals;
+    const bool flushes_fp16 = arch == Arch::gfx90a && stored == ElementType::fp16 &&
+                              multiplied == stored && math == Math::flush_subnormals;
     if (may_keep_flushed_ || flushes_fp16) least_kept_ = smallest_normal(stored);
   }
 

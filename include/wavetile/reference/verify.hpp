@@ -1,16 +1,15 @@
 // Checks the result of a `gemm` or `grouped_gemm` call against an fp64 reference on the host.
 #pragma once
 
-#include <wavetile/gemm.hpp>
-
-#ifdef WAVETILE_USABLE
-
+#include <wavetile/prerequisites.hpp>
+// That comes first, so that its error is the only one.
 #include <memory>
 #include <optional>
 #include <stdexcept>
 #include <string>
 #include <utility>
 #include <vector>
+#include <wavetile/gemm.hpp>
 #include <wavetile/reference/download.hpp>
 #include <wavetile/reference/estimate.hpp>
 #include <wavetile/reference/output_check.hpp>
@@ -166,5 +165,3 @@ template <Math M = Math::precise, detail::Axis Axis, class A, class B, class E>
 }
 
 }  // namespace wavetile::reference
-
-#endif
