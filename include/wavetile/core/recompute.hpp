@@ -3,6 +3,7 @@
 // such sums again: slowly, in fp64, and from the caller's own elements and scales.
 #pragma once
 
+#include <cstdint>
 #include <wavetile/core/route.hpp>
 #include <wavetile/core/work.hpp>
 #include <wavetile/numeric/codes.hpp>
@@ -34,25 +35,19 @@ WAVETILE_DEVICE double value_at(const Operand& operand, Index row, Index k) {
   }
 }
 
-/// Row `row` of A times row `column` of B, over the work's part of K.
+/// One of the products that E(row, column) is the sum of.
 template <class Memory, class A, class B>
-WAVETILE_DEVICE float exact_sum(const A& a, const B& b, const Work& work, Index row, Index column) {
-  const A left = a.from(work.batch, 0);
-  const B right = b.from(work.batch, 0);
-  double sum = 0;
-  // Data that are all NaN, as those of a diverged model are, stay fast by leaving early.
-  WAVETILE_NO_UNROLL
-  for (Index k = work.depth.begin; k < work.depth.end && !__builtin_isnan(sum); ++k)
-    sum += value_at<Memory>(left, row, k) * value_at<Memory>(right, column, k);
-  return static_cast<float>(sum);
+WAVETILE_DEVICE double exact_term(const A& a, const B& b, std::uint32_t batch, Index row,
+                                  Index column, Index k) {
+  return value_at<Memory>(a.from(batch, 0), row, k) * value_at<Memory>(b.from(batch, 0), column, k);
 }
 
 WAVETILE_DEVICE bool is_finite(float value) { return magnitude_bits(value) < float_infinity_bits; }
 
-/// Sets `sum(i)` to `exact(i)` wherever it is not finite and `exists(i)`.
-template <int Count, class Sum, class Exists, class Exact>
-WAVETILE_DEVICE void recompute_non_finite(const Sum& sum, const Exists& exists,
-                                          const Exact& exact) {
+/// Where `sum(i)` is not finite and `exists(i)`, sets it to that of `term(i, k)` over `depth`.
+template <int Count, class Sum, class Exists, class Term>
+WAVETILE_DEVICE void recompute_non_finite(const Sum& sum, const Exists& exists, const Term& term,
+                                          Span depth) {
   constexpr int chains = min(Count, 4);
   Array<float, chains> totals;
   WAVETILE_UNROLL
@@ -74,9 +69,13 @@ WAVETILE_DEVICE void recompute_non_finite(const Sum& sum, const Exists& exists,
     WAVETILE_UNROLL
     for (int i = Count - 1; i >= 0; --i) next = i > done && !is_finite(sum(i)) ? i : next;
     if (next == Count) return;
-    const float value = exact(next);
+    double exact = 0;
+    // Data that are all NaN, as those of a diverged model are, stay fast by leaving early.
+    WAVETILE_NO_UNROLL
+    for (Index k = depth.begin; k < depth.end && __builtin_isnan(exact) == 0; ++k)
+      exact += term(next, k);
     WAVETILE_UNROLL
-    for (int i = 0; i < Count; ++i) sum(i) = i == next ? value : sum(i);
+    for (int i = 0; i < Count; ++i) sum(i) = i == next ? static_cast<float>(exact) : sum(i);
     done = next;
   }
 }

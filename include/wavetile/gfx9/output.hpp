@@ -185,7 +185,7 @@ class Output {
     WAVETILE_UNROLL
     for (int i = 0; i < Count * Length; ++i) sum(i) *= lost_factor;
     if constexpr (may_need_recomputing(Problem::traits, C::route, C::policy.math)) {
-      const auto exact = [&](int i) WAVETILE_INLINE_LAMBDA {
+      const auto term = [&](int i, Index k) WAVETILE_INLINE_LAMBDA {
         unsigned row = 0;
         unsigned column = 0;
         WAVETILE_UNROLL
@@ -193,11 +193,12 @@ class Output {
           row |= run == i / Length ? runs[run].row : 0;
           column |= run == i / Length ? runs[run].column + i % Length : 0;
         }
-        return exact_sum<GlobalMemory>(problem_.a, problem_.b, work_, work_.row + row,
-                                       work_.column + column);
+        return exact_term<GlobalMemory>(problem_.a, problem_.b, work_.batch, work_.row + row,
+                                        work_.column + column, k);
       };
       recompute_non_finite<Count * Length>(
-          sum, [&](int i) WAVETILE_INLINE_LAMBDA { return exists(runs[i / Length]); }, exact);
+          sum, [&](int i) WAVETILE_INLINE_LAMBDA { return exists(runs[i / Length]); }, term,
+          work_.depth);
     }
   }
 

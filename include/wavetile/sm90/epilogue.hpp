@@ -17,7 +17,8 @@ class WarpEpilogue {
   static constexpr int fragments_per_slab = C::slab_columns / fragment_columns;
   /// A whole slab is computed before any of it is stored: no load of a D may pass a store, and the
   /// buffer may still be in use. Many Ds beside many sums leave no registers for that.
-  static constexpr bool computes_ahead = d_count <= 2 || C::row_blocks * C::consumer_n <= 256;
+  static constexpr int few_ds = std::is_same_v<Op, MultiDMultiply> ? 1 : 2;
+  static constexpr bool computes_ahead = d_count <= few_ds || C::row_blocks * C::consumer_n <= 256;
   using Ds = Array<float, d_count>;
 
  public:

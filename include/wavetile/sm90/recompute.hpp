@@ -22,14 +22,17 @@ WAVETILE_DEVICE void recompute_non_finite(typename C::Accumulators& sums,
     return rows_down(i) < within_tile(work.rows.end - corner.row) - lane_row() &&
            columns_on(i) < within_tile(work.columns.end - corner.column) - lane_column();
   };
-  const auto exact = [&](int i) {
-    const Index row = corner.row + lane_row() + rows_down(i);
-    const Index column = corner.column + lane_column() + columns_on(i);
-    return exact_sum<PlainMemory>(given.a, given.b, work, C::turns_e ? column : row,
-                                  C::turns_e ? row : column);
+  const auto term = [&](int i, Index k) {
+    // Else ptxas finds all addresses before the loop, and 192 sums leave no registers for them.
+    const auto zero = static_cast<int>(k >> 62);
+    const Index row = corner.row + (lane_row() + rows_down(i + zero));
+    const Index column = corner.column + (lane_column() + columns_on(i + zero));
+    return exact_term<PlainMemory>(given.a, given.b, work.batch + zero, C::turns_e ? column : row,
+                                   C::turns_e ? row : column, k);
   };
   detail::recompute_non_finite<C::row_blocks * per_block>(
-      [&](int i) -> float& { return sums[i / per_block][i % per_block]; }, exists, exact);
+      [&](int i) -> float& { return sums[i / per_block][i % per_block]; }, exists, term,
+      work.depth);
   __syncwarp();
 }
 
