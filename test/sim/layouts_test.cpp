@@ -8,6 +8,10 @@
 namespace wavetile::test {
 namespace {
 
+const unsigned char* bytes_at(const void* address) {
+  return static_cast<const unsigned char*>(address);
+}
+
 using Order = std::vector<std::uint32_t>;
 
 /// For each lane and element in turn, the row-major index of what it holds.
@@ -59,11 +63,10 @@ void check_product(const Multiply& multiply, ScaleOf scale_of, bool exists) {
   }
 
   using Sums = Vec<float, Width * Width / 64>;
-  const std::string fault = launch(
-      multiply_once<Operand, Sums, Multiply>, 1, 64, &multiply,
-      reinterpret_cast<const unsigned char*>(a_registers.data()), Width * K / 64 * bits_of<A> / 8,
-      reinterpret_cast<const unsigned char*>(b_registers.data()), Width * K / 64 * bits_of<B> / 8,
-      reinterpret_cast<Sums*>(sums.data()));
+  const std::string fault =
+      launch(multiply_once<Operand, Sums, Multiply>, 1, 64, &multiply, bytes_at(a_registers.data()),
+             Width * K / 64 * bits_of<A> / 8, bytes_at(b_registers.data()),
+             Width * K / 64 * bits_of<B> / 8, reinterpret_cast<Sums*>(sums.data()));
   if (exists) {
     EXPECT_EQ(fault, "");
     EXPECT_EQ(sums.to_host(), dealt<float>(d, d_layout).to_host());

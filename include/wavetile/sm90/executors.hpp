@@ -57,7 +57,7 @@ class Prepasses {
   }
 
   [[nodiscard]] runtime::Error finish() {
-    if (launch_held_ != nullptr) (this->*launch_held_)();
+    if (launch_held_ != nullptr) launch_held_(*this);
     return error_;
   }
 
@@ -68,8 +68,8 @@ class Prepasses {
   }
 
   template <class Body>
-  void launch_alone() {
-    launch<Body>({held<Body>(), {held<Body>().body, 0, 0}});
+  static void launch_alone(Prepasses& self) {
+    self.launch<Body>({self.held<Body>(), {self.held<Body>().body, 0, 0}});
   }
 
   template <class Body>
@@ -86,7 +86,7 @@ class Prepasses {
   Stream stream_;
   runtime::Error error_{};
   alignas(Index) unsigned char held_[256]{};
-  void (Prepasses::*launch_held_)() = nullptr;
+  void (*launch_held_)(Prepasses&) = nullptr;
 };
 
 /// An executor that runs nothing.
