@@ -164,7 +164,7 @@ TEST_P(BlockRange, TheSmallestElementsSurviveSmallScales) {
     const ElementType type = (is_b ? kernel().b : kernel().a).type;
     if (!is_narrow(type)) continue;
     const int smallest = std::ilogb(detail::bit_cast<float>(float_bits_of(1, type)));
-    for (const int exponent : {-127, -118, -93, -92}) {
+    for (const int exponent : {-127, -118, -100}) {
       Trial trial(kernel(), {16, 16, 64, Data::integers});
       for (double& value : is_b ? trial.b_values : trial.a_values)
         value = std::ldexp(value, smallest);

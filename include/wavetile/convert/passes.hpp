@@ -5,18 +5,18 @@
 #include <cstdint>
 #include <wavetile/convert/executors.hpp>
 #include <wavetile/convert/runs.hpp>
-#include <wavetile/numeric/folding.hpp>
 #include <wavetile/numeric/scale_rule.hpp>
 #include <wavetile/numeric/scaled_product.hpp>
 
 namespace wavetile::detail::convert {
 
-/// `fold` dequantises an operand of a GEMM, by the rule of folding.hpp.
-enum class Direction : std::uint8_t { quantize, dequantize, fold };
+enum class Direction : std::uint8_t { quantize, dequantize };
 
 /// A matrix with its scales, and the one that it becomes. Runs follow the target's rows, so that no
-/// two share a byte. The scales belong to whichever of the two is narrow.
-template <Direction Way, class From, class To, class Scale, bool HasFactors = false>
+/// two share a byte. The scales belong to whichever of the two is narrow. A GEMM's pre-pass raises
+/// them by 2^Exponent.
+template <Direction Way, class From, class To, class Scale, bool HasFactors = false,
+          int Exponent = 0>
 struct Conversion {
   using Source = Strided<const From>;
   static constexpr bool has_factors = HasFactors;
@@ -52,10 +52,10 @@ struct Conversion {
       const float value = element_of<From>(codes, i);
       if constexpr (Way == Direction::quantize) {
         values[i] = value / scales[0];
-      } else if constexpr (Way == Direction::fold) {
-        values[i] = value * scale_to_fold(scales[0], value != 0);
+      } else if constexpr (HasFactors) {
+        values[i] = scaled_product(value, scales[0], scales[1]);
       } else {
-        values[i] = HasFactors ? scaled_product(value, scales[0], scales[1]) : value * scales[0];
+        values[i] = value * (scales[0] * power_of_two(Exponent));
       }
     }
     if constexpr (Way == Direction::quantize) keep_finite(values, codes, scales_of);

@@ -10,7 +10,7 @@
 
 namespace wavetile::detail {
 
-/// Folded scales may not fit bf16, two block scales may overflow before they meet, and tf32 cuts a
+/// Folded scales may overflow bf16, two block scales may overflow before they meet, and tf32 cuts a
 /// NaN down to an infinity if only its low bits are set.
 constexpr bool may_need_recomputing(const ProblemTraits& traits, const Route& route, Math math) {
   const bool has_two_scales =

@@ -34,6 +34,16 @@ struct Route {
     return a.scales == use || b.scales == use;
   }
 
+  /// Folded scales are raised by this power of two, and the sums lowered again. The least scale
+  /// then takes no element out of the normal range, nor its product with a narrow one whose scale
+  /// comes later. So folding can only overflow.
+  [[nodiscard]] constexpr int fold_exponent() const { return a.scales == b.scales ? 18 : 35; }
+
+  /// By which power of two the sums are then too large.
+  [[nodiscard]] constexpr int excess_exponent() const {
+    return has(ScaleUse::folded) ? fold_exponent() * (a.scales == b.scales ? 2 : 1) : 0;
+  }
+
   [[nodiscard]] constexpr ElementType wider() const {
     return bit_width(a.multiplied) < bit_width(b.multiplied) ? b.multiplied : a.multiplied;
   }

@@ -10,7 +10,6 @@
 #include <wavetile/gfx9/scales.hpp>
 #include <wavetile/gfx9/shifting_loader.hpp>
 #include <wavetile/gfx9/staging.hpp>
-#include <wavetile/numeric/folding.hpp>
 
 namespace wavetile::detail::gfx9 {
 
@@ -196,14 +195,9 @@ class Feed {
   template <class Beat>
   WAVETILE_DEVICE void write_patch(unsigned char* buffer, const Slot& slot, int pass,
                                    bool is_last_step, const Beat& beat) const {
-    const auto scale_of = [&]([[maybe_unused]] int run,
-                              [[maybe_unused]] const auto& codes) WAVETILE_INLINE_LAMBDA {
-      if constexpr (folds_scales) {
-        const bool is_used = has_nonzero<typename Side::Stored, Map::run_words>(codes);
-        return twice(scale_to_fold(slot.scales[run], is_used));
-      } else {
-        return Twice{1, 1};
-      }
+    const auto scale_of = [&](int run) WAVETILE_INLINE_LAMBDA {
+      constexpr float raise = power_of_two(C::route.fold_exponent());
+      return folds_scales ? twice(slot.scales[folds_scales ? run : 0] * raise) : Twice{1, 1};
     };
     Map::write(buffer, pass, loader_.pieces_of(slot.elements, is_last_step), scale_of, beat);
   }

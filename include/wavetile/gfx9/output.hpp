@@ -121,7 +121,8 @@ class Output {
   }
 
  private:
-  static constexpr float lost_factor = C::A::lost_factor * C::B::lost_factor;
+  static constexpr float lost_factor =
+      C::A::lost_factor * C::B::lost_factor * power_of_two(-C::route.excess_exponent());
 
   /// The registers that hold `Length` elements.
   template <class T, int Length>

@@ -48,7 +48,6 @@ class Staging {
   /// One for each LDS write, and for each word that is converted.
   static constexpr int write_beats =
       runs * run_length / write_length * (Tile::planes + (converts ? write_words : 0));
-  static constexpr int run_words = run_length * bits_of<Stored> / 32;
   using Piece = Words<piece_length * bits_of<Stored> / 32>;
   using Registers = Array<Piece, pieces>;
 
@@ -72,13 +71,13 @@ class Staging {
     return carries(piece) ? Place{patch.row + run % runs_per_patch, patch.k} : Place{0, 0};
   }
 
-  /// Writes one patch. `scale_of(run, codes)` is folded into each run.
+  /// Writes one patch. `scale_of(run)` is folded into each run.
   template <class ScaleOf, class Beat>
   WAVETILE_DEVICE static void write(unsigned char* lds, int pass, const Registers& registers,
                                     const ScaleOf& scale_of, const Beat& beat) {
     repeat<runs_per_patch>([&](int row) WAVETILE_INLINE_LAMBDA {
-      const auto codes = run_of(&registers[pass * pieces_per_patch], row);
-      write_run(lds, pass, row, codes, scale_of(pass * runs_per_patch + row, codes), beat);
+      write_run(lds, pass, row, run_of(&registers[pass * pieces_per_patch], row),
+                scale_of(pass * runs_per_patch + row), beat);
     });
   }
 
@@ -118,9 +117,10 @@ class Staging {
 
   /// A K-major piece, or element `row` of each of a patch's pieces.
   WAVETILE_DEVICE static auto run_of(const Piece* patch, [[maybe_unused]] int row) {
-    Words<run_words> words;
+    constexpr int count = run_length * bits_of<Stored> / 32;
+    Words<count> words;
     WAVETILE_UNROLL
-    for (int i = 0; i < run_words; ++i) {
+    for (int i = 0; i < count; ++i) {
       if constexpr (is_k_major) {
         words[i] = patch[0][i];
       } else if constexpr (bytes_of<Stored> == 4) {

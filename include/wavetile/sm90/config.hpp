@@ -38,6 +38,7 @@ struct Config {
 
  private:
   static constexpr Policy policy = Choice::resolve(Arch::sm90, Given::traits).policy;
+  static constexpr Route route = route_of(Given::traits, Arch::sm90);
   static constexpr SharedBudget budget = shared_budget(policy, Problem::traits);
 
  public:
@@ -61,8 +62,9 @@ struct Config {
   static constexpr bool looks_up_pairs = sm90::looks_up_pairs(policy, Problem::traits);
   static constexpr bool folds_a_scales =
       route_to(B::traits.type, A::scaling).scales == ScaleUse::folded;
-  static constexpr bool may_recompute =
-      may_need_recomputing(Given::traits, route_of(Given::traits, Arch::sm90), policy.math);
+  static constexpr bool may_recompute = may_need_recomputing(Given::traits, route, policy.math);
+  static constexpr int fold_exponent = route.fold_exponent();
+  static constexpr int excess_exponent = route.excess_exponent();
   static constexpr bool has_full_d = Problem::traits.full_d_bytes > 0;
   static constexpr bool has_d_slabs = sm90::has_d_slabs(Problem::traits);
   static constexpr bool ping_pong = is_ping_pong(policy, Problem::traits);

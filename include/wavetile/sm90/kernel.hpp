@@ -55,8 +55,7 @@ WAVETILE_DEVICE void run_consumer(SharedMemory<C>& shared, const ParametersOf<C>
     typename C::Accumulators sums{};
     main_loop.multiply(sums, work, [&] { epilogue.flush(); });
     if constexpr (C::may_recompute) {
-      recompute_non_finite<C>(sums, parameters.given, work,
-                              {part.row + warp * rows_per_warp, part.column});
+      correct_sums<C>(sums, parameters.given, work, {part.row + warp * rows_per_warp, part.column});
     }
     if (schedule.adds_in_cluster()) {
       const ClusterAdder<C> adder(&shared.stages, shared.cluster_barriers,

@@ -52,10 +52,10 @@ template <class Choice, class Problem, class Executor>
 auto prepare(Choice /*choice*/, const Problem& problem, Carver& workspace, Executor& executor) {
   constexpr Route route = route_of(Problem::traits, Arch::sm90);
   constexpr Math math = math_of<Choice, Problem>;
-  const auto a = prepass<route.a.multiplied, math>(problem.a, problem.m, problem.k, problem.batches,
-                                                   workspace, executor);
-  const auto b = prepass<route.b.multiplied, math>(problem.b, problem.n, problem.k, problem.batches,
-                                                   workspace, executor);
+  const auto a = prepass<route.a.multiplied, math, route.fold_exponent()>(
+      problem.a, problem.m, problem.k, problem.batches, workspace, executor);
+  const auto b = prepass<route.b.multiplied, math, route.fold_exponent()>(
+      problem.b, problem.n, problem.k, problem.batches, workspace, executor);
   return with_operands(problem, a, b);
 }
 
@@ -66,8 +66,8 @@ auto prepare(Widening<W, Rows> /*choice*/, const Problem& problem, Carver& works
     return prepare(Widening<Weights::a, Rows>{}, turned(problem), workspace, executor);
   } else {
     constexpr Route route = widened_route(Problem::traits, Arch::sm90);
-    const auto b = prepass<route.b.multiplied, Math::precise>(problem.b, problem.n, problem.k,
-                                                              problem.batches, workspace, executor);
+    const auto b = prepass<route.b.multiplied, Math::precise, route.fold_exponent()>(
+        problem.b, problem.n, problem.k, problem.batches, workspace, executor);
     return with_operands(problem, problem.a, b);
   }
 }

@@ -48,8 +48,8 @@ struct CutIntoPieces {
   }
 };
 
-/// Both are rows by K, and `scales` are folded into the elements.
-template <Major TargetMajor, class From, class To, class Executor>
+/// Both are rows by K, and `scales` times 2^Exponent are folded into the elements.
+template <Major TargetMajor, int Exponent, class From, class To, class Executor>
 void run_prepass(Executor& executor, const convert::Strided<const From>& from,
                  const convert::Strided<To>& to,
                  [[maybe_unused]] const convert::ScaleGrid<const e8m0>& scales) {
@@ -62,7 +62,8 @@ void run_prepass(Executor& executor, const convert::Strided<const From>& from,
                             is_k_major ? to : to.transposed()};
     executor.for_each(cut.source.rows * cut.runs_per_row(), cut);
   } else {
-    const convert::Conversion<convert::Direction::fold, From, To, e8m0> work{from, to, scales};
+    const convert::Conversion<convert::Direction::dequantize, From, To, e8m0, false, Exponent> work{
+        from, to, scales};
     run_conversion(executor, work, is_k_major);
   }
 }
@@ -81,7 +82,7 @@ inline convert::ScaleGrid<const e8m0> mx_grid(const BlockScales& scales, Index r
 }
 
 /// `rows` x `k` of `source`, as the operand that wgmma multiplies in type `Multiplied`.
-template <ElementType Multiplied, Math M, class Source, class Executor>
+template <ElementType Multiplied, Math M, int FoldExponent, class Source, class Executor>
 auto prepass(const Source& source, [[maybe_unused]] Index rows, [[maybe_unused]] Index k,
              [[maybe_unused]] Index batches, [[maybe_unused]] Carver& workspace,
              [[maybe_unused]] Executor& executor) {
@@ -102,7 +103,7 @@ auto prepass(const Source& source, [[maybe_unused]] Index rows, [[maybe_unused]]
     const Index stride = is_shared ? 0 : size;
     executor.batches = is_shared ? 1 : batches;
     auto* data = static_cast<To*>(workspace.take(executor.batches * size * bytes_of<To>));
-    run_prepass<prepared.major>(
+    run_prepass<prepared.major, route.scales == ScaleUse::folded ? FoldExponent : 0>(
         executor, rows_by_k<Source::major>(source.data, rows, k, source.ld, source.batch_stride),
         rows_by_k<prepared.major>(data, rows, k, ld, stride), folded);
     return Operand<To, prepared.major, prepared.scaling>{data, ld, source.scales, stride};

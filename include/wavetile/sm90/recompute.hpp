@@ -7,11 +7,11 @@
 
 namespace wavetile::detail::sm90 {
 
-/// Called by a whole warp, whose first row and column are `corner`.
+/// Makes up for what the route to the multiplier did to the sums. Called by a whole warp, whose
+/// first row and column are `corner`.
 template <class C>
-WAVETILE_DEVICE void recompute_non_finite(typename C::Accumulators& sums,
-                                          const typename C::Operands& given, const Work& work,
-                                          Origin corner) {
+WAVETILE_DEVICE void correct_sums(typename C::Accumulators& sums, const typename C::Operands& given,
+                                  const Work& work, Origin corner) {
   constexpr int per_block = C::consumer_n / 2;
   const auto rows_down = [](int i) { return i / per_block * block_rows + row_step(i); };
   const auto columns_on = [](int i) { return column_step(i % per_block); };
@@ -30,9 +30,10 @@ WAVETILE_DEVICE void recompute_non_finite(typename C::Accumulators& sums,
     return exact_term<PlainMemory>(given.a, given.b, work.batch + zero, C::turns_e ? column : row,
                                    C::turns_e ? row : column, k);
   };
-  detail::recompute_non_finite<C::row_blocks * per_block>(
-      [&](int i) -> float& { return sums[i / per_block][i % per_block]; }, exists, term,
-      work.depth);
+  const auto sum = [&](int i) -> float& { return sums[i / per_block][i % per_block]; };
+  WAVETILE_UNROLL
+  for (int i = 0; i < C::row_blocks * per_block; ++i) sum(i) *= power_of_two(-C::excess_exponent);
+  recompute_non_finite<C::row_blocks * per_block>(sum, exists, term, work.depth);
   __syncwarp();
 }
 

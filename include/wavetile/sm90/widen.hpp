@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <wavetile/numeric/folding.hpp>
 #include <wavetile/numeric/packed.hpp>
 #include <wavetile/sm90/config.hpp>
 #include <wavetile/sm90/fragment.hpp>
@@ -53,12 +52,13 @@ WAVETILE_DEVICE std::uint32_t multiply_bf16s(std::uint32_t a, std::uint32_t b) {
   return a;
 }
 
-/// One of the four MX scales in a word as a bf16, twice. Neighbours share their conversion.
+/// One of the four MX scales in a word, times 2^Exponent, as a bf16 twice. Neighbours share their
+/// conversion.
+template <int Exponent>
 WAVETILE_DEVICE std::uint32_t bf16s_of(std::uint32_t scales, int index) {
-  // The least is a subnormal. The greatest code lands on infinity, and x * 0 + x makes that a NaN.
-  std::uint32_t two =
-      __vmaxu2(__byte_perm(scales, 0, index < 2 ? 0x4140 : 0x4342) << 7, 0x00400040);
-  asm("fma.rn.bf16x2 %0, %0, %1, %0;" : "+r"(two) : "r"(0));
+  const std::uint32_t codes = __byte_perm(scales, 0, index < 2 ? 0x4140 : 0x4342);
+  // What overflows becomes a NaN or an infinity, and its sums are computed again.
+  const std::uint32_t two = __vminu2(codes * 0x80 + Exponent * 0x00800080U, 0x7fc07fc0);
   return __byte_perm(two, 0, index % 2 == 0 ? 0x1010 : 0x3232);
 }
 
@@ -124,8 +124,6 @@ template <class C>
 class NarrowRows {
   using A = typename C::A;
   using Wide = typename C::B::Element;
-  /// Hopper keeps bf16's subnormals, which hold any FP6 or FP4 times any scale.
-  static constexpr bool may_underflow = bits_of<typename A::Element> == 8 || C::has_promotion;
 
  public:
   NarrowRows() = default;
@@ -142,12 +140,8 @@ class NarrowRows {
         pairs_[i] = lane_pairs<A>(tile, row + lane_row(), 8 * i, k);
       }
       if constexpr (C::folds_a_scales) {
-        scales_[i] = bf16s_of(scales.word_at(row + lane_row(), 8 * i, k), k / mx_block % 4);
-      }
-      if constexpr (C::folds_a_scales && may_underflow) {
-        const std::uint32_t codes = pairs_[i][0] | pairs_[i][1];
-        scales_[i] = code_of(scale_to_fold(from_code<float>(scales_[i]),
-                                           has_nonzero<typename A::Element, 1>(&codes)));
+        scales_[i] = bf16s_of<C::fold_exponent>(scales.word_at(row + lane_row(), 8 * i, k),
+                                                k / mx_block % 4);
       }
     }
   }
