@@ -109,8 +109,8 @@ def test_hopper_kernels_wait_before_they_touch_memory_or_end(tmp_path):
         assert not any(".global.nc" in line for line in lines), name
         early = ptx.reached_without(lines, "griddepcontrol.wait")
         assert not [line for line in early if ".global" in line and "prefetch" not in line], name
-        # One warp that waits holds its block, and in the GEMM that is any consumer.
-        start = next((i for i, line in enumerate(lines) if "setmaxnreg.inc" in line), 0)
+        # One warp that waits holds its block, and in the GEMM that is any producer.
+        start = next((i for i, line in enumerate(lines) if "setmaxnreg.dec" in line), 0)
         early = ptx.reached_without(lines, "griddepcontrol.wait", start)
         assert not [line for line in early if re.search(r"\b(ret|exit);", line)], name
 

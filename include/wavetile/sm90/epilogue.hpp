@@ -73,6 +73,7 @@ class WarpEpilogue {
 
   WAVETILE_DEVICE void drain() {
     if constexpr (Problem::has_output_scaling) {
+      runtime::wait_for_earlier_kernels();
       const std::uint32_t amax = __reduce_max_sync(0xffffffff, amax_);
       if (parameters_.amax != nullptr && lane_id() == 0) {
         atomicMax(reinterpret_cast<unsigned*>(parameters_.amax), amax);

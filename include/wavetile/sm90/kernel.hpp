@@ -41,6 +41,8 @@ WAVETILE_DEVICE void run_producer(SharedMemory<C>& shared, const ParametersOf<C>
     produce<true>(shared.stages.b, shared.scales.b, ring, parameters.b, parameters.b_scales,
                   schedule, warp < 2);
   }
+  // Even with no work: the next kernel waits for this one alone, and through it for the others.
+  runtime::wait_for_earlier_kernels();
 }
 
 template <class C, class Op>
@@ -73,8 +75,6 @@ WAVETILE_DEVICE void run_consumer(SharedMemory<C>& shared, const ParametersOf<C>
     epilogue.write(sums, work, part);
   };
   schedule.for_each_part(consumer, compute, [&](const Work& work) { main_loop.skip(work); });
-  // Even with no work: the next kernel waits for this one alone, and through it for the others.
-  runtime::wait_for_earlier_kernels();
   epilogue.drain();
 }
 
