@@ -16,6 +16,8 @@ void add_kernels() {
                                                   .warps = {2, 1, 3},
                                                   .warp_tile = {32, 32, 8},
                                                   .pad = {false, true, false}}>();
+  Kernel<By<bf16, Squares<e4m3>>, float, rcr, Add>::add<Arch::gfx908,
+                                                        Policy{.tile = {64, 64, 32}}>();
 
   Kernel<By<fp16, LineScaled<e5m2>>, float, rrr, Add>::add<Arch::gfx90a>();
   Kernel<By<e5m2_fnuz, Scaled<e4m3_fnuz>>, Output<e5m2_fnuz>, crc, Custom, Rows<e4m3_fnuz>,

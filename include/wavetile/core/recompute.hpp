@@ -10,12 +10,14 @@
 
 namespace wavetile::detail {
 
-/// Folded scales may overflow bf16, two block scales may overflow before they meet, and tf32 cuts a
-/// NaN down to an infinity if only its low bits are set.
+/// Folded scales may overflow bf16. What is not yet scaled may overflow, if the other operand has
+/// fp32's range. And tf32 cuts a NaN down to an infinity if only its low bits are set.
 constexpr bool may_need_recomputing(const ProblemTraits& traits, const Route& route, Math math) {
-  const bool has_two_scales =
-      traits.a.scaling != Scaling::none && traits.b.scaling != Scaling::none;
-  return route.has(ScaleUse::folded) || (has_two_scales && route.has(ScaleUse::promoted)) ||
+  const auto has_range = [](const OperandTraits& operand) {
+    return operand.scaling != Scaling::none || operand.type == ElementType::bf16;
+  };
+  return route.has(ScaleUse::folded) ||
+         (route.has(ScaleUse::promoted) && has_range(traits.a) && has_range(traits.b)) ||
          math == Math::tf32;
 }
 

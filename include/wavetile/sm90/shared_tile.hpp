@@ -43,6 +43,16 @@ struct alignas(1024) SharedTile {
            element_step / panel_length * panel_bytes;
   }
 
+  /// A whole chunk of a tile of one panel, `eights` times 8 lines past `line`. Each further chunk
+  /// of a line costs one instruction.
+  template <class V>
+  [[nodiscard]] WAVETILE_DEVICE const V& chunk_at(unsigned line, unsigned chunk,
+                                                  unsigned eights) const {
+    static_assert(panels == 1 && sizeof(V) == chunk_bytes);
+    return *reinterpret_cast<const V*>(storage + (offset(line, 0) ^ chunk * chunk_bytes) +
+                                       eights * 8 * panel_width);
+  }
+
   template <class V = T, class... Place>
   WAVETILE_DEVICE V& at(Place... place) {
     return *reinterpret_cast<V*>(storage + offset(place...));

@@ -57,8 +57,10 @@ WAVETILE_DEVICE std::uint32_t multiply_bf16s(std::uint32_t a, std::uint32_t b) {
 template <int Exponent>
 WAVETILE_DEVICE std::uint32_t bf16s_of(std::uint32_t scales, int index) {
   const std::uint32_t codes = __byte_perm(scales, 0, index < 2 ? 0x4140 : 0x4342);
-  // What overflows becomes a NaN or an infinity, and its sums are computed again.
-  const std::uint32_t two = __vminu2(codes * 0x80 + Exponent * 0x00800080U, 0x7fc07fc0);
+  // The least scale is a subnormal. A NaN or an overflow becomes an infinity, whose sums are
+  // computed again.
+  const std::uint32_t two =
+      multiply_bf16s(__vmaxu2(codes << 7, 0x00400040), (127 + Exponent) * 0x00800080U);
   return __byte_perm(two, 0, index % 2 == 0 ? 0x1010 : 0x3232);
 }
 
@@ -97,7 +99,7 @@ class PairTable<Wide, true> {
   template <class Tile>
   [[nodiscard]] WAVETILE_DEVICE Array<std::uint32_t, 2> pairs_of(const Tile& tile, int row,
                                                                  int row_step, int k) const {
-    const Four words = tile.template at<Four>(row, 0, row_step, k / 32 * chunk_bytes);
+    const Four words = tile.template chunk_at<Four>(row, k / 32, row_step / 8);
     const std::uint32_t own_copy = shared_address(this) + lane_id() * bytes_of<std::uint32_t>;
     // One dot product picks the lane's byte and finds its entry.
     const std::uint32_t weights = pair_table_bytes / 256U << (lane_id() % 4 * 8);
