@@ -88,6 +88,7 @@ AnyScaled input_of(const InputType& type, Layout layout, Index rows, Index k, In
   if (type.has_scalar() || type.scales == Scales::lines) {
     input.factors =
         broadcast(ElementType::fp32, type.has_scalar() ? DKind::scalar : DKind::per_row, rows, 1);
+    if (!type.has_scalar()) input.factors.batch = {batch, 0};
   } else if (type.scales != Scales::plain) {
     input.block_rows = scale_rows(type.scaling());
     input.block_columns = scale_depth(type.scaling());

@@ -6,6 +6,7 @@
 #include <wavetile/gfx9/beat.hpp>
 #include <wavetile/gfx9/direct_tile.hpp>
 #include <wavetile/gfx9/element_loader.hpp>
+#include <wavetile/gfx9/lift.hpp>
 #include <wavetile/gfx9/loader.hpp>
 #include <wavetile/gfx9/scales.hpp>
 #include <wavetile/gfx9/shifting_loader.hpp>
@@ -150,6 +151,7 @@ class Feed {
     repeat<Scales::per_thread>([&](int i) WAVETILE_INLINE_LAMBDA {
       Scales::write(buffer + Tile::bytes, i, slots_[slot].scales[i]);
       scales_.fetch(slots_[slot].scales, i, steps_left > depth);
+      if constexpr (lifts<C> && Scales::per_thread > 0) slots_[slot].scales.widen_with_load(i);
       beat();
     });
     scales_.advance();

@@ -30,6 +30,14 @@ class ScaleLoader {
     [[nodiscard]] WAVETILE_DEVICE Scale operator[](int i) const {
       return from_code<Scale>(afresh(codes[i]));
     }
+
+    /// In a loop that branches, clang would widen a byte in the last block, and wait for it there.
+    /// An annotation holds it beside its load, and is no instruction.
+    WAVETILE_DEVICE void widen_with_load([[maybe_unused]] int i) {
+#if defined(__HIP_DEVICE_COMPILE__)
+      if constexpr (bytes_of<Scale> == 1) codes[i] = __builtin_annotation(codes[i], "");
+#endif
+    }
   };
 
   WAVETILE_DEVICE explicit ScaleLoader(const Panel<Operand>& panel)

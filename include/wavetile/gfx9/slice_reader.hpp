@@ -31,12 +31,6 @@ class PlainReader {
   WAVETILE_DEVICE static void finish(Sums& /*sums*/) {}
 };
 
-/// Whether the matrix unit would flush the operand's subnormals, and the caller has not allowed it.
-template <class C, class Side>
-inline constexpr bool needs_lifting =
-    C::arch == Arch::gfx90a && C::policy.math != Math::flush_subnormals &&
-    std::is_same_v<typename Side::Stored, fp16> && std::is_same_v<typename Side::Held, fp16>;
-
 /// Lifts fp16 as it arrives. A slice that has misfits goes to the fp32 instruction instead.
 template <class C>
 class LiftingReader {
@@ -165,8 +159,6 @@ class LiftingReader {
 };
 
 template <class C>
-using SliceReader =
-    std::conditional_t<needs_lifting<C, typename C::A> || needs_lifting<C, typename C::B>,
-                       LiftingReader<C>, PlainReader<C>>;
+using SliceReader = std::conditional_t<lifts<C>, LiftingReader<C>, PlainReader<C>>;
 
 }  // namespace wavetile::detail::gfx9
