@@ -187,8 +187,8 @@ auto col_major(Pointer data, Index rows, Index columns) {
 /// Either of those, for BLAS-style callers. A call compiles kernels for both layouts.
 template <class T = detail::Deduced, class Pointer>
 auto matrix(Pointer data, Index rows, Index columns, Index ld, Layout layout) {
-  auto typed = detail::typed_pointer<T>(data);
-  return DynamicView<detail::PointeeOf<decltype(typed)>>{typed, rows, columns, ld, layout};
+  using Element = detail::PointeeOf<decltype(detail::typed_pointer<T>(data))>;
+  return DynamicView<Element>{detail::typed_pointer<T>(data), rows, columns, ld, layout};
 }
 
 /// m values, one for each row of E.

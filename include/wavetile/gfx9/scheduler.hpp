@@ -32,8 +32,12 @@ class Multiplies {
   static constexpr int count = Wave::multiplies;
   /// The others stay bare, to cover the latency of the last LDS access.
   static constexpr int covering = is_interwave ? count : count - count / 6;
-  /// Those that LDS reads get beside a refill, which takes longer.
-  static constexpr int covering_reads = is_interwave ? 0 : min(SliceReader<C>::beats, covering / 2);
+  /// Those that LDS reads get beside a refill, which takes longer. Promotion leaves the refill none
+  /// to spare for lifting, as its multiplies come in chains.
+  static constexpr int covering_reads =
+      is_interwave
+          ? 0
+          : min(Promotion<C>::is_needed ? Wave::read_beats : SliceReader<C>::beats, covering / 2);
   /// Whether enough stay bare for all reads to land.
   static constexpr bool covers_latency = has_mfma(C::arch) && count - covering >= 4;
 
