@@ -53,7 +53,7 @@ struct PickDefault {
   template <class Problem, class Use>
   static Status pick(const Problem& problem, const Device& device, int split_k, Use use) {
     constexpr Math math = backend::effective_math(M, Problem::traits);
-    return backend::pick_special(
+    return backend::pick_special<math>(
         problem,
         [&]<class Choice>(Choice) { return pick_one<Choice>(problem, device, split_k, use); },
         [&] {

@@ -57,7 +57,7 @@ const KernelFacts& facts_of(const Problem& problem, const Device& device) {
 
 /// Returns `use(Choice{})` for a kernel outside the default list that suits the problem, or else
 /// `otherwise()`. gfx9 has none.
-template <class Problem, class Use, class Otherwise>
+template <Math M, class Problem, class Use, class Otherwise>
 auto pick_special(const Problem& /*problem*/, Use /*use*/, Otherwise otherwise) {
   return otherwise();
 }

@@ -9,16 +9,16 @@ namespace wavetile::detail::sm90 {
 
 enum class Weights : std::uint8_t { a, b };
 
-constexpr bool can_widen_in_registers(const ProblemTraits& traits, Weights weights) {
+/// Up to how many rows of activations the weights are widened in registers.
+constexpr int most_widening_rows(const ProblemTraits& traits, Math math, Weights weights) {
   const Route route = route_of(traits, Arch::sm90);
   const OperandTraits& operand = weights == Weights::a ? traits.a : traits.b;
-  return needs_prepass(operand, weights == Weights::a ? route.a : route.b) &&
-         (operand.major == Major::k || !is_packed(operand.type));
-}
-
-/// Each 128 rows widen the weights again, from L2.
-constexpr bool has_few_rows(Index rows, Index weight_rows) {
-  return rows <= 4 * 128 && rows <= weight_rows;
+  if (needs_prepass(operand, weights == Weights::a ? route.a : route.b)) {
+    // Each 128 rows widen the weights again, from L2.
+    return operand.major == Major::k || !is_packed(operand.type) ? 4 * 128 : 0;
+  }
+  // The FP8 unit keeps 14 bits, which only a float E shows. Few rows have no use for its rate.
+  return route.is_narrow() && traits.output == ElementType::fp32 && math == Math::precise ? 32 : 0;
 }
 
 /// As the kernel sees them: the weights are A, and the activations have been widened.

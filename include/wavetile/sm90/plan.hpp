@@ -21,25 +21,29 @@ const KernelFacts& facts_of(const Problem& /*problem*/, const Device& device) {
   }
 }
 
-template <Weights W, class Problem, class Use>
+template <Weights W, int MostRows, class Problem, class Use>
 auto pick_widening(Index rows, Use use) {
   // Some groups would have more rows than the mean.
   if constexpr (gains_from_16_rows(Problem::traits, W) && Problem::group_axis == Axis::none) {
     if (rows <= 16) return use(Widening<W, 16>{});
   }
-  return rows <= 32 ? use(Widening<W, 32>{}) : use(Widening<W, 128>{});
+  return rows <= 32 ? use(Widening<W, 32>{}) : use(Widening<W, min(MostRows, 128)>{});
 }
 
 /// Returns `use(Choice{})` for a kernel outside the default list that suits the problem, or else
 /// `otherwise()`.
-template <class Problem, class Use, class Otherwise>
+template <Math M, class Problem, class Use, class Otherwise>
 auto pick_special(const Problem& problem, [[maybe_unused]] Use use, Otherwise otherwise) {
   [[maybe_unused]] const Extents mean = mean_extents(problem, Problem::group_axis);
-  if constexpr (can_widen_in_registers(Problem::traits, Weights::b)) {
-    if (has_few_rows(mean.m, mean.n)) return pick_widening<Weights::b, Problem>(mean.m, use);
+  if constexpr (constexpr int most = most_widening_rows(Problem::traits, M, Weights::b); most > 0) {
+    if (mean.m <= min<Index>(most, mean.n)) {
+      return pick_widening<Weights::b, most, Problem>(mean.m, use);
+    }
   }
-  if constexpr (can_widen_in_registers(Problem::traits, Weights::a)) {
-    if (has_few_rows(mean.n, mean.m)) return pick_widening<Weights::a, Problem>(mean.n, use);
+  if constexpr (constexpr int most = most_widening_rows(Problem::traits, M, Weights::a); most > 0) {
+    if (mean.n <= min<Index>(most, mean.m)) {
+      return pick_widening<Weights::a, most, Problem>(mean.n, use);
+    }
   }
   return otherwise();
 }
