@@ -4,7 +4,7 @@
 #include <cmath>
 #include <iomanip>
 #include <sstream>
-#include <wavetile/core/sm90_rules.hpp>
+#include <wavetile/sm90/target/rules.hpp>
 
 #include "cases.hpp"
 #include "harness/chart.hpp"

@@ -4,7 +4,7 @@
 #include <array>
 #include <stdexcept>
 #include <unordered_set>
-#include <wavetile/core/resolve.hpp>
+#include <wavetile/dispatch/resolve.hpp>
 #include <wavetile/registry/files.hpp>
 
 namespace wavetile::bench {

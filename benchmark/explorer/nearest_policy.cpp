@@ -2,7 +2,7 @@
 
 #include <map>
 #include <stdexcept>
-#include <wavetile/core/gfx9_rules.hpp>
+#include <wavetile/gfx9/target/rules.hpp>
 
 namespace wavetile::bench {
 namespace {

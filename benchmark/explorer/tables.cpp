@@ -1,7 +1,7 @@
 // The commands that make a tuning table from other files.
 #include <iostream>
 #include <map>
-#include <wavetile/dispatch/check_tiling.hpp>
+#include <wavetile/problem/check_tiling.hpp>
 
 #include "inputs.hpp"
 #include "nearest_policy.hpp"

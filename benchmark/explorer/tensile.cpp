@@ -1,6 +1,6 @@
 #include "tensile.hpp"
 
-#include <wavetile/core/cost_model.hpp>
+#include <wavetile/tile_order/cost_model.hpp>
 
 namespace wavetile::bench {
 namespace {

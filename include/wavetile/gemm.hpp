@@ -3,14 +3,14 @@
 
 #include <wavetile/prerequisites.hpp>
 // That comes first, so that its error is the only one.
-#include <wavetile/core/functors.hpp>
-#include <wavetile/core/fusion.hpp>
-#include <wavetile/core/groups.hpp>
-#include <wavetile/core/policy.hpp>
-#include <wavetile/core/rule.hpp>  // Directly, to shorten the compiler's trace of a bad policy.
-#include <wavetile/core/scaled_views.hpp>
-#include <wavetile/core/status.hpp>
-#include <wavetile/core/views.hpp>
+#include <wavetile/problem/functors.hpp>
+#include <wavetile/problem/fusion.hpp>
+#include <wavetile/problem/groups.hpp>
+#include <wavetile/problem/policy.hpp>
+#include <wavetile/problem/rule.hpp>  // Directly, to shorten the compiler's trace of a bad policy.
+#include <wavetile/problem/scaled_views.hpp>
+#include <wavetile/runtime/status.hpp>
+#include <wavetile/problem/views.hpp>
 #include <wavetile/dispatch/dispatch.hpp>
 #include <wavetile/dispatch/options.hpp>
 #include <wavetile/kernel_info.hpp>
@@ -21,7 +21,7 @@ namespace wavetile {
 template <Math M = Math::precise, class A, class B, class E, class Op, class... Ds>
 [[nodiscard]] Status gemm(const A& a, const B& b, const E& e, const Fusion<Op, Ds...>& fusion,
                           const Options& options = {}) noexcept {
-  return detail::dispatch<M>(detail::Run{options}, detail::NoGroups{}, a, b, e, fusion.op,
+  return detail::dispatch<M>(detail::Launch{options}, detail::NoGroups{}, a, b, e, fusion.op,
                              fusion.ds);
 }
 
@@ -29,7 +29,7 @@ template <Math M = Math::precise, class A, class B, class E, class Op, class... 
 template <Policy P, class A, class B, class E, class Op, class... Ds>
 [[nodiscard]] Status gemm(const A& a, const B& b, const E& e, const Fusion<Op, Ds...>& fusion,
                           const Options& options = {}) noexcept {
-  return detail::dispatch<P>(detail::Run{options}, detail::NoGroups{}, a, b, e, fusion.op,
+  return detail::dispatch<P>(detail::Launch{options}, detail::NoGroups{}, a, b, e, fusion.op,
                              fusion.ds);
 }
 
@@ -37,14 +37,14 @@ template <Policy P, class A, class B, class E, class Op, class... Ds>
 template <Math M = Math::precise, class A, class B, class E>
 [[nodiscard]] Status gemm(const A& a, const B& b, const E& e,
                           const Options& options = {}) noexcept {
-  return detail::dispatch<M>(detail::Run{options}, detail::NoGroups{}, a, b, e, MultiDAdd{},
+  return detail::dispatch<M>(detail::Launch{options}, detail::NoGroups{}, a, b, e, MultiDAdd{},
                              detail::tuple_of());
 }
 
 template <Policy P, class A, class B, class E>
 [[nodiscard]] Status gemm(const A& a, const B& b, const E& e,
                           const Options& options = {}) noexcept {
-  return detail::dispatch<P>(detail::Run{options}, detail::NoGroups{}, a, b, e, MultiDAdd{},
+  return detail::dispatch<P>(detail::Launch{options}, detail::NoGroups{}, a, b, e, MultiDAdd{},
                              detail::tuple_of());
 }
 
@@ -54,7 +54,7 @@ template <auto How = Math::precise, detail::Axis Axis, class A, class B, class E
 [[nodiscard]] Status grouped_gemm(const Groups<Axis>& groups, const A& a, const B& b, const E& e,
                                   const Fusion<Op, Ds...>& fusion,
                                   const Options& options = {}) noexcept {
-  return detail::dispatch<How>(detail::Run{options}, groups, a, b, e, fusion.op, fusion.ds);
+  return detail::dispatch<How>(detail::Launch{options}, groups, a, b, e, fusion.op, fusion.ds);
 }
 
 template <auto How = Math::precise, detail::Axis Axis, class A, class B, class E>

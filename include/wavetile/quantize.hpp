@@ -3,8 +3,8 @@
 
 #include <wavetile/prerequisites.hpp>
 // That comes first, so that its error is the only one.
-#include <wavetile/core/scaled_views.hpp>
-#include <wavetile/core/status.hpp>
+#include <wavetile/problem/scaled_views.hpp>
+#include <wavetile/runtime/status.hpp>
 #include <wavetile/dispatch/conversion.hpp>
 #include <wavetile/numeric/scale_rule.hpp>
 #include <wavetile/runtime/api.hpp>

@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 
 #include <array>
-#include <wavetile/core/any_view.hpp>
-#include <wavetile/core/dynamic_view.hpp>
+#include <wavetile/problem/any_view.hpp>
+#include <wavetile/problem/dynamic_view.hpp>
 
 namespace wavetile::detail {
 namespace {

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <limits>
 #include <numbers>
-#include <wavetile/core/functors.hpp>
+#include <wavetile/problem/functors.hpp>
 
 namespace wavetile {
 namespace {

@@ -3,7 +3,7 @@
 #include <array>
 #include <bitset>
 #include <random>
-#include <wavetile/dispatch/overlap.hpp>
+#include <wavetile/problem/overlap.hpp>
 
 namespace wavetile::detail {
 namespace {

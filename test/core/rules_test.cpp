@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <vector>
-#include <wavetile/dispatch/check_tiling.hpp>
+#include <wavetile/problem/check_tiling.hpp>
 #include <wavetile/dispatch/choices.hpp>
 
 namespace wavetile::detail {

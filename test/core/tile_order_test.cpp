@@ -5,9 +5,9 @@
 #include <random>
 #include <set>
 #include <vector>
-#include <wavetile/core/group_order.hpp>
-#include <wavetile/core/problem.hpp>
-#include <wavetile/core/tile_order.hpp>
+#include <wavetile/tile_order/group_order.hpp>
+#include <wavetile/problem/problem.hpp>
+#include <wavetile/tile_order/all_tiles.hpp>
 #include <wavetile/reference/parts.hpp>
 
 namespace wavetile::detail {

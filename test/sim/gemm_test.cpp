@@ -97,9 +97,9 @@ TEST_P(DefaultKernels, LoadUnalignedOperandsManyElementsAtATime) {
 
 // 196 halves are a whole number of dwords, but not of 16 bytes.
 TEST_P(DefaultKernels, StoreTheWholeRunsOfARaggedTileAtOnce) {
-  const bool is_turned = kernel().e_layout == Layout::col_major;
+  const bool is_transposing = kernel().e_layout == Layout::col_major;
   const sim::Counters counters = counters_of(
-      kernel(), {.m = is_turned ? 196 : 64, .n = is_turned ? 64 : 196, .k = 32, .simulation = {1}});
+      kernel(), {.m = is_transposing ? 196 : 64, .n = is_transposing ? 64 : 196, .k = 32, .simulation = {1}});
   const std::uint64_t run = 16 / size_of(kernel().output);
   EXPECT_EQ(counters.global_stores, 64 * (196 / run + 196 % run));
 }

@@ -5,7 +5,7 @@
 #include <hip/hip_runtime.h>
 
 #include <string>
-#include <wavetile/gfx9/wave.hpp>
+#include <wavetile/gfx9/target/wave.hpp>
 #include <wavetile/runtime/device_buffer.hpp>
 
 namespace wavetile::test {

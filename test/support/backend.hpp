@@ -5,8 +5,8 @@
 #include <functional>
 #include <memory>
 #include <optional>
-#include <wavetile/core/arch.hpp>
-#include <wavetile/core/status.hpp>
+#include <wavetile/runtime/arch.hpp>
+#include <wavetile/runtime/status.hpp>
 
 namespace wavetile::test::backend {
 

@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <memory>
 #include <vector>
-#include <wavetile/core/any_view.hpp>
+#include <wavetile/problem/any_view.hpp>
 #include <wavetile/reference/host_matrix.hpp>
 
 namespace wavetile::test {

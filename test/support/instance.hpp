@@ -8,13 +8,13 @@
 #include <ostream>
 #include <string>
 #include <vector>
-#include <wavetile/core/any_view.hpp>
-#include <wavetile/core/arch.hpp>
-#include <wavetile/core/cost_model.hpp>
-#include <wavetile/core/policy.hpp>
-#include <wavetile/core/problem.hpp>
-#include <wavetile/core/status.hpp>
-#include <wavetile/core/workspace.hpp>
+#include <wavetile/problem/any_view.hpp>
+#include <wavetile/runtime/arch.hpp>
+#include <wavetile/tile_order/cost_model.hpp>
+#include <wavetile/problem/policy.hpp>
+#include <wavetile/problem/problem.hpp>
+#include <wavetile/runtime/status.hpp>
+#include <wavetile/problem/workspace.hpp>
 #include <wavetile/reference/estimate.hpp>
 
 namespace wavetile::test {

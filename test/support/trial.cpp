@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numeric>
 #include <random>
-#include <wavetile/core/resolve.hpp>
+#include <wavetile/dispatch/resolve.hpp>
 #include <wavetile/reference/output_check.hpp>
 
 namespace wavetile::test {

@@ -7,8 +7,8 @@
 #include <stdexcept>
 #include <string>
 #include <vector>
-#include <wavetile/core/status.hpp>
-#include <wavetile/core/views.hpp>
+#include <wavetile/runtime/status.hpp>
+#include <wavetile/problem/views.hpp>
 
 namespace wavetile::test {
 

@@ -10,10 +10,10 @@ namespace {
 
 /// An action for `dispatch` that takes `Choice` whatever the cost model says.
 template <class Choice>
-struct RunOnly : detail::Run {
+struct RunOnly : detail::Launch {
   template <class Picker, class Call, class Op>
   [[nodiscard]] Status go(const Call& problem, const Op& op) const {
-    return Run::go<RunOnly>(problem, op);
+    return Launch::go<RunOnly>(problem, op);
   }
 
   template <class Call, class Use>

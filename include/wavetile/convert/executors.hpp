@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cstdint>
-#include <wavetile/core/status.hpp>
+#include <wavetile/runtime/status.hpp>
 #include <wavetile/numeric/codes.hpp>
 #include <wavetile/runtime/api.hpp>
 

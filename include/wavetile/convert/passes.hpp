@@ -45,7 +45,7 @@ struct Conversion {
   template <class ScalesOf>
   WAVETILE_HOST_DEVICE static auto convert(const typename Source::Words& codes,
                                            ScalesOf scales_of) {
-    Run values;
+    FloatVector values;
     WAVETILE_UNROLL
     for (int i = 0; i < run_length; ++i) {
       const Array<float, 2> scales = scales_of(i);
@@ -64,7 +64,7 @@ struct Conversion {
 
   /// What was finite must be so again once it is dequantised to its own type.
   template <class ScalesOf>
-  WAVETILE_HOST_DEVICE static void keep_finite(Run& quotients, const typename Source::Words& codes,
+  WAVETILE_HOST_DEVICE static void keep_finite(FloatVector& quotients, const typename Source::Words& codes,
                                                ScalesOf scales_of) {
     const auto magnitude = [&](int i) { return magnitude_bits(element_of<From>(codes, i)); };
     std::uint32_t amax = 0;
@@ -231,18 +231,18 @@ void choose_scales(Executor& executor, Strided<const From> source, ScaleGrid<Sca
   update(false);
 }
 
-/// Each index turns over a patch of 8 x 8 elements. Both matrices are row-major.
+/// Each index turns over a block of 8 x 8 elements. Both matrices are row-major.
 template <class T>
-struct TransposePatches {
+struct TransposeBlocks {
   Strided<const T> source;
   Strided<T> target;
   bool has_whole_runs = source.has_whole_runs() && target.has_whole_runs();
 
-  /// A group of 32 threads takes 4 x 8 patches, so that it reads and writes whole sectors.
+  /// A group of 32 threads takes 4 x 8 blocks, so that it reads and writes whole sectors.
   static constexpr int group_rows = 4 * run_length;
   static constexpr int group_columns = 8 * run_length;
 
-  [[nodiscard]] WAVETILE_HOST_DEVICE TransposePatches of_batch(Index batch) const {
+  [[nodiscard]] WAVETILE_HOST_DEVICE TransposeBlocks of_batch(Index batch) const {
     return {source.of_batch(batch), target.of_batch(batch), has_whole_runs};
   }
 
@@ -269,17 +269,17 @@ struct TransposePatches {
   template <class Memory, bool Whole>
   WAVETILE_HOST_DEVICE void turn_over(Index row, Index column) const {
     constexpr int bits = bits_of<T>;
-    Array<typename Strided<T>::Words, run_length> patch;
+    Array<typename Strided<T>::Words, run_length> block;
     WAVETILE_UNROLL
     for (int i = 0; i < run_length; ++i) {
-      patch[i] = source.template load_codes<Memory, Whole>(min(column + i, source.rows - 1), row);
+      block[i] = source.template load_codes<Memory, Whole>(min(column + i, source.rows - 1), row);
     }
     WAVETILE_UNROLL
     for (int j = 0; j < run_length; ++j) {
       typename Strided<T>::Words line{};
       WAVETILE_UNROLL
       for (int i = 0; i < run_length; ++i)
-        add_bits(line, bits * i, bits, bits_at(patch[i], bits * j, bits));
+        add_bits(line, bits * i, bits, bits_at(block[i], bits * j, bits));
       if (row + j < target.rows) target.template store_codes<Memory, Whole>(row + j, column, line);
     }
   }

@@ -3,14 +3,14 @@
 #pragma once
 
 #include <cstdint>
-#include <wavetile/core/any_view.hpp>
+#include <wavetile/problem/any_view.hpp>
 #include <wavetile/numeric/codes.hpp>
 #include <wavetile/numeric/packed.hpp>
 
 namespace wavetile::detail::convert {
 
 inline constexpr int run_length = 8;
-using Run = Array<float, run_length>;
+using FloatVector = Array<float, run_length>;
 
 /// A run's bytes, which move in as few instructions as their number allows.
 template <int Bytes>

@@ -2,7 +2,7 @@
 // on any target. Kernels are templates on a choice, so one symbol serves every target of a binary.
 #pragma once
 
-#include <wavetile/core/resolve.hpp>
+#include <wavetile/dispatch/resolve.hpp>
 
 namespace wavetile::detail {
 

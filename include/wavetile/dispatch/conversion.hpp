@@ -3,8 +3,8 @@
 
 #include <type_traits>
 #include <wavetile/convert/passes.hpp>
-#include <wavetile/dispatch/arguments.hpp>
-#include <wavetile/dispatch/check_view.hpp>
+#include <wavetile/problem/arguments.hpp>
+#include <wavetile/problem/check_view.hpp>
 
 namespace wavetile::detail {
 

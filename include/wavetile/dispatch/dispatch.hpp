@@ -1,11 +1,11 @@
 // From the arguments of a call to its launch, or to a description of that.
 #pragma once
 
-#include <wavetile/core/dynamic_view.hpp>
-#include <wavetile/core/status.hpp>
-#include <wavetile/dispatch/arguments.hpp>
-#include <wavetile/dispatch/check.hpp>
-#include <wavetile/dispatch/check_tiling.hpp>
+#include <wavetile/problem/dynamic_view.hpp>
+#include <wavetile/runtime/status.hpp>
+#include <wavetile/problem/arguments.hpp>
+#include <wavetile/problem/check.hpp>
+#include <wavetile/problem/check_tiling.hpp>
 #include <wavetile/dispatch/options.hpp>
 #include <wavetile/dispatch/pick.hpp>
 #include <wavetile/dispatch/workspace_lease.hpp>
@@ -54,7 +54,7 @@ Status with_plan(const Problem& problem, int split_k, Use use) {
 }
 
 /// What `gemm` does with a problem.
-struct Run {
+struct Launch {
   static constexpr bool touches_memory = true;
   static constexpr bool splits_policies = false;
 
@@ -92,7 +92,7 @@ struct Describe {
         problem, options.split_k, [&](auto /*choice*/, const auto& plan, const Device& /*device*/) {
           const Split& split = plan.split;
           info.policy = plan.policy;
-          if (problem.is_transposed != plan.is_turned) info.policy = transposed(plan.policy);
+          if (problem.is_transposed != plan.is_transposing) info.policy = transposed(plan.policy);
           info.split_k = split.run_tiles > 1 ? stream_k : static_cast<int>(split.run_shares);
           info.split_tiles = Index{split.tiles} * plan.team.size();
           info.workgroups = Index{plan.order.workers} * plan.team.size();

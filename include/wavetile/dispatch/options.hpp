@@ -2,10 +2,10 @@
 #pragma once
 
 #include <cstddef>
-#include <wavetile/core/cost_model.hpp>
-#include <wavetile/core/policy.hpp>
-#include <wavetile/core/status.hpp>
-#include <wavetile/core/workspace.hpp>
+#include <wavetile/tile_order/cost_model.hpp>
+#include <wavetile/problem/policy.hpp>
+#include <wavetile/runtime/status.hpp>
+#include <wavetile/problem/workspace.hpp>
 #include <wavetile/runtime/api.hpp>
 
 namespace wavetile {

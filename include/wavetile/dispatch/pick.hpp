@@ -1,7 +1,7 @@
 // Picks the kernel, and how it splits K. Each picker returns `use(Choice{}, facts, plan)`.
 #pragma once
 
-#include <wavetile/core/cost_model.hpp>
+#include <wavetile/tile_order/cost_model.hpp>
 #include <wavetile/dispatch/choices.hpp>
 #include <wavetile/dispatch/recent_choices.hpp>
 #include <wavetile/runtime/api.hpp>
@@ -44,7 +44,7 @@ auto pick_one(const Problem& problem, const Device& device, int split_k, Use use
   const KernelFacts& facts = backend::facts_of<Choice>(problem, device);
   const Workload load = workload_of(problem, device);
   return use(Choice{}, facts,
-             plan_of(facts, is_turned<Choice> ? load.transposed() : load, split_k));
+             plan_of(facts, is_transposing<Choice> ? load.transposed() : load, split_k));
 }
 
 /// The library's own choice: the default kernel that the cost model ranks first.

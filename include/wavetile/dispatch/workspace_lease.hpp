@@ -1,8 +1,8 @@
 #pragma once
 
 #include <cstddef>
-#include <wavetile/core/status.hpp>
-#include <wavetile/core/workspace.hpp>
+#include <wavetile/runtime/status.hpp>
+#include <wavetile/problem/workspace.hpp>
 #include <wavetile/runtime/api.hpp>
 
 namespace wavetile::detail {

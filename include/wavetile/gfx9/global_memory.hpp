@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <wavetile/gfx9/primitives.hpp>
+#include <wavetile/gfx9/target/primitives.hpp>
 
 namespace wavetile::detail::gfx9 {
 

@@ -2,11 +2,11 @@
 #pragma once
 
 #include <cstdint>
-#include <wavetile/core/wrong_groups.hpp>
-#include <wavetile/gfx9/config.hpp>
-#include <wavetile/gfx9/epilogue.hpp>
+#include <wavetile/tile_order/wrong_groups.hpp>
+#include <wavetile/gfx9/warp/config.hpp>
+#include <wavetile/gfx9/epilogue/epilogue.hpp>
 #include <wavetile/gfx9/global_memory.hpp>
-#include <wavetile/gfx9/main_loop.hpp>
+#include <wavetile/gfx9/pipeline/main_loop.hpp>
 
 namespace wavetile::detail::gfx9 {
 

@@ -4,10 +4,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
-#include <wavetile/convert/reduce.hpp>
-#include <wavetile/core/launch_plan.hpp>
-#include <wavetile/core/resolve.hpp>
-#include <wavetile/core/status.hpp>
+#include <wavetile/epilogue/reduce.hpp>
+#include <wavetile/tile_order/launch_plan.hpp>
+#include <wavetile/dispatch/resolve.hpp>
+#include <wavetile/runtime/status.hpp>
 #include <wavetile/gfx9/kernel.hpp>
 #include <wavetile/runtime/api.hpp>
 

@@ -3,8 +3,8 @@
 
 #include <cmath>
 #include <cstdint>
-#include <wavetile/core/policy.hpp>
-#include <wavetile/core/route.hpp>
+#include <wavetile/problem/policy.hpp>
+#include <wavetile/problem/route.hpp>
 #include <wavetile/reference/host_matrix.hpp>
 
 namespace wavetile::reference::detail {

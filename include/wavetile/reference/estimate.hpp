@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <initializer_list>
 #include <type_traits>
-#include <wavetile/core/functors.hpp>
-#include <wavetile/core/policy.hpp>
+#include <wavetile/problem/functors.hpp>
+#include <wavetile/problem/policy.hpp>
 #include <wavetile/numeric/bits.hpp>
 #include <wavetile/utility.hpp>
 

@@ -3,7 +3,7 @@
 
 #include <cstddef>
 #include <vector>
-#include <wavetile/core/any_view.hpp>
+#include <wavetile/problem/any_view.hpp>
 #include <wavetile/numeric/codes.hpp>
 
 namespace wavetile::reference::detail {

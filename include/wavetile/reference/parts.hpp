@@ -5,9 +5,9 @@
 #include <stdexcept>
 #include <string>
 #include <vector>
-#include <wavetile/core/groups.hpp>
-#include <wavetile/core/status.hpp>
-#include <wavetile/core/tile_order.hpp>
+#include <wavetile/problem/groups.hpp>
+#include <wavetile/runtime/status.hpp>
+#include <wavetile/tile_order/all_tiles.hpp>
 
 namespace wavetile::reference::detail {
 

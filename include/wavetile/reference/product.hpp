@@ -86,12 +86,12 @@ struct Multiplicand {
 };
 
 /// The sums of a few rows and columns, which share their reads of B while those are in the cache.
-class ProductPatch {
+class ProductBlock {
  public:
   static constexpr Index height = 16;
   static constexpr Index width = 256;
 
-  ProductPatch(const Multiplicand& a, const Multiplicand& b, const Arithmetic& arithmetic,
+  ProductBlock(const Multiplicand& a, const Multiplicand& b, const Arithmetic& arithmetic,
                Index first_row, Index first_column)
       : a_(a),
         b_(b),
@@ -175,10 +175,10 @@ inline HostMatrix<Estimate> multiply(const HostOperand& left, const HostOperand&
   const Index work = product.rows() * product.columns() * a.values.columns();
   const Index shares = work < 1 << 28 ? 1 : std::max(std::thread::hardware_concurrency(), 1U);
   const auto compute = [&](Index share) {
-    for (Index column = 0; column < product.columns(); column += ProductPatch::width) {
-      for (Index row = share * ProductPatch::height; row < product.rows();
-           row += shares * ProductPatch::height) {
-        ProductPatch(a, b, arithmetic, row, column).store(product);
+    for (Index column = 0; column < product.columns(); column += ProductBlock::width) {
+      for (Index row = share * ProductBlock::height; row < product.rows();
+           row += shares * ProductBlock::height) {
+        ProductBlock(a, b, arithmetic, row, column).store(product);
       }
     }
   };

@@ -3,7 +3,7 @@
 #include <cstdio>
 #include <string>
 #include <utility>
-#include <wavetile/core/status.hpp>
+#include <wavetile/runtime/status.hpp>
 
 namespace wavetile::reference {
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <type_traits>
-#include <wavetile/core/any_view.hpp>
-#include <wavetile/core/fusion.hpp>
+#include <wavetile/problem/any_view.hpp>
+#include <wavetile/problem/fusion.hpp>
 #include <wavetile/dispatch/options.hpp>
 #include <wavetile/registry/signature.hpp>
 

@@ -15,7 +15,7 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
-#include <wavetile/core/status.hpp>
+#include <wavetile/runtime/status.hpp>
 
 namespace wavetile::detail {
 

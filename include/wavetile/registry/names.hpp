@@ -5,7 +5,7 @@
 
 #include <string>
 #include <string_view>
-#include <wavetile/core/status.hpp>
+#include <wavetile/runtime/status.hpp>
 #include <wavetile/registry/words.hpp>
 
 namespace wavetile::detail {

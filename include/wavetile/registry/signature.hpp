@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cstdint>
-#include <wavetile/core/problem.hpp>
+#include <wavetile/problem/problem.hpp>
 
 namespace wavetile::detail {
 

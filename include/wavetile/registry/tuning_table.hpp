@@ -7,7 +7,7 @@
 #include <string_view>
 #include <utility>
 #include <vector>
-#include <wavetile/core/cost_model.hpp>
+#include <wavetile/tile_order/cost_model.hpp>
 #include <wavetile/registry/names.hpp>
 #include <wavetile/registry/sheet.hpp>
 #include <wavetile/registry/table_notes.hpp>

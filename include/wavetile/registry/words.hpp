@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
-#include <wavetile/core/arch.hpp>
+#include <wavetile/runtime/arch.hpp>
 #include <wavetile/registry/signature.hpp>
 
 namespace wavetile::detail {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <wavetile/core/arch.hpp>
-#include <wavetile/core/rates.hpp>
+#include <wavetile/runtime/arch.hpp>
+#include <wavetile/tile_order/rates.hpp>
 
 namespace wavetile::detail {
 

@@ -3,7 +3,7 @@
 #include <cuda_runtime.h>
 
 #include <cstddef>
-#include <wavetile/core/status.hpp>
+#include <wavetile/runtime/status.hpp>
 #include <wavetile/runtime/device.hpp>
 
 namespace wavetile::detail::runtime {

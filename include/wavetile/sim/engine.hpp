@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
-#include <wavetile/core/arch.hpp>
+#include <wavetile/runtime/arch.hpp>
 #include <wavetile/numeric/element.hpp>
 
 struct dim3 {

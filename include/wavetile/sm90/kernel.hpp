@@ -4,12 +4,12 @@
 //   the other two warpgroups are the consumers, which multiply and run the epilogue.
 #pragma once
 
-#include <wavetile/sm90/config.hpp>
-#include <wavetile/sm90/d_slabs.hpp>
-#include <wavetile/sm90/epilogue.hpp>
-#include <wavetile/sm90/main_loop.hpp>
-#include <wavetile/sm90/partial_sums.hpp>
-#include <wavetile/sm90/recompute.hpp>
+#include <wavetile/sm90/warp/config.hpp>
+#include <wavetile/sm90/epilogue/d_subtiles.hpp>
+#include <wavetile/sm90/epilogue/epilogue.hpp>
+#include <wavetile/sm90/pipeline/main_loop.hpp>
+#include <wavetile/sm90/epilogue/partial_sums.hpp>
+#include <wavetile/sm90/epilogue/recompute.hpp>
 
 namespace wavetile::detail::sm90 {
 
@@ -17,7 +17,7 @@ template <class C>
 struct SharedMemory {
   Stages<C> stages;
   typename Store<C>::Buffers e_buffers[consumer_count][warps_per_group];
-  DSlabs<C> d_slabs;
+  DSubtiles<C> d_subtiles;
   typename WarpTile<C>::Memory tile_memory;
   StageScales<C> scales;
   StageBarriers<C> stage_barriers;
@@ -29,10 +29,10 @@ template <class C, class Op>
 WAVETILE_DEVICE void run_producer(SharedMemory<C>& shared, const ParametersOf<C>& parameters,
                                   const Schedule<C>& schedule, int warp) {
   auto& ring = shared.stage_barriers.ring;
-  if (C::has_d_slabs && warp >= 2) {
-    if constexpr (C::has_d_slabs) {
+  if (C::has_d_subtiles && warp >= 2) {
+    if constexpr (C::has_d_subtiles) {
       const int consumer = warp - 2;
-      feed<Op>(shared.d_slabs, shared.d_rings[consumer], parameters.ds, schedule, consumer);
+      feed<Op>(shared.d_subtiles, shared.d_rings[consumer], parameters.ds, schedule, consumer);
     }
   } else if (warp % 2 == 0) {
     produce<false>(shared.stages.a, shared.scales.a, ring, parameters.a, parameters.a_scales,
@@ -51,7 +51,7 @@ WAVETILE_DEVICE void run_consumer(SharedMemory<C>& shared, const ParametersOf<C>
                                   int warp) {
   MainLoop<C> main_loop(shared.stages, shared.scales, shared.stage_barriers, shared.tile_memory,
                         parameters, schedule.pair(), consumer, warp);
-  WarpEpilogue<C, Op> epilogue(parameters, op, shared.d_slabs, shared.d_rings[consumer],
+  WarpEpilogue<C, Op> epilogue(parameters, op, shared.d_subtiles, shared.d_rings[consumer],
                                {shared.e_buffers[consumer][warp], parameters.e}, consumer, warp);
   const auto compute = [&](const Work& work, Origin part) {
     typename C::Accumulators sums{};

@@ -1,8 +1,8 @@
 // Launches a planned problem on Hopper.
 #pragma once
 
-#include <wavetile/convert/reduce.hpp>
-#include <wavetile/core/status.hpp>
+#include <wavetile/epilogue/reduce.hpp>
+#include <wavetile/runtime/status.hpp>
 #include <wavetile/runtime/api.hpp>
 #include <wavetile/sm90/kernel.hpp>
 #include <wavetile/sm90/launcher.hpp>
@@ -16,7 +16,7 @@ Status describe_ds([[maybe_unused]] ParametersOf<C>& parameters,
                    std::integer_sequence<int, Is...> /*indices*/) {
   Status status;
   [[maybe_unused]] const auto describe = [&]<class D>(GlobalMatrix& matrix, const D& d) {
-    if (status.ok()) status = DSlab<D, C::slab_columns>::describe(matrix, d, problem);
+    if (status.ok()) status = DSubtile<D, C::subtile_columns>::describe(matrix, d, problem);
   };
   (describe(parameters.ds[Is], get<Is>(problem.ds)), ...);
   return status;
@@ -53,7 +53,7 @@ Status encode_maps(ParametersOf<C>& parameters, const typename C::Problem& probl
   // TMA clips stores in units of 16 bytes, and would overwrite the padding after other rows.
   if (status.ok() && !C::is_direct &&
       problem.n * bytes_of<typename Problem::Output> % chunk_bytes == 0) {
-    status = encode_map<typename C::SlabE>(parameters.e);
+    status = encode_map<typename C::SubtileE>(parameters.e);
     parameters.e.mark_if_too_large_to_keep(bytes_of<typename Problem::Output>);
   }
   return status.ok() ? describe_ds<C>(parameters, problem, Indices<Problem::d_count>{}) : status;
@@ -73,14 +73,14 @@ Status launch(const Problem& problem, const Op& op, const HopperPlan& plan, cons
   Status status = runtime::status_of(prepasses.finish(), "gemm");
   if (!status.ok()) return status;
 
-  using C = Config<Choice, Problem, Prepared, is_turned<Choice>>;
+  using C = Config<Choice, Problem, Prepared, is_transposing<Choice>>;
   static_assert(sizeof(SharedMemory<C>) <= shared_capacity, "shared_budget left too little room");
   static_assert(!is_widening<Choice> || C::can_split == C::can_add_in_cluster,
                 "its rates assume that");
   ParametersOf<C> parameters{
       sources.a,
       sources.b,
-      global_matrix(prepared.e, prepared.m, prepared.n, prepared.batches, !C::turns_e),
+      global_matrix(prepared.e, prepared.m, prepared.n, prepared.batches, !C::transposes_e),
       {},
       scale_matrix(prepared.a, prepared.m, prepared.k),
       scale_matrix(prepared.b, prepared.n, prepared.k),
@@ -101,7 +101,7 @@ Status launch(const Problem& problem, const Op& op, const HopperPlan& plan, cons
        plan.team.size() * grid.sharers_of_k});
   if (!status.ok()) return status;
   return convert::add_partial_sums(prepared, op, plan, parameters.partial_sums, stream,
-                                   bool{C::turns_e});
+                                   bool{C::transposes_e});
 }
 
 }  // namespace wavetile::detail::sm90

@@ -2,12 +2,12 @@
 #pragma once
 
 #include <cstdint>
-#include <wavetile/core/launch_plan.hpp>
-#include <wavetile/core/resolve.hpp>
-#include <wavetile/sm90/executors.hpp>
-#include <wavetile/sm90/few_rows.hpp>
-#include <wavetile/sm90/prepass.hpp>
-#include <wavetile/sm90/repack.hpp>
+#include <wavetile/tile_order/launch_plan.hpp>
+#include <wavetile/dispatch/resolve.hpp>
+#include <wavetile/sm90/source/executors.hpp>
+#include <wavetile/sm90/source/few_rows.hpp>
+#include <wavetile/sm90/source/prepass.hpp>
+#include <wavetile/sm90/source/repack.hpp>
 
 namespace wavetile::detail::sm90 {
 
@@ -67,7 +67,7 @@ template <Weights W, int Rows, class Problem, class Executor>
 auto prepare(Widening<W, Rows> /*choice*/, const Problem& problem, Carver& workspace,
              Executor& executor) {
   if constexpr (W == Weights::b) {
-    return prepare(Widening<Weights::a, Rows>{}, turned(problem), workspace, executor);
+    return prepare(Widening<Weights::a, Rows>{}, transposed_of(problem), workspace, executor);
   } else {
     constexpr Route route = widened_route(Problem::traits, Arch::sm90);
     const auto b = prepass<route.b.multiplied, Math::precise, route.fold_exponent()>(
@@ -122,7 +122,7 @@ HopperPlan plan(const Problem& problem, const Policy& policy, const Plan& chosen
   const auto prepared = prepare(Choice{}, problem, workspace, dry_run);
   constexpr ProblemTraits traits = decltype(prepared)::traits;
   HopperPlan launch{launch_plan_of(prepared, policy, chosen, device.compute_units)};
-  launch.is_turned = is_turned<Choice>;
+  launch.is_transposing = is_transposing<Choice>;
   // A wave should hold few different tiles of the operand that its pairs do not share.
   const Team team = chosen.team;
   launch.order.grid.band_rows = (team.rows > 1 && policy.tile.n < 256 ? 8 : 16) / team.rows;

@@ -5,7 +5,7 @@
 #include <random>
 #include <thread>
 #include <vector>
-#include <wavetile/core/status.hpp>
+#include <wavetile/runtime/status.hpp>
 #include <wavetile/sim/engine.hpp>
 #include <wavetile/sim/simulator.hpp>
 

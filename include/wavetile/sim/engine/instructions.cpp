@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
-#include <wavetile/core/status.hpp>
+#include <wavetile/runtime/status.hpp>
 #include <wavetile/sim/engine.hpp>
 
 #include "workgroup.hpp"

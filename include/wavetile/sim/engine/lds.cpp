@@ -1,6 +1,6 @@
 #include "lds.hpp"
 
-#include <wavetile/core/status.hpp>
+#include <wavetile/runtime/status.hpp>
 
 namespace wavetile::sim::detail {
 namespace {

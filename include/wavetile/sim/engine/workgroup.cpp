@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <wavetile/core/status.hpp>
+#include <wavetile/runtime/status.hpp>
 
 namespace wavetile::sim::detail {
 namespace {

@@ -1,0 +1,139 @@
+// The kernel that follows split-K and stream-K: it adds each tile's partial sums in the order of K,
+// and runs the epilogue. Being a kernel of its own, it needs no counter, fence or wait.
+#pragma once
+
+#include <cstdint>
+#include <wavetile/convert/executors.hpp>
+#include <wavetile/tile_order/launch_plan.hpp>
+
+namespace wavetile::detail::convert {
+
+template <class Problem>
+struct Reduction {
+  static constexpr int length = PartialSums::run_length;
+  struct alignas(16) Sums : Array<float, length> {};
+
+  Problem problem;
+  TileOrder order;
+  PartialSums partial_sums;
+  int tile_m;
+  int tile_n;
+  Index column_stride;  ///< Of E. `problem.e.ld` is that of its rows.
+
+  /// Finishes run `run` of shared tile `shared`.
+  template <class Op>
+  WAVETILE_DEVICE void finish(const Op& op, std::uint32_t shared, unsigned run) const {
+    const TileIndex tile = order.grid.tile(order.whole_tiles() + shared);
+    const unsigned offset = run * length;
+    const Index row = Index{tile.row} * tile_m + offset / partial_sums.columns;
+    const Index column = Index{tile.column} * tile_n + offset % partial_sums.columns;
+    const Span slots = order.split.slots_of(shared);
+    runtime::wait_for_earlier_kernels();
+    if (static_cast<int>(offset) >= partial_sums.slot_size() || row >= problem.m ||
+        column >= problem.n) {
+      return;
+    }
+    const Sums sums = add_up(slots, offset);
+
+    // All loads come before the first store. The compiler could not arrange that, as E may be a D.
+    Array<Array<float, Problem::d_count>, length> ds;
+    WAVETILE_UNROLL
+    for (int i = 0; i < length; ++i) {
+      ds[i] = load_ds<Op>(tile.batch, row, min(column + i, problem.n - 1));
+    }
+    std::uint32_t amax = 0;
+    WAVETILE_UNROLL
+    for (int i = 0; i < length; ++i) {
+      if (column + i >= problem.n) continue;
+      const float result = Problem::evaluate(op, sums[i], ds[i]);
+      amax = max(amax, magnitude_bits(result));
+      store_element<DeviceMemory>(
+          problem.e.data,
+          tile.batch * problem.e.batch_stride + row * problem.e.ld + (column + i) * column_stride,
+          static_cast<typename Problem::Output>(Problem::scale_output(result, ds[i])));
+    }
+    if (Problem::has_output_scaling && problem.e.amax != nullptr) {
+      DeviceMemory::raise(problem.e.amax, amax);
+    }
+  }
+
+ private:
+  [[nodiscard]] WAVETILE_DEVICE Sums add_up(Span slots, unsigned offset) const {
+    constexpr int in_flight = 16;
+    const float* next = partial_sums.slot(static_cast<std::uint32_t>(slots.begin)) + offset;
+    Sums sums{};
+    WAVETILE_NO_UNROLL
+    for (auto left = static_cast<int>(slots.length()); left > 0; left -= in_flight) {
+      Array<Sums, in_flight> parts{};
+      WAVETILE_UNROLL
+      for (int part = 0; part < in_flight; ++part, next += partial_sums.slot_size()) {
+        if (part < left) parts[part] = DeviceMemory::load<Sums>(next);
+      }
+      WAVETILE_UNROLL
+      for (int i = 0; i < in_flight * length; ++i)
+        sums[i % length] += parts[i / length][i % length];
+    }
+    return sums;
+  }
+
+  template <class Op>
+  [[nodiscard]] WAVETILE_DEVICE auto load_ds([[maybe_unused]] Index batch,
+                                             [[maybe_unused]] Index row,
+                                             [[maybe_unused]] Index column) const {
+    Array<float, Problem::d_count> values{};
+    static_for<Problem::d_count>([&](auto index) WAVETILE_INLINE_LAMBDA {
+      using D = DAt<Problem, decltype(index)::value>;
+      const D& d = get<decltype(index)::value>(problem.ds);
+      values[index.value] =
+          d.data == nullptr
+              ? D::template absent<Op>
+              : static_cast<float>(load_element<DeviceMemory>(d.at(batch, row, column), 0));
+    });
+    return values;
+  }
+};
+
+inline constexpr int reducing_threads = 128;
+
+// Without the second bound, ptxas would save registers by waiting for each load in turn.
+// The functor is a parameter of its own, and the last: nvcc gives lambdas another size on the host.
+template <class Problem, class Op>
+__global__ __launch_bounds__(reducing_threads,
+                             1) void reduce_kernel(const Reduction<Problem> reduction,
+                                                   std::uint32_t first, const Op op) {
+  runtime::let_next_kernel_start();
+  reduction.finish(op, first + blockIdx.y, blockIdx.x * reducing_threads + threadIdx.x);
+}
+
+/// With `transposes_e`, E is stored transposed.
+template <class Problem, class Op>
+Status launch_reduction(const Problem& problem, const Op& op, const LaunchPlan& plan,
+                        const PartialSums& partial_sums, Stream stream, bool transposes_e = false) {
+  const Shape tile = plan.team.covers(plan.policy.tile);
+  Reduction<Problem> reduction{problem, plan.order, partial_sums, tile.m, tile.n, 1};
+  if (transposes_e) reduction.column_stride = std::exchange(reduction.problem.e.ld, 1);
+  const auto width = static_cast<unsigned>(
+      ceil_div(partial_sums.slot_size(), PartialSums::run_length * reducing_threads));
+  Status status;
+  for (std::uint32_t first = 0; first < plan.split.tiles && status.ok(); first += max_grid_height) {
+    const dim3 grid(width, min(plan.split.tiles - first, max_grid_height));
+    status =
+        runtime::status_of(runtime::launch_early(&reduce_kernel<Problem, Op>, grid,
+                                                 reducing_threads, stream, reduction, first, op),
+                           "gemm");
+  }
+  return status;
+}
+
+/// Does nothing unless the plan left partial sums, which that of groups never does.
+template <class Problem, class Op, class... Rest>
+Status add_partial_sums([[maybe_unused]] const Problem& problem, [[maybe_unused]] const Op& op,
+                        [[maybe_unused]] const LaunchPlan& plan,
+                        [[maybe_unused]] const Rest&... rest) {
+  if constexpr (Problem::group_axis == Axis::none) {
+    if (plan.has_second_kernel()) return launch_reduction(problem, op, plan, rest...);
+  }
+  return {};
+}
+
+}  // namespace wavetile::detail::convert

@@ -1,0 +1,188 @@
+// The loop over K. A wave multiplies one slice of step s from registers, while its next slice is
+// being read from LDS. The pipelines differ in where the steps after s wait:
+//
+//   compv4   s + 1 in a second LDS buffer, s + 2 on its way to registers    one barrier a step
+//   async    s + 1 and s + 2 on their way straight into two LDS buffers     two barriers a step
+//   compv3   s + 1 on its way to registers                                  two barriers a step
+//   mem      s + 1 to s + depth on their way to registers                   two barriers a step
+#pragma once
+
+#include <wavetile/gfx9/warp/config.hpp>
+#include <wavetile/gfx9/source/feed.hpp>
+#include <wavetile/gfx9/pipeline/scheduler.hpp>
+#include <wavetile/gfx9/warp/warp_tile.hpp>
+
+namespace wavetile::detail::gfx9 {
+
+template <class C>
+class PipelinedLoop {
+  using FeedA = Feed<C, typename C::A>;
+  using FeedB = Feed<C, typename C::B>;
+  using Wave = WarpTile<C>;
+  using Reader = SliceReader<C>;
+  using Sums = typename C::Accumulators;
+  static constexpr int buffers = lds_buffers(C::policy);
+  static constexpr int depth = C::staged_steps;
+
+ public:
+  static constexpr int lds_bytes = buffers * (FeedA::bytes + FeedB::bytes);
+
+  WAVETILE_DEVICE PipelinedLoop(unsigned char* lds, const Panel<typename C::Problem::A>& a,
+                                const Panel<typename C::Problem::B>& b)
+      : lds_(lds), a_(a), b_(b), steps_left_(a.steps) {}
+
+  /// Adds the product of the panels, which have at least one step, to `sums`.
+  WAVETILE_DEVICE void multiply(Sums& sums) {
+    fill();
+    slice_ = reader_.read_first(sums, stage(0));
+    C::hold(sums);
+    // The loop has a single exit, since a second one makes the compiler keep two copies of the
+    // sums.
+    WAVETILE_NO_UNROLL
+    for (; steps_left_ >= unroll; steps_left_ -= unroll) {
+      static_for<unroll>([&](auto index) WAVETILE_INLINE_LAMBDA { step(sums, index.value); });
+    }
+    if constexpr (unroll > 1) drain(sums);
+    C::hold(sums);
+    reader_.finish(sums);
+    // Loads of steps that do not exist still write zeros, where the epilogue is about to work.
+    if constexpr (C::is_async) wait_for_global_loads();
+  }
+
+ private:
+  /// One iteration of the loop visits every buffer and every slot, which makes their addresses
+  /// constants. It has two slices at least, or each would be copied to the registers of the last.
+  static constexpr int unroll = max(buffers * depth, Wave::slices == 1 ? 2 : 1);
+  /// Whether the next step is in LDS, for all waves to read, before the refill begins.
+  static constexpr bool reads_first = buffers == 2 && !C::is_async;
+  static constexpr int refill_ops = FeedA::refill_ops + FeedB::refill_ops;
+  /// To be parted by multiplies, except under `mem`, which loads as early as it can.
+  static constexpr int bunched_loads =
+      C::policy.pipeline != Pipeline::mem && (FeedA::loads_in_groups || FeedB::loads_in_groups)
+          ? FeedA::element_loads + FeedB::element_loads
+          : 0;
+  static constexpr int covering = Multiplies<C>::covering;
+
+  WAVETILE_DEVICE void fill() {
+    a_.request_first_step(stage(0).a);
+    b_.request_first_step(stage(0).b);
+    WAVETILE_UNROLL
+    for (int slot = 1; slot < depth; ++slot) stage_next_step(slot, steps_left_ > slot);
+    a_.write_first_step(stage(0).a);
+    b_.write_first_step(stage(0).b);
+    if constexpr (buffers == 1) {
+      stage_next_step(0, steps_left_ > depth);
+    } else if (steps_left_ > 1) {
+      stage_next_step(0, true);
+      refill(stage(1), 0, steps_left_ - 1, NoInterleave{});
+    } else if constexpr (C::is_async) {
+      wait_for_global_loads();
+    }
+    lds_barrier();
+  }
+
+  /// Step `index` of an iteration.
+  WAVETILE_DEVICE void step(Sums& sums, int index) {
+    const Stage current = stage(index % buffers);
+    multiply_all_but_last_slice(sums, current);
+    // Past this barrier, every wave has finished reading `current`, and writing a second buffer.
+    lds_barrier();
+
+    typename Wave::Slice next;
+    const auto read_next = [&](const auto& interleave) WAVETILE_INLINE_LAMBDA {
+      if constexpr (!reads_first) lds_barrier();
+      next = reader_.read(stage((index + 1) % buffers), 0, interleave);
+    };
+    const auto refill_current = [&](const auto& interleave) WAVETILE_INLINE_LAMBDA {
+      refill(current, (index + 1) % depth, steps_left_ - index - buffers, interleave);
+    };
+    Multiplies<C> multiplies(sums, slice_);
+    if constexpr (reads_first) {
+      constexpr int middle = Multiplies<C>::covering_reads;
+      multiplies.template cover<Reader::ops, 0, middle>(read_next);
+      multiplies.template cover<refill_ops, middle, covering, bunched_loads>(refill_current);
+    } else {
+      constexpr int middle = covering - Multiplies<C>::covering_reads;
+      multiplies.template cover<refill_ops, 0, middle, bunched_loads>(refill_current);
+      multiplies.template cover<Reader::ops, middle, covering>(read_next);
+    }
+    multiplies.finish();
+    slice_ = next;
+    reader_.settle(sums, slice_, stage((index + 1) % buffers), 0, steps_left_ > index + 1);
+  }
+
+  /// Less than an iteration is left, and all of it has been requested.
+  WAVETILE_DEVICE void drain(Sums& sums) {
+    if constexpr (unroll == 2) {
+      if (steps_left_ == 1) finish_step(sums);
+    } else {
+      WAVETILE_NO_UNROLL
+      for (; steps_left_ > 0; --steps_left_) {
+        finish_step(sums);
+        lds_barrier();
+        a_.write_oldest(stage(0).a);
+        b_.write_oldest(stage(0).b);
+        lds_barrier();
+        slice_ = reader_.read(stage(0), 0, NoInterleave{});
+        reader_.settle(sums, slice_, stage(0), 0, steps_left_ > 1);
+      }
+    }
+  }
+
+  WAVETILE_DEVICE void finish_step(Sums& sums) {
+    multiply_all_but_last_slice(sums, stage(0));
+    Multiplies<C>(sums, slice_).issue_all();
+  }
+
+  WAVETILE_DEVICE void multiply_all_but_last_slice(Sums& sums, Stage current) {
+    repeat<Wave::slices - 1>([&](int slice) WAVETILE_INLINE_LAMBDA {
+      // One wait that is free spares one for each fragment.
+      if constexpr (Multiplies<C>::covers_latency) wait_for_lds();
+      typename Wave::Slice next;
+      Multiplies<C> multiplies(sums, slice_);
+      const auto read_next = [&](const auto& interleave) WAVETILE_INLINE_LAMBDA {
+        next = reader_.read(current, slice + 1, interleave);
+      };
+      multiplies.template cover<Reader::ops, 0, covering>(read_next);
+      multiplies.finish();
+      slice_ = next;
+      reader_.settle(sums, slice_, current, slice + 1, true);
+    });
+  }
+
+  WAVETILE_DEVICE void stage_next_step(int slot, bool exists) {
+    // Loads return in order. If those of several steps mingled here, the loop would wait for more.
+    if constexpr (depth > 1) __builtin_amdgcn_sched_barrier(0);
+    a_.stage_next_step(slot, exists);
+    b_.stage_next_step(slot, exists);
+  }
+
+  template <class Interleave>
+  WAVETILE_DEVICE void refill(Stage stage, int slot, int steps_to_write, const Interleave& interleave) {
+    a_.refill_elements(stage.a, slot, steps_to_write, interleave);
+    b_.refill_elements(stage.b, slot, steps_to_write, interleave);
+    // The other buffer must have landed. Only loads that write LDS are counted, since the compiler
+    // can neither merge nor drop those.
+    if constexpr (C::is_async) wait_for_global_loads<FeedA::direct_loads + FeedB::direct_loads>();
+    a_.refill_scales(stage.a, slot, steps_to_write, interleave);
+    b_.refill_scales(stage.b, slot, steps_to_write, interleave);
+  }
+
+  [[nodiscard]] WAVETILE_DEVICE Stage stage(int index) const {
+    return {buffer(index * FeedA::bytes), buffer(buffers * FeedA::bytes + index * FeedB::bytes)};
+  }
+
+  // Immediate offsets have 16 bits. Beyond them, each read would take an address register.
+  [[nodiscard]] WAVETILE_DEVICE unsigned char* buffer(int offset) const {
+    return lds_ + (lds_bytes > 0x10000 ? opaque(offset) : offset);
+  }
+
+  unsigned char* lds_;
+  FeedA a_;
+  FeedB b_;
+  Reader reader_;
+  typename Wave::Slice slice_;
+  int steps_left_;
+};
+
+}  // namespace wavetile::detail::gfx9

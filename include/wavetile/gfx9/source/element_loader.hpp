@@ -1,0 +1,80 @@
+// The loader of last resort: one element at a time, at any alignment and with 64-bit offsets.
+#pragma once
+
+#include <cstdint>
+#include <wavetile/gfx9/global_memory.hpp>
+#include <wavetile/gfx9/source/loader.hpp>
+
+namespace wavetile::detail::gfx9 {
+
+/// A missing row repeats the last one, which affects only results that are never stored; a missing
+/// k must become zero.
+template <class Operand, class Tile, class Map>
+class ElementLoader {
+ public:
+  using Registers = typename Map::Registers;
+
+  WAVETILE_DEVICE explicit ElementLoader(const Panel<Operand>& panel) : panel_(panel) {}
+
+  WAVETILE_DEVICE void fetch_last_step(Registers& registers) const {
+    fetch<true>(registers, panel_.steps - 1);
+  }
+
+  /// All vectors come with the last, so that their loads are in flight together.
+  WAVETILE_DEVICE void fetch_vector(Registers& registers, int vector, bool exists) const {
+    if (exists && vector + 1 == Map::vectors) fetch<false>(registers, next_);
+  }
+
+  WAVETILE_DEVICE void advance() { ++next_; }
+
+  WAVETILE_DEVICE static Registers vectors_of(const Registers& registers, bool /*is_last_step*/) {
+    return registers;
+  }
+
+ private:
+  using Element = typename Operand::Element;
+  static constexpr int bits = bits_of<Element>;
+  static constexpr int words = Tile::vector_length * bits / 32;
+
+  template <bool MayBePartial>
+  WAVETILE_DEVICE void fetch(Registers& registers, int step) const {
+    const Element* first =
+        element_address(panel_.start(), Index{step} * Tile::depth * panel_.k_stride());
+    registers = {};
+    // Unrolled, so many loads would take more registers than there are.
+    WAVETILE_NO_UNROLL
+    for (int i = 0; i < Tile::vector_length; ++i) {
+      WAVETILE_UNROLL
+      for (int vector = 0; vector < Map::vectors; ++vector) {
+        shift_in(registers[vector], code_at<MayBePartial>(first, vector, i));
+      }
+    }
+  }
+
+  template <bool MayBePartial>
+  [[nodiscard]] WAVETILE_DEVICE std::uint32_t code_at(const Element* first, int vector,
+                                                      int i) const {
+    constexpr bool is_k_major = Tile::major == Major::k;
+    const Place place = Map::carries(vector) ? Map::place_of(vector) : Place{0, 0};
+    const unsigned row = min(place.row + (is_k_major ? 0 : i), panel_.rows - 1);
+    const unsigned k = place.k + (is_k_major ? i : 0);
+    const unsigned safe_k = MayBePartial ? min(k, panel_.last_depth - 1) : k;
+    const Index index = row * panel_.row_stride() + safe_k * panel_.k_stride();
+    const std::uint32_t code = code_of(load_element<GlobalMemory>(first, index));
+    return k == safe_k ? code : 0;
+  }
+
+  /// Each code enters at the top, so that the first ends up at the bottom.
+  WAVETILE_DEVICE static void shift_in(typename Map::Vector& vector, std::uint32_t code) {
+    WAVETILE_UNROLL
+    for (int i = 0; i < words; ++i) {
+      const std::uint32_t above = i + 1 < words ? vector[i + 1] : code;
+      vector[i] = bits == 32 ? above : vector[i] >> bits % 32 | above << (32 - bits);
+    }
+  }
+
+  Panel<Operand> panel_;
+  int next_ = 0;
+};
+
+}  // namespace wavetile::detail::gfx9

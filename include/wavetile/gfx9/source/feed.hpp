@@ -1,0 +1,213 @@
+// Everything that brings one operand's K steps into LDS: elements and scales.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+#include <wavetile/gfx9/warp/interleave.hpp>
+#include <wavetile/gfx9/warp/direct_tile.hpp>
+#include <wavetile/gfx9/source/element_loader.hpp>
+#include <wavetile/gfx9/warp/lift.hpp>
+#include <wavetile/gfx9/source/loader.hpp>
+#include <wavetile/gfx9/source/scales.hpp>
+#include <wavetile/gfx9/source/shifting_loader.hpp>
+#include <wavetile/gfx9/source/staging.hpp>
+
+namespace wavetile::detail::gfx9 {
+
+struct NoScaleLoader {
+  static constexpr int count = 0;
+
+  struct Registers {
+    WAVETILE_DEVICE float operator[](int /*i*/) const { return 1; }
+  };
+
+  template <class Operand>
+  WAVETILE_DEVICE explicit NoScaleLoader(const Panel<Operand>& /*panel*/) {}
+  WAVETILE_DEVICE static void fetch_last_step(Registers& /*registers*/) {}
+  WAVETILE_DEVICE static void fetch(Registers& /*registers*/, int /*i*/, bool /*exists*/) {}
+  WAVETILE_DEVICE static void fetch_early(Registers& /*registers*/, int /*i*/, bool /*exists*/) {}
+  WAVETILE_DEVICE static void advance() {}
+};
+
+/// What passes through registers waits there in slots, which the steps take in turn. Elements that
+/// go straight into LDS are fetched when their buffer is free.
+template <class C, class Side, bool ByElement = !may_load_wide<typename Side::Operand>>
+class Feed {
+  using Operand = typename Side::Operand;
+  using Tile = LdsTile<C, Side>;
+  using Scales = ScaleTile<C, Side>;
+  using Map =
+      std::conditional_t<C::is_async, DirectMap<Tile, C::threads>, Staging<Tile, C::threads>>;
+  using BufferLoader = std::conditional_t<C::access == Access::wide, WideLoader<Operand, Tile, Map>,
+                                          ShiftingLoader<Operand, Tile, Map>>;
+  using Loader = std::conditional_t<ByElement, ElementLoader<Operand, Tile, Map>, BufferLoader>;
+  static constexpr bool folds_scales = Side::scale_use == ScaleUse::folded;
+
+  WAVETILE_DEVICE static auto scale_loader_of(const Panel<Operand>& panel) {
+    if constexpr (Side::scale_use == ScaleUse::none) {
+      return NoScaleLoader(panel);
+    } else if constexpr (folds_scales) {
+      return ScaleLoader<Operand, C::access, C::tile.k, Map::runs, Map::place_of_run>(panel);
+    } else {
+      return ScaleLoader<Operand, C::access, C::tile.k, Scales::per_thread, Scales::place_of>(
+          panel);
+    }
+  }
+
+  using ScalesLoader = decltype(scale_loader_of(std::declval<Panel<Operand>>()));
+
+ public:
+  /// Of one buffer: the elements, and then their scales.
+  static constexpr int bytes = Tile::bytes + Scales::bytes;
+  /// Of `refill_elements` and `refill_scales` together.
+  static constexpr int refill_ops = Map::write_ops + Map::vectors + ScalesLoader::count;
+  static constexpr int element_loads = Map::vectors;
+  /// Whether several loads follow each other, as their registers are free only together.
+  static constexpr bool loads_in_groups = Map::vectors_per_thread_tile > 1;
+  /// The loads straight into LDS that every wave issues for a step.
+  static constexpr int direct_loads = C::is_async ? Tile::bytes / chunk_bytes / C::threads : 0;
+
+  /// How many of the panel's steps, from the first on, it can fetch.
+  WAVETILE_DEVICE static int reachable_steps(const Panel<Operand>& panel) {
+    if constexpr (ByElement || C::access == Access::wide) {
+      return panel.steps;
+    } else {
+      return Loader::reachable_steps(panel);
+    }
+  }
+
+  WAVETILE_DEVICE explicit Feed(const Panel<Operand>& panel)
+      : loader_(panel), scales_(scale_loader_of(panel)) {
+    if constexpr (C::is_async) {
+      wave_offset_ =
+          __builtin_amdgcn_readfirstlane(static_cast<int>(wave_id())) * wave_size * chunk_bytes;
+    }
+  }
+
+  WAVETILE_DEVICE void request_first_step([[maybe_unused]] unsigned char* buffer) {
+    if constexpr (C::is_async) {
+      unsigned char* first = buffer + wave_offset_;
+      loader_.fetch_last_step(first);
+    } else {
+      loader_.fetch_last_step(slots_[0].elements);
+    }
+    scales_.fetch_last_step(slots_[0].scales);
+  }
+
+  WAVETILE_DEVICE void write_first_step(unsigned char* buffer) const {
+    write(buffer, slots_[0], true);
+  }
+
+  /// Fetches the next step's share of what passes through registers.
+  WAVETILE_DEVICE void stage_next_step(int slot, bool exists) {
+    WAVETILE_UNROLL
+    for (int i = 0; i < ScalesLoader::count; ++i)
+      scales_.fetch_early(slots_[slot].scales, i, exists);
+    scales_.advance();
+    if constexpr (!C::is_async) {
+      WAVETILE_UNROLL
+      for (int vector = 0; vector < Map::vectors; ++vector)
+        loader_.fetch_vector(slots_[slot].elements, vector, exists);
+      loader_.advance();
+    }
+  }
+
+  /// Puts the step in `slot` in `buffer`. `steps_left` counts that one and those after it. A
+  /// register is loaded again as soon as it is free, so that each load has a whole step to land.
+  template <class Interleave>
+  WAVETILE_DEVICE void refill_elements(unsigned char* buffer, int slot, int steps_left,
+                                       const Interleave& interleave) {
+    if constexpr (C::is_async) {
+      unsigned char* first = buffer + wave_offset_;
+      repeat<Map::vectors>([&](int vector) WAVETILE_INLINE_LAMBDA {
+        loader_.fetch_vector(first, vector, steps_left > 0);
+        interleave();
+      });
+    } else {
+      Slot& staged = slots_[slot];
+      // Mere copies follow each other so closely that one wait, for the newest, serves them all.
+      if constexpr (!Map::converts) compute_by_now(staged.elements[Map::vectors - 1][0]);
+      repeat<Map::passes>([&](int pass) WAVETILE_INLINE_LAMBDA {
+        if constexpr (Map::converts && !ByElement) hold_back_thread_tile(staged, pass);
+        write_thread_tile(buffer, staged, pass, false, interleave);
+        repeat<folds_scales ? Map::runs_per_thread_tile : 0>([&](int run) WAVETILE_INLINE_LAMBDA {
+          scales_.fetch(staged.scales, pass * Map::runs_per_thread_tile + run, steps_left > depth);
+          interleave();
+        });
+        repeat<Map::vectors_per_thread_tile>([&](int vector) WAVETILE_INLINE_LAMBDA {
+          loader_.fetch_vector(staged.elements, pass * Map::vectors_per_thread_tile + vector,
+                              steps_left > depth);
+          interleave(After::load);
+        });
+      });
+    }
+    loader_.advance();
+  }
+
+  /// Then the same for the scales that LDS holds.
+  template <class Interleave>
+  WAVETILE_DEVICE void refill_scales(unsigned char* buffer, int slot, int steps_left,
+                                     const Interleave& interleave) {
+    repeat<Scales::per_thread>([&](int i) WAVETILE_INLINE_LAMBDA {
+      Scales::write(buffer + Tile::bytes, i, slots_[slot].scales[i]);
+      scales_.fetch(slots_[slot].scales, i, steps_left > depth);
+      if constexpr (lifts<C> && Scales::per_thread > 0) slots_[slot].scales.widen_with_load(i);
+      interleave();
+    });
+    scales_.advance();
+  }
+
+  /// After whole iterations, the oldest step is in slot 1. The others move up, as a loop cannot index
+  /// registers.
+  WAVETILE_DEVICE void write_oldest(unsigned char* buffer) {
+    write(buffer, slots_[1]);
+    WAVETILE_UNROLL
+    for (int slot = 1; slot + 1 < depth; ++slot) slots_[slot] = slots_[slot + 1];
+  }
+
+ private:
+  static constexpr int depth = C::staged_steps;
+
+  struct Slot {
+    typename Loader::Registers elements;
+    typename ScalesLoader::Registers scales;
+  };
+
+  WAVETILE_DEVICE void write(unsigned char* buffer, const Slot& slot,
+                             [[maybe_unused]] bool is_last_step = false) const {
+    if constexpr (!C::is_async) {
+      repeat<Map::passes>([&](int pass) WAVETILE_INLINE_LAMBDA {
+        write_thread_tile(buffer, slot, pass, is_last_step, NoInterleave{});
+      });
+    }
+    WAVETILE_UNROLL
+    for (int i = 0; i < Scales::per_thread; ++i)
+      Scales::write(buffer + Tile::bytes, i, slot.scales[i]);
+  }
+
+  /// Else clang may convert it sooner, and so wait for loads that should stay in flight.
+  WAVETILE_DEVICE static void hold_back_thread_tile(Slot& slot, int pass) {
+    repeat<Map::vectors_per_thread_tile>([&](int vector) WAVETILE_INLINE_LAMBDA {
+      auto& words = slot.elements[pass * Map::vectors_per_thread_tile + vector];
+      repeat<Loader::words>(
+          [&](int i) WAVETILE_INLINE_LAMBDA { words[i] = afresh<std::uint32_t>(words[i]); });
+    });
+  }
+
+  template <class Interleave>
+  WAVETILE_DEVICE void write_thread_tile(unsigned char* buffer, const Slot& slot, int pass,
+                                   bool is_last_step, const Interleave& interleave) const {
+    const auto scale_of = [&](int run) WAVETILE_INLINE_LAMBDA {
+      constexpr float raise = power_of_two(C::route.fold_exponent());
+      return folds_scales ? twice(slot.scales[folds_scales ? run : 0] * raise) : Twice{1, 1};
+    };
+    Map::write(buffer, pass, loader_.vectors_of(slot.elements, is_last_step), scale_of, interleave);
+  }
+
+  Loader loader_;
+  ScalesLoader scales_;
+  Array<Slot, depth> slots_{};
+  int wave_offset_ = 0;
+};
+
+}  // namespace wavetile::detail::gfx9

@@ -1,0 +1,198 @@
+// Loaders fetch one operand's K steps from global memory.
+//
+// The last step, which alone can be partial, is fetched first, so that the loop masks nothing along
+// K. The others follow in order: `fetch_vector` for each vector, and then `advance`. The pipeline may
+// ask for more steps than there are, which keeps branches out of its loop. It never multiplies
+// those.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+#include <wavetile/gfx9/warp/config.hpp>
+#include <wavetile/gfx9/warp/lds_tile.hpp>
+
+namespace wavetile::detail::gfx9 {
+
+/// What one tile needs of A or B.
+template <class Operand>
+struct Panel {
+  Operand operand;
+  Index first_row;
+  int rows;  ///< Those that exist.
+  int steps;
+  int last_depth;  ///< The k that exist in the last step.
+  Index room;      ///< The bytes from `start` to the end of the matrix.
+
+  [[nodiscard]] WAVETILE_DEVICE Index row_stride() const {
+    return Operand::major == Major::k ? operand.ld : 1;
+  }
+  [[nodiscard]] WAVETILE_DEVICE Index k_stride() const {
+    return Operand::major == Major::k ? 1 : operand.ld;
+  }
+
+  /// Tiles and steps start on whole bytes of every type.
+  [[nodiscard]] WAVETILE_DEVICE const typename Operand::Element* start() const {
+    return element_address(operand.data, first_row * row_stride());
+  }
+
+  /// The bytes from `start` to the end of the first `row_count` x `k` elements.
+  [[nodiscard]] WAVETILE_DEVICE Index span(Index row_count, Index k) const {
+    return bytes_in((row_count - 1) * row_stride() + (k - 1) * k_stride() + 1,
+                    Operand::traits.type);
+  }
+
+  WAVETILE_DEVICE void drop_last_step(int depth) {
+    --steps;
+    last_depth = depth;
+  }
+};
+
+/// Offsets from here on are out of every descriptor's range, and load zeros.
+inline constexpr std::uint32_t masked_offset = 0x80000000;
+
+/// fp6 and fp4 that are packed along m or n cannot be transposed in bytes.
+template <class Operand>
+inline constexpr bool may_load_wide =
+    Operand::major == Major::k || bits_of<typename Operand::Element> >= 8;
+
+/// Whether WideLoader can fetch `rows` x `k` of this operand in tiles of `tile_rows` x `tile_k`.
+template <class Operand>
+bool allows_wide_loads(const Operand& operand, Index rows, Index k, int tile_rows, int tile_k) {
+  constexpr ElementType type = Operand::traits.type;
+  const bool is_k_major = Operand::major == Major::k;
+  const Index lines = is_k_major ? min<Index>(rows, tile_rows) : min<Index>(k, tile_k);
+  const Index span = bytes_in((lines - 1) * operand.ld + (is_k_major ? tile_k : tile_rows), type);
+  // In no more than floats. A tile that starts within a block of rows may end in a further one.
+  constexpr Scaling scaling = Operand::scaling;
+  const Index scale_span =
+      4 * (ceil_div<Index>(min<Index>(rows, tile_rows) - 1, scale_rows(scaling)) *
+               operand.scales.row_stride +
+           (min<Index>(k, tile_k) - 1) / scale_depth(scaling) * operand.scales.k_stride + 1);
+  return k == 0 ||
+         (is_aligned(operand.data, 4) && operand.ld * bit_width(type) % 32 == 0 &&
+          (is_k_major ? k : rows) % per_chunk(type) == 0 && max(span, scale_span) <= masked_offset);
+}
+
+WAVETILE_DEVICE auto descriptor(const void* base, std::uint32_t bytes) {
+  constexpr int raw_dwords = 0x00020000;
+  return __builtin_amdgcn_make_buffer_rsrc(const_cast<void*>(base), 0, bytes, raw_dwords);
+}
+
+template <int N, class Descriptor>
+WAVETILE_DEVICE Words<N> buffer_load(const Descriptor& buffer, std::uint32_t offset) {
+  const auto at = static_cast<int>(offset);
+  if constexpr (N == 1) return words_of<1>(__builtin_amdgcn_raw_buffer_load_b32(buffer, at, 0, 0));
+  if constexpr (N == 2) return words_of<2>(__builtin_amdgcn_raw_buffer_load_b64(buffer, at, 0, 0));
+  if constexpr (N == 3) return words_of<3>(__builtin_amdgcn_raw_buffer_load_b96(buffer, at, 0, 0));
+  if constexpr (N == 4) return words_of<4>(__builtin_amdgcn_raw_buffer_load_b128(buffer, at, 0, 0));
+}
+
+/// Where a thread's vectors lie in global memory. A descriptor's 64-bit base moves with each step,
+/// so lane offsets stay small and constant however large the matrix is.
+template <class Operand, class Tile, class Map>
+struct VectorOffsets {
+  static constexpr int bits = bits_of<typename Operand::Element>;
+  static constexpr int vector_words = Tile::vector_length * bits / 32;
+  static constexpr bool is_k_major = Tile::major == Major::k;
+
+  Panel<Operand> panel;
+
+  WAVETILE_DEVICE static unsigned line_of(int vector) {
+    return is_k_major ? Map::place_of(vector).row : Map::place_of(vector).k;
+  }
+
+  [[nodiscard]] WAVETILE_DEVICE std::uint32_t pitch() const {
+    return static_cast<std::uint32_t>(panel.operand.ld * bits / 8);
+  }
+
+  [[nodiscard]] WAVETILE_DEVICE Index step_bytes() const {
+    return Tile::depth * bits / 8 * panel.k_stride();
+  }
+
+  /// From the first byte of a whole step.
+  [[nodiscard]] WAVETILE_DEVICE std::uint32_t in_step(int vector) const {
+    const Place place = Map::place_of(vector);
+    const bool exists = Map::carries(vector) &&
+                        (panel.rows == Tile::rows || static_cast<int>(place.row) < panel.rows);
+    return exists ? line_of(vector) * pitch() + (is_k_major ? place.k : place.row) * bits / 8
+                  : masked_offset;
+  }
+
+  [[nodiscard]] WAVETILE_DEVICE bool is_in_last_step(int vector) const {
+    return panel.last_depth == Tile::depth ||
+           static_cast<int>(Map::place_of(vector).k) < panel.last_depth;
+  }
+};
+
+/// One buffer load for each vector.
+template <class Operand, class Tile, class Map>
+class WideLoader {
+  using Offsets = VectorOffsets<Operand, Tile, Map>;
+
+ public:
+  /// The registers of one vector.
+  static constexpr int words = Offsets::vector_words;
+  using Registers = typename Map::Registers;
+
+  WAVETILE_DEVICE explicit WideLoader(const Panel<Operand>& panel)
+      : vectors_{panel}, next_(reinterpret_cast<const unsigned char*>(panel.start())) {
+    WAVETILE_UNROLL
+    for (int vector = 0; vector < Map::vectors; ++vector) offsets_[vector] = vectors_.in_step(vector);
+  }
+
+  /// Comes before any `advance`.
+  template <class Destination>
+  WAVETILE_DEVICE void fetch_last_step(Destination& destination) const {
+    const auto buffer =
+        descriptor(next_ + (vectors_.panel.steps - 1) * vectors_.step_bytes(), masked_offset);
+    WAVETILE_UNROLL
+    for (int vector = 0; vector < Map::vectors; ++vector) {
+      load(destination, vector, buffer,
+           vectors_.is_in_last_step(vector) ? offsets_[vector] : masked_offset);
+    }
+  }
+
+  template <class Destination>
+  WAVETILE_DEVICE void fetch_vector(Destination& destination, int vector, bool exists) const {
+    load(destination, vector, descriptor(next_, exists ? masked_offset : 0), offset_of(vector));
+  }
+
+  WAVETILE_DEVICE void advance() { next_ += vectors_.step_bytes(); }
+
+  WAVETILE_DEVICE static Registers vectors_of(const Registers& registers, bool /*is_last_step*/) {
+    return registers;
+  }
+
+ private:
+  /// The vectors of a thread tile lie in neighbouring lines, and are masked together.
+  [[nodiscard]] WAVETILE_DEVICE std::uint32_t offset_of(int vector) const {
+    const int line = vector % Map::vectors_per_thread_tile;
+    if (!Tile::is_short_of_registers || line == 0) return offsets_[vector];
+    return afresh(offsets_[vector - line]) + line * vectors_.pitch();
+  }
+
+  template <class Descriptor>
+  WAVETILE_DEVICE static void load(Registers& registers, int vector, const Descriptor& buffer,
+                                   std::uint32_t offset) {
+    registers[vector] = buffer_load<Offsets::vector_words>(buffer, offset);
+  }
+
+  /// Into LDS, where `first` is the chunk of the wave's first lane for its first vector.
+  template <class Descriptor>
+  WAVETILE_DEVICE static void load([[maybe_unused]] unsigned char* first,
+                                   [[maybe_unused]] int vector,
+                                   [[maybe_unused]] const Descriptor& buffer,
+                                   [[maybe_unused]] std::uint32_t offset) {
+#if defined(__gfx950__)
+    if (!Map::carries(vector)) return;
+    buffer_load_to_lds<Offsets::vector_words>(buffer, first + vector * Map::threads * chunk_bytes,
+                                             static_cast<int>(offset));
+#endif
+  }
+
+  Offsets vectors_;
+  const unsigned char* next_;
+  Array<std::uint32_t, Map::vectors> offsets_;
+};
+
+}  // namespace wavetile::detail::gfx9

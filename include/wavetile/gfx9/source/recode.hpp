@@ -1,0 +1,41 @@
+// From the type that an operand has in memory to the one that the target multiplies. It is exact.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+#include <wavetile/gfx9/target/wave.hpp>
+
+namespace wavetile::detail::gfx9 {
+
+/// Four OCP e4m3 codes as the FNUZ codes of half their values. Only -0 and the NaNs differ.
+WAVETILE_DEVICE std::uint32_t as_halved_fnuz(std::uint32_t codes) {
+  constexpr std::uint32_t ones = 0x01010101;
+  const std::uint32_t magnitudes = codes & 0x7f * ones;
+  const std::uint32_t is_nan = (magnitudes + ones) >> 7 & ones;
+  const std::uint32_t signs_of_nonzero = codes & (magnitudes + 0x7f * ones) & 0x80 * ones;
+  return (magnitudes + is_nan) | signs_of_nonzero;
+}
+
+/// Word `index` of the result for a run of `From`. `scale` is 1 unless MX scales are folded in.
+template <class From, class To, class Codes>
+WAVETILE_DEVICE std::uint32_t recoded_word(const Codes& run, int index,
+                                           [[maybe_unused]] Twice scale) {
+  if constexpr (std::is_same_v<From, To>) {
+    return run[index];
+  } else if constexpr (std::is_same_v<To, e4m3_fnuz>) {
+    return as_halved_fnuz(run[index]);
+  } else if constexpr (std::is_same_v<To, float>) {
+    return code_of(element_of<From>(run, index) * scale[0]);
+  } else if constexpr (converts_runs<From>) {
+    return narrow_pair<To>(element_of<From>(run, 2 * index) * scale[0],
+                           element_of<From>(run, 2 * index + 1) * scale[1]);
+  } else if constexpr (std::is_same_v<To, bf16>) {
+    const Array<float, 2> values =
+        floats_of<From>(bits_at(run, 2 * index * bits_of<From>, 2 * bits_of<From>));
+    return code_of(values[0] * scale[0]) >> 16 | (code_of(values[1] * scale[1]) & 0xffff0000);
+  } else {
+    return halves_of<From>(bits_at(run, 2 * index * bits_of<From>, 2 * bits_of<From>));
+  }
+}
+
+}  // namespace wavetile::detail::gfx9

@@ -1,0 +1,117 @@
+// A lane's identity, its registers as raw words, and the workgroup's barrier.
+#pragma once
+
+#include <cstdint>
+#include <wavetile/runtime/arch.hpp>
+#include <wavetile/gfx9/target/rules.hpp>
+#include <wavetile/gfx9/target/primitives.hpp>
+#include <wavetile/numeric/packed.hpp>
+
+namespace wavetile::detail::gfx9 {
+
+// The target of this compiler pass. The host pass, and one for another GPU, build no kernel body.
+#if defined(__gfx906__)
+inline constexpr Arch this_arch = Arch::gfx906;
+#elif defined(__gfx908__)
+inline constexpr Arch this_arch = Arch::gfx908;
+#elif defined(__gfx90a__)
+inline constexpr Arch this_arch = Arch::gfx90a;
+#elif defined(__gfx942__)
+inline constexpr Arch this_arch = Arch::gfx942;
+#elif defined(__gfx950__)
+inline constexpr Arch this_arch = Arch::gfx950;
+#else
+inline constexpr Arch this_arch = Arch::sm90;
+#endif
+
+template <int N>
+using Words = Vec<std::uint32_t, N>;
+
+using Chunk = Words<chunk_bytes / 4>;
+
+WAVETILE_DEVICE unsigned thread_id() { return threadIdx.x; }
+WAVETILE_DEVICE unsigned lane_id() { return threadIdx.x % wave_size; }
+WAVETILE_DEVICE unsigned wave_id() { return threadIdx.x / wave_size; }
+
+/// Words `first` to `first + N` of `words`.
+template <int N, class From>
+WAVETILE_DEVICE Words<N> slice_of(const From& words, int first) {
+  Words<N> part;
+  WAVETILE_UNROLL
+  for (int i = 0; i < N; ++i) part[i] = words[first + i];
+  return part;
+}
+
+/// Three words of a vector take the room of four, so a cast cannot always do this.
+template <int N, class From>
+WAVETILE_DEVICE Words<N> words_of(const From& from) {
+  if constexpr (N == 1) {
+    return bit_cast<Words<1>>(from);
+  } else {
+    return slice_of<N>(from, 0);
+  }
+}
+
+/// The lower or upper halves of two words.
+WAVETILE_DEVICE std::uint32_t halves(std::uint32_t first, std::uint32_t second, int which) {
+  return __builtin_amdgcn_perm(second, first, which == 0 ? 0x05040100 : 0x07060302);
+}
+
+/// A factor in two registers. Given one, clang's packed multiply also names its neighbour, and
+/// waits for any load that is on its way there.
+using Twice = Array<float, 2>;
+
+WAVETILE_DEVICE Twice twice(float factor) { return {factor, afresh(factor)}; }
+
+/// The `value` of the lane whose number differs in the bits of `distance`. All lanes must call.
+WAVETILE_DEVICE std::uint32_t from_partner(std::uint32_t value, unsigned distance) {
+  const auto partner = static_cast<int>((lane_id() ^ distance) * 4);
+  return __builtin_amdgcn_ds_bpermute(partner, static_cast<int>(value));
+}
+
+WAVETILE_DEVICE std::uint32_t wave_max(std::uint32_t value) {
+  WAVETILE_UNROLL
+  for (unsigned distance = 1; distance < wave_size; distance *= 2)
+    value = max(value, from_partner(value, distance));
+  return value;
+}
+
+WAVETILE_DEVICE Index wave_sum(Index value) {
+  WAVETILE_UNROLL
+  for (unsigned distance = 1; distance < wave_size; distance *= 2) {
+    const auto words = bit_cast<Array<std::uint32_t, 2>>(value);
+    value += bit_cast<Index>(Array<std::uint32_t, 2>{from_partner(words[0], distance),
+                                                     from_partner(words[1], distance)});
+  }
+  return value;
+}
+
+/// A bit for each lane in which `condition` holds.
+WAVETILE_DEVICE std::uint64_t ballot(bool condition) {
+  return __builtin_amdgcn_ballot_w64(condition);
+}
+
+/// Waits for the wave's global accesses, those straight into LDS included, but for the newest few.
+template <int Newest = 0>
+WAVETILE_DEVICE void wait_for_global_loads() {
+  constexpr int count = min(Newest, 62);
+  constexpr int vmcnt = 0x0F70 | count % 16 | count / 16 << 14;
+  asm volatile("" ::: "memory");
+  __builtin_amdgcn_s_waitcnt(vmcnt);
+  asm volatile("" ::: "memory");
+}
+
+WAVETILE_DEVICE void wait_for_lds() {
+  constexpr int lgkmcnt_zero = 0xC07F;
+  asm volatile("" ::: "memory");
+  __builtin_amdgcn_s_waitcnt(lgkmcnt_zero);
+}
+
+/// Publishes LDS writes to the workgroup. Unlike __syncthreads, it leaves global loads in flight.
+WAVETILE_DEVICE void lds_barrier() {
+  wait_for_lds();
+  bare_barrier();
+  asm volatile("" ::: "memory");
+}
+
+}  // namespace wavetile::detail::gfx9

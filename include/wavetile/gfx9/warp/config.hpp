@@ -1,0 +1,129 @@
+// Everything about a gfx9 kernel that is known at compile time.
+#pragma once
+
+#include <cstdint>
+#include <wavetile/gfx9/target/rules.hpp>
+#include <wavetile/problem/problem.hpp>
+#include <wavetile/gfx9/target/wave.hpp>
+
+namespace wavetile::detail::gfx9 {
+
+/// How A and B leave global memory.
+enum class Access : std::uint8_t {
+  wide,       ///< Buffer loads of up to 16 bytes, which need no further work.
+  unaligned,  ///< At any address, with any extents and leading dimension.
+};
+
+/// A tile is made of square blocks, each the result of one matrix instruction. Waves take warp
+/// tiles in turn along m and n, and every lane holds runs of four neighbours in a row of E. Waves
+/// along k each take a share of every K step, and the epilogue adds up their sums.
+template <class Choice, class ProblemType, Access LoadAccess, Arch Target>
+struct Config {
+  using Problem = ProblemType;
+
+  static constexpr Arch arch = Target;
+  static constexpr Access access = LoadAccess;
+  static constexpr Policy policy = Choice::resolve(Target, Problem::traits).policy;
+  static constexpr Shape tile = policy.tile;
+  static constexpr Shape warps = policy.warps;
+  static constexpr Shape warp_tile = policy.warp_tile;
+  static constexpr int threads = wave_count(policy) * wave_size;
+
+  static constexpr Route route = route_of(Problem::traits, Target);
+  static constexpr bool is_async = policy.pipeline == Pipeline::async && LoadAccess == Access::wide;
+  static constexpr bool is_split = policy.math == Math::split_bf16;
+  static constexpr int staged_steps = gfx9::staged_steps(policy, Target, route);
+  static constexpr int share_k = tile.k / warps.k;
+
+  /// How one operand passes through LDS.
+  template <class OperandType, int Rows, ElementType Multiplied, ScaleUse Use>
+  struct Side {
+    using Operand = OperandType;
+    using Stored = typename Operand::Element;
+    using Held = ElementOf<Multiplied>;
+    static constexpr int rows = Rows;
+    static constexpr ScaleUse scale_use = Use;
+    /// An e4m3 code that passes for FNUZ has half its value.
+    static constexpr float lost_factor =
+        is_ocp_fp8(element_type_of<Stored>) && is_fnuz(Multiplied) ? 2 : 1;
+  };
+
+  using A = Side<typename Problem::A, tile.m, route.a.multiplied, route.a.scales>;
+  using B = Side<typename Problem::B, tile.n, route.b.multiplied, route.b.scales>;
+
+  static constexpr int block = block_width(warp_tile);
+  static constexpr int blocks_m = tile.m / (warps.m * block);
+  static constexpr int blocks_n = tile.n / (warps.n * block);
+  static constexpr int run_length = 4;
+  /// The results that a lane stores at once, where it can.
+  static constexpr int wide_run = policy.epilogue == Epilogue::direct
+                                      ? run_length
+                                      : chunk_bytes / bytes_of<typename Problem::Output>;
+  static constexpr int sums_per_block = block * block / wave_size;
+
+  using Block = Vec<float, sums_per_block>;
+  using Accumulators = Array<Array<Block, blocks_n>, blocks_m>;
+
+  /// Sums that would fill the vector registers must stay in the accumulation registers. Left to
+  /// itself, clang shuttles blocks of 32 x 32 back and forth in every loop, and spills them where
+  /// paths meet.
+  WAVETILE_DEVICE static void hold([[maybe_unused]] Accumulators& sums) {
+    if constexpr (has_mfma(arch) && accumulators_per_lane(policy) > 128) {
+      WAVETILE_UNROLL
+      for (int i = 0; i < blocks_m * blocks_n; ++i) keep_in_agprs(sums[i / blocks_n][i % blocks_n]);
+    }
+  }
+
+  WAVETILE_DEVICE static unsigned wave_m() {
+    return warps.k == 1 ? wave_id() / warps.n : wave_id() / warps.n % warps.m;
+  }
+  WAVETILE_DEVICE static unsigned wave_k() {
+    return warps.k == 1 ? 0 : wave_id() / (warps.m * warps.n);
+  }
+
+  /// Where the wave's share of a K step starts.
+  WAVETILE_DEVICE static unsigned wave_depth() { return wave_k() * share_k; }
+
+  /// A block's place in the tile is the wave's place plus a step that is the same for all waves.
+  WAVETILE_DEVICE static unsigned wave_row() { return wave_m() * warp_tile.m; }
+  WAVETILE_DEVICE static unsigned wave_column() { return wave_id() % warps.n * warp_tile.n; }
+
+  WAVETILE_DEVICE static constexpr int row_step(int block_m) {
+    return step(block_m * block, warp_tile.m, warps.m);
+  }
+
+  WAVETILE_DEVICE static constexpr int column_step(int block_n) {
+    return step(block_n * block, warp_tile.n, warps.n);
+  }
+
+  /// Sum `i` of a lane lies in row `lane_row()`, column `lane_column() + sum_step(i)` of its block.
+  WAVETILE_DEVICE static unsigned lane_row() { return lane_id() % block; }
+  WAVETILE_DEVICE static unsigned lane_column() { return lane_id() / block * run_length; }
+  WAVETILE_DEVICE static constexpr int sum_step(int i) {
+    return i / run_length * 8 + i % run_length;
+  }
+
+ private:
+  WAVETILE_DEVICE static constexpr int step(int in_wave, int extent, int waves) {
+    return in_wave / extent * extent * waves + in_wave % extent;
+  }
+};
+
+/// One of a wave's blocks.
+struct BlockIndex {
+  int i;
+  int j;
+};
+
+/// The wave's blocks in the order of their multiplies: one warp tile after another.
+template <class C>
+WAVETILE_DEVICE constexpr BlockIndex block_at(int position) {
+  constexpr int tall = C::warp_tile.m / C::block;
+  constexpr int wide = C::warp_tile.n / C::block;
+  const int warp_tile = position / (tall * wide);
+  const int within = position % (tall * wide);
+  return {warp_tile / (C::blocks_n / wide) * tall + within / wide,
+          warp_tile % (C::blocks_n / wide) * wide + within % wide};
+}
+
+}  // namespace wavetile::detail::gfx9

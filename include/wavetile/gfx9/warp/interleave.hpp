@@ -1,0 +1,40 @@
+// Work that can run in the shadow of multiplies takes a `interleave`, and calls it after each small part.
+// The scheduler then issues the multiplies that are due.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+#include <wavetile/gfx9/target/primitives.hpp>
+#include <wavetile/utility.hpp>
+
+namespace wavetile::detail::gfx9 {
+
+/// What a interleave follows. Loads of elements may count for more than other work.
+enum class After : std::uint8_t { other_work, load };
+
+/// For work that has no multiplies beside it.
+struct NoInterleave {
+  WAVETILE_DEVICE void operator()(After /*part*/ = After::other_work) const {}
+};
+
+/// A interleave after arithmetic, which clang would otherwise put off until `word` is used.
+template <class Interleave>
+WAVETILE_DEVICE void interleave_after([[maybe_unused]] std::uint32_t word, const Interleave& interleave) {
+  if constexpr (!std::is_same_v<Interleave, NoInterleave>) compute_by_now(word);
+  interleave();
+}
+
+template <class Body, int... Is>
+WAVETILE_DEVICE void repeat(std::integer_sequence<int, Is...> /*indices*/,
+                            [[maybe_unused]] const Body& body) {
+  (body(Is), ...);
+}
+
+/// `body(0)` to `body(N - 1)`. Ops must not be in a loop, even one that is unrolled later: clang
+/// has to count them before it can tell which registers each multiply names.
+template <int N, class Body>
+WAVETILE_DEVICE void repeat(const Body& body) {
+  repeat(Indices<N>{}, body);
+}
+
+}  // namespace wavetile::detail::gfx9

@@ -1,0 +1,114 @@
+// The layout in LDS of one K step of A or B that arrives through registers.
+#pragma once
+
+#include <wavetile/gfx9/target/rules.hpp>
+#include <wavetile/problem/operand.hpp>
+#include <wavetile/gfx9/target/wave.hpp>
+
+namespace wavetile::detail::gfx9 {
+
+/// A row of A (or column of B), and an element along K.
+struct Place {
+  unsigned row;
+  unsigned k;
+};
+
+/// What all layouts of one side's K step share. A vector is what one lane loads at once.
+template <class C, class Side>
+struct TileShape {
+  using Stored = typename Side::Stored;
+  using Held = typename Side::Held;
+
+  /// Packed elements along m or n are gathered one by one, straight into runs along K.
+  static constexpr Major major = bits_of<Stored> < 8 ? Major::k : Side::Operand::major;
+  static constexpr int rows = Side::rows;
+  static constexpr int depth = C::tile.k;
+  static constexpr int per_chunk = gfx9::per_chunk(element_type_of<Held>);
+  static constexpr int chunks = depth / per_chunk;
+  static constexpr int planes = lds_planes(C::policy);
+  static constexpr int plane_bytes = rows * chunks * chunk_bytes;
+  static constexpr int bytes = planes * plane_bytes;
+  static constexpr int widest_vector = gfx9::per_chunk(element_type_of<Stored>);
+  /// The sums take half of what each of two waves on a SIMD has. Addresses are then derived anew in
+  /// each step, where they can be.
+  static constexpr bool is_short_of_registers = C::threads > 256 &&
+                                                accumulators_per_lane(C::policy) >= 128;
+
+  WAVETILE_HOST_DEVICE static constexpr unsigned byte_in_chunk(unsigned k) {
+    return k % per_chunk * bits_of<Held> / 8;
+  }
+};
+
+/// 16-byte chunks along K, stored [chunk][row] whatever the layout in global memory. Lanes that
+/// read a matrix operand then touch neighbouring chunks, which is free of bank conflicts on every
+/// target. The rows are permuted within eights, so that the writes are as well.
+template <class C, class Side>
+struct StagedTile : TileShape<C, Side> {
+  using Shape = TileShape<C, Side>;
+  using Shape::depth;
+  using Shape::per_chunk;
+  using Shape::rows;
+  static constexpr bool is_k_major = Shape::major == Major::k;
+
+  /// A thread that transposes takes at least a dword of K from each row, and a chunk to split.
+  static constexpr int least_thread_tile_depth = is_k_major    ? 1
+                                           : C::is_split ? per_chunk
+                                                         : 32 / bits_of<typename Shape::Stored>;
+
+  // As wide as keeps all threads busy. Each row of an MN-major vector may need a scale of its own.
+  static constexpr int choose_vector_length() {
+    const bool has_many_scales = !is_k_major && Side::scale_use == ScaleUse::folded;
+    const int least = !is_k_major ? 4 : bits_of<typename Shape::Stored> == 6 ? 16 : per_chunk;
+    int length = has_many_scales ? 8 : Shape::widest_vector;
+    while (length > least && rows * depth < length * least_thread_tile_depth * C::threads) length /= 2;
+    return length;
+  }
+
+  static constexpr int vector_length = choose_vector_length();
+  /// MN-major vectors that neighbouring lanes take from one line of global memory.
+  static constexpr int vectors_per_line = power_of_two_in(max(rows / vector_length, 1), 8);
+
+  /// The offset of `lane + step`. Whole periods of the constant step stay out of the swizzle, and
+  /// so become the instruction's immediate offset instead of costing a register.
+  WAVETILE_HOST_DEVICE static constexpr unsigned offset(Place lane, Place step) {
+    const Place near{lane.row + step.row % row_period, lane.k + step.k % k_period};
+    const Place far{step.row / row_period * row_period, step.k / k_period * k_period};
+    return plain_offset({near.row ^ swizzle(near), near.k}) + plain_offset(far);
+  }
+
+  /// The same for a row of the thread tile that starts there.
+  WAVETILE_DEVICE static unsigned offset_in_thread_tile(Place lane, Place step, unsigned row) {
+    if constexpr (is_k_major || !Shape::is_short_of_registers) {
+      return offset(lane, {step.row + row, step.k});
+    } else {
+      return afresh(offset(lane, step)) ^ row * chunk_bytes;
+    }
+  }
+
+  /// `N` words along K.
+  template <int N>
+  WAVETILE_DEVICE static Words<N> read(const unsigned char* lds, Place lane, Place step) {
+    return lds_load<Words<N>>(lds + offset(lane, step));
+  }
+
+ private:
+  // Eight lanes write together. From a K-major operand they hold few rows of many vectors; from an
+  // MN-major one, the same chunk of rows that lie a whole vector apart, and then the next chunk.
+  static constexpr unsigned vector_period = power_of_two_in(max(depth / vector_length, 1), 8);
+  static constexpr unsigned chunk_period = 8 / vectors_per_line;
+  static constexpr unsigned row_period = is_k_major ? 8 : vector_length * vectors_per_line;
+  static constexpr unsigned k_period =
+      is_k_major ? vector_period * vector_length : chunk_period * per_chunk;
+
+  WAVETILE_HOST_DEVICE static constexpr unsigned swizzle(Place place) {
+    if (is_k_major) return place.k / vector_length % vector_period * (8 / vector_period);
+    return place.row % row_period / max(vector_length, 8) * chunk_period +
+           place.k / per_chunk % chunk_period;
+  }
+
+  WAVETILE_HOST_DEVICE static constexpr unsigned plain_offset(Place place) {
+    return (place.k / per_chunk * rows + place.row) * chunk_bytes + Shape::byte_in_chunk(place.k);
+  }
+};
+
+}  // namespace wavetile::detail::gfx9

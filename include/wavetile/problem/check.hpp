@@ -1,0 +1,171 @@
+// Whether a GEMM is well formed, whatever the policy and the device.
+#pragma once
+
+#include <initializer_list>
+#include <string>
+#include <wavetile/problem/any_view.hpp>
+#include <wavetile/problem/problem.hpp>
+#include <wavetile/runtime/status.hpp>
+#include <wavetile/problem/workspace.hpp>
+#include <wavetile/problem/check_view.hpp>
+
+namespace wavetile::detail {
+
+/// The arguments of a call, but for its Ds.
+struct AnyCall {
+  AnyScaled a;
+  AnyScaled b;
+  AnyView e;
+  OutputScaling scaling;
+  Workspace workspace;
+  Reads reads;
+  bool ds_may_be_absent;
+  Axis group_axis;
+  GroupSizes groups;
+};
+
+/// All that a call writes.
+struct Outputs {
+  Written e;
+  Written amax;
+  Written workspace;
+};
+
+inline Status check_shapes(const AnyView& a, const AnyView& b, const AnyView& e) {
+  if (Status status = check_extents("A", a); !status.ok()) return status;
+  if (Status status = check_extents("B", b); !status.ok()) return status;
+  if (Status status = check_extents("E", e); !status.ok()) return status;
+  if (b.rows != a.columns) {
+    return failure(StatusCode::invalid_extent, "B: its ", b.rows, " rows must equal the ",
+                   a.columns, " columns of A");
+  }
+  if (e.rows != a.rows || e.columns != b.columns) {
+    return failure(StatusCode::invalid_extent, "E: extents ", extents_of(e),
+                   " must equal those of A B, ", a.rows, " x ", b.columns);
+  }
+  return {};
+}
+
+inline Status check_group_count(Index count) {
+  if (count >= 0 && count <= Index{1} << 30) return {};
+  return failure(StatusCode::invalid_batch, "groups: count ", count, " must be from 0 to 2^30");
+}
+
+/// What a plan relies on, where the pointers may be null.
+inline Status check_geometry(AnyView a, AnyView b, AnyView e, const GroupSizes& groups) {
+  static constexpr float stand_in = 0;
+  a.data = b.data = e.data = &stand_in;
+  Status status = check_shapes(a, b, e);
+  if (status.ok()) status = check_group_count(groups.count);
+  if (status.ok()) status = check_memory("A", a);
+  if (status.ok()) status = check_memory("B", b);
+  return status.ok() ? check_output("E", e) : status;
+}
+
+inline Status check_outputs(const Outputs& outputs) {
+  const auto& [e, amax, workspace] = outputs;
+  if (Status status = check_output("E", e.view); !status.ok()) return status;
+  if (overlaps_itself(e.view)) {
+    return failure(StatusCode::overlap, "E: batch stride ", e.view.batch.stride, " makes its ",
+                   e.view.batch.count, " matrices share elements");
+  }
+  if (amax.view.data != nullptr) {
+    if (Status status = check_input("amax", amax.view, {e}); !status.ok()) return status;
+  }
+  if (workspace.view.data == nullptr && !workspace.view.is_empty()) {
+    return failure(StatusCode::invalid_pointer, "workspace: the pointer is null, but its size is ",
+                   workspace.view.columns, " bytes");
+  }
+  return check_apart("the workspace", workspace.view, {e, amax});
+}
+
+inline Status check_groups(const AnyCall& call, AllWritten written) {
+  const auto& [sizes, count, bytes_each, are_offsets] = call.groups;
+  if (Status status = check_group_count(count); !status.ok()) return status;
+  if (const Index wanted = call.group_axis == Axis::k ? count : 1; call.e.batch.count != wanted) {
+    return failure(StatusCode::invalid_batch, "E: batch count ", call.e.batch.count, " must be ",
+                   wanted,
+                   call.group_axis == Axis::k ? ", one for each of the depth_groups"
+                                              : ", as the groups are parts of one matrix");
+  }
+  if (count > 0 && (sizes == nullptr || !is_aligned(sizes, bytes_each))) {
+    return failure(StatusCode::invalid_pointer, "groups: the pointer to their ", count,
+                   " sizes is null or not aligned");
+  }
+  return check_apart("the groups' sizes", any_view(row_major<e8m0>(sizes, 1, count * bytes_each)),
+                     written);
+}
+
+inline Status check_batch_counts(const std::string& name, const AnyScaled& input,
+                                 const AnyCall& call) {
+  return call.group_axis == Axis::none
+             ? check_batch_counts(name, input, call.e.batch.count, "as that of E is")
+             : check_batch_counts(name, input, call.groups.count, "the number of groups");
+}
+
+inline Status check_factor(const std::string& name, const AnyScaled& factor, const AnyCall& call,
+                           AllWritten written) {
+  if (!call.reads.product) return {};
+  if (Status status = check_batch_counts(name, factor, call); !status.ok()) return status;
+  return check_input(name, factor, written);
+}
+
+inline Status check_d(const std::string& name, const AnyScaled& scaled, const AnyCall& call,
+                      const Outputs& outputs) {
+  const AnyView& d = scaled.values;
+  const AnyView& e = call.e;
+  if (!call.reads.ds && d.data == nullptr) return {};
+  if (!d.is_broadcast && (d.rows != e.rows || d.columns != e.columns)) {
+    return failure(StatusCode::invalid_extent, name, ": extents ", extents_of(d),
+                   " must equal those of E, ", extents_of(e));
+  }
+  if (Status status = check_batch_counts(name, scaled, call); !status.ok()) return status;
+  if (!call.reads.ds || e.is_empty()) return {};
+  if (d.is_broadcast && d.data == nullptr) {
+    if (call.ds_may_be_absent) return {};
+    return failure(StatusCode::invalid_pointer, name,
+                   ": the pointer is null, which means absent only to the built-in functors");
+  }
+  if (Status status = check_input(name, d, {outputs.amax, outputs.workspace}); !status.ok())
+    return status;
+  if (!is_same_view(d, e) && share_memory(d, e)) {
+    return failure(StatusCode::overlap, "E: shares elements with ", name,
+                   ", which is allowed only when both are the same view");
+  }
+  return check_scales(name, scaled, {outputs.e, outputs.amax, outputs.workspace});
+}
+
+inline Status check_problem(const AnyCall& call, std::initializer_list<AnyScaled> ds) {
+  const auto bytes =
+      static_cast<Index>(min<std::size_t>(call.workspace.bytes, std::size_t{1} << 52));
+  const Outputs outputs{{"E", call.e},
+                        {"amax", any_float(call.scaling.amax)},
+                        {"workspace", any_view(row_major<e8m0>(call.workspace.pointer, 1, bytes))}};
+  const AllWritten written{outputs.e, outputs.amax, outputs.workspace};
+
+  Status status = check_shapes(call.a.values, call.b.values, call.e);
+  if (status.ok()) status = check_outputs(outputs);
+  if (status.ok() && call.group_axis != Axis::none) status = check_groups(call, written);
+  if (status.ok()) status = check_factor("A", call.a, call, written);
+  if (status.ok()) status = check_factor("B", call.b, call, written);
+  if (status.ok() && call.scaling.scale != nullptr) {
+    status = check_input("E's scale", any_float(call.scaling.scale), written);
+  }
+  int index = 0;
+  for (const AnyScaled& d : ds) {
+    if (status.ok()) status = check_d(concat("D", index++), d, call, outputs);
+  }
+  return status;
+}
+
+template <Axis GroupAxis, class A, class B, class E, class Op, class... Ds>
+Status check_call(const Groups<GroupAxis>& groups, const A& a, const B& b, const E& e,
+                  const Workspace& workspace, const Op& op, const Ds&... ds) {
+  const AnyView results = any_view(values_of(e));
+  return check_problem(
+      {any_scaled(a, Depth::columns), any_scaled(b, Depth::rows), results, scaling_of(e), workspace,
+       reads_of(op), is_built_in<Op>, GroupAxis, groups.sizes},
+      {any_scaled(ds, results.rows, results.columns)...});
+}
+
+}  // namespace wavetile::detail

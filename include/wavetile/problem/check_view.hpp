@@ -1,0 +1,150 @@
+// The refusals that concern one view. Each message names the operand, the value and the rule.
+#pragma once
+
+#include <initializer_list>
+#include <string>
+#include <wavetile/problem/any_view.hpp>
+#include <wavetile/runtime/status.hpp>
+#include <wavetile/problem/overlap.hpp>
+
+namespace wavetile::detail {
+
+inline std::string extents_of(const AnyView& view) {
+  return concat(view.rows, " x ", view.columns);
+}
+
+inline Status check_extents(const std::string& name, const AnyView& view) {
+  if (view.rows >= 0 && view.columns >= 0) return {};
+  return failure(StatusCode::invalid_extent, name, ": extents ", extents_of(view),
+                 " must not be negative");
+}
+
+/// Far beyond any memory, yet low enough that no byte offset can overflow.
+inline constexpr Index max_elements = Index{1} << 52;
+
+inline Status check_batch(const std::string& name, const AnyView& view) {
+  const auto [count, stride] = view.batch;
+  if (count == 1) return {};
+  if (count < 0 || stride < 0) {
+    return failure(StatusCode::invalid_batch, name, ": batch count ", count, " and stride ", stride,
+                   " must not be negative");
+  }
+  if (count > 0 && stride > max_elements / count) {
+    return failure(StatusCode::too_large, name, ": a batch of ", count, " with stride ", stride,
+                   " spans more than 2^52 elements");
+  }
+  if (count == 0 || stride * bit_width(view.type) % 8 == 0) return {};
+  return failure(StatusCode::invalid_batch, name, ": batch stride ", stride,
+                 " must be a whole number of bytes of packed ", name_of(view.type));
+}
+
+inline Status check_memory(const std::string& name, const AnyView& view) {
+  if (Status status = check_batch(name, view); !status.ok()) return status;
+  if (view.is_empty()) return {};
+  if (view.data == nullptr) {
+    return failure(StatusCode::invalid_pointer, name, ": the pointer is null, but the view has ",
+                   extents_of(view), " elements");
+  }
+  if (!is_aligned(view.data, size_of(view.type))) {
+    return failure(StatusCode::invalid_pointer, name, ": the pointer is not aligned to the ",
+                   size_of(view.type), " bytes of ", name_of(view.type));
+  }
+  if (view.ld < 0) {
+    return failure(StatusCode::invalid_leading_dimension, name, ": leading dimension ", view.ld,
+                   " must not be negative");
+  }
+  if (max(view.ld, view.line_length()) > max_elements / view.lines()) {
+    return failure(StatusCode::too_large, name, ": ", extents_of(view), " with leading dimension ",
+                   view.ld, " spans more than 2^52 elements");
+  }
+  if (view.lines() > 1 && view.ld * bit_width(view.type) % 8 != 0) {
+    return failure(StatusCode::invalid_leading_dimension, name, ": leading dimension ", view.ld,
+                   " must be a whole number of bytes of packed ", name_of(view.type));
+  }
+  return {};
+}
+
+/// The lines of an input may overlap, or all be the same memory. Those of an output may not.
+inline Status check_output(const std::string& name, const AnyView& view) {
+  if (Status status = check_memory(name, view); !status.ok()) return status;
+  if (view.is_empty() || view.lines() == 1 || view.ld >= view.line_length()) return {};
+  return failure(StatusCode::invalid_leading_dimension, name, ": leading dimension ", view.ld,
+                 " is less than its ", view.line_length(),
+                 view.is_row_major() ? " columns" : " rows");
+}
+
+/// Memory that a call writes. A null view is absent.
+struct Written {
+  const char* name;
+  AnyView view;
+};
+
+using AllWritten = std::initializer_list<Written>;
+
+inline Status check_apart(const std::string& name, const AnyView& view, AllWritten all) {
+  for (const Written& written : all) {
+    if (written.view.data == nullptr || !share_memory(view, written.view)) continue;
+    return failure(StatusCode::overlap, written.name, ": shares elements with ", name,
+                   ", which must stay unchanged while ", written.name, " is written");
+  }
+  return {};
+}
+
+inline Status check_input(const std::string& name, const AnyView& view, AllWritten written) {
+  if (Status status = check_memory(name, view); !status.ok()) return status;
+  return check_apart(name, view, written);
+}
+
+inline Status check_block_extents(const std::string& name, const AnyScaled& matrix) {
+  if (!matrix.has_blocks()) return {};
+  const AnyView& values = matrix.values;
+  const Index rows = ceil_div(values.rows, matrix.block_rows);
+  const Index columns = ceil_div(values.columns, matrix.block_columns);
+  if (matrix.blocks.rows == rows && matrix.blocks.columns == columns) return {};
+  return failure(StatusCode::invalid_extent, name, "'s scales: extents ", extents_of(matrix.blocks),
+                 " must be ", rows, " x ", columns, ", one for each ", matrix.block_rows, " x ",
+                 matrix.block_columns, " of its ", extents_of(values), " elements");
+}
+
+/// Different matrices seldom have the same scales, so a caller who means that has to say it.
+inline Status check_scales_are_batched(const std::string& name, const AnyScaled& matrix) {
+  if (matrix.values.batch_stride() == 0) return {};
+  const bool has_line_factors = matrix.has_line_factors && matrix.factors.data != nullptr;
+  if ((!has_line_factors || matrix.factors.batch.count != 1) &&
+      (!matrix.has_blocks() || matrix.blocks.batch.count != 1)) {
+    return {};
+  }
+  const Index count = matrix.values.batch.count;
+  return failure(StatusCode::invalid_batch, name, "'s scales: they are not batched, but its ",
+                 count, " matrices are. Pass batched(scales, ", count,
+                 ", stride), with a stride of 0 if all share them");
+}
+
+/// Whether a matrix and its scales each are a single one, or a batch of `count`, as `reason` says.
+inline Status check_batch_counts(const std::string& name, const AnyScaled& matrix, Index count,
+                                 const char* reason) {
+  for (const AnyView* view : {&matrix.values, &matrix.factors, &matrix.blocks}) {
+    if (view->batch.count == 1 || view->batch.count == count) continue;
+    return failure(StatusCode::invalid_batch, name, view == &matrix.values ? "" : "'s scales",
+                   ": batch count ", view->batch.count, " must be ", count, ", ", reason);
+  }
+  return check_scales_are_batched(name, matrix);
+}
+
+/// The scales of a matrix whose own extents and memory have passed.
+inline Status check_scales(const std::string& name, const AnyScaled& matrix, AllWritten written) {
+  if (matrix.factors.data != nullptr) {
+    Status status = check_input(name + "'s scales", matrix.factors, written);
+    if (!status.ok()) return status;
+  }
+  if (!matrix.has_blocks()) return {};
+  if (Status status = check_block_extents(name, matrix); !status.ok()) return status;
+  return check_input(name + "'s scales", matrix.blocks, written);
+}
+
+inline Status check_input(const std::string& name, const AnyScaled& matrix, AllWritten written) {
+  if (Status status = check_input(name, matrix.values, written); !status.ok()) return status;
+  return check_scales(name, matrix, written);
+}
+
+}  // namespace wavetile::detail

@@ -1,0 +1,118 @@
+// How each target gets from the operands' types to its multiplier. Every route is exact, or
+// else gives no finite sum, which recompute.hpp then mends.
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <wavetile/runtime/arch.hpp>
+#include <wavetile/problem/operand.hpp>
+#include <wavetile/problem/problem.hpp>
+#include <wavetile/problem/rule.hpp>
+
+namespace wavetile::detail {
+
+/// What becomes of an operand's block scales.
+enum class ScaleUse : std::uint8_t {
+  none,
+  instruction,  ///< The matrix instruction takes them.
+  folded,       ///< They multiply the elements as those are widened.
+  promoted,     ///< They multiply a block's partial sums, which are then added to the total.
+};
+
+struct OperandRoute {
+  ElementType multiplied;
+  ScaleUse scales;
+};
+
+struct Route {
+  OperandRoute a;
+  OperandRoute b;
+
+  [[nodiscard]] constexpr bool is_narrow() const { return detail::is_narrow(a.multiplied); }
+
+  [[nodiscard]] constexpr bool has(ScaleUse use) const {
+    return a.scales == use || b.scales == use;
+  }
+
+  /// Folded scales are raised by this power of two, and the sums lowered again. The least scale
+  /// then takes no element out of the normal range, nor its product with a narrow one whose scale
+  /// comes later. So folding can only overflow.
+  [[nodiscard]] constexpr int fold_exponent() const { return a.scales == b.scales ? 18 : 35; }
+
+  /// By which power of two the sums are then too large.
+  [[nodiscard]] constexpr int excess_exponent() const {
+    return has(ScaleUse::folded) ? fold_exponent() * (a.scales == b.scales ? 2 : 1) : 0;
+  }
+
+  [[nodiscard]] constexpr ElementType wider() const {
+    return bit_width(a.multiplied) < bit_width(b.multiplied) ? b.multiplied : a.multiplied;
+  }
+};
+
+constexpr bool has_narrow_unit_for(const OperandTraits& operand, Arch arch) {
+  if (arch == Arch::gfx950) return is_narrow(operand.type) && !is_fnuz(operand.type);
+  if (operand.scaling == Scaling::mx) return false;
+  // OCP e4m3 can pass for FNUZ at half its value. e5m2 cannot, because of its infinities.
+  if (arch == Arch::gfx942) return is_fnuz(operand.type) || operand.type == ElementType::e4m3;
+  return arch == Arch::sm90 && is_ocp_fp8(operand.type);
+}
+
+/// The type that both operands are widened to.
+constexpr ElementType common_type(const OperandTraits& a, const OperandTraits& b, Arch arch) {
+  // gfx90a would flush the smallest values of these as fp16 subnormals.
+  const bool flushes = arch == Arch::gfx90a && (is_bf8(a.type) || is_bf8(b.type));
+  if (!is_narrow(a.type) || !is_narrow(b.type)) {
+    const ElementType wide = is_narrow(a.type) ? b.type : a.type;
+    return flushes && wide == ElementType::fp16 ? ElementType::fp32 : wide;
+  }
+  const bool has_mx = a.scaling == Scaling::mx || b.scaling == Scaling::mx;
+  return has_mx || flushes ? ElementType::bf16 : ElementType::fp16;
+}
+
+constexpr OperandRoute route_to(ElementType multiplied, Scaling scaling) {
+  if (scaling == Scaling::none) return {multiplied, ScaleUse::none};
+  // fp16 lacks the range to take in an MX scale, and a float scale would need rounding.
+  if (scaling != Scaling::mx || multiplied == ElementType::fp16) {
+    return {multiplied, ScaleUse::promoted};
+  }
+  return {multiplied, is_narrow(multiplied) ? ScaleUse::instruction : ScaleUse::folded};
+}
+
+constexpr Route widened_route(const ProblemTraits& traits, Arch arch) {
+  const ElementType common = common_type(traits.a, traits.b, arch);
+  return {route_to(common, traits.a.scaling), route_to(common, traits.b.scaling)};
+}
+
+constexpr Route route_of(const ProblemTraits& traits, Arch arch) {
+  if (!has_narrow_unit_for(traits.a, arch) || !has_narrow_unit_for(traits.b, arch)) {
+    return widened_route(traits, arch);
+  }
+  const auto native = [&](const OperandTraits& operand) {
+    const bool is_recoded = arch == Arch::gfx942 && operand.type == ElementType::e4m3;
+    return route_to(is_recoded ? ElementType::e4m3_fnuz : operand.type, operand.scaling);
+  };
+  return {native(traits.a), native(traits.b)};
+}
+
+/// The most K that may be summed before its scales must be applied.
+constexpr int promotion_depth(const ProblemTraits& traits, const Route& route) {
+  const auto depth_of = [](const OperandTraits& operand, const OperandRoute& its) {
+    return its.scales == ScaleUse::promoted ? scale_depth(operand.scaling) : float_block;
+  };
+  return min(depth_of(traits.a, route.a), depth_of(traits.b, route.b));
+}
+
+/// What every target requires of the depth of a K step.
+constexpr Rule broken_depth_rule(int tile_k, const ProblemTraits& traits) {
+  for (const OperandTraits& operand : {traits.a, traits.b}) {
+    const bool was_narrow = is_narrow(operand.type) || operand.scaling == Scaling::mx;
+    if (was_narrow && tile_k % mx_block != 0) return Rule::tile_k_narrow;
+    const int depth = scale_depth(operand.scaling);
+    if (operand.scaling != Scaling::none && max(tile_k, depth) % min(tile_k, depth) != 0) {
+      return Rule::tile_k_blocks;
+    }
+  }
+  return tile_k * size_of(traits.a.type) % 32 == 0 ? Rule::none : Rule::tile_k_bytes;
+}
+
+}  // namespace wavetile::detail

@@ -1,0 +1,188 @@
+// Views with scales. An element stands for its value times every scale that covers it.
+#pragma once
+
+#include <cstddef>
+#include <type_traits>
+#include <wavetile/problem/views.hpp>
+
+namespace wavetile {
+namespace detail {
+
+inline constexpr int mx_block = 32;
+inline constexpr int float_block = 128;
+
+struct NoScales {};
+
+/// One scale for each block of `Rows` x `Columns`. Both are 0 for MX, whose blocks run along K.
+template <class View, int Rows, int Columns>
+struct BlockGrid {
+  static constexpr int rows = Rows;
+  static constexpr int columns = Columns;
+  static constexpr bool is_mx = Rows == 0;
+
+  View view;
+};
+
+constexpr NoScales transposed(NoScales none) { return none; }
+
+template <class View, int Rows, int Columns>
+constexpr auto transposed(const BlockGrid<View, Rows, Columns>& grid) {
+  const auto view = wavetile::transposed(grid.view);
+  return BlockGrid<std::remove_const_t<decltype(view)>, Columns, Rows>{view};
+}
+
+}  // namespace detail
+
+/// What `scaled`, `block_scaled` and `mx` return.
+template <class Values, class Factors = detail::NoScales, class Blocks = detail::NoScales>
+struct ScaledView {
+  using Element = typename Values::Element;
+  static constexpr bool has_factors = !std::is_same_v<Factors, detail::NoScales>;
+  static constexpr bool has_blocks = !std::is_same_v<Blocks, detail::NoScales>;
+
+  Values values;
+  Factors factors{};  ///< One for all, or for each row or column.
+  Blocks blocks{};
+};
+
+/// Both point to device memory, and either may be null.
+struct OutputScaling {
+  const float* scale = nullptr;  ///< Multiplies each result before it is rounded.
+  float* amax = nullptr;         ///< Receives the largest magnitude among the unscaled results.
+};
+
+/// What `output` returns.
+template <class Values>
+struct OutputView {
+  Values values;
+  OutputScaling scaling;
+};
+
+namespace detail {
+
+template <class View>
+inline constexpr bool is_scaled_view = false;
+template <class... Parts>
+inline constexpr bool is_scaled_view<ScaledView<Parts...>> = true;
+
+template <class View>
+inline constexpr bool is_output_view = false;
+template <class Values>
+inline constexpr bool is_output_view<OutputView<Values>> = true;
+
+template <class View>
+inline constexpr bool is_block_grid = false;
+template <class View, int Rows, int Columns>
+inline constexpr bool is_block_grid<BlockGrid<View, Rows, Columns>> = true;
+
+/// Lets code treat a plain view as one whose scales are all absent.
+template <class View>
+constexpr auto as_scaled(const View& view) {
+  if constexpr (is_scaled_view<View>) {
+    return view;
+  } else {
+    return ScaledView<View>{view};
+  }
+}
+
+/// A view without its scales.
+template <class View>
+constexpr const auto& values_of(const View& view) {
+  if constexpr (is_scaled_view<View> || is_output_view<View>) {
+    return view.values;
+  } else {
+    return view;
+  }
+}
+
+template <class View>
+using ValuesOf = std::remove_cvref_t<decltype(values_of(std::declval<View>()))>;
+
+template <class View>
+constexpr OutputScaling scaling_of([[maybe_unused]] const View& e) {
+  if constexpr (is_output_view<View>) return e.scaling;
+  return {};
+}
+
+template <class Values, class Factors, class Blocks>
+constexpr ScaledView<Values, Factors, Blocks> scaled_view(const Values& values,
+                                                          const Factors& factors,
+                                                          const Blocks& blocks) {
+  return {values, factors, blocks};
+}
+
+}  // namespace detail
+
+/// A, B or a D, times `float` scales in device memory. Null scales are 1.
+template <class View, class Scale, Broadcast B>
+constexpr auto scaled(const View& view, const BroadcastView<Scale, B>& scales) {
+  const auto parts = detail::as_scaled(view);
+  static_assert(std::is_same_v<const Scale, const float>, "wavetile: scaled takes float scales");
+  static_assert(!decltype(parts)::has_factors, "wavetile: a view can be scaled only once");
+  return detail::scaled_view(parts.values, scales, parts.blocks);
+}
+
+/// The same with one scale for the whole view.
+template <class View, class Pointer>
+  requires std::is_pointer_v<Pointer> || std::is_null_pointer_v<Pointer>
+auto scaled(const View& view, Pointer scale) {
+  return scaled(view, scalar(scale));
+}
+
+/// An FP8 matrix with one `float` for each block of `Rows` x `Columns`, partial ones included.
+template <int Rows, int Columns, detail::AnyMatrix Values, detail::AnyMatrix Scales>
+constexpr auto block_scaled(const Values& view, const Scales& scales) {
+  using T = typename Values::Element;
+  using Scale = typename Scales::Element;
+  constexpr int block = detail::float_block;
+  static_assert(detail::is_fp8(detail::element_type_of<T>),
+                "wavetile: block_scaled takes an FP8 matrix");
+  static_assert(std::is_same_v<const Scale, const float>,
+                "wavetile: block_scaled takes float scales. For e8m0 scales, use mx");
+  static_assert(
+      (Rows == block && (Columns == 1 || Columns == block)) || (Rows == 1 && Columns == block),
+      "wavetile: blocks must be 1 x 128, 128 x 1 or 128 x 128");
+  using Grid = detail::BlockGrid<Scales, Rows, Columns>;
+  return detail::scaled_view(view, detail::NoScales{}, Grid{scales});
+}
+
+/// An MX matrix: one `e8m0` for each 32 elements along K, and for a last partial block. `scales` is
+/// m x ceil(k / 32) for A, and ceil(k / 32) x n for B, in either layout.
+template <detail::AnyMatrix Values, detail::AnyMatrix Scales>
+constexpr auto mx(const Values& view, const Scales& scales) {
+  using T = typename Values::Element;
+  using Scale = typename Scales::Element;
+  static_assert(detail::bits_of<T> <= 8 && !std::is_same_v<const T, const e8m0>,
+                "wavetile: mx takes an FP8, FP6 or FP4 matrix");
+  static_assert(std::is_same_v<const Scale, const e8m0>, "wavetile: mx takes e8m0 scales");
+  using Grid = detail::BlockGrid<Scales, 0, 0>;
+  return detail::scaled_view(view, detail::NoScales{}, Grid{scales});
+}
+
+/// E, with a scale for its results and a place for their largest magnitude.
+template <detail::AnyMatrix Values>
+constexpr OutputView<Values> output(const Values& view, const OutputScaling& scaling = {}) {
+  return {view, scaling};
+}
+
+/// Batches the elements. Their scales must be batched too, unless there is one for all.
+template <class View>
+  requires detail::is_scaled_view<View> || detail::is_output_view<View>
+constexpr View batched(View view, Index count, Index stride) {
+  view.values.batch = {count, stride};
+  return view;
+}
+
+template <class... Parts>
+constexpr auto transposed(const ScaledView<Parts...>& view) {
+  using detail::transposed;
+  return detail::scaled_view(wavetile::transposed(view.values), transposed(view.factors),
+                             transposed(view.blocks));
+}
+
+template <class Values>
+constexpr auto transposed(const OutputView<Values>& view) {
+  return output(transposed(view.values), view.scaling);
+}
+
+}  // namespace wavetile

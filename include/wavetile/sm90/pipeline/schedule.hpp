@@ -1,0 +1,140 @@
+// The work of one block. Every role walks it through this one class, so none can disagree.
+#pragma once
+
+#include <cstdint>
+#include <wavetile/tile_order/group_order.hpp>
+#include <wavetile/tile_order/wrong_groups.hpp>
+#include <wavetile/runtime/api.hpp>
+#include <wavetile/sm90/target/sync.hpp>
+
+namespace wavetile::detail::sm90 {
+
+/// A cluster is `sharers_of_k` teams.
+struct Grid {
+  Extents extents;
+  TileOrder order;
+  GroupOrder groups;
+  Team team;
+  /// Teams that split one tile along K, and add up their sums.
+  int sharers_of_k;
+};
+
+struct Origin {
+  Index row;
+  Index column;
+};
+
+/// How a warp reads and checks the sizes of groups.
+struct SizeReader {
+  static constexpr unsigned size = warp_size;
+
+  WAVETILE_DEVICE static unsigned lane() { return lane_id(); }
+
+  WAVETILE_DEVICE static Index sum(Index value) {
+    WAVETILE_UNROLL
+    for (int distance = 1; distance < warp_size; distance *= 2)
+      value += __shfl_xor_sync(0xffffffff, value, distance);
+    // From one lane, which tells the compiler that branches on it do not diverge.
+    return __shfl_sync(0xffffffff, value, 0);
+  }
+
+  template <class Integer>
+  WAVETILE_DEVICE static Index load(const Integer* address) {
+    return *address;
+  }
+};
+
+template <class C>
+class Schedule {
+ public:
+  WAVETILE_DEVICE explicit Schedule(const Grid& grid) : grid_(grid) {}
+
+  [[nodiscard]] WAVETILE_DEVICE Pair pair() const { return {grid_.team.size() > 1}; }
+
+  /// The blocks that share their loads of one operand.
+  template <bool IsB>
+  [[nodiscard]] WAVETILE_DEVICE Pair sharers_of() const {
+    return {(IsB ? grid_.team.rows : grid_.team.columns) > 1};
+  }
+
+  /// Of this block's tile, within its team's.
+  [[nodiscard]] WAVETILE_DEVICE Origin place_in_team() const {
+    return {sharers_of<true>().half() * C::tile_m, sharers_of<false>().half() * C::tile_n};
+  }
+
+  [[nodiscard]] WAVETILE_DEVICE bool adds_in_cluster() const {
+    return C::can_add_in_cluster && grid_.sharers_of_k > 1;
+  }
+
+  /// Called by whole warps, before they ask for work.
+  [[nodiscard]] WAVETILE_DEVICE bool has_wrong_groups() const {
+    if constexpr (C::Problem::group_axis == Axis::none) {
+      return false;
+    } else {
+      runtime::wait_for_earlier_kernels();
+      return !are_valid<SizeReader>(grid_.groups);
+    }
+  }
+
+  /// Before the first call of `body`, waits until global memory may be touched.
+  template <class Body>
+  WAVETILE_DEVICE void for_each_work(Body body) const {
+    auto walk = start_walk();
+    for (Work work{}; next(walk, work);) {
+      // Only now, so that the first tile is found while the kernel in front is still ending.
+      if (C::Problem::group_axis == Axis::none) runtime::wait_for_earlier_kernels();
+      body(work);
+    }
+  }
+
+  /// Without that wait, and so never for groups.
+  template <class Body>
+  WAVETILE_DEVICE void with_first_work(Body body) const {
+    if constexpr (C::Problem::group_axis == Axis::none) {
+      auto walk = start_walk();
+      if (Work work{}; next(walk, work)) body(work);
+    }
+  }
+
+  /// Calls `body(work, part)` for each part of a tile that `consumer` computes, and `pass(work)`
+  /// for the tiles that are wholly the other's.
+  template <class Body, class Pass>
+  WAVETILE_DEVICE void for_each_part(int consumer, Body body, Pass pass) const {
+    bool is_own = consumer == 0;
+    for_each_work([&](const Work& work) {
+      if (!C::ping_pong || is_own) {
+        body(work, Origin{work.row + C::first_row_of(consumer),
+                          work.column + C::first_column_of(consumer)});
+      } else {
+        pass(work);
+      }
+      is_own = !is_own;
+    });
+  }
+
+  /// The stages of the ring that a work takes.
+  WAVETILE_DEVICE static std::uint32_t steps_of(const Work& work) {
+    return static_cast<std::uint32_t>(ceil_div<std::uint64_t>(work.depth.length(), C::tile_k)) *
+           C::products;
+  }
+
+ private:
+  [[nodiscard]] WAVETILE_DEVICE auto start_walk() const {
+    return walk_of<C::tile_m, C::tile_n, C::Problem::group_axis, SizeReader>(
+        grid_.order, grid_.groups, grid_.extents, blockIdx.x >> int{pair().exists});
+  }
+
+  template <class Walk>
+  WAVETILE_DEVICE bool next(Walk& walk, Work& work) const {
+    if (!walk.next(work)) return false;
+    if constexpr (C::Problem::group_axis == Axis::none) {
+      work.row = (work.row << (grid_.team.rows - 1)) + place_in_team().row;
+      work.column = (work.column << (grid_.team.columns - 1)) + place_in_team().column;
+    }
+    return true;
+  }
+
+  const Grid& grid_;
+};
+
+}  // namespace wavetile::detail::sm90

@@ -1,0 +1,108 @@
+// With few rows of activations a GEMM only waits for its weights, and a pre-pass would make those
+// cross memory three times. Instead they become wgmma's A, and are widened in its registers.
+#pragma once
+
+#include <cstdint>
+#include <wavetile/dispatch/resolve.hpp>
+
+namespace wavetile::detail::sm90 {
+
+enum class Weights : std::uint8_t { a, b };
+
+/// Up to how many rows of activations the weights are widened in registers.
+constexpr int most_widening_rows(const ProblemTraits& traits, Math math, Weights weights) {
+  const Route route = route_of(traits, Arch::sm90);
+  const OperandTraits& operand = weights == Weights::a ? traits.a : traits.b;
+  if (needs_prepass(operand, weights == Weights::a ? route.a : route.b)) {
+    // Each 128 rows widen the weights again, from L2.
+    return operand.major == Major::k || !is_packed(operand.type) ? 4 * 128 : 0;
+  }
+  // The FP8 unit keeps 14 bits, which only a float E shows. Few rows have no use for its rate.
+  return route.is_narrow() && traits.output == ElementType::fp32 && math == Math::precise ? 32 : 0;
+}
+
+/// As the kernel sees them: the weights are A, and the activations have been widened.
+constexpr ProblemTraits widening_traits(const ProblemTraits& given, Weights weights) {
+  ProblemTraits traits = weights == Weights::a ? given : transposed(given);
+  traits.b = after_prepass(traits.b, widened_route(traits, Arch::sm90).b);
+  return traits;
+}
+
+/// Wider weights wait for memory. Those of FP4 wait for their widening, and so get a tile of fewer
+/// rows and deeper steps.
+constexpr bool gains_from_16_rows(const ProblemTraits& given, Weights weights) {
+  const ProblemTraits traits = widening_traits(given, weights);
+  return looks_up_pairs({.tile = {128, 16}}, traits) && traits.b.major == Major::k;
+}
+
+struct WideningStep {
+  int depth;
+  float time;
+};
+
+constexpr WideningStep widening_step(int rows) {
+  switch (rows) {
+    case 16: return {256, 790};
+    case 32: return {128, 450};
+    default: return {128, 850};
+  }
+}
+
+/// The choice of that kernel, for tiles of 128 rows of weights by `Rows` of activations.
+template <Weights W, int Rows>
+struct Widening {
+  /// `traits` are the caller's, and the policy is as the kernel sees the problem.
+  static constexpr KernelFacts facts(const ProblemTraits& traits) {
+    const WideningStep step = widening_step(Rows);
+    const Policy policy =
+        sm90::resolve({.tile = {128, Rows, step.depth}, .epilogue = Epilogue::direct}, traits);
+    Rates rates = detail::rates_of(policy, Arch::sm90, traits);
+    rates.step = step.time;
+    rates.a_bytes = static_cast<float>(bytes_in(step.depth, widening_traits(traits, W).a.type));
+    rates.b_bytes = static_cast<float>(bytes_in(step.depth, ElementType::bf16));
+    // The widening is what limits it, and neither loads nor a partner change that.
+    rates.contention = 0;
+    rates.pairing = 0;
+    rates.cluster_adding = cluster_adding_time;
+    return {{policy}, rates};
+  }
+
+  static constexpr Resolution resolve(Arch /*arch*/, const ProblemTraits& traits) {
+    return {facts(traits).policy};
+  }
+};
+
+template <class Choice>
+inline constexpr bool is_widening = false;
+template <Weights W, int Rows>
+inline constexpr bool is_widening<Widening<W, Rows>> = true;
+
+template <class T, DKind K, int R>
+constexpr auto transposed_of(const DTensor<T, K, R>& d) {
+  constexpr DKind kind = K == DKind::row_major    ? DKind::col_major
+                         : K == DKind::col_major  ? DKind::row_major
+                         : K == DKind::per_row    ? DKind::per_column
+                         : K == DKind::per_column ? DKind::per_row
+                                                  : K;
+  return DTensor<T, kind, R>{d.data, d.ld, d.batch_stride};
+}
+
+/// The problem of the transposed product. E stays as it lies, which the kernel must be told.
+template <Axis GroupAxis, class... Types>
+constexpr auto transposed_of(const Problem<GroupAxis, Types...>& problem) {
+  auto result = assemble<transposed(GroupAxis)>(
+      problem, problem.b, problem.a, problem.e,
+      unpack(problem.ds, [](const auto&... ds) { return tuple_of(transposed_of(ds)...); }));
+  result.m = problem.n;
+  result.n = problem.m;
+  return result;
+}
+
+}  // namespace wavetile::detail::sm90
+
+namespace wavetile::detail {
+
+template <int Rows>
+inline constexpr bool is_transposing<sm90::Widening<sm90::Weights::b, Rows>> = true;
+
+}  // namespace wavetile::detail

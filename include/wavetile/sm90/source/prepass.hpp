@@ -1,0 +1,113 @@
+// Operands that wgmma cannot read are first widened, transposed or cut into terms, in the
+// workspace.
+#pragma once
+
+#include <cstdint>
+#include <wavetile/convert/passes.hpp>
+#include <wavetile/sm90/target/rules.hpp>
+#include <wavetile/problem/workspace.hpp>
+#include <wavetile/numeric/bf16_terms.hpp>
+
+namespace wavetile::detail::sm90 {
+
+/// Each index cuts a run of floats into `term_planes` matrices of bf16. Both are row-major.
+struct CutIntoTerms {
+  convert::Strided<const float> source;
+  convert::Strided<bf16> target;
+  bool has_whole_runs = source.has_whole_runs();
+
+  [[nodiscard]] WAVETILE_HOST_DEVICE Index runs_per_row() const {
+    return ceil_div(source.columns, convert::run_length);
+  }
+
+  [[nodiscard]] WAVETILE_DEVICE CutIntoTerms of_batch(Index batch) const {
+    return {source.of_batch(batch), target.of_batch(batch), has_whole_runs};
+  }
+
+  template <class Memory>
+  WAVETILE_DEVICE void operator()(Memory /*memory*/, Index index) const {
+    const Index row = index / runs_per_row();
+    const Index column = (index - row * runs_per_row()) * convert::run_length;
+    const auto codes = has_whole_runs ? source.load_codes<Memory, true>(row, column)
+                                      : source.load_codes<Memory, false>(row, column);
+    Array<convert::Strided<bf16>::Words, term_planes> planes{};
+    WAVETILE_UNROLL
+    for (int i = 0; i < convert::run_length; ++i) {
+      const auto value = from_code<float>(codes[i]);
+      const Array<bf16, 3> terms = bf16_terms(value);
+      add_bits(planes[0], 16 * i, 16, code_of(isfinite(value) ? terms[0] : bf16(value)));
+      WAVETILE_UNROLL
+      for (int term = 0; term < 3; ++term) {
+        add_bits(planes[1 + term], 16 * i, 16, code_of(terms[term]));
+      }
+    }
+    WAVETILE_UNROLL
+    for (int plane = 0; plane < term_planes; ++plane) {
+      target.store_codes<Memory, true>(plane * source.rows + row, column, planes[plane]);
+    }
+  }
+};
+
+/// Both are rows by K, and `scales` times 2^Exponent are folded into the elements.
+template <Major TargetMajor, int Exponent, class From, class To, class Executor>
+void run_prepass(Executor& executor, const convert::Strided<const From>& from,
+                 const convert::Strided<To>& to,
+                 [[maybe_unused]] const convert::ScaleGrid<const e8m0>& scales) {
+  constexpr bool is_k_major = TargetMajor == Major::k;
+  if constexpr (std::is_same_v<From, To>) {
+    const convert::TransposeWindowes<To> transpose{from.transposed(), to};
+    executor.for_each(transpose.count(), transpose);
+  } else if constexpr (std::is_same_v<From, float>) {
+    const CutIntoTerms cut{is_k_major ? from : from.transposed(),
+                            is_k_major ? to : to.transposed()};
+    executor.for_each(cut.source.rows * cut.runs_per_row(), cut);
+  } else {
+    const convert::Conversion<convert::Direction::dequantize, From, To, e8m0, false, Exponent> work{
+        from, to, scales};
+    run_conversion(executor, work, is_k_major);
+  }
+}
+
+template <Major M, class T>
+convert::Strided<T> rows_by_k(T* data, Index rows, Index k, Index ld, Index batch_stride) {
+  return {data, rows, k, M == Major::k ? ld : 1, M == Major::k ? 1 : ld, batch_stride};
+}
+
+inline convert::ScaleGrid<const e8m0> mx_grid(const BlockScales& scales, Index rows, Index k) {
+  const auto& [codes, row_stride, k_stride, batch_stride] = scales;
+  const Index blocks = ceil_div(k, mx_block);
+  return convert::ScaleGrid<const e8m0>::of_blocks(
+      {static_cast<const e8m0*>(codes), rows, blocks, row_stride, k_stride, batch_stride}, 1,
+      mx_block);
+}
+
+/// `rows` x `k` of `source`, as the operand that wgmma multiplies in type `Multiplied`.
+template <ElementType Multiplied, Math M, int FoldExponent, class Source, class Executor>
+auto prepass(const Source& source, [[maybe_unused]] Index rows, [[maybe_unused]] Index k,
+             [[maybe_unused]] Index batches, [[maybe_unused]] Carver& workspace,
+             [[maybe_unused]] Executor& executor) {
+  constexpr OperandRoute route = route_to(Multiplied, Source::scaling);
+  if constexpr (!needs_prepass(Source::traits, route, M)) {
+    return source;
+  } else {
+    constexpr OperandTraits prepared = after_prepass(Source::traits, route, M);
+    constexpr bool is_k_major = prepared.major == Major::k;
+    using To = ElementOf<prepared.type>;
+    convert::ScaleGrid<const e8m0> folded;
+    if (route.scales == ScaleUse::folded) folded = mx_grid(source.scales, rows, k);
+
+    // Lines start on whole cache lines.
+    const Index ld = round_up(is_k_major ? k : rows, 128 / bytes_of<To>);
+    const Index size = (is_k_major ? rows : k) * ld * (M == Math::split_bf16 ? term_planes : 1);
+    const bool is_shared = source.batch_stride == 0 && folded.scales.batch_stride == 0;
+    const Index stride = is_shared ? 0 : size;
+    executor.batches = is_shared ? 1 : batches;
+    auto* data = static_cast<To*>(workspace.take(executor.batches * size * bytes_of<To>));
+    run_prepass<prepared.major, route.scales == ScaleUse::folded ? FoldExponent : 0>(
+        executor, rows_by_k<Source::major>(source.data, rows, k, source.ld, source.batch_stride),
+        rows_by_k<prepared.major>(data, rows, k, ld, stride), folded);
+    return Operand<To, prepared.major, prepared.scaling>{data, ld, source.scales, stride};
+  }
+}
+
+}  // namespace wavetile::detail::sm90

@@ -1,0 +1,233 @@
+// How Hopper fills in a policy and spends its shared memory, and what it requires.
+#pragma once
+
+#include <wavetile/problem/policy.hpp>
+#include <wavetile/problem/problem.hpp>
+#include <wavetile/problem/route.hpp>
+#include <wavetile/problem/rule.hpp>
+#include <wavetile/utility.hpp>
+
+namespace wavetile::detail::sm90 {
+
+inline constexpr int shared_capacity = 227 * 1024;
+inline constexpr int consumer_count = 2;
+inline constexpr int warps_per_group = 4;
+
+/// The rows of one wgmma, and of one subtile of the epilogue.
+inline constexpr int block_rows = 64;
+inline constexpr int rows_per_warp = block_rows / warps_per_group;
+
+/// The mode, or `precise` where it would change nothing.
+constexpr Math effective_math(Math math, const ProblemTraits& traits) {
+  if (math == Math::flush_subnormals) return Math::precise;
+  const bool applies = math == Math::fast_accumulate ? route_of(traits, Arch::sm90).is_narrow()
+                                                     : traits.a.type == ElementType::fp32;
+  return applies ? math : Math::precise;
+}
+
+/// The products of terms that stand for one of floats.
+WAVETILE_HOST_DEVICE constexpr int product_count(Math math) {
+  return math == Math::split_bf16 ? 6 : 1;
+}
+
+/// The matrices that stand for an fp32 operand: the high term with its infinities and NaNs, and
+/// then the three terms without them. Those would meet zeros in the other products, and give NaN.
+inline constexpr int term_planes = 4;
+
+constexpr bool has_d_subtiles(const ProblemTraits& traits) {
+  return traits.full_d_bytes + traits.vector_ds > 0;
+}
+
+/// Without D tensors to load, their warps help to copy an operand that TMA cannot address.
+constexpr int loading_warps(const ProblemTraits& traits) { return has_d_subtiles(traits) ? 1 : 2; }
+
+/// wgmma reads from shared memory only what it multiplies, and FP8 and tf32 only if K-major.
+constexpr OperandTraits after_prepass(const OperandTraits& operand, const OperandRoute& route,
+                                      Math math = Math::precise) {
+  return {math == Math::split_bf16 ? ElementType::bf16 : route.multiplied,
+          is_narrow(route.multiplied) || math == Math::tf32 ? Major::k : operand.major,
+          route.scales == ScaleUse::promoted ? operand.scaling : Scaling::none};
+}
+
+constexpr bool needs_prepass(const OperandTraits& operand, const OperandRoute& route,
+                             Math math = Math::precise) {
+  const OperandTraits prepared = after_prepass(operand, route, math);
+  return prepared.type != operand.type || prepared.major != operand.major;
+}
+
+/// The rules below are about these traits, which are the kernel's own, and an effective mode.
+constexpr ProblemTraits after_prepass(ProblemTraits traits, Math math) {
+  const Route route = route_of(traits, Arch::sm90);
+  traits.a = after_prepass(traits.a, route.a, math);
+  traits.b = after_prepass(traits.b, route.b, math);
+  return traits;
+}
+
+constexpr bool uses_ffma(const Policy& policy, const ProblemTraits& traits) {
+  return traits.a.type == ElementType::fp32 && policy.math != Math::tf32;
+}
+
+/// Whether wgmma sums short runs of K, which the consumer then adds up itself.
+constexpr bool promotes(const Policy& policy, const ProblemTraits& traits) {
+  const bool has_scales = route_to(traits.b.type, traits.a.scaling).scales == ScaleUse::promoted ||
+                          traits.b.scaling != Scaling::none;
+  return has_scales || policy.math == Math::split_bf16 ||
+         (is_narrow(traits.b.type) && policy.math != Math::fast_accumulate);
+}
+
+/// Whether the consumer widens A in its registers. Else wgmma reads it from shared memory as it is.
+constexpr bool widens_a(const ProblemTraits& traits) {
+  return bit_width(traits.a.type) < bit_width(traits.b.type);
+}
+
+/// Whether it looks up pairs of FP4 in a table, which takes fewer instructions. Wide tiles need
+/// the bandwidth of shared memory for B.
+constexpr bool looks_up_pairs(const Policy& policy, const ProblemTraits& traits) {
+  return widens_a(traits) && bit_width(traits.a.type) == 4 && policy.tile.n < 64 &&
+         !promotes(policy, traits);
+}
+
+inline constexpr int pair_table_bytes = 32 * 1024;
+
+/// A block that has several tiles gives them to its consumers in turn, so that one's epilogue hides
+/// under the other's main loop. The largest need the registers of both, and promotion, widening and
+/// FFMA hide their waits under the other's work.
+constexpr bool is_ping_pong(const Policy& policy, const ProblemTraits& traits) {
+  const Shape& tile = policy.tile;
+  const bool can_split = tile.m % 128 == 0 || tile.n % 128 == 0;
+  const bool has_waits = promotes(policy, traits) || widens_a(traits) || uses_ffma(policy, traits);
+  if (!can_split) return true;
+  return policy.persistent && !has_waits && tile.m * tile.n <= 128 * 192;
+}
+
+/// The part of a tile that one consumer computes.
+constexpr Shape consumer_tile(const Policy& policy, const ProblemTraits& traits) {
+  const Shape& tile = policy.tile;
+  if (is_ping_pong(policy, traits)) return tile;
+  // An FFMA thread has an eighth of its consumer's columns, but only a sixteenth of the rows.
+  const bool keeps_rows = uses_ffma(policy, traits) && tile.m <= tile.n && tile.n % 128 == 0;
+  if (tile.m % (consumer_count * block_rows) == 0 && !keeps_rows) {
+    return {tile.m / consumer_count, tile.n, tile.k};
+  }
+  return {tile.m, tile.n / consumer_count, tile.k};
+}
+
+/// FFMA's sums pass through shared memory into wgmma's layout, this many columns at a time.
+inline constexpr int ffma_strip_columns = 32;
+
+constexpr int stage_bytes(const Policy& policy, const ProblemTraits& traits) {
+  return policy.tile.m * bytes_in(policy.tile.k, traits.a.type) +
+         policy.tile.n * bytes_in(policy.tile.k, traits.b.type);
+}
+
+/// The rows for which a stage holds one scale. Tiles may begin in the middle of a square block.
+WAVETILE_HOST_DEVICE constexpr int scale_spacing(Scaling scaling) {
+  return scale_rows(scaling) == 1 ? 1 : block_rows;
+}
+
+/// The bytes of a row's scales that one copy can bring. Each costs the same, since the rows lie far
+/// apart.
+WAVETILE_HOST_DEVICE constexpr int widest_scale_copy(int tile_k, Scaling scaling) {
+  return scaling == Scaling::mx && ceil_div(tile_k, mx_block) == 8 ? 8 : 4;
+}
+
+/// Whole words for each row, and a counter that is padded to the width of a copy.
+constexpr int stage_scale_bytes(int rows, int tile_k, Scaling scaling) {
+  if (scaling == Scaling::none) return 1;
+  const int per_word = scaling == Scaling::mx ? 4 : 1;
+  const int words = ceil_div(tile_k, per_word * scale_depth(scaling));
+  return 4 * ceil_div(rows, scale_spacing(scaling)) * words + widest_scale_copy(tile_k, scaling);
+}
+
+struct SharedBudget {
+  int subtile_columns;  ///< The epilogue works through a tile in subtiles of 64 rows and this width.
+  int d_slots;       ///< Subtiles of D tensors that can wait for each consumer.
+  int stages;        ///< K steps in the ring: as many as the epilogue leaves room for.
+  int e_buffers;     ///< For each warp: two, unless that leaves the ring short.
+};
+
+constexpr SharedBudget shared_budget(const Policy& policy, const ProblemTraits& traits) {
+  constexpr int kib = 1024;
+  const int e_bytes = size_of(traits.output);
+  // Four narrow subtiles of Ds in flight beat two wide ones.
+  const int columns =
+      power_of_two_in(policy.tile.n, e_bytes <= 2 && traits.full_d_bytes <= 2 ? 64 : 32);
+  const int subtile = block_rows * columns;
+  const int vector_bytes = block_rows * bytes_of<float>;
+
+  const int affordable_slots = traits.full_d_bytes > 0
+                                   ? 32 * kib / (subtile * traits.full_d_bytes)
+                                   : kib / (vector_bytes * max(traits.vector_ds, 1));
+  const int slots = min(max(affordable_slots, 1), 4);
+
+  // Tiles are aligned to 1 KiB, which pads a warp's rows of E, and vectors before a full D.
+  const int e_buffer = warps_per_group * max(rows_per_warp * columns * e_bytes, kib);
+  const int e_each = policy.epilogue == Epilogue::direct ? kib : consumer_count * e_buffer;
+  const int vector_total = consumer_count * slots * vector_bytes;
+  const int d_total =
+      consumer_count * slots * subtile * traits.full_d_bytes +
+      (traits.full_d_bytes > 0 ? (traits.vector_ds + traits.scalar_ds) * round_up(vector_total, kib)
+                               : traits.vector_ds * vector_total + traits.scalar_ds * 16);
+  const int barriers = kib / 2;
+  const int strips = uses_ffma(policy, traits)
+                          ? consumer_count * block_rows * ffma_strip_columns * bytes_of<float>
+                          : 0;
+  const int table = looks_up_pairs(policy, traits) ? pair_table_bytes : 0;
+  const int room = shared_capacity - barriers - strips - table - round_up(d_total, kib);
+  const int stage = stage_bytes(policy, traits) +
+                    stage_scale_bytes(policy.tile.m, policy.tile.k, traits.a.scaling) +
+                    stage_scale_bytes(policy.tile.n, policy.tile.k, traits.b.scaling);
+  const auto stages_with = [&](int e_buffers) {
+    return min((room - e_buffers * e_each) / stage, 12);
+  };
+  // A hidden epilogue has the time to wait for each store.
+  const int wanted = is_ping_pong(policy, traits) ? 5 : 4;
+  const int e_buffers = stages_with(2) < wanted && stages_with(1) >= wanted ? 1 : 2;
+  return {columns, slots, stages_with(e_buffers), e_buffers};
+}
+
+/// The blocks of a cluster send each other their warps' sums, into the memory of the ring. A block
+/// may get one share from each of 7 others, or with two consumers two from each of 6.
+constexpr bool can_add_in_cluster(const Policy& policy, const ProblemTraits& traits) {
+  const Shape part = consumer_tile(policy, traits);
+  const int share_bytes = part.m * part.n / warps_per_group * bytes_of<float>;
+  return (is_ping_pong(policy, traits) ? 7 : 12) * share_bytes <=
+         shared_budget(policy, traits).stages * stage_bytes(policy, traits);
+}
+
+/// Fills in every automatic field. Those that describe waves have no effect here, and are cleared.
+constexpr Policy resolve(Policy policy, const ProblemTraits& traits) {
+  choose_if_automatic(policy.tile.m, 128);
+  choose_if_automatic(policy.tile.n, 128);
+  choose_if_automatic(policy.tile.k, 128 / size_of(traits.b.type));
+  policy.warps = {};
+  policy.warp_tile = {};
+  policy.scheduler = Scheduler::automatic;
+  policy.pipeline = Pipeline::compv4;
+  choose_if_automatic(policy.epilogue, Epilogue::cshuffle);
+  choose_if_automatic(policy.persistent, Toggle(true));
+  return policy;
+}
+
+/// FP8 is always K-major, so its tiles need not be whole panels wide, unless blocks of scales are.
+constexpr bool has_128_by_160(const ProblemTraits& traits) {
+  return is_narrow(traits.b.type) && traits.a.scaling == Scaling::none &&
+         traits.b.scaling == Scaling::none;
+}
+
+/// The first rule that a resolved policy breaks. It and `traits` are as the caller sees them.
+constexpr Rule broken_rule(const Policy& policy, const ProblemTraits& traits, Layout e_layout) {
+  const Shape& tile = policy.tile;
+  if (const Rule rule = broken_depth_rule(tile.k, traits); rule != Rule::none) return rule;
+  const Shape own = (e_layout == Layout::col_major ? transposed(policy) : policy).tile;
+  if (own.m != 128 || own.n != 160 || !has_128_by_160(traits)) {
+    if (tile.m % 64 != 0 || tile.m > 256) return Rule::sm90_tile_m;
+    if (tile.n % 64 != 0 || tile.n > 256) return Rule::sm90_tile_n;
+  }
+  if (tile.k > 256) return Rule::sm90_tile_k;
+  if (tile.m * tile.n > 128 * 256) return Rule::sm90_tile_area;
+  if (shared_budget(policy, traits).stages < 2) return Rule::sm90_shared_size;
+  return Rule::none;
+}
+
+}  // namespace wavetile::detail::sm90

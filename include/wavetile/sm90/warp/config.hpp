@@ -1,0 +1,131 @@
+// Everything about a Hopper kernel that is known at compile time, and what it is told at launch.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+#include <wavetile/problem/problem.hpp>
+#include <wavetile/epilogue/recompute.hpp>
+#include <wavetile/sm90/target/rules.hpp>
+#include <wavetile/sm90/pipeline/schedule.hpp>
+#include <wavetile/sm90/warp/shared_tile.hpp>
+#include <wavetile/sm90/source/step_scales.hpp>
+#include <wavetile/sm90/target/sync.hpp>
+#include <wavetile/sm90/source/tensor_map.hpp>
+
+namespace wavetile::detail::sm90 {
+
+inline constexpr int threads_per_block = (1 + consumer_count) * warps_per_group * warp_size;
+
+/// The caller's own operands, for a kernel that may have to go back to them.
+template <class A, class B>
+struct GivenOperands {
+  A a;
+  B b;
+};
+
+struct NoGivenOperands {
+  template <class A, class B>
+  NoGivenOperands(const A& /*a*/, const B& /*b*/) {}
+};
+
+/// The problem is what the pre-passes leave of the `Given` one. With `TransposesE`, E is stored
+/// transposed.
+template <class Choice, class Given, class ProblemType, bool TransposesE = false>
+struct Config {
+  using Problem = ProblemType;
+  using A = typename Problem::A;
+  using B = typename Problem::B;
+
+ private:
+  static constexpr Policy policy = Choice::resolve(Arch::sm90, Given::traits).policy;
+  static constexpr Route route = route_of(Given::traits, Arch::sm90);
+  static constexpr SharedBudget budget = shared_budget(policy, Problem::traits);
+
+ public:
+  // Scalars, since nvcc's device code cannot read a constant of class type.
+  static constexpr int tile_m = policy.tile.m;
+  static constexpr int tile_n = policy.tile.n;
+  static constexpr int tile_k = policy.tile.k;
+  static constexpr bool is_direct = policy.epilogue == Epilogue::direct;
+  static constexpr bool transposes_e = TransposesE;
+  static constexpr bool uses_ffma = sm90::uses_ffma(policy, Problem::traits);
+  static constexpr int products = product_count(policy.math);
+  static constexpr bool can_split = Problem::group_axis == Axis::none;
+  static constexpr bool can_add_in_cluster =
+      can_split && sm90::can_add_in_cluster(policy, Problem::traits);
+  static constexpr int loading_lanes = loading_warps(Problem::traits) * warp_size;
+  static constexpr bool has_promotion = promotes(policy, Problem::traits);
+  static constexpr int promotion_depth = detail::promotion_depth(
+      Problem::traits,
+      {route_to(B::traits.type, A::scaling), route_to(B::traits.type, B::scaling)});
+  static constexpr bool widens_a = sm90::widens_a(Problem::traits);
+  static constexpr bool looks_up_pairs = sm90::looks_up_pairs(policy, Problem::traits);
+  static constexpr bool folds_a_scales =
+      route_to(B::traits.type, A::scaling).scales == ScaleUse::folded;
+  static constexpr bool may_recompute = may_need_recomputing(Given::traits, route, policy.math);
+  static constexpr int fold_exponent = route.fold_exponent();
+  static constexpr int excess_exponent = route.excess_exponent();
+  static constexpr bool has_full_d = Problem::traits.full_d_bytes > 0;
+  static constexpr bool has_d_subtiles = sm90::has_d_subtiles(Problem::traits);
+  static constexpr bool ping_pong = is_ping_pong(policy, Problem::traits);
+  static constexpr int consumer_m = consumer_tile(policy, Problem::traits).m;
+  static constexpr int consumer_n = consumer_tile(policy, Problem::traits).n;
+  static constexpr int row_blocks = consumer_m / block_rows;
+  static constexpr int stages = budget.stages;
+  static constexpr int subtile_columns = budget.subtile_columns;
+  static constexpr int d_slots = budget.d_slots;
+  static constexpr int e_buffers = budget.e_buffers;
+
+  using Operands =
+      std::conditional_t<may_recompute, GivenOperands<typename Given::A, typename Given::B>,
+                         NoGivenOperands>;
+  using TileA = OperandTile<A, tile_m, tile_k>;
+  using TileB = OperandTile<B, tile_n, tile_k>;
+  /// What one warp stores at a time.
+  using SubtileE = SharedTile<typename Problem::Output, rows_per_warp, subtile_columns>;
+
+  /// A thread's sums, in wgmma's layout: with q = lane % 4, element i of a block lies in row
+  /// 16 warp + lane / 4 + 8 (i / 2 % 2) and column 8 (i / 4) + 2 q + i % 2.
+  using Accumulators = Array<Array<float, consumer_n / 2>, row_blocks>;
+
+  WAVETILE_DEVICE static int first_row_of(int consumer) {
+    return consumer_m < tile_m ? consumer * consumer_m : 0;
+  }
+
+  WAVETILE_DEVICE static int first_column_of(int consumer) {
+    return consumer_n < tile_n ? consumer * consumer_n : 0;
+  }
+};
+
+template <class C>
+struct Stages {
+  typename C::TileA a[C::stages];
+  typename C::TileB b[C::stages];
+};
+
+template <class C>
+struct StageScales {
+  StepScales<C::A::scaling, C::tile_m, C::tile_k> a[C::stages];
+  StepScales<C::B::scaling, C::tile_n, C::tile_k> b[C::stages];
+};
+
+template <int DCount, class Operands>
+struct Parameters {
+  struct NoDs {};
+
+  GlobalMatrix a;
+  GlobalMatrix b;
+  GlobalMatrix e;
+  std::conditional_t<DCount == 0, NoDs, Array<GlobalMatrix, DCount>> ds;
+  ScaleMatrix a_scales;
+  ScaleMatrix b_scales;
+  float* amax;
+  Grid grid;
+  PartialSums partial_sums;
+  Operands given;
+};
+
+template <class C>
+using ParametersOf = Parameters<C::Problem::d_count, typename C::Operands>;
+
+}  // namespace wavetile::detail::sm90

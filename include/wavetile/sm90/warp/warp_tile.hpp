@@ -1,0 +1,140 @@
+// How a consumer multiplies one stage: on the tensor cores, unless it is exact fp32.
+#pragma once
+
+#include <type_traits>
+#include <wavetile/sm90/warp/config.hpp>
+#include <wavetile/sm90/warp/ffma_tile.hpp>
+#include <wavetile/sm90/warp/promoting_tile.hpp>
+#include <wavetile/sm90/warp/wgmma.hpp>
+#include <wavetile/sm90/warp/widen.hpp>
+
+namespace wavetile::detail::sm90 {
+
+/// wgmma adds straight to the sums.
+template <class C>
+class WgmmaTile {
+  using A = typename C::A;
+  using B = typename C::B;
+
+ public:
+  /// Whether `release` in `multiply` stands for the step before, and not for this one.
+  static constexpr bool releases_late = true;
+  /// Lanes of a warp that say when a stage is free.
+  static constexpr int releasing_lanes = 1;
+  /// What the consumers need of shared memory for themselves.
+  struct Memory {};
+
+  WAVETILE_DEVICE WgmmaTile(const Stages<C>& stages, const StageScales<C>& /*scales*/,
+                            Memory& /*memory*/, int consumer, int /*warp*/)
+      : a_(stages.a, C::first_row_of(consumer)), b_(stages.b, C::first_column_of(consumer)) {}
+
+  /// Calls `release` for a stage that it has read, and then `acquire` for the next.
+  template <class Release, class Acquire>
+  WAVETILE_DEVICE void multiply(typename C::Accumulators& sums, std::uint32_t slot, Release release,
+                                Acquire acquire) const {
+    pin_all(sums);
+    wgmma_fence();
+    WAVETILE_UNROLL
+    for (int k = 0; k < C::tile_k; k += wgmma_k<typename A::Element>) {
+      WAVETILE_UNROLL
+      for (int block = 0; block < C::row_blocks; ++block) {
+        wgmma<C::consumer_n, true, typename A::Element, typename B::Element, A::major, B::major>(
+            sums[block], a_.at(slot, block * block_rows, k), b_.at(slot, 0, k));
+      }
+    }
+    wgmma_commit();
+    wgmma_wait<1>();
+    release();
+    acquire();
+  }
+
+  WAVETILE_DEVICE static void finish(typename C::Accumulators& sums) {
+    wgmma_wait<0>();
+    pin_all(sums);
+  }
+
+ private:
+  WAVETILE_DEVICE static void pin_all(typename C::Accumulators& sums) {
+    WAVETILE_UNROLL
+    for (int block = 0; block < C::row_blocks; ++block) pin(sums[block]);
+  }
+
+  Descriptor<A::major, typename C::TileA> a_;
+  Descriptor<B::major, typename C::TileB> b_;
+};
+
+/// The same for narrow weights. Some are widened while those before them are multiplied.
+template <class C>
+class WideningTile {
+  using B = typename C::B;
+  using Wide = typename B::Element;
+  static constexpr int instructions = C::tile_k / wgmma_k<Wide>;
+  static constexpr int half = instructions / 2;
+  /// A wgmma holds up its warp until it starts, so wide or many ones are spread among the widening.
+  static constexpr int batch = C::consumer_n >= 128 ? 1 : half > 4 ? 2 : half;
+  static_assert(C::row_blocks == 1 && C::consumer_n == C::tile_n);
+
+ public:
+  static constexpr bool releases_late = true;
+  static constexpr int releasing_lanes = warp_size;
+  using Memory = PairTable<Wide, C::looks_up_pairs>;
+
+  WAVETILE_DEVICE WideningTile(const Stages<C>& stages, const StageScales<C>& scales, Memory& table,
+                               int consumer, int warp)
+      : stages_(stages),
+        scales_(scales),
+        table_(table),
+        b_(stages.b, 0),
+        row_(C::first_row_of(consumer) + warp * rows_per_warp) {}
+
+  template <class Release, class Acquire>
+  WAVETILE_DEVICE void multiply(typename C::Accumulators& sums, std::uint32_t slot, Release release,
+                                Acquire acquire) const {
+    Array<NarrowRows<C>, instructions> narrow;
+    WAVETILE_UNROLL
+    for (int i = 0; i < instructions; ++i) {
+      narrow[i] = {stages_.a[slot], scales_.a[slot], row_, i * wgmma_k<Wide>, table_};
+    }
+    WAVETILE_UNROLL
+    for (int first = 0; first < instructions; first += batch) {
+      Array<RegistersOfA, batch> a;
+      WAVETILE_UNROLL
+      for (int i = 0; i < batch; ++i) a[i] = narrow[first + i].widened();
+      WAVETILE_UNROLL
+      for (int i = 0; i < batch; ++i) pin(a[i]);
+      pin(sums[0]);
+      wgmma_fence();
+      WAVETILE_UNROLL
+      for (int i = 0; i < batch; ++i) {
+        wgmma<C::consumer_n, true, Wide, Wide, Major::k, B::major>(
+            sums[0], a[i], b_.at(slot, 0, (first + i) * wgmma_k<Wide>));
+      }
+      // With more than two groups in one iteration of the loop, ptxas would serialise them.
+      if ((first + batch) % half != 0) continue;
+      wgmma_commit();
+      wgmma_wait<1>();
+      if (first < half) release();
+    }
+    acquire();
+  }
+
+  WAVETILE_DEVICE static void finish(typename C::Accumulators& sums) {
+    wgmma_wait<0>();
+    pin(sums[0]);
+  }
+
+ private:
+  const Stages<C>& stages_;
+  const StageScales<C>& scales_;
+  const Memory& table_;
+  Descriptor<B::major, typename C::TileB> b_;
+  int row_;
+};
+
+template <class C>
+using WarpTile = std::conditional_t<
+    C::uses_ffma, FfmaTile<C>,
+    std::conditional_t<C::has_promotion, PromotingTile<C>,
+                       std::conditional_t<C::widens_a, WideningTile<C>, WgmmaTile<C>>>>;
+
+}  // namespace wavetile::detail::sm90

@@ -1,0 +1,146 @@
+// The warpgroup matrix instruction: 64 x N x 32 bytes of K. B is in shared memory, and A there or
+// in registers.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+#include <wavetile/problem/problem.hpp>
+#include <wavetile/numeric/element.hpp>
+#include <wavetile/sm90/target/sync.hpp>
+
+namespace wavetile::detail::sm90 {
+
+template <class T>
+inline constexpr int wgmma_k = 32 / bytes_of<T>;
+
+/// With q = lane % 4, word j holds k = 2 q + 8 (j / 2) and the next, of row
+/// 16 warp + lane / 4 + 8 (j % 2).
+using RegistersOfA = Array<std::uint32_t, 4>;
+
+/// Describes a ring of SharedTiles to wgmma, from `row` of A (or column of B) on.
+template <Major M, class Tile>
+class Descriptor {
+ public:
+  WAVETILE_DEVICE Descriptor(const Tile* ring, int row)
+      : start_((shared_address(ring) + offset(row, 0)) % 0x40000 / 16) {}
+
+  /// Moved on by whole instructions.
+  [[nodiscard]] WAVETILE_DEVICE std::uint64_t at(std::uint32_t slot, int row, int k) const {
+    constexpr std::uint32_t swizzle = Tile::panel_width == 128  ? 1
+                                      : Tile::panel_width == 64 ? 2
+                                                                : 3;
+    constexpr std::uint32_t to_next_panel = M == Major::mn ? Tile::panel_bytes / 16 : 1;
+    constexpr std::uint32_t to_next_8_lines = 8 * Tile::panel_width / 16;
+    const std::uint32_t low =
+        start_ + slot * (bytes_of<Tile> / 16) + offset(row, k) / 16 + (to_next_panel << 16);
+    return std::uint64_t{swizzle << 30 | to_next_8_lines} << 32 | low;
+  }
+
+ private:
+  WAVETILE_DEVICE static constexpr std::uint32_t offset(int row, int k) {
+    return M == Major::k ? Tile::plain_offset(row, k) : Tile::plain_offset(k, row);
+  }
+
+  std::uint32_t start_;
+};
+
+// Inline assembly must spell out each accumulator register, and only a macro can repeat that.
+// clang-format off
+#define WAVETILE_REGISTERS_16(F) F(1) F(2) F(3) F(4) F(5) F(6) F(7)
+#define WAVETILE_REGISTERS_32(F) WAVETILE_REGISTERS_16(F) \
+  F(8) F(9) F(10) F(11) F(12) F(13) F(14) F(15)
+#define WAVETILE_REGISTERS_64(F) WAVETILE_REGISTERS_32(F) \
+  F(16) F(17) F(18) F(19) F(20) F(21) F(22) F(23) F(24) F(25) F(26) F(27) F(28) F(29) F(30) F(31)
+#define WAVETILE_REGISTERS_128(F) WAVETILE_REGISTERS_64(F) \
+  F(32) F(33) F(34) F(35) F(36) F(37) F(38) F(39) F(40) F(41) F(42) F(43) F(44) F(45) F(46) F(47) \
+  F(48) F(49) F(50) F(51) F(52) F(53) F(54) F(55) F(56) F(57) F(58) F(59) F(60) F(61) F(62) F(63)
+#define WAVETILE_REGISTERS_160(F) WAVETILE_REGISTERS_128(F) \
+  F(64) F(65) F(66) F(67) F(68) F(69) F(70) F(71) F(72) F(73) F(74) F(75) F(76) F(77) F(78) F(79)
+#define WAVETILE_REGISTERS_192(F) WAVETILE_REGISTERS_160(F) \
+  F(80) F(81) F(82) F(83) F(84) F(85) F(86) F(87) F(88) F(89) F(90) F(91) F(92) F(93) F(94) F(95)
+#define WAVETILE_REGISTERS_256(F) WAVETILE_REGISTERS_192(F) \
+  F(96) F(97) F(98) F(99) F(100) F(101) F(102) F(103) F(104) F(105) F(106) F(107) F(108) F(109) F(110) F(111) \
+  F(112) F(113) F(114) F(115) F(116) F(117) F(118) F(119) F(120) F(121) F(122) F(123) F(124) F(125) F(126) F(127)
+#define WAVETILE_NAME(i) ",%" #i
+#define WAVETILE_BIND(i) , "+f"(d[i])
+#define WAVETILE_WGMMA_OF(TYPE_A, TYPE_B, SUFFIX, WIDTH, OPERANDS, ...)                           \
+  if constexpr (N == (WIDTH) && std::is_same_v<TA, TYPE_A> && std::is_same_v<TB, TYPE_B>)         \
+    asm volatile("wgmma.mma_async.sync.aligned.m64n" #WIDTH SUFFIX                                \
+                 " {%0" WAVETILE_REGISTERS_##WIDTH(WAVETILE_NAME) "}, " OPERANDS ";"              \
+                 : "+f"(d[0]) WAVETILE_REGISTERS_##WIDTH(WAVETILE_BIND) : __VA_ARGS__);
+#define WAVETILE_WGMMA_16(...)                                                                    \
+  WAVETILE_WGMMA_OF(fp16, fp16, "k16.f32.f16.f16", __VA_ARGS__)                                   \
+  WAVETILE_WGMMA_OF(bf16, bf16, "k16.f32.bf16.bf16", __VA_ARGS__)
+#define WAVETILE_WGMMA_K_MAJOR(...)                                                               \
+  WAVETILE_WGMMA_OF(float, float, "k8.f32.tf32.tf32", __VA_ARGS__)                                \
+  WAVETILE_WGMMA_OF(e4m3, e4m3, "k32.f32.e4m3.e4m3", __VA_ARGS__)                                 \
+  WAVETILE_WGMMA_OF(e4m3, e5m2, "k32.f32.e4m3.e5m2", __VA_ARGS__)                                 \
+  WAVETILE_WGMMA_OF(e5m2, e4m3, "k32.f32.e5m2.e4m3", __VA_ARGS__)                                 \
+  WAVETILE_WGMMA_OF(e5m2, e5m2, "k32.f32.e5m2.e5m2", __VA_ARGS__)
+#define WAVETILE_WGMMA(WIDTH, A, B, ADDS, TRANSPOSE_A, TRANSPOSE_B)                                         \
+  WAVETILE_WGMMA_K_MAJOR(WIDTH, A ", " B ", " ADDS ", 1, 1", "l"(a), "l"(b), "n"(int{Adds}))      \
+  WAVETILE_WGMMA_16(WIDTH, A ", " B ", " ADDS ", 1, 1, " TRANSPOSE_A ", " TRANSPOSE_B, "l"(a), "l"(b),      \
+                    "n"(int{Adds}), "n"(int{MajorA == Major::mn}), "n"(int{MajorB == Major::mn}))
+#define WAVETILE_WGMMA_FROM_REGISTERS(WIDTH, OPERANDS)                                            \
+  WAVETILE_WGMMA_16(WIDTH, OPERANDS, "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b),          \
+                    "n"(int{Adds}), "n"(int{MajorB == Major::mn}))
+// clang-format on
+
+/// Starts d += a b, or d = a b unless it `Adds`.
+template <int N, bool Adds, class TA, class TB, Major MajorA, Major MajorB>
+WAVETILE_DEVICE void wgmma(Array<float, N / 2>& d, std::uint64_t a, std::uint64_t b) {
+  WAVETILE_WGMMA(64, "%32", "%33", "%34", "%35", "%36")
+  WAVETILE_WGMMA(128, "%64", "%65", "%66", "%67", "%68")
+  WAVETILE_WGMMA(160, "%80", "%81", "%82", "%83", "%84")
+  WAVETILE_WGMMA(192, "%96", "%97", "%98", "%99", "%100")
+  WAVETILE_WGMMA(256, "%128", "%129", "%130", "%131", "%132")
+}
+
+template <int N, bool Adds, class TA, class TB, Major MajorA, Major MajorB>
+WAVETILE_DEVICE void wgmma(Array<float, N / 2>& d, const RegistersOfA& a, std::uint64_t b) {
+  static_assert(bytes_of<TA> == 2);
+  WAVETILE_WGMMA_FROM_REGISTERS(16, "{%8, %9, %10, %11}, %12, %13, 1, 1, %14")
+  WAVETILE_WGMMA_FROM_REGISTERS(32, "{%16, %17, %18, %19}, %20, %21, 1, 1, %22")
+  WAVETILE_WGMMA_FROM_REGISTERS(128, "{%64, %65, %66, %67}, %68, %69, 1, 1, %70")
+}
+
+#undef WAVETILE_WGMMA_FROM_REGISTERS
+#undef WAVETILE_WGMMA
+#undef WAVETILE_WGMMA_K_MAJOR
+#undef WAVETILE_WGMMA_16
+#undef WAVETILE_WGMMA_OF
+#undef WAVETILE_BIND
+#undef WAVETILE_NAME
+#undef WAVETILE_REGISTERS_256
+#undef WAVETILE_REGISTERS_192
+#undef WAVETILE_REGISTERS_160
+#undef WAVETILE_REGISTERS_128
+#undef WAVETILE_REGISTERS_64
+#undef WAVETILE_REGISTERS_32
+#undef WAVETILE_REGISTERS_16
+
+WAVETILE_DEVICE void wgmma_fence() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
+
+WAVETILE_DEVICE void wgmma_commit() {
+  asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+}
+
+/// Waits until at most `Running` committed groups remain.
+template <int Running>
+WAVETILE_DEVICE void wgmma_wait() {
+  asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Running) : "memory");
+}
+
+/// Keeps the compiler from moving uses of the registers across a fence or a wait.
+template <int Count>
+WAVETILE_DEVICE void pin(Array<float, Count>& registers) {
+  WAVETILE_UNROLL
+  for (int i = 0; i < Count; ++i) asm volatile("" : "+f"(registers[i])::"memory");
+}
+
+WAVETILE_DEVICE void pin(RegistersOfA& registers) {
+  WAVETILE_UNROLL
+  for (std::uint32_t& word : registers.items) asm volatile("" : "+r"(word)::"memory");
+}
+
+}  // namespace wavetile::detail::sm90

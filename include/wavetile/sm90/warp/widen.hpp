@@ -1,0 +1,169 @@
+// Widens FP8, FP6 or FP4 weights on their way from shared memory to wgmma's registers.
+#pragma once
+
+#include <cstdint>
+#include <wavetile/numeric/packed.hpp>
+#include <wavetile/sm90/warp/config.hpp>
+#include <wavetile/sm90/warp/fragment.hpp>
+#include <wavetile/sm90/warp/wgmma.hpp>
+
+namespace wavetile::detail::sm90 {
+
+/// The lane's two pairs among 16 codes of one row: those at `lane_column()`, and 8 further on.
+template <class Operand, class Tile>
+WAVETILE_DEVICE Array<std::uint32_t, 2> lane_pairs(const Tile& tile, int row, int row_step, int k) {
+  constexpr int bits = bits_of<typename Operand::Element>;
+  Array<std::uint32_t, 2> pairs;
+  if constexpr (Operand::major == Major::k && bits != 6) {
+    using Codes = std::conditional_t<bits == 8, std::uint16_t, std::uint8_t>;
+    WAVETILE_UNROLL
+    for (int half = 0; half < 2; ++half) {
+      const int byte = (k + 8 * half) * bits / 8;
+      const Codes* chunk = &tile.template at<Codes>(row, lane_column() * bits / 8, row_step,
+                                                    byte - byte % chunk_bytes);
+      pairs[half] = chunk[byte % chunk_bytes / bytes_of<Codes>];
+    }
+  } else if constexpr (Operand::major == Major::k) {
+    // The four lanes of a row read the same words, which costs no more than one lane's share.
+    Array<std::uint32_t, bits / 2> words;
+    WAVETILE_UNROLL
+    for (int i = 0; i < bits / 2; ++i) {
+      words[i] = tile.template at<std::uint32_t>(row, 0, row_step, k * bits / 8 + 4 * i);
+    }
+    WAVETILE_UNROLL
+    for (int half = 0; half < 2; ++half) {
+      const std::uint64_t eight = bits_at(words, half * 8 * bits, 32) |
+                                  std::uint64_t{bits_at(words, half * 8 * bits + 32, 8 * bits - 32)}
+                                      << 32;
+      pairs[half] = static_cast<std::uint32_t>(eight >> (lane_column() * bits)) % (1U << 2 * bits);
+    }
+  } else {
+    WAVETILE_UNROLL
+    for (int half = 0; half < 2; ++half) {
+      pairs[half] = code_of(tile.at(lane_column(), row, k + 8 * half, row_step)) |
+                    code_of(tile.at(lane_column(), row, k + 8 * half + 1, row_step)) << 8;
+    }
+  }
+  return pairs;
+}
+
+WAVETILE_DEVICE std::uint32_t multiply_bf16s(std::uint32_t a, std::uint32_t b) {
+  asm("mul.rn.bf16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+  return a;
+}
+
+/// One of the four MX scales in a word, times 2^Exponent, as a bf16 twice. Neighbours share their
+/// conversion.
+template <int Exponent>
+WAVETILE_DEVICE std::uint32_t bf16s_of(std::uint32_t scales, int index) {
+  const std::uint32_t codes = __byte_perm(scales, 0, index < 2 ? 0x4140 : 0x4342);
+  // The least scale is a subnormal. A NaN or an overflow becomes an infinity, whose sums are
+  // computed again.
+  const std::uint32_t two =
+      multiply_bf16s(__vmaxu2(codes << 7, 0x00400040), (127 + Exponent) * 0x00800080U);
+  return __byte_perm(two, 0, index % 2 == 0 ? 0x1010 : 0x3232);
+}
+
+/// As `widen_pair` with no scale, in fewer instructions.
+template <class From, class To>
+WAVETILE_DEVICE std::uint32_t widen_quickly(std::uint32_t codes) {
+  if constexpr (std::is_same_v<To, fp16>) {
+    return halves_of<From>(codes);
+  } else if constexpr (std::is_same_v<From, e2m1>) {
+    // Each code goes to its half, and there both to the sign and to the foot of the exponent. Then
+    // only the bias is left to correct, subnormals included.
+    const std::uint32_t spread = codes * 0x1001 & 0x000f000f;
+    return multiply_bf16s(spread * 0x1040 & 0x81c081c0, (127 + 126) * 0x00800080);
+  } else {
+    const Array<float, 2> values = floats_of<From>(codes);
+    return __byte_perm(code_of(values[0]), code_of(values[1]), 0x7632);
+  }
+}
+
+template <class Wide, bool Exists = false>
+struct PairTable {};
+
+/// The widened pair for each byte of FP4. Each lane has its own copy, in its own bank.
+template <class Wide>
+class PairTable<Wide, true> {
+ public:
+  /// Called by the whole block.
+  WAVETILE_DEVICE void fill() {
+    for (int i = static_cast<int>(threadIdx.x); i < 256 * fours; i += threads_per_block) {
+      const std::uint32_t pair = widen_quickly<e2m1, Wide>(i / fours);
+      copies_[i] = {{{pair, pair, pair, pair}}};
+    }
+  }
+
+  /// As `lane_pairs`, but widened.
+  template <class Tile>
+  [[nodiscard]] WAVETILE_DEVICE Array<std::uint32_t, 2> pairs_of(const Tile& tile, int row,
+                                                                 int row_step, int k) const {
+    const Four words = tile.template chunk_at<Four>(row, k / 32, row_step / 8);
+    const std::uint32_t own_copy = shared_address(this) + lane_id() * bytes_of<std::uint32_t>;
+    // One dot product picks the lane's byte and finds its entry.
+    const std::uint32_t weights = pair_table_bytes / 256U << (lane_id() % 4 * 8);
+    Array<std::uint32_t, 2> pairs;
+    WAVETILE_UNROLL
+    for (int half = 0; half < 2; ++half) {
+      asm("ld.shared.u32 %0, [%1];"
+          : "=r"(pairs[half])
+          : "r"(__dp4a(words[k % 32 / 8 + half], weights, own_copy)));
+    }
+    return pairs;
+  }
+
+ private:
+  using Four = Packed<std::uint32_t, 4>;
+  static constexpr int fours = warp_size / 4;
+
+  Array<Four, 256 * fours> copies_;
+  static_assert(sizeof(copies_) == pair_table_bytes);
+};
+
+/// A warp's 16 x 16 of a stage of A, from (`row`, `k`), as it has been read but not yet widened.
+template <class C>
+class NarrowRows {
+  using A = typename C::A;
+  using Wide = typename C::B::Element;
+
+ public:
+  NarrowRows() = default;
+
+  template <class Scales>
+  WAVETILE_DEVICE NarrowRows(
+      const typename C::TileA& tile, [[maybe_unused]] const Scales& scales, int row, int k,
+      [[maybe_unused]] const PairTable<Wide, C::looks_up_pairs>& table = {}) {
+    WAVETILE_UNROLL
+    for (int i = 0; i < 2; ++i) {
+      if constexpr (C::looks_up_pairs) {
+        pairs_[i] = table.pairs_of(tile, row + lane_row(), 8 * i, k);
+      } else {
+        pairs_[i] = lane_pairs<A>(tile, row + lane_row(), 8 * i, k);
+      }
+      if constexpr (C::folds_a_scales) {
+        scales_[i] = bf16s_of<C::fold_exponent>(scales.word_at(row + lane_row(), 8 * i, k),
+                                                k / mx_block % 4);
+      }
+    }
+  }
+
+  /// With the scales folded in, if they can be.
+  [[nodiscard]] WAVETILE_DEVICE RegistersOfA widened() const {
+    RegistersOfA registers;
+    WAVETILE_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      const std::uint32_t pair = pairs_[i % 2][i / 2];
+      registers[i] = C::looks_up_pairs ? pair : widen_quickly<typename A::Element, Wide>(pair);
+      if constexpr (C::folds_a_scales) registers[i] = multiply_bf16s(registers[i], scales_[i % 2]);
+    }
+    return registers;
+  }
+
+ private:
+  /// For each of the lane's two rows.
+  Array<Array<std::uint32_t, 2>, 2> pairs_{};
+  Array<std::uint32_t, 2> scales_{};
+};
+
+}  // namespace wavetile::detail::sm90
