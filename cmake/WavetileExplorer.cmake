@@ -24,7 +24,8 @@ function(_wavetile_add_harness)
 
   set(sources check.cpp operands.cpp peer.cpp ${vendor}.cpp)
   list(TRANSFORM sources PREPEND "${wavetile_TOOLS_DIR}/harness/")
-  add_library(wavetile_harness STATIC EXCLUDE_FROM_ALL ${sources})
+  _wavetile_join(harness ${sources})
+  add_library(wavetile_harness STATIC EXCLUDE_FROM_ALL "${harness}")
   wavetile_use_backend(wavetile_harness)
   if(vendor STREQUAL cublaslt)
     target_link_libraries(wavetile_harness PRIVATE ${WAVETILE_CUBLASLT})
@@ -51,15 +52,17 @@ function(_wavetile_add_explorer_commands)
   endif()
   _wavetile_add_harness()
 
-  set(device_sources profile.cpp tune.cpp)
-  set(host_sources bench_log.cpp cli.cpp config.cpp expand.cpp inputs.cpp nearest_policy.cpp
-                   outputs.cpp report.cpp show.cpp sweep.cpp tables.cpp tensile.cpp tensile_types.cpp
-                   tunable_op.cpp yaml.cpp)
-  list(TRANSFORM device_sources PREPEND "${wavetile_TOOLS_DIR}/explorer/")
-  list(TRANSFORM host_sources PREPEND "${wavetile_TOOLS_DIR}/explorer/")
-  add_library(wavetile_explorer_commands STATIC EXCLUDE_FROM_ALL ${device_sources})
+  set(tools "${wavetile_TOOLS_DIR}/explorer")
+  _wavetile_join(device_commands "${tools}/profile.cpp" "${tools}/tune.cpp")
+  add_library(wavetile_explorer_commands STATIC EXCLUDE_FROM_ALL "${device_commands}")
   wavetile_use_backend(wavetile_explorer_commands)
-  # The ordinary compiler builds these. Only the counting of combinations gains by optimising.
+
+  # The ordinary compiler builds the rest. Only the counting of combinations gains by optimising.
+  file(GLOB sources "${tools}/*.cpp")
+  list(FILTER sources EXCLUDE REGEX "/(expand|generate|nearest_policy|profile|tune|yaml)\\.cpp$")
+  _wavetile_join(host_commands ${sources})
+  set(host_sources "${host_commands}" "${tools}/expand.cpp" "${tools}/nearest_policy.cpp"
+                   "${tools}/yaml.cpp")
   target_sources(wavetile_explorer_commands PRIVATE ${host_sources})
   list(FILTER host_sources EXCLUDE REGEX "/(expand|nearest_policy|yaml)\\.cpp$")
   set_source_files_properties(${host_sources} PROPERTIES COMPILE_OPTIONS -O0)

@@ -19,8 +19,7 @@ function(_wavetile_find_generator result)
   get_property(include_dir GLOBAL PROPERTY _wavetile_include_dir)
   set(tools "${wavetile_TOOLS_DIR}/explorer")
   set(sources "${tools}/generate.cpp" "${tools}/config.cpp" "${tools}/expand.cpp")
-  file(GLOB headers "${include_dir}/wavetile/core/*" "${include_dir}/wavetile/numeric/*"
-                    "${include_dir}/wavetile/registry/*")
+  file(GLOB_RECURSE headers "${include_dir}/wavetile/*.hpp")
   list(APPEND headers "${tools}/config.hpp" "${tools}/expand.hpp" "${tools}/json.hpp")
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${sources} ${headers})
   set(digests "")
@@ -46,7 +45,8 @@ function(_wavetile_find_generator result)
     list(APPEND options -xc++)
   endif()
   set(CMAKE_TRY_COMPILE_TARGET_TYPE EXECUTABLE)
-  try_compile(_wavetile_generator_builds "${CMAKE_BINARY_DIR}" SOURCES ${sources}
+  _wavetile_join(generator ${sources})
+  try_compile(_wavetile_generator_builds "${CMAKE_BINARY_DIR}" SOURCES "${generator}"
               CMAKE_FLAGS "-DINCLUDE_DIRECTORIES=${include_dir}" COMPILE_DEFINITIONS ${options}
               LINK_LIBRARIES nlohmann_json::nlohmann_json CXX_STANDARD 20
               OUTPUT_VARIABLE log COPY_FILE "${program}.new")

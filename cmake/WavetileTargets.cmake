@@ -1,12 +1,27 @@
 # The parts of Wavetile's targets that depend on the user's build, and so cannot be exported.
 
+# Writes one source that includes the given ones, so that their headers are compiled once, and sets
+# `name` to its path. CMake's own unity builds leave out HIP and CUDA sources.
+function(_wavetile_join name)
+  set(text "")
+  foreach(source IN LISTS ARGN)
+    cmake_path(ABSOLUTE_PATH source)
+    string(APPEND text "#include \"${source}\"\n")
+  endforeach()
+  set(path "${CMAKE_CURRENT_BINARY_DIR}/wavetile-joined/${name}.cpp")
+  file(CONFIGURE OUTPUT "${path}" CONTENT "@text@" @ONLY)
+  set(${name} "${path}" PARENT_SCOPE)
+endfunction()
+
 function(_wavetile_add_simulator include_dir)
   # Compiled only when a program links it, and always optimised: it runs every lane's every access.
   file(GLOB sources "${include_dir}/wavetile/sim/engine/*.cpp")
-  add_library(wavetile_sim_engine STATIC EXCLUDE_FROM_ALL ${sources})
+  _wavetile_join(engine ${sources})
+  add_library(wavetile_sim_engine STATIC EXCLUDE_FROM_ALL "${engine}")
   target_include_directories(wavetile_sim_engine PRIVATE "${include_dir}")
   target_compile_features(wavetile_sim_engine PRIVATE cxx_std_20)
-  target_compile_options(wavetile_sim_engine PRIVATE -O2)
+  # Without the second flag, g++ inlines no exported function of position-independent code.
+  target_compile_options(wavetile_sim_engine PRIVATE -O2 -fno-semantic-interposition)
   target_link_libraries(wavetile_sim_engine PUBLIC -pthread ${CMAKE_DL_LIBS})
   set_target_properties(wavetile_sim_engine PROPERTIES POSITION_INDEPENDENT_CODE ON)
 
