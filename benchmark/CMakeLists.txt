@@ -14,5 +14,6 @@ if(fp8 IN_LIST enabled_dtypes)
   wavetile_use_backend(wavetile_accuracy)
 endif()
 wavetile_use_backend(wavetile_benchmark)
-target_compile_definitions(wavetile_benchmark PRIVATE WAVETILE_TEST_DATA="${PROJECT_SOURCE_DIR}/test/data")
+target_compile_definitions(wavetile_benchmark PRIVATE ${dtype_definitions}
+                           WAVETILE_TEST_DATA="${PROJECT_SOURCE_DIR}/test/data")
 target_link_libraries(wavetile_benchmark PRIVATE wavetile_harness benchmark::benchmark)

@@ -26,14 +26,23 @@ foreach(dtype IN LISTS enabled_dtypes)
     message(FATAL_ERROR "DTYPES names '${dtype}', but the types are fp16, bf16, fp32 and fp8")
   endif()
 endforeach()
+
+# For the targets whose sources ask. The others are the same in every build, and so can be cached.
+set(dtype_definitions "")
 foreach(dtype IN LISTS implemented_dtypes)
   string(TOUPPER ${dtype} name)
   if(dtype IN_LIST enabled_dtypes)
-    add_compile_definitions(WAVETILE_BUILD_${name}=1)
+    list(APPEND dtype_definitions WAVETILE_BUILD_${name}=1)
   else()
-    add_compile_definitions(WAVETILE_BUILD_${name}=0)
+    list(APPEND dtype_definitions WAVETILE_BUILD_${name}=0)
   endif()
 endforeach()
+
+# Simulated kernels spend their time in the engine, so more optimisation only lengthens the build.
+set(simulated_kernel_options "")
+if(_wavetile_backend STREQUAL sim)
+  set(simulated_kernel_options $<$<CONFIG:Release>:-O1>)
+endif()
 
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX,HIP>:-Wall;-Wextra>"
                     "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra>")
@@ -42,7 +51,7 @@ if(WAVETILE_WERROR)
                       "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Werror;-Werror=all-warnings>")
   target_compile_options(wavetile_sim_engine PRIVATE -Wall -Wextra -Werror)
   # ptxas only mentions serialised wgmma and spills in passing.
-  set(CMAKE_CUDA_COMPILER_LAUNCHER "${PROJECT_SOURCE_DIR}/cmake/strict-nvcc")
+  list(PREPEND CMAKE_CUDA_COMPILER_LAUNCHER "${PROJECT_SOURCE_DIR}/cmake/strict-nvcc")
 endif()
 
 # For the dev script.

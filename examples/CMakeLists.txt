@@ -1,12 +1,20 @@
+# Each folder is an example, whose program has the folder's name.
+file(GLOB examples RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS */CMakeLists.txt)
+list(TRANSFORM examples REPLACE "/.*" "")
+# These need further packages, and are built on their own.
+list(REMOVE_ITEM examples pytorch tuned_gemm)
+if(_wavetile_backend STREQUAL cuda)
+  list(FILTER examples EXCLUDE REGEX "^gfx9_")
+endif()
+
+# For DTYPES.
 set(examples_fp32 minimal_gemm)
-set(examples_fp16 fused_gemm explicit_policy blas_gemm)
 set(examples_bf16 custom_functor grouped_gemm)
 set(examples_fp8 gemm_mx_fp8 scaled_fp8)
+set(examples_fp16 ${examples})
+list(REMOVE_ITEM examples_fp16 ${examples_fp32} ${examples_bf16} ${examples_fp8})
 
-# Simulated kernels spend their time in the engine, so more optimisation only lengthens the build.
-if(_wavetile_backend STREQUAL sim)
-  add_compile_options($<$<CONFIG:Release>:-O1>)
-endif()
+add_compile_options(${simulated_kernel_options})
 
 foreach(dtype IN LISTS enabled_dtypes)
   foreach(example IN LISTS examples_${dtype})
@@ -15,5 +23,3 @@ foreach(dtype IN LISTS enabled_dtypes)
     set_tests_properties(example.${example} PROPERTIES SKIP_REGULAR_EXPRESSION "no GPU found")
   endforeach()
 endforeach()
-
-# tuned_gemm and pytorch need further packages, and are built on their own.

@@ -1,43 +1,77 @@
 find_package(GTest REQUIRED)
 find_package(Threads REQUIRED)
-include(GoogleTest)
 
 add_compile_definitions(WAVETILE_FULL_TESTS=$<BOOL:${WAVETILE_FULL_TESTS}> WAVETILE_BOUNDED_SPINS
                         WAVETILE_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
-# Simulated kernels spend their time in the engine, so more optimisation only lengthens the build.
-if(_wavetile_backend STREQUAL sim)
-  add_compile_options($<$<CONFIG:Release>:-O1>)
+# The suites' time goes in the engine, the reference and the GPU, so more optimisation of host code
+# only lengthens the build. Device code keeps the build type's.
+if(NOT CMAKE_CXX_COMPILER MATCHES "hipcc$")
+  add_compile_options("$<$<CONFIG:Release>:$<IF:$<COMPILE_LANGUAGE:HIP>,SHELL:-Xarch_host -O1,-O1>>")
 endif()
 
-function(add_suite name prefix)
+function(add_suite name)
   add_executable(${name} ${ARGN})
+  target_compile_definitions(${name} PRIVATE ${dtype_definitions})
   target_link_libraries(${name} PRIVATE GTest::gmock GTest::gtest_main Threads::Threads)
-  set(discovery TEST_PREFIX ${prefix}. DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
-  if(name STREQUAL gpu_test)
-    # These take gigabytes of a real device's memory, and so run one at a time.
-    gtest_discover_tests(${name} ${discovery} TEST_FILTER *Past32Bits* PROPERTIES RESOURCE_LOCK gpu)
-    list(APPEND discovery TEST_FILTER -*Past32Bits*)
-  endif()
-  gtest_discover_tests(${name} ${discovery})
 endfunction()
 
-# The GEMM suites know no back end, so they are compiled once and linked with each.
-add_library(gemm_suites OBJECT
-  support/device_matrix.cpp support/instance.cpp support/trial.cpp
-  gemm/batches_test.cpp gemm/drift_test.cpp
-  gemm/groups_test.cpp gemm/large_test.cpp gemm/ranges_test.cpp
-  gemm/refusals_test.cpp gemm/repeats_test.cpp gemm/scales_test.cpp gemm/shapes_test.cpp
-  gemm/splits_test.cpp gemm/strides_test.cpp gemm/values_test.cpp gemm/workspaces_test.cpp)
-target_link_libraries(gemm_suites PRIVATE wavetile::wavetile GTest::gmock)
-# Half of the time that a suite takes to compile goes on GoogleTest's headers.
-set_target_properties(gemm_suites PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-set_source_files_properties(support/device_matrix.cpp support/instance.cpp support/trial.cpp
-                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-set_source_files_properties(support/trial.cpp PROPERTIES COMPILE_OPTIONS -O3)
+# Runs a suite in `count` processes, since a process for each test costs more than most tests.
+function(add_shards name suite count)
+  foreach(number RANGE 1 ${count})
+    math(EXPR index "${number} - 1")
+    add_test(NAME ${name}.${number}
+             COMMAND "${PROJECT_SOURCE_DIR}/cmake/run-shard" ${index} ${count} $<TARGET_FILE:${suite}> ${ARGN})
+    set_tests_properties(${name}.${number} PROPERTIES SKIP_RETURN_CODE 77)
+  endforeach()
+endfunction()
 
-set(kernel_sources support/backend.cpp kernels/defaults.cpp kernels/fp8.cpp kernels/grouped.cpp
-                   kernels/mx.cpp kernels/policies.cpp)
-set(api_sources api/api_test.cpp api/verify_test.cpp)
+# Sets `folder`_sources to the sources of that folder, except the named ones.
+function(find_sources folder)
+  file(GLOB sources RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS ${folder}/*.cpp)
+  foreach(name IN LISTS ARGN)
+    list(REMOVE_ITEM sources ${folder}/${name}.cpp)
+  endforeach()
+  set(${folder}_sources ${sources} PARENT_SCOPE)
+endfunction()
+
+# Much of the time that a source takes to compile goes on headers, so those of a folder are joined.
+
+# The GEMM suites know no back end, so they are compiled once and linked with each.
+find_sources(gemm workloads_test)
+find_sources(support backend)
+_wavetile_join(gemm_tests ${gemm_sources})
+_wavetile_join(support ${support_sources})
+add_library(gemm_suites OBJECT "${gemm_tests}" "${support}")
+target_link_libraries(gemm_suites PRIVATE wavetile::wavetile GTest::gmock)
+set_source_files_properties("${support}" PROPERTIES COMPILE_OPTIONS -O3)
+
+find_sources(kernels hopper)
+if(WAVETILE_FULL_TESTS)
+  # Each table then takes minutes, and they build sooner side by side.
+  set(kernels support/backend.cpp ${kernels_sources})
+  set(workloads gemm/workloads_test.cpp)
+else()
+  set(tables "")
+  foreach(source IN LISTS kernels_sources)
+    # Every table has these two names.
+    cmake_path(GET source STEM table)
+    set(renamed "${CMAKE_CURRENT_BINARY_DIR}/tables/${table}.cpp")
+    file(CONFIGURE OUTPUT "${renamed}" @ONLY CONTENT [[
+#define add_kernels add_@table@
+#define registration @table@_registration
+#include "@CMAKE_CURRENT_SOURCE_DIR@/@source@"
+#undef add_kernels
+#undef registration
+]])
+    list(APPEND tables "${renamed}")
+  endforeach()
+  _wavetile_join(kernels support/backend.cpp ${tables})
+  set(workloads "")
+endif()
+
+find_sources(api architecture_test chain_test fp8_unit_test narrow_types_test quantize_test
+             registry_test wrong_arch_test)
+set(narrow_sources "")
 if(fp16 IN_LIST enabled_dtypes)
   list(APPEND api_sources api/registry_test.cpp)
   if(_wavetile_backend STREQUAL cuda)
@@ -45,55 +79,57 @@ if(fp16 IN_LIST enabled_dtypes)
   endif()
 endif()
 if(fp8 IN_LIST enabled_dtypes)
-  list(APPEND kernel_sources api/narrow_types_test.cpp)
-  list(APPEND api_sources api/quantize_test.cpp)
+  set(narrow_sources api/narrow_types_test.cpp api/quantize_test.cpp)
   if(_wavetile_backend STREQUAL cuda)
     list(APPEND api_sources api/fp8_unit_test.cpp)
   endif()
 endif()
-
-set(workload_sources "")
-if(WAVETILE_FULL_TESTS)
-  set(workload_sources gemm/workloads_test.cpp)
-endif()
+_wavetile_join(api_tests ${api_sources})
 
 if(_wavetile_backend STREQUAL sim)
-  add_suite(core_test core core/close_bound_test.cpp core/dynamic_view_test.cpp
-            core/functors_test.cpp core/numeric_test.cpp
-            core/overlap_test.cpp core/reference_test.cpp core/rules_test.cpp core/tile_order_test.cpp
-            core/tuning_table_test.cpp)
+  find_sources(core numeric_test)
+  _wavetile_join(core_tests ${core_sources})
+  add_suite(core_test "${core_tests}" core/numeric_test.cpp)
   target_link_libraries(core_test PRIVATE wavetile::wavetile)
+  add_shards(core core_test 1)
 
-  set(sim_sources sim/choice_test.cpp sim/faults_test.cpp sim/gemm_test.cpp sim/layouts_test.cpp
-                  sim/model_test.cpp)
-  set_source_files_properties(${sim_sources} api/narrow_types_test.cpp PROPERTIES UNITY_GROUP suites)
+  find_sources(sim)
+  set(first_only "${api_tests}")
   foreach(target IN LISTS _wavetile_targets)
-    add_suite(${target}_test ${target} ${kernel_sources} ${sim_sources})
-    set_target_properties(${target}_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+    _wavetile_join(${target}_tests ${sim_sources} ${narrow_sources})
+    add_suite(${target}_test ${kernels} "${${target}_tests}" ${first_only})
     target_link_libraries(${target}_test PRIVATE gemm_suites)
     wavetile_use_backend(${target}_test ${target})
     if(target MATCHES "^gfx9(06|42)$")
-      target_sources(${target}_test PRIVATE ${workload_sources})
+      target_sources(${target}_test PRIVATE ${workloads})
     endif()
+    add_shards(${target} ${target}_test 7)
+    # The API's tests are the same on every target.
+    set(first_only "")
+    list(REMOVE_ITEM narrow_sources api/quantize_test.cpp)
   endforeach()
-  list(GET _wavetile_targets 0 first_target)
-  target_sources(${first_target}_test PRIVATE ${api_sources})
 else()
-  add_suite(gpu_test ${_wavetile_backend} ${kernel_sources} kernels/hopper.cpp ${api_sources}
-            ${workload_sources})
+  _wavetile_join(narrow_tests ${narrow_sources})
+  add_suite(gpu_test kernels/hopper.cpp ${kernels} "${api_tests}" "${narrow_tests}" ${workloads})
   wavetile_use_backend(gpu_test)
   target_link_libraries(gpu_test PRIVATE gemm_suites)
+  add_shards(${_wavetile_backend} gpu_test 7 --gtest_filter=-*Past32Bits*)
+  # Each of these takes 20 GiB of the device's memory.
+  add_shards(${_wavetile_backend}.Past32Bits gpu_test 1 --gtest_filter=*Past32Bits*)
+  set_tests_properties(${_wavetile_backend}.Past32Bits.1 PROPERTIES RUN_SERIAL ON TIMEOUT 3600)
 endif()
 
 if(_wavetile_backend STREQUAL hip AND NOT CMAKE_CXX_COMPILER MATCHES "hipcc$" AND
    "gfx950" IN_LIST _wavetile_targets AND "fp16" IN_LIST enabled_dtypes)
-  add_suite(architecture_test hip api/architecture_test.cpp)
+  add_suite(architecture_test api/architecture_test.cpp)
   wavetile_use_backend(architecture_test)
   set_target_properties(architecture_test PROPERTIES HIP_ARCHITECTURES "gfx90a;gfx942;gfx950")
+  add_shards(hip.architecture architecture_test 1)
 elseif(_wavetile_backend STREQUAL cuda)
-  add_suite(wrong_arch_test cuda api/wrong_arch_test.cpp)
+  add_suite(wrong_arch_test api/wrong_arch_test.cpp)
   set_source_files_properties(api/wrong_arch_test.cpp PROPERTIES LANGUAGE CUDA)
   target_include_directories(wrong_arch_test PRIVATE "${PROJECT_SOURCE_DIR}/include")
   target_compile_features(wrong_arch_test PRIVATE cxx_std_20)
   target_compile_options(wrong_arch_test PRIVATE -std=c++20 -arch=sm_90)
+  add_shards(cuda.wrong_arch wrong_arch_test 1)
 endif()

@@ -2,7 +2,10 @@
 # asks that one which instances they need, and names those here.
 set(WAVETILE_EXPLORER_NAMES "" CACHE FILEPATH "The explorer's instances, one name a line")
 
+# First, so that the harness and its reference keep their optimisation.
 wavetile_add_explorer(wavetile-explorer-bare EXCLUDE_FROM_ALL)
+add_compile_options(${simulated_kernel_options})
+
 if(WAVETILE_EXPLORER_NAMES)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${WAVETILE_EXPLORER_NAMES}")
   file(STRINGS "${WAVETILE_EXPLORER_NAMES}" names)
