@@ -1,6 +1,9 @@
 set(examples_fp32 minimal_gemm)
-set(examples_fp16 fused_gemm explicit_policy blas_gemm)
-set(examples_bf16 custom_functor grouped_gemm)
+set(examples_fp16 fused_gemm explicit_policy blas_gemm own_tile_order own_source back_to_back)
+if(NOT _wavetile_backend STREQUAL cuda)
+  list(APPEND examples_fp16 own_main_loop)
+endif()
+set(examples_bf16 custom_functor grouped_gemm own_epilogue)
 set(examples_fp8 gemm_mx_fp8 scaled_fp8)
 
 # Simulated kernels spend their time in the engine, so more optimisation only lengthens the build.

@@ -82,7 +82,7 @@ void for_each_draft(const std::vector<Parameter>& parameters, Visit visit) {
 Fault resolve_on(Arch arch, InstanceSpec& spec) {
   const Layout e_layout = spec.signature.layouts.e;
   const auto [policy, broken] = resolve(spec.policy, e_layout, arch, traits_of(spec.signature));
-  if (broken != detail::Rule::none) return message_of(broken);
+  if (broken) return broken.message;
   spec.policy = e_layout == Layout::row_major ? policy : detail::transposed(policy);
   // A call finds its instances by the mode that it asks for, even where that changes nothing.
   spec.policy.math = spec.signature.math;

@@ -25,9 +25,9 @@ struct NamedSize {
 inline constexpr std::size_t max_sizes = 100000;
 inline constexpr Index max_extent = Index{1} << 40;
 
-inline detail::Layouts blas_layouts(bool turns_a, bool turns_b) {
-  return {turns_a ? Layout::row_major : Layout::col_major,
-          turns_b ? Layout::row_major : Layout::col_major, Layout::col_major};
+inline detail::Layouts blas_layouts(bool transposes_a, bool transposes_b) {
+  return {transposes_a ? Layout::row_major : Layout::col_major,
+          transposes_b ? Layout::row_major : Layout::col_major, Layout::col_major};
 }
 
 // clang-format off

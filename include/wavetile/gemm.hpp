@@ -3,17 +3,17 @@
 
 #include <wavetile/prerequisites.hpp>
 // That comes first, so that its error is the only one.
+#include <wavetile/dispatch/dispatch.hpp>
+#include <wavetile/dispatch/options.hpp>
+#include <wavetile/kernel_info.hpp>
 #include <wavetile/problem/functors.hpp>
 #include <wavetile/problem/fusion.hpp>
 #include <wavetile/problem/groups.hpp>
 #include <wavetile/problem/policy.hpp>
 #include <wavetile/problem/rule.hpp>  // Directly, to shorten the compiler's trace of a bad policy.
 #include <wavetile/problem/scaled_views.hpp>
-#include <wavetile/runtime/status.hpp>
 #include <wavetile/problem/views.hpp>
-#include <wavetile/dispatch/dispatch.hpp>
-#include <wavetile/dispatch/options.hpp>
-#include <wavetile/kernel_info.hpp>
+#include <wavetile/runtime/status.hpp>
 
 namespace wavetile {
 
@@ -21,31 +21,31 @@ namespace wavetile {
 template <Math M = Math::precise, class A, class B, class E, class Op, class... Ds>
 [[nodiscard]] Status gemm(const A& a, const B& b, const E& e, const Fusion<Op, Ds...>& fusion,
                           const Options& options = {}) noexcept {
-  return detail::dispatch<M>(detail::Launch{options}, detail::NoGroups{}, a, b, e, fusion.op,
-                             fusion.ds);
+  return detail::dispatch(detail::Launch{options}, detail::built_in<M>(AllTiles{}, e, fusion), a,
+                          b);
 }
 
 /// The same, with the kernel that `P` describes.
 template <Policy P, class A, class B, class E, class Op, class... Ds>
 [[nodiscard]] Status gemm(const A& a, const B& b, const E& e, const Fusion<Op, Ds...>& fusion,
                           const Options& options = {}) noexcept {
-  return detail::dispatch<P>(detail::Launch{options}, detail::NoGroups{}, a, b, e, fusion.op,
-                             fusion.ds);
+  return detail::dispatch(detail::Launch{options}, detail::built_in<P>(AllTiles{}, e, fusion), a,
+                          b);
 }
 
 /// E = A B.
 template <Math M = Math::precise, class A, class B, class E>
 [[nodiscard]] Status gemm(const A& a, const B& b, const E& e,
                           const Options& options = {}) noexcept {
-  return detail::dispatch<M>(detail::Launch{options}, detail::NoGroups{}, a, b, e, MultiDAdd{},
-                             detail::tuple_of());
+  return detail::dispatch(detail::Launch{options},
+                          detail::built_in<M>(AllTiles{}, e, fuse(MultiDAdd{})), a, b);
 }
 
 template <Policy P, class A, class B, class E>
 [[nodiscard]] Status gemm(const A& a, const B& b, const E& e,
                           const Options& options = {}) noexcept {
-  return detail::dispatch<P>(detail::Launch{options}, detail::NoGroups{}, a, b, e, MultiDAdd{},
-                             detail::tuple_of());
+  return detail::dispatch(detail::Launch{options},
+                          detail::built_in<P>(AllTiles{}, e, fuse(MultiDAdd{})), a, b);
 }
 
 /// One GEMM for each of the groups, in one launch. `How` is a Policy or a Math.
@@ -54,13 +54,20 @@ template <auto How = Math::precise, detail::Axis Axis, class A, class B, class E
 [[nodiscard]] Status grouped_gemm(const Groups<Axis>& groups, const A& a, const B& b, const E& e,
                                   const Fusion<Op, Ds...>& fusion,
                                   const Options& options = {}) noexcept {
-  return detail::dispatch<How>(detail::Launch{options}, groups, a, b, e, fusion.op, fusion.ds);
+  return detail::dispatch(detail::Launch{options}, detail::built_in<How>(groups, e, fusion), a, b);
 }
 
 template <auto How = Math::precise, detail::Axis Axis, class A, class B, class E>
 [[nodiscard]] Status grouped_gemm(const Groups<Axis>& groups, const A& a, const B& b, const E& e,
                                   const Options& options = {}) noexcept {
   return grouped_gemm<How>(groups, a, b, e, fuse(MultiDAdd{}), options);
+}
+
+/// A B, with a kernel that the caller has put together. All of the above are such kernels.
+template <class Order, class Loop, class Results, class A, class B>
+[[nodiscard]] Status launch(const Kernel<Order, Loop, Results>& kernel, const A& a, const B& b,
+                            const Options& options = {}) noexcept {
+  return detail::dispatch(detail::Launch{options}, kernel, a, b);
 }
 
 }  // namespace wavetile

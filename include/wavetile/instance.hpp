@@ -95,13 +95,13 @@ Status serve_with_ds(const Arguments& arguments, const Serving<Spec>& serving,
   const auto b =
       typed_input<types.b.element, types.b.scales, signature.layouts.b, true>(arguments.b);
   const auto e = typed_matrix<E, signature.layouts.e>(arguments.e);
-  const auto ds = tuple_of(typed_d<E, signature.ds.kinds[Is]>(arguments.ds[Is])...);
   FunctorOf<signature.functor> op{};  // NOLINT(misc-const-correctness): Linear is set below
   if constexpr (signature.functor == Functor::linear) op = arguments.linear;
+  const auto fusion = fuse(op, typed_d<E, signature.ds.kinds[Is]>(arguments.ds[Is])...);
   if constexpr (Spec::value.is_default) {
-    return dispatch<signature.math>(serving, NoGroups{}, a, b, e, op, ds);
+    return dispatch(serving, built_in<signature.math>(AllTiles{}, e, fusion), a, b);
   } else {
-    return dispatch<Spec::policy>(serving, NoGroups{}, a, b, e, op, ds);
+    return dispatch(serving, built_in<Spec::policy>(AllTiles{}, e, fusion), a, b);
   }
 }
 

@@ -8,18 +8,24 @@
 
 namespace wavetile {
 
-/// The kernel that `grouped_gemm` gives these arguments, on the calling thread's device. `How` is a
-/// Policy or a Math. Pointers matter only by their alignment, and null counts as aligned.
+/// What `launch` would do with these arguments, on the calling thread's device. Pointers matter
+/// only by their alignment, and null counts as aligned.
+template <class Order, class Loop, class Results, class A, class B>
+[[nodiscard]] KernelInfo kernel_info(const Kernel<Order, Loop, Results>& kernel, const A& a,
+                                     const B& b, const Options& options = {}) noexcept {
+  KernelInfo info;
+  Status status = detail::dispatch(detail::Describe{options, info}, kernel, a, b);
+  info.status = std::move(status);
+  return info;
+}
+
+/// The same for `grouped_gemm`. `How` is a Policy or a Math.
 template <auto How = Math::precise, detail::Axis Axis, class A, class B, class E, class Op,
           class... Ds>
 [[nodiscard]] KernelInfo kernel_info(const Groups<Axis>& groups, const A& a, const B& b, const E& e,
                                      const Fusion<Op, Ds...>& fusion,
                                      const Options& options = {}) noexcept {
-  KernelInfo info;
-  Status status =
-      detail::dispatch<How>(detail::Describe{options, info}, groups, a, b, e, fusion.op, fusion.ds);
-  info.status = std::move(status);
-  return info;
+  return kernel_info(detail::built_in<How>(groups, e, fusion), a, b, options);
 }
 
 template <auto How = Math::precise, detail::Axis Axis, class A, class B, class E>
@@ -33,16 +39,23 @@ template <auto How = Math::precise, class A, class B, class E, class Op, class..
 [[nodiscard]] KernelInfo kernel_info(const A& a, const B& b, const E& e,
                                      const Fusion<Op, Ds...>& fusion,
                                      const Options& options = {}) noexcept {
-  return kernel_info<How>(detail::NoGroups{}, a, b, e, fusion, options);
+  return kernel_info(detail::built_in<How>(AllTiles{}, e, fusion), a, b, options);
 }
 
 template <auto How = Math::precise, class A, class B, class E>
+  requires(!detail::is_kernel<A>)
 [[nodiscard]] KernelInfo kernel_info(const A& a, const B& b, const E& e,
                                      const Options& options = {}) noexcept {
   return kernel_info<How>(a, b, e, fuse(MultiDAdd{}), options);
 }
 
 /// Its `workspace_bytes`.
+template <class Order, class Loop, class Results, class A, class B>
+[[nodiscard]] std::size_t workspace_size(const Kernel<Order, Loop, Results>& kernel, const A& a,
+                                         const B& b, const Options& options = {}) noexcept {
+  return kernel_info(kernel, a, b, options).workspace_bytes;
+}
+
 template <auto How = Math::precise, detail::Axis Axis, class A, class B, class E, class Op,
           class... Ds>
 [[nodiscard]] std::size_t workspace_size(const Groups<Axis>& groups, const A& a, const B& b,
@@ -65,6 +78,7 @@ template <auto How = Math::precise, class A, class B, class E, class Op, class..
 }
 
 template <auto How = Math::precise, class A, class B, class E>
+  requires(!detail::is_kernel<A>)
 [[nodiscard]] std::size_t workspace_size(const A& a, const B& b, const E& e,
                                          const Options& options = {}) noexcept {
   return kernel_info<How>(a, b, e, options).workspace_bytes;

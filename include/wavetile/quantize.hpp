@@ -3,11 +3,11 @@
 
 #include <wavetile/prerequisites.hpp>
 // That comes first, so that its error is the only one.
-#include <wavetile/problem/scaled_views.hpp>
-#include <wavetile/runtime/status.hpp>
 #include <wavetile/dispatch/conversion.hpp>
 #include <wavetile/numeric/scale_rule.hpp>
+#include <wavetile/problem/scaled_views.hpp>
 #include <wavetile/runtime/api.hpp>
+#include <wavetile/runtime/status.hpp>
 
 namespace wavetile {
 

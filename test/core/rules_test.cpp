@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 
 #include <vector>
-#include <wavetile/problem/check_tiling.hpp>
 #include <wavetile/dispatch/choices.hpp>
+#include <wavetile/problem/check_tiling.hpp>
 
 namespace wavetile::detail {
 namespace {
@@ -21,54 +21,70 @@ TEST(Rules, EachHasAPolicyThatBreaksIt) {
     Rule rule;
   };
   const Case cases[] = {
-      {{.tile = {-64, 64, 32}}, gfx942, Rule::tile_range},
-      {{.warps = {17, 1, 1}}, gfx942, Rule::warps_range},
-      {{.warp_tile = {16, 16, -1}}, sm90, Rule::warp_tile_range},
-      {{.tile = {64, 64, 24}}, gfx942, Rule::tile_k_bytes},
-      {{.pipeline = Pipeline::async}, gfx942, Rule::async_target},
-      {{.warp_tile = {4, 64, 16}}, gfx942, Rule::warp_tile_m},
-      {{.warp_tile = {16, 64, 16}}, gfx942, Rule::warp_tile_n},
-      {{.tile = {64, 64, 48}, .warp_tile = {16, 16, 48}}, gfx942, Rule::warp_tile_k_power},
-      {{.warp_tile = {16, 16, 8}}, gfx942, Rule::warp_tile_k_depth},
-      {{.warps = {8, 4, 1}}, gfx942, Rule::warp_count},
-      {{.tile = {96, 64, 32}, .warps = {4, 1, 1}}, gfx942, Rule::tile_m_split},
-      {{.tile = {64, 100, 32}}, gfx942, Rule::tile_n_split},
-      {{.tile = {64, 64, 32}, .warp_tile = {16, 16, 64}}, gfx942, Rule::tile_k_split},
-      {{.tile = {256, 256, 64}}, gfx942, Rule::lds_size},
+      {{.tile = {-64, 64, 32}}, gfx942, rules::tile_range},
+      {{.warps = {17, 1, 1}}, gfx942, rules::warps_range},
+      {{.warp_tile = {16, 16, -1}}, sm90, rules::warp_tile_range},
+      {{.tile = {64, 64, 24}}, gfx942, rules::tile_k_bytes},
+      {{.pipeline = Pipeline::async}, gfx942, gfx9::rules::async_target},
+      {{.warp_tile = {4, 64, 16}}, gfx942, gfx9::rules::warp_tile_m},
+      {{.warp_tile = {16, 64, 16}}, gfx942, gfx9::rules::warp_tile_n},
+      {{.tile = {64, 64, 48}, .warp_tile = {16, 16, 48}}, gfx942, gfx9::rules::warp_tile_k_power},
+      {{.warp_tile = {16, 16, 8}}, gfx942, gfx9::rules::warp_tile_k_depth},
+      {{.warps = {8, 4, 1}}, gfx942, gfx9::rules::warp_count},
+      {{.tile = {96, 64, 32}, .warps = {4, 1, 1}}, gfx942, gfx9::rules::tile_m_split},
+      {{.tile = {64, 100, 32}}, gfx942, gfx9::rules::tile_n_split},
+      {{.tile = {64, 64, 32}, .warp_tile = {16, 16, 64}}, gfx942, gfx9::rules::tile_k_split},
+      {{.tile = {256, 256, 64}}, gfx942, gfx9::rules::lds_size},
       {{.tile = {64, 64, 32}, .warps = {2, 2, 2}, .warp_tile = {16, 16, 32}},
        gfx942,
-       Rule::tile_k_split},
-      {{.tile = {256, 256, 64}, .pipeline = Pipeline::compv3}, gfx942, Rule::none},
-      {{.tile = {256, 256, 128}, .pipeline = Pipeline::mem}, gfx942, Rule::lds_size_single},
-      {{.tile = {256, 256, 64}}, gfx950, Rule::none},
-      {{.tile = {256, 256, 32}, .warps = {2, 1, 1}}, gfx942, Rule::accumulator_count},
-      {{.tile = {32, 64, 32}}, sm90, Rule::sm90_tile_m},
-      {{.tile = {64, 320, 32}}, sm90, Rule::sm90_tile_n},
-      {{.tile = {64, 64, 512}}, sm90, Rule::sm90_tile_k},
-      {{.tile = {256, 256, 32}}, sm90, Rule::sm90_tile_area},
-      {{.tile = {128, 256, 256}}, sm90, Rule::sm90_shared_size},
+       gfx9::rules::tile_k_split},
+      {{.tile = {256, 256, 64}, .pipeline = Pipeline::compv3}, gfx942, Rule{}},
+      {{.tile = {256, 256, 128}, .pipeline = Pipeline::mem}, gfx942, gfx9::rules::lds_size_single},
+      {{.tile = {256, 256, 64}}, gfx950, Rule{}},
+      {{.tile = {256, 256, 32}, .warps = {2, 1, 1}}, gfx942, gfx9::rules::accumulator_count},
+      {{.tile = {32, 64, 32}}, sm90, sm90::rules::tile_m},
+      {{.tile = {64, 320, 32}}, sm90, sm90::rules::tile_n},
+      {{.tile = {64, 64, 512}}, sm90, sm90::rules::tile_k},
+      {{.tile = {256, 256, 32}}, sm90, sm90::rules::tile_area},
+      {{.tile = {128, 256, 256}}, sm90, sm90::rules::shared_size},
   };
   for (const auto& [policy, arch, rule] : cases) {
-    EXPECT_STREQ(message_of(resolved(policy, arch).broken), message_of(rule));
+    EXPECT_STREQ(resolved(policy, arch).broken.message, rule.message);
   }
 }
 
 constexpr OperandTraits mxfp4{ElementType::e2m1, Major::k, Scaling::mx};
 constexpr OperandTraits blocks{ElementType::e4m3, Major::k, Scaling::row_blocks};
 
+TEST(Rules, ASourceIsNeverLoadedStraightIntoLds) {
+  const ProblemTraits traits{{.is_gathered = true}, {}};
+  EXPECT_EQ(resolve({}, Layout::row_major, gfx950, traits).policy.pipeline, Pipeline::compv4);
+  EXPECT_EQ(resolve({.pipeline = Pipeline::async}, Layout::row_major, gfx950, traits).broken,
+            gfx9::rules::async_source);
+}
+
+TEST(Rules, EachChipStandsInThePlaceOfItsName) {
+  for (int index = 0; index < gfx9_arch_count; ++index) {
+    EXPECT_EQ(gfx9::chips[index].arch, static_cast<Arch>(index));
+  }
+}
+
 TEST(Rules, OfNarrowTypesEachHaveAPolicyThatBreaksThem) {
   const auto broken = [](const Policy& policy, Arch arch, OperandTraits a, OperandTraits b) {
     return resolve(policy, Layout::row_major, arch, {a, b}).broken;
   };
-  EXPECT_EQ(broken({.tile = {64, 64, 48}}, gfx942, {}, mxfp4), Rule::tile_k_narrow);
-  EXPECT_EQ(broken({.tile = {64, 64, 16}}, sm90, {}, mxfp4), Rule::tile_k_narrow);
-  EXPECT_EQ(broken({.tile = {64, 64, 96}}, sm90, blocks, blocks), Rule::tile_k_blocks);
-  EXPECT_EQ(broken({.pipeline = Pipeline::async}, gfx950, {}, mxfp4), Rule::async_conversion);
-  EXPECT_EQ(broken({.warp_tile = {16, 16, 64}}, gfx942, {}, mxfp4), Rule::warp_tile_k_scales);
-  EXPECT_EQ(broken({.warp_tile = {16, 16, 64}}, gfx950, mxfp4, mxfp4), Rule::warp_tile_k_depth);
+  EXPECT_EQ(broken({.tile = {64, 64, 48}}, gfx942, {}, mxfp4), rules::tile_k_narrow);
+  EXPECT_EQ(broken({.tile = {64, 64, 16}}, sm90, {}, mxfp4), rules::tile_k_narrow);
+  EXPECT_EQ(broken({.tile = {64, 64, 96}}, sm90, blocks, blocks), rules::tile_k_blocks);
+  EXPECT_EQ(broken({.pipeline = Pipeline::async}, gfx950, {}, mxfp4),
+            gfx9::rules::async_conversion);
+  EXPECT_EQ(broken({.warp_tile = {16, 16, 64}}, gfx942, {}, mxfp4),
+            gfx9::rules::warp_tile_k_scales);
+  EXPECT_EQ(broken({.warp_tile = {16, 16, 64}}, gfx950, mxfp4, mxfp4),
+            gfx9::rules::warp_tile_k_depth);
   // Widened to bf16, it takes four times the room.
-  EXPECT_EQ(broken({.tile = {128, 128, 256}}, gfx950, mxfp4, mxfp4), Rule::none);
-  EXPECT_EQ(broken({.tile = {128, 128, 128}}, gfx942, mxfp4, mxfp4), Rule::lds_size);
+  EXPECT_EQ(broken({.tile = {128, 128, 256}}, gfx950, mxfp4, mxfp4), Rule{});
+  EXPECT_EQ(broken({.tile = {128, 128, 128}}, gfx942, mxfp4, mxfp4), gfx9::rules::lds_size);
 }
 
 TEST(Rules, HopperHas160ColumnsOnlyForFp8WithoutBlocksAndAlongTheLinesOfE) {
@@ -76,13 +92,13 @@ TEST(Rules, HopperHas160ColumnsOnlyForFp8WithoutBlocksAndAlongTheLinesOfE) {
     return resolve({.tile = tile}, e_layout, sm90, {operands, operands}).broken;
   };
   constexpr OperandTraits fp8{ElementType::e4m3};
-  EXPECT_EQ(broken({128, 160}, Layout::row_major, fp8), Rule::none);
-  EXPECT_EQ(broken({160, 128}, Layout::col_major, fp8), Rule::none);
-  EXPECT_EQ(broken({160, 128}, Layout::row_major, fp8), Rule::sm90_tile_m);
-  EXPECT_EQ(broken({128, 160}, Layout::col_major, fp8), Rule::sm90_tile_n);
-  EXPECT_EQ(broken({192, 160}, Layout::row_major, fp8), Rule::sm90_tile_n);
-  EXPECT_EQ(broken({128, 160}, Layout::row_major, blocks), Rule::sm90_tile_n);
-  EXPECT_EQ(broken({128, 160}, Layout::row_major, {}), Rule::sm90_tile_n);
+  EXPECT_EQ(broken({128, 160}, Layout::row_major, fp8), Rule{});
+  EXPECT_EQ(broken({160, 128}, Layout::col_major, fp8), Rule{});
+  EXPECT_EQ(broken({160, 128}, Layout::row_major, fp8), sm90::rules::tile_m);
+  EXPECT_EQ(broken({128, 160}, Layout::col_major, fp8), sm90::rules::tile_n);
+  EXPECT_EQ(broken({192, 160}, Layout::row_major, fp8), sm90::rules::tile_n);
+  EXPECT_EQ(broken({128, 160}, Layout::row_major, blocks), sm90::rules::tile_n);
+  EXPECT_EQ(broken({128, 160}, Layout::row_major, {}), sm90::rules::tile_n);
 }
 
 template <Math M = Math::precise>
@@ -90,7 +106,7 @@ void expect_valid_defaults(Arch arch, const ProblemTraits& traits) {
   const int count = arch == sm90 ? sm90::default_count(M, traits) : gfx9::unaligned_default + 1;
   static_for<8>([&](auto number) {
     if (number.value >= count) return;
-    EXPECT_STREQ(message_of(Default<number.value, M>::resolve(arch, traits).broken), "")
+    EXPECT_STREQ(Default<number.value, M>::resolve(arch, traits).broken.message, "")
         << "default " << number.value;
   });
 }
@@ -122,7 +138,7 @@ TEST(Rules, DefaultsAreValidEverywhereForEveryPairOfOperands) {
         const ProblemTraits traits{a, b, fp32, 8, 3, 3};
         SCOPED_TRACE(concat(name_of(arch), " ", name_of(a.type), " ", name_of(b.type)));
         expect_valid_defaults(arch, traits);
-        EXPECT_EQ(resolve({}, Layout::col_major, arch, traits).broken, Rule::none);
+        EXPECT_EQ(resolve({}, Layout::col_major, arch, traits).broken, Rule{});
       }
     }
   }
@@ -131,7 +147,7 @@ TEST(Rules, DefaultsAreValidEverywhereForEveryPairOfOperands) {
 TEST(Rules, NameTheCallersAxesWhenEIsColumnMajor) {
   const Resolution result =
       resolved({.tile = {100, 64, 32}}, gfx942, ElementType::fp16, Layout::col_major);
-  EXPECT_EQ(result.broken, Rule::tile_m_split);
+  EXPECT_EQ(result.broken, gfx9::rules::tile_m_split);
   EXPECT_EQ(result.policy.tile, (Shape{64, 100, 32}));
 }
 
@@ -148,7 +164,7 @@ TEST(Rules, AutomaticFieldsSuitTheGivenOnes) {
   for (const Policy& policy : partial) {
     for (int arch = 0; arch < arch_count; ++arch) {
       for (const auto input : {ElementType::fp16, ElementType::bf16, ElementType::fp32}) {
-        EXPECT_STREQ(message_of(resolved(policy, static_cast<Arch>(arch), input).broken), "");
+        EXPECT_STREQ(resolved(policy, static_cast<Arch>(arch), input).broken.message, "");
       }
     }
   }
@@ -159,7 +175,7 @@ TEST(Rules, OnGfx9AModeRemainsOnlyWhereItHasAnEffect) {
   for (const Arch arch : {gfx906, gfx908, gfx90a, gfx942, gfx950}) {
     const auto mode_of = [&](Math math, ElementType input) {
       const Resolution result = resolved({.math = math}, arch, input);
-      EXPECT_EQ(result.broken, Rule::none);
+      EXPECT_EQ(result.broken, Rule{});
       return result.policy.math;
     };
     EXPECT_EQ(mode_of(tf32, ElementType::fp32), arch == gfx942 ? tf32 : precise);
@@ -175,21 +191,21 @@ TEST(Rules, TheModesOfFp32HaveRulesOfTheirOwn) {
     return resolved(policy, arch, ElementType::fp32).broken;
   };
   EXPECT_EQ(broken({.warp_tile = {16, 16, 4}, .math = Math::tf32}, gfx942),
-            Rule::warp_tile_k_depth);
+            gfx9::rules::warp_tile_k_depth);
   EXPECT_EQ(broken({.warp_tile = {16, 16, 8}, .math = Math::split_bf16}, gfx942),
-            Rule::warp_tile_k_depth);
+            gfx9::rules::warp_tile_k_depth);
   EXPECT_EQ(broken({.pipeline = Pipeline::async, .math = Math::split_bf16}, gfx950),
-            Rule::async_conversion);
-  EXPECT_EQ(broken({.tile = {128, 128, 32}}, gfx942), Rule::none);
+            gfx9::rules::async_conversion);
+  EXPECT_EQ(broken({.tile = {128, 128, 32}}, gfx942), Rule{});
   EXPECT_EQ(broken({.tile = {128, 128, 32}, .pipeline = Pipeline::compv4, .math = Math::split_bf16},
                    gfx942),
-            Rule::lds_size);
+            gfx9::rules::lds_size);
 }
 
 TEST(Rules, MemKeepsTwoToEightStepsInFlight) {
   const auto depth_of = [](Shape tile) {
     return gfx9::staged_steps(resolved({.tile = tile, .pipeline = Pipeline::mem}, gfx942).policy,
-                              gfx942, route_of({}, gfx942));
+                              gfx9::gfx942, route_on(gfx942, {}));
   };
   EXPECT_EQ(depth_of({256, 256, 64}), 2);
   EXPECT_EQ(depth_of({128, 128, 32}), 4);

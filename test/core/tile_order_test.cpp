@@ -5,10 +5,10 @@
 #include <random>
 #include <set>
 #include <vector>
-#include <wavetile/tile_order/group_order.hpp>
 #include <wavetile/problem/problem.hpp>
-#include <wavetile/tile_order/all_tiles.hpp>
 #include <wavetile/reference/parts.hpp>
+#include <wavetile/tile_order/all_tiles.hpp>
+#include <wavetile/tile_order/group_order.hpp>
 
 namespace wavetile::detail {
 namespace {
@@ -16,24 +16,32 @@ namespace {
 constexpr int tile_m = 4;
 constexpr int tile_n = 8;
 
-template <class Walk, class... Arguments>
-std::vector<Work> work_of_all(const TileOrder& order, const Arguments&... arguments) {
+template <class Order>
+Tiling tiling_of(const Order& order, const JobPlan& plan, const Extents& extents) {
+  Tiling tiling{extents.m, extents.n, extents.k, {tile_m, tile_n, 1}, plan};
+  tiling.plan.jobs = static_cast<std::uint32_t>(order.jobs(tiling));
+  return tiling;
+}
+
+template <class Order>
+std::vector<Work> work_of_all(const Order& order, const JobPlan& plan, const Extents& extents) {
+  const Tiling tiling = tiling_of(order, plan, extents);
   std::vector<Work> all;
-  for (unsigned worker = 0; worker < order.workers; ++worker) {
-    Walk walk(order, arguments..., worker);
+  for (unsigned worker = 0; worker < plan.workers; ++worker) {
+    Walk<tile_m, tile_n, Order> walk(order, tiling, worker);
     for (Work work{}; walk.next(work);) all.push_back(work);
   }
   return all;
 }
 
-/// Whether each tile's pieces follow each other through all of K, in the slots that the second
+/// Whether each tile's shares follow each other through all of K, in the slots that the second
 /// kernel adds up for it, and no slot serves twice.
-testing::AssertionResult covers_each_unit_once(const TileOrder& order) {
+testing::AssertionResult covers_each_unit_once(const JobPlan& order) {
   const Split& split = order.split;
   const Extents extents{Index{order.grid.rows} * tile_m - 1, Index{order.grid.columns} * tile_n - 1,
                         Index{split.units} * split.unit_k - split.unit_k / 2};
   std::map<std::array<Index, 3>, std::vector<Work>> by_tile;
-  for (const Work& work : work_of_all<TileWalk<tile_m, tile_n>>(order, extents)) {
+  for (const Work& work : work_of_all(AllTiles{}, order, extents)) {
     if (work.batch >= order.grid.batches || work.row >= extents.m || work.column >= extents.n) {
       return testing::AssertionFailure() << "a tile lies outside E";
     }
@@ -45,21 +53,21 @@ testing::AssertionResult covers_each_unit_once(const TileOrder& order) {
   std::set<std::uint32_t> used;
   for (std::uint32_t number = 0; number < order.grid.tiles(); ++number) {
     const auto [batch, row, column] = order.grid.tile(number);
-    auto& pieces = by_tile.at({batch, Index{row} * tile_m, Index{column} * tile_n});
-    std::ranges::sort(pieces, {}, &Work::slot);
+    auto& shares = by_tile.at({batch, Index{row} * tile_m, Index{column} * tile_n});
+    std::ranges::sort(shares, {}, &Work::slot);
     const bool is_shared = number >= order.whole_tiles();
     const Span slots = is_shared ? split.slots_of(number - order.whole_tiles())
                                  : Span{Work::no_slot, Index{Work::no_slot} + 1};
     Index slot = slots.begin;
     Index k = 0;
-    for (const Work& piece : pieces) {
-      const bool follows = piece.slot == slot++ && piece.depth.begin == k &&
-                           k % split.unit_k == 0 && piece.depth.length() > 0;
+    for (const Work& share : shares) {
+      const bool follows = share.slot == slot++ && share.depth.begin == k &&
+                           k % split.unit_k == 0 && share.depth.length() > 0;
       const bool has_own_slot =
-          !is_shared || (piece.slot < split.slots() && used.insert(piece.slot).second);
+          !is_shared || (share.slot < split.slots() && used.insert(share.slot).second);
       if (!follows || !has_own_slot)
         return testing::AssertionFailure() << "tile " << number << " goes wrong at k = " << k;
-      k = piece.depth.end;
+      k = share.depth.end;
     }
     if (slot != slots.end || k != extents.k)
       return testing::AssertionFailure() << "tile " << number << " ends at k = " << k;
@@ -83,9 +91,9 @@ TEST(TileOrder, VisitsEachTileOnce) {
 
 testing::AssertionResult covers_with_any_workers(const Split& split) {
   for (const TileGrid grid : {TileGrid{1, split.tiles}, TileGrid{3, 2, 3}}) {
-    TileOrder order{grid, 0, 8, split};
-    for (const unsigned workers : {1U, 5U, order.jobs()}) {
-      order.workers = min(workers, order.jobs());
+    JobPlan order{grid, 0, 8, split};
+    for (const unsigned workers : {1U, 5U, order.tiles_and_shares()}) {
+      order.workers = min(workers, order.tiles_and_shares());
       if (auto result = covers_each_unit_once(order); !result) {
         return result << ", with " << split.tiles << " tiles of " << split.units << " units, "
                       << split.run_shares << " shares and " << workers << " workers";
@@ -116,13 +124,13 @@ TEST(TileOrder, StreamKCoversEachUnitOnce) {
 }
 
 // Dealt in turn without the remap, a chiplet's 38 tiles would touch 39 panels of A and B.
-TEST(TileOrder, GivesEachChipletANearSquarePatch) {
-  const TileOrder order{.grid = {64, 64}, .workers = 304, .chiplets = 8};
+TEST(TileOrder, GivesEachChipletANearSquareBlock) {
+  const JobPlan order{.grid = {64, 64}, .workers = 304, .chiplets = 8};
   for (unsigned chiplet = 0; chiplet < 8; ++chiplet) {
     std::set<unsigned> rows;
     std::set<unsigned> columns;
     for (unsigned worker = chiplet; worker < order.workers; worker += 8) {
-      const TileIndex tile = order.grid.tile(order.whole_tile(worker, worker));
+      const TileIndex tile = order.grid.tile(order.whole_tile(worker));
       rows.insert(tile.row);
       columns.insert(tile.column);
     }
@@ -133,9 +141,10 @@ TEST(TileOrder, GivesEachChipletANearSquarePatch) {
 TEST(TileOrder, ReachesTheLastOfTwoBillionTiles) {
   constexpr unsigned count = 0x7fffffff;
   const auto last_of = [](const TileGrid& grid) {
-    const TileOrder order{grid, count};
+    const JobPlan order{grid, count};
     const Extents extents{Index{grid.rows} * tile_m, Index{grid.columns} * tile_n, 1};
-    TileWalk<tile_m, tile_n> walk(order, extents, count - 1);
+    const Tiling tiling = tiling_of(AllTiles{}, order, extents);
+    Walk<tile_m, tile_n, AllTiles> walk({}, tiling, count - 1);
     Work last{};
     Work beyond{};
     EXPECT_TRUE(walk.next(last));
@@ -175,17 +184,21 @@ void expect_groups_to_be_covered_once() {
     std::vector<Index> sizes(1 + below(7));
     for (Index& size : sizes) size = below(3) == 0 ? -below(2) : below(16);
     const auto count = static_cast<Index>(sizes.size());
-    const GroupOrder groups{{sizes.data(), count, sizeof(Index)}, 1 << below(3)};
+    const GroupOrder<A, HostMemory> groups({sizes.data(), count, sizeof(Index)}, 0);
+    const int alignment = 1 << below(3);
     const Index most = most_tiles({extents, count}, A, {tile_m, tile_n, 1});
-    const TileOrder order{{static_cast<unsigned>(ceil_div(extents.m, tile_m)),
-                           static_cast<unsigned>(ceil_div(extents.n, tile_n))},
-                          static_cast<unsigned>(round % 2 == 0 ? most : 1 + below(9))};
+    const JobPlan order{{static_cast<unsigned>(ceil_div(extents.m, tile_m)),
+                         static_cast<unsigned>(ceil_div(extents.n, tile_n))},
+                        static_cast<unsigned>(round % 2 == 0 ? most : 1 + below(9)),
+                        1,
+                        {},
+                        alignment};
 
-    const auto all = work_of_all<GroupWalk<tile_m, tile_n, A, HostMemory>>(order, groups, extents);
+    const auto all = work_of_all(groups, order, extents);
     ASSERT_LE(static_cast<Index>(all.size()), most) << "round " << round;
     Coverage found;
     for (const Work& work : all) {
-      ASSERT_EQ((work.row | work.column) % groups.alignment, 0) << "round " << round;
+      ASSERT_EQ((work.row | work.column) % alignment, 0) << "round " << round;
       cover(found,
             {work.batch,
              {max(work.row, work.rows.begin), min(work.row + tile_m, work.rows.end)},

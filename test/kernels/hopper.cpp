@@ -20,7 +20,7 @@ void add_kernels() {
   Kernel<float, float, rrr, Add, PerColumn<float>>::add<Arch::sm90,
                                                         Policy{.tile = {192, 128, 8}}>();
 
-  // The modes of fp32. tf32 must transpose one operand, and the pieces keep both layouts.
+  // The modes of fp32. tf32 must transpose one operand, and the terms keep both layouts.
   Kernel<float, float, rrr, Add>::add<Arch::sm90, Policy{.tile = {128, 192}, .math = Math::tf32}>();
   Kernel<float, float, ccr, Linear,
          Rows<float>>::add<Arch::sm90, Policy{.tile = {128, 192}, .math = Math::split_bf16}>();
@@ -39,7 +39,7 @@ void add_kernels() {
   Kernel<By<fp16, Mx<e2m3>>, Output<fp16>, rcr, Gelu, Rows<fp16>,
          PerColumn<float>>::add<Arch::sm90>();
   Kernel<By<bf16, Squares<e4m3>>, float, crr, Add>::add<Arch::sm90>();
-  // The tile of 16 rows has the narrowest slabs of Ds.
+  // The tile of 16 rows has the narrowest subtiles of Ds.
   Kernel<By<bf16, Mx<e2m1>>, Output<bf16>, rcr, Add, Columns<e4m3>, Columns<bf16>,
          PerRow<float>>::add<Arch::sm90>();
 #if WAVETILE_FULL_TESTS

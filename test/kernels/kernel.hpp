@@ -66,9 +66,8 @@ class Kernel {
   /// Nothing is added if the policy suits none of the build's targets.
   template <Arch Share, Policy P>
   static void add() {
-    constexpr bool is_valid =
-        detail::rule_broken_everywhere(P, layout(0), traits()) == detail::Rule::none;
-    static_assert(resolve(P, layout(0), Share, traits()).broken == detail::Rule::none);
+    constexpr bool is_valid = !detail::rule_broken_everywhere(P, layout(0), traits());
+    static_assert(!resolve(P, layout(0), Share, traits()).broken);
     if constexpr (is_built(Share) && is_valid) add_instance(describe<P>(P, P.math));
   }
 
@@ -109,12 +108,12 @@ class Kernel {
 
   template <Layout Blocks = Layout::row_major>
   static auto b_view(const Call& call) {
-    const auto turned = [](AnyView view) {
+    const auto swapped = [](AnyView view) {
       std::swap(view.rows, view.columns);
       return view;
     };
     return transposed(B::template view<detail::transposed(layout(1)), detail::transposed(Blocks)>(
-        turned(call.b), turned(call.b_blocks), call.b_factors));
+        swapped(call.b), swapped(call.b_blocks), call.b_factors));
   }
 
   static auto e_view(const Call& call) {

@@ -99,7 +99,8 @@ TEST_P(DefaultKernels, LoadUnalignedOperandsManyElementsAtATime) {
 TEST_P(DefaultKernels, StoreTheWholeRunsOfARaggedTileAtOnce) {
   const bool is_transposing = kernel().e_layout == Layout::col_major;
   const sim::Counters counters = counters_of(
-      kernel(), {.m = is_transposing ? 196 : 64, .n = is_transposing ? 64 : 196, .k = 32, .simulation = {1}});
+      kernel(),
+      {.m = is_transposing ? 196 : 64, .n = is_transposing ? 64 : 196, .k = 32, .simulation = {1}});
   const std::uint64_t run = 16 / size_of(kernel().output);
   EXPECT_EQ(counters.global_stores, 64 * (196 / run + 196 % run));
 }
@@ -182,7 +183,7 @@ class SplitKernels : public EachKernel {};
 
 TEST_P(SplitKernels, TreatTheEndsOfTheRangeAsFp32Does) {
   using Limits = std::numeric_limits<float>;
-  // Those whose smaller pieces are zero, or of the other sign, would make NaN beside an infinity.
+  // Those whose smaller terms are zero, or of the other sign, would make NaN beside an infinity.
   const std::array factors{0.5F, 0x1.fffffp-2F,        -0x1.00001p-2F,
                            0.0F, Limits::denorm_min(), -0x1.8p-130F};
   const std::array extremes{Limits::infinity(), -Limits::infinity(), Limits::quiet_NaN(),

@@ -11,8 +11,8 @@
 namespace wavetile::test {
 
 using detail::Arch;
-using detail::gfx9::global_load;
-using detail::gfx9::global_store;
+using detail::global_load;
+using detail::global_store;
 using detail::gfx9::lds_allocate;
 using detail::gfx9::lds_load;
 using detail::gfx9::lds_store;

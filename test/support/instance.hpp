@@ -9,13 +9,13 @@
 #include <string>
 #include <vector>
 #include <wavetile/problem/any_view.hpp>
-#include <wavetile/runtime/arch.hpp>
-#include <wavetile/tile_order/cost_model.hpp>
 #include <wavetile/problem/policy.hpp>
 #include <wavetile/problem/problem.hpp>
-#include <wavetile/runtime/status.hpp>
 #include <wavetile/problem/workspace.hpp>
 #include <wavetile/reference/estimate.hpp>
+#include <wavetile/runtime/arch.hpp>
+#include <wavetile/runtime/status.hpp>
+#include <wavetile/tile_order/cost_model.hpp>
 
 namespace wavetile::test {
 
@@ -69,7 +69,7 @@ struct DSpec {
 
 struct Instance {
   std::string name;
-  /// As the caller sees them, where `traits` are turned for a column-major E.
+  /// As the caller sees them, where `traits` are transposed for a column-major E.
   detail::OperandTraits a, b;
   Factors a_factors, b_factors;
   ElementType output;

@@ -76,22 +76,22 @@ bool is_all_nan(const Values& values, const Part& part) {
   return true;
 }
 
-/// The patches of which a sampled run wrote anything. The rest needs no reference.
-std::vector<Part> written_patches(const std::vector<Part>& parts, const Values& actual) {
+/// The blocks of which a sampled run wrote anything. The rest needs no reference.
+std::vector<Part> written_blocks(const std::vector<Part>& parts, const Values& actual) {
   constexpr Index edge = 64;
-  std::vector<Part> patches;
+  std::vector<Part> blocks;
   for (const auto& [matrix, rows, columns, depth] : parts) {
     for (Index row = rows.begin; row < rows.end; row += edge) {
       for (Index column = columns.begin; column < columns.end; column += edge) {
-        const Part patch{matrix,
+        const Part block{matrix,
                          {row, std::min(row + edge, rows.end)},
                          {column, std::min(column + edge, columns.end)},
                          depth};
-        if (!is_all_nan(actual, patch)) patches.push_back(patch);
+        if (!is_all_nan(actual, block)) blocks.push_back(block);
       }
     }
   }
-  return patches;
+  return blocks;
 }
 
 /// What lies beyond the last group of rows or columns.
@@ -336,7 +336,7 @@ reference::detail::HostMatrix<reference::Estimate> Trial::product() const {
 testing::AssertionResult Trial::is_right() const {
   const Values actual = e.load();
   const bool is_sampled = scenario.simulation.samples_workgroups && backend::is_simulator();
-  const std::vector<Part> checked = is_sampled ? written_patches(parts(), actual) : parts();
+  const std::vector<Part> checked = is_sampled ? written_blocks(parts(), actual) : parts();
   if (is_sampled && checked.empty()) {
     return testing::AssertionFailure() << describe(scenario) << "nothing was written";
   }
@@ -387,8 +387,8 @@ testing::AssertionResult Trial::passes() const {
 void EachKernel::SetUp() {
   if (!backend::arch()) GTEST_SKIP() << "no GPU";
   const detail::Rule broken = resolution_of(kernel()).broken;
-  if (kernel().policy && broken != detail::Rule::none) {
-    GTEST_SKIP() << "built for another target: " << message_of(broken);
+  if (kernel().policy && broken) {
+    GTEST_SKIP() << "built for another target: " << broken.message;
   }
 }
 

@@ -7,8 +7,8 @@
 #include <stdexcept>
 #include <string>
 #include <vector>
-#include <wavetile/runtime/status.hpp>
 #include <wavetile/problem/views.hpp>
+#include <wavetile/runtime/status.hpp>
 
 namespace wavetile::test {
 
@@ -36,12 +36,13 @@ inline std::vector<Workload> workloads(const std::string& file) {
     std::ranges::replace(line, ',', ' ');
     std::istringstream fields(line);
     Workload& row = all.emplace_back();
-    char turns_a = 0;
-    char turns_b = 0;
-    fields >> row.name >> row.m >> row.n >> row.k >> row.batch >> turns_a >> turns_b >> row.dtype;
+    char transposes_a = 0;
+    char transposes_b = 0;
+    fields >> row.name >> row.m >> row.n >> row.k >> row.batch >> transposes_a >> transposes_b >>
+        row.dtype;
     if (!fields) throw std::runtime_error(detail::concat(file, " has a bad row: ", line));
-    if (turns_a == 'T') row.a_layout = Layout::row_major;
-    if (turns_b == 'T') row.b_layout = Layout::row_major;
+    if (transposes_a == 'T') row.a_layout = Layout::row_major;
+    if (transposes_b == 'T') row.b_layout = Layout::row_major;
   }
   return all;
 }

@@ -40,13 +40,13 @@ Status run_one_tile() {
   DeviceBuffer<T> e(tile.m * tile.n);
   const Options options{.split_k = 1};
   const RunOnly<detail::Default<is_aligned ? Number : 0, PROBE_MATH>> action{{options}};
-  return with_arguments(zeros.data() + offset, zeros.data(),
-                        reinterpret_cast<const T*>(zeros.data()), e.data(), tile.m - cut,
-                        tile.n - cut, 3 * tile.k - cut,
-                        [&](const auto& a, const auto& b, const auto& result, const auto& fusion) {
-                          return detail::dispatch<PROBE_MATH>(action, detail::NoGroups{}, a, b,
-                                                              result, fusion.op, fusion.ds);
-                        });
+  return with_arguments(
+      zeros.data() + offset, zeros.data(), reinterpret_cast<const T*>(zeros.data()), e.data(),
+      tile.m - cut, tile.n - cut, 3 * tile.k - cut,
+      [&](const auto& a, const auto& b, const auto& result, const auto& fusion) {
+        return detail::dispatch(action, detail::built_in<PROBE_MATH>(AllTiles{}, result, fusion), a,
+                                b);
+      });
 }
 
 }  // namespace

@@ -2,13 +2,10 @@
 #pragma once
 
 #include <cstdint>
-#include <wavetile/runtime/status.hpp>
 #include <wavetile/numeric/codes.hpp>
 #include <wavetile/runtime/api.hpp>
-
-#if !WAVETILE_CUDA
-#include <wavetile/gfx9/global_memory.hpp>
-#endif
+#include <wavetile/runtime/memory.hpp>
+#include <wavetile/runtime/status.hpp>
 
 namespace wavetile::detail::convert {
 
@@ -17,28 +14,6 @@ struct HostMemory : PlainMemory {
     store(address, max(load<std::uint32_t>(address), value));
   }
 };
-
-#if WAVETILE_CUDA
-
-struct DeviceMemory : PlainMemory {
-  WAVETILE_HOST_DEVICE static void raise([[maybe_unused]] void* address,
-                                         [[maybe_unused]] std::uint32_t value) {
-#ifdef __CUDA_ARCH__
-    // Most values are no new maximum, and a stale look costs only the atomic that it would save.
-    if (load<std::uint32_t>(address) < value) atomicMax(static_cast<unsigned*>(address), value);
-#endif
-  }
-};
-
-#else
-
-struct DeviceMemory : gfx9::GlobalMemory {
-  WAVETILE_DEVICE static void raise(void* address, std::uint32_t value) {
-    if (load<std::uint32_t>(address) < value) atomicMax(static_cast<unsigned*>(address), value);
-  }
-};
-
-#endif
 
 class OnHost {
  public:
@@ -51,7 +26,6 @@ class OnHost {
 };
 
 inline constexpr int threads_per_workgroup = 256;
-inline constexpr unsigned max_grid_height = 65535;
 
 template <class Body>
 __global__ __launch_bounds__(threads_per_workgroup) void for_each_kernel(const Body body,
@@ -77,6 +51,7 @@ class OnDevice {
     }
   }
 
+  [[nodiscard]] Stream stream() const { return stream_; }
   [[nodiscard]] const Status& status() const { return status_; }
 
  private:

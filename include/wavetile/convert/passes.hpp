@@ -64,7 +64,8 @@ struct Conversion {
 
   /// What was finite must be so again once it is dequantised to its own type.
   template <class ScalesOf>
-  WAVETILE_HOST_DEVICE static void keep_finite(FloatVector& quotients, const typename Source::Words& codes,
+  WAVETILE_HOST_DEVICE static void keep_finite(FloatVector& quotients,
+                                               const typename Source::Words& codes,
                                                ScalesOf scales_of) {
     const auto magnitude = [&](int i) { return magnitude_bits(element_of<From>(codes, i)); };
     std::uint32_t amax = 0;
@@ -231,7 +232,7 @@ void choose_scales(Executor& executor, Strided<const From> source, ScaleGrid<Sca
   update(false);
 }
 
-/// Each index turns over a block of 8 x 8 elements. Both matrices are row-major.
+/// Each index transposes a block of 8 x 8 elements. Both matrices are row-major.
 template <class T>
 struct TransposeBlocks {
   Strided<const T> source;
@@ -260,14 +261,14 @@ struct TransposeBlocks {
     const Index column = index / 32 % groups_per_row() * group_columns + index % 8 * run_length;
     if (row >= target.rows || column >= target.columns) return;
     if (has_whole_runs) {
-      turn_over<Memory, true>(row, column);
+      transpose_block<Memory, true>(row, column);
     } else {
-      turn_over<Memory, false>(row, column);
+      transpose_block<Memory, false>(row, column);
     }
   }
 
   template <class Memory, bool Whole>
-  WAVETILE_HOST_DEVICE void turn_over(Index row, Index column) const {
+  WAVETILE_HOST_DEVICE void transpose_block(Index row, Index column) const {
     constexpr int bits = bits_of<T>;
     Array<typename Strided<T>::Words, run_length> block;
     WAVETILE_UNROLL

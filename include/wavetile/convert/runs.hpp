@@ -3,9 +3,9 @@
 #pragma once
 
 #include <cstdint>
-#include <wavetile/problem/any_view.hpp>
 #include <wavetile/numeric/codes.hpp>
 #include <wavetile/numeric/packed.hpp>
+#include <wavetile/problem/any_view.hpp>
 
 namespace wavetile::detail::convert {
 

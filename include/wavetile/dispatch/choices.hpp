@@ -3,17 +3,23 @@
 #pragma once
 
 #include <wavetile/dispatch/resolve.hpp>
+#include <wavetile/problem/main_loop.hpp>
 
 namespace wavetile::detail {
 
 /// The caller's own policy.
-template <Policy P, Layout ELayout>
+template <Policy P, Layout ELayout, class MainLoop = Pipelined<>>
 struct Explicit {
+  using Loop = MainLoop;
   /// The choice for operands that the fast loads cannot address.
   using Unaligned = Explicit;
 
   static constexpr Resolution resolve(Arch arch, const ProblemTraits& traits) {
     return detail::resolve(P, ELayout, arch, traits);
+  }
+
+  static constexpr KernelFacts facts(Arch arch, const ProblemTraits& traits) {
+    return facts_of(resolve(arch, traits), arch, traits);
   }
 };
 
@@ -24,13 +30,18 @@ constexpr int default_count(Math math, const ProblemTraits& traits) {
 /// One of the kernels among which the library picks.
 template <int Number, Math M = Math::precise>
 struct Default {
+  using Loop = Pipelined<>;
   using Unaligned = Default<gfx9::unaligned_default, M>;
 
   static constexpr Resolution resolve(Arch arch, const ProblemTraits& traits) {
     Policy policy = arch == Arch::sm90 ? sm90::default_policy(Number, M, traits)
-                                       : gfx9::default_policy(Number, arch, traits);
+                                       : gfx9::default_policy(Number, gfx9::chip_of(arch), traits);
     policy.math = M;
     return detail::resolve(policy, Layout::row_major, arch, traits);
+  }
+
+  static constexpr KernelFacts facts(Arch arch, const ProblemTraits& traits) {
+    return facts_of(resolve(arch, traits), arch, traits);
   }
 };
 

@@ -4,6 +4,7 @@
 #include <type_traits>
 #include <wavetile/convert/passes.hpp>
 #include <wavetile/problem/arguments.hpp>
+#include <wavetile/problem/check_reach.hpp>
 #include <wavetile/problem/check_view.hpp>
 
 namespace wavetile::detail {
@@ -21,7 +22,8 @@ AnyScaled any_quantized(const View& view) {
   return runs_down ? any_scaled(view, Depth::rows) : along_rows;
 }
 
-inline Status check_conversion(const AnyScaled& source, const AnyScaled& target) {
+inline Status check_conversion(const AnyScaled& source, const AnyScaled& target,
+                               const convert::OnHost& /*host*/) {
   const AnyView& from = source.values;
   const AnyView& to = target.values;
   if (Status status = check_extents("source", from); !status.ok()) return status;
@@ -39,15 +41,21 @@ inline Status check_conversion(const AnyScaled& source, const AnyScaled& target)
   return check_input("source", source, {values, scales});
 }
 
+inline Status check_conversion(const AnyScaled& source, const AnyScaled& target,
+                               const convert::OnDevice& device) {
+  Status status = check_conversion(source, target, convert::OnHost{});
+  if (status.ok()) status = check_reach("source", source, device.stream());
+  return status.ok() ? check_reach("target", target, device.stream()) : status;
+}
+
 template <class Wide, class Narrow>
 constexpr bool require_conversion() {
-  constexpr bool are_views = is_matrix_view<Wide> && is_factor<Narrow>;
+  constexpr bool are_views = is_matrix_view<Wide> && is_matrix_input<Narrow>;
   static_assert(are_views,
                 "wavetile: quantize and dequantize take a plain view, and one that may be scaled, "
                 "block_scaled or mx");
   if constexpr (are_views) {
-    constexpr bool types_suit = !is_narrow(type_in<Wide>) && is_narrow(type_in<Narrow>) &&
-                                type_in<Narrow> != ElementType::e8m0;
+    constexpr bool types_suit = is_wide(type_in<Wide>) && is_narrow(type_in<Narrow>);
     static_assert(types_suit,
                   "wavetile: quantize goes from float, fp16 or bf16 to FP8, FP6 or FP4, and "
                   "dequantize goes back");
@@ -89,7 +97,7 @@ Status quantize_with(Executor& executor, const Source& source, const Target& tar
                   "wavetile: quantize sets one level of scales");
     const AnyScaled from = any_quantized(source);
     const AnyScaled to = any_quantized(target);
-    if (Status status = check_conversion(from, to); !status.ok()) return status;
+    if (Status status = check_conversion(from, to, executor); !status.ok()) return status;
 
     const auto grid = to.has_blocks() ? block_grid_of<Scale>(to)
                                       : convert::ScaleGrid<Scale>::of_factors(to.factors);
@@ -119,7 +127,7 @@ Status dequantize_with(Executor& executor, const Source& source, const Target& t
     static_assert(is_writable<Target>, "wavetile: the target must not view const memory");
     const AnyScaled from = any_quantized(source);
     const AnyScaled to = any_quantized(target);
-    if (Status status = check_conversion(from, to); !status.ok()) return status;
+    if (Status status = check_conversion(from, to, executor); !status.ok()) return status;
 
     const convert::Conversion<convert::Direction::dequantize, From, To, Scale,
                               PartsOf<Source>::has_factors>

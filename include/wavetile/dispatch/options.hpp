@@ -2,11 +2,11 @@
 #pragma once
 
 #include <cstddef>
-#include <wavetile/tile_order/cost_model.hpp>
 #include <wavetile/problem/policy.hpp>
-#include <wavetile/runtime/status.hpp>
 #include <wavetile/problem/workspace.hpp>
 #include <wavetile/runtime/api.hpp>
+#include <wavetile/runtime/status.hpp>
+#include <wavetile/tile_order/cost_model.hpp>
 
 namespace wavetile {
 

@@ -1,10 +1,10 @@
 // Picks the kernel, and how it splits K. Each picker returns `use(Choice{}, facts, plan)`.
 #pragma once
 
-#include <wavetile/tile_order/cost_model.hpp>
 #include <wavetile/dispatch/choices.hpp>
 #include <wavetile/dispatch/recent_choices.hpp>
 #include <wavetile/runtime/api.hpp>
+#include <wavetile/tile_order/cost_model.hpp>
 
 #if WAVETILE_CUDA
 #include <wavetile/sm90/launch.hpp>
@@ -28,14 +28,14 @@ Workload workload_of(const Problem& problem, const Device& device) {
           problem.batches,
           problem.a.batch_stride == 0 && (axis == Axis::none || axis == Axis::n),
           problem.b.batch_stride == 0 && (axis == Axis::none || axis == Axis::m),
-          axis != Axis::none,
+          Problem::can_split,
           device.compute_units,
           device.memory_bandwidth,
           device.clusters};
 }
 
 inline Plan plan_of(const KernelFacts& facts, const Workload& load, int split_k) {
-  if (facts.broken != Rule::none) return {.time = 3e38F};
+  if (facts.broken) return {.time = 3e38F};
   return best_plan(facts.policy.tile, facts.rates, load, split_k);
 }
 
@@ -89,12 +89,11 @@ struct PickDefault {
 };
 
 /// Unless it `MaySplit`, K is split only where the call asks for that.
-template <Policy P, Layout ELayout, bool MaySplit>
-struct PickExplicit {
+template <class Choice, bool MaySplit>
+struct PickOne {
   template <class Problem, class Use>
   static Status pick(const Problem& problem, const Device& device, int split_k, Use use) {
-    return pick_one<Explicit<P, ELayout>>(problem, device, split_k == 0 && !MaySplit ? 1 : split_k,
-                                          use);
+    return pick_one<Choice>(problem, device, split_k == 0 && !MaySplit ? 1 : split_k, use);
   }
 };
 

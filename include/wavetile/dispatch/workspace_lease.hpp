@@ -1,9 +1,9 @@
 #pragma once
 
 #include <cstddef>
-#include <wavetile/runtime/status.hpp>
 #include <wavetile/problem/workspace.hpp>
 #include <wavetile/runtime/api.hpp>
+#include <wavetile/runtime/status.hpp>
 
 namespace wavetile::detail {
 

@@ -4,9 +4,9 @@
 #pragma once
 
 #include <cstdint>
+#include <wavetile/numeric/codes.hpp>
 #include <wavetile/problem/route.hpp>
 #include <wavetile/tile_order/work.hpp>
-#include <wavetile/numeric/codes.hpp>
 
 namespace wavetile::detail {
 
@@ -35,6 +35,13 @@ WAVETILE_DEVICE double value_at(const Operand& operand, Index row, Index k) {
     const auto* const data = static_cast<const ScaleOf<Operand::scaling>*>(scales.data);
     return double{element} * static_cast<float>(load_element<Memory>(data, place));
   }
+}
+
+template <class Memory, class Source>
+WAVETILE_DEVICE double value_at(const Gathered<Source>& operand, Index row, Index k) {
+  const Index within = k % Gathered<Source>::per_vector;
+  const auto* const vector = operand.source.address(operand.row(row), operand.depth(k - within));
+  return vector == nullptr ? 0.0F : static_cast<float>(load_element<Memory>(vector, within));
 }
 
 /// One of the products that E(row, column) is the sum of.

@@ -3,10 +3,10 @@
 #pragma once
 
 #include <cstdint>
-#include <wavetile/convert/executors.hpp>
+#include <wavetile/epilogue/store.hpp>
 #include <wavetile/tile_order/launch_plan.hpp>
 
-namespace wavetile::detail::convert {
+namespace wavetile::detail {
 
 template <class Problem>
 struct Reduction {
@@ -14,7 +14,7 @@ struct Reduction {
   struct alignas(16) Sums : Array<float, length> {};
 
   Problem problem;
-  TileOrder order;
+  JobPlan plan;
   PartialSums partial_sums;
   int tile_m;
   int tile_n;
@@ -23,37 +23,24 @@ struct Reduction {
   /// Finishes run `run` of shared tile `shared`.
   template <class Op>
   WAVETILE_DEVICE void finish(const Op& op, std::uint32_t shared, unsigned run) const {
-    const TileIndex tile = order.grid.tile(order.whole_tiles() + shared);
+    const TileIndex tile = plan.grid.tile(plan.whole_tiles() + shared);
     const unsigned offset = run * length;
     const Index row = Index{tile.row} * tile_m + offset / partial_sums.columns;
     const Index column = Index{tile.column} * tile_n + offset % partial_sums.columns;
-    const Span slots = order.split.slots_of(shared);
+    const Span slots = plan.split.slots_of(shared);
     runtime::wait_for_earlier_kernels();
     if (static_cast<int>(offset) >= partial_sums.slot_size() || row >= problem.m ||
         column >= problem.n) {
       return;
     }
-    const Sums sums = add_up(slots, offset);
-
-    // All loads come before the first store. The compiler could not arrange that, as E may be a D.
-    Array<Array<float, Problem::d_count>, length> ds;
-    WAVETILE_UNROLL
-    for (int i = 0; i < length; ++i) {
-      ds[i] = load_ds<Op>(tile.batch, row, min(column + i, problem.n - 1));
-    }
-    std::uint32_t amax = 0;
-    WAVETILE_UNROLL
-    for (int i = 0; i < length; ++i) {
-      if (column + i >= problem.n) continue;
-      const float result = Problem::evaluate(op, sums[i], ds[i]);
-      amax = max(amax, magnitude_bits(result));
-      store_element<DeviceMemory>(
-          problem.e.data,
-          tile.batch * problem.e.batch_stride + row * problem.e.ld + (column + i) * column_stride,
-          static_cast<typename Problem::Output>(Problem::scale_output(result, ds[i])));
-    }
-    if (Problem::has_output_scaling && problem.e.amax != nullptr) {
-      DeviceMemory::raise(problem.e.amax, amax);
+    const RowFragment<length> fragment{
+        tile.batch,     row,
+        column,         static_cast<int>(min<Index>(problem.n - column, length)),
+        {{0, 1, 2, 3}}, add_up(slots, offset)};
+    if constexpr (Problem::stores) {
+      ElementStore<Problem, Op>{problem, op, column_stride}.write(fragment);
+    } else {
+      op.write(fragment);
     }
   }
 
@@ -75,22 +62,6 @@ struct Reduction {
     }
     return sums;
   }
-
-  template <class Op>
-  [[nodiscard]] WAVETILE_DEVICE auto load_ds([[maybe_unused]] Index batch,
-                                             [[maybe_unused]] Index row,
-                                             [[maybe_unused]] Index column) const {
-    Array<float, Problem::d_count> values{};
-    static_for<Problem::d_count>([&](auto index) WAVETILE_INLINE_LAMBDA {
-      using D = DAt<Problem, decltype(index)::value>;
-      const D& d = get<decltype(index)::value>(problem.ds);
-      values[index.value] =
-          d.data == nullptr
-              ? D::template absent<Op>
-              : static_cast<float>(load_element<DeviceMemory>(d.at(batch, row, column), 0));
-    });
-    return values;
-  }
 };
 
 inline constexpr int reducing_threads = 128;
@@ -110,7 +81,7 @@ template <class Problem, class Op>
 Status launch_reduction(const Problem& problem, const Op& op, const LaunchPlan& plan,
                         const PartialSums& partial_sums, Stream stream, bool transposes_e = false) {
   const Shape tile = plan.team.covers(plan.policy.tile);
-  Reduction<Problem> reduction{problem, plan.order, partial_sums, tile.m, tile.n, 1};
+  Reduction<Problem> reduction{problem, plan.tiling.plan, partial_sums, tile.m, tile.n, 1};
   if (transposes_e) reduction.column_stride = std::exchange(reduction.problem.e.ld, 1);
   const auto width = static_cast<unsigned>(
       ceil_div(partial_sums.slot_size(), PartialSums::run_length * reducing_threads));
@@ -125,15 +96,15 @@ Status launch_reduction(const Problem& problem, const Op& op, const LaunchPlan& 
   return status;
 }
 
-/// Does nothing unless the plan left partial sums, which that of groups never does.
+/// Does nothing unless the plan left partial sums.
 template <class Problem, class Op, class... Rest>
 Status add_partial_sums([[maybe_unused]] const Problem& problem, [[maybe_unused]] const Op& op,
                         [[maybe_unused]] const LaunchPlan& plan,
                         [[maybe_unused]] const Rest&... rest) {
-  if constexpr (Problem::group_axis == Axis::none) {
+  if constexpr (Problem::can_split) {
     if (plan.has_second_kernel()) return launch_reduction(problem, op, plan, rest...);
   }
   return {};
 }
 
-}  // namespace wavetile::detail::convert
+}  // namespace wavetile::detail

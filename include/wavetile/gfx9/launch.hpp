@@ -5,18 +5,27 @@
 #include <cstdint>
 #include <type_traits>
 #include <wavetile/epilogue/reduce.hpp>
-#include <wavetile/tile_order/launch_plan.hpp>
-#include <wavetile/dispatch/resolve.hpp>
-#include <wavetile/runtime/status.hpp>
 #include <wavetile/gfx9/kernel.hpp>
+#include <wavetile/gfx9/target/defaults.hpp>
 #include <wavetile/runtime/api.hpp>
+#include <wavetile/runtime/status.hpp>
+#include <wavetile/tile_order/kernel_facts.hpp>
+#include <wavetile/tile_order/launch_plan.hpp>
 
 namespace wavetile::detail::gfx9 {
 
 /// The mode, or `precise` where it would change nothing on any target.
 constexpr Math effective_math(Math math, const ProblemTraits& traits) {
-  // gfx942 has all modes of fp32.
-  return math_in_effect(math, math == Math::flush_subnormals ? Arch::gfx90a : Arch::gfx942, traits);
+  for (const Chip& chip : chips.items) {
+    if (math_in_effect(math, chip, traits) != Math::precise) return math;
+  }
+  return Math::precise;
+}
+
+/// Gives an error for each problem that this back end cannot run. There is none.
+template <class Problem>
+constexpr bool require_support() {
+  return true;
 }
 
 template <class Problem>
@@ -28,8 +37,7 @@ bool suits_wide_kernel(const Problem& problem, const Shape& tile) {
   const auto suits = [&]<class Operand>(const Operand& operand, Index rows, int tile_rows) {
     // A group may begin and end at any k.
     const bool has_whole_chunks = Problem::group_axis != Axis::k || Operand::major == Major::mn;
-    return has_whole_chunks && operand.batch_stride * bit_width(Operand::traits.type) % 32 == 0 &&
-           allows_wide_loads(operand, rows, problem.k, tile_rows, tile.k);
+    return has_whole_chunks && allows_wide_loads(operand, rows, problem.k, tile_rows, tile.k);
   };
   return has_wide_kernel<Problem> && suits(problem.a, problem.m, tile.m) &&
          suits(problem.b, problem.n, tile.n);
@@ -43,7 +51,7 @@ template <class Choice, class Problem>
 const KernelFacts& facts_of(const Problem& problem, const Device& device) {
   const KernelFacts& facts = facts_on<Choice, Problem>(device.arch);
   const Shape& tile = facts.policy.tile;
-  if (facts.broken != Rule::none) return facts;
+  if (facts.broken) return facts;
   if (!suits_wide_kernel(problem, tile))
     return facts_on<typename Choice::Unaligned, Problem>(device.arch);
 
@@ -67,9 +75,9 @@ template <class Choice, class Problem>
 LaunchPlan plan(const Problem& problem, const Policy& policy, const Plan& chosen,
                 const Device& device) {
   LaunchPlan launch = launch_plan_of(problem, policy, chosen, device.compute_units);
-  if (Problem::group_axis == Axis::none) {
-    launch.order.chiplets =
-        static_cast<std::uint32_t>(chiplet_count(device.arch, device.compute_units));
+  if (Problem::can_split) {
+    launch.tiling.plan.chiplets =
+        static_cast<std::uint32_t>(chiplet_count(chip_of(device.arch), device.compute_units));
   }
   // Every conversion happens inside the kernel.
   Carver workspace(nullptr);
@@ -83,16 +91,15 @@ Status launch_kernel(Parameters<Problem>& parameters, const Op& op, const Launch
                      Stream stream) {
   auto* const kernel = &gemm_kernel<Choice, LoadAccess, Problem, Op>;
   const int threads = wave_count(plan.policy) * wave_size;
-  TileOrder& order = parameters.order;
   runtime::Error error = hipSuccess;
-  std::uint32_t workgroups = order.workers;
+  std::uint32_t workers = plan.tiling.plan.workers;
   if (plan.policy.persistent) {
     int resident = 0;
     error = runtime::resident_workgroups(kernel, threads, resident);
-    workgroups = order.workers = min(order.workers * max(resident, 1), plan.jobs);
-  } else if (order.split.run_tiles > 1) {
-    workgroups += order.split.shares();
+    workers = static_cast<std::uint32_t>(min(Index{workers} * max(resident, 1), plan.jobs));
   }
+  parameters.tiling = plan.tiling_for(parameters.problem.order, workers);
+  const std::uint32_t workgroups = plan.policy.persistent ? workers : parameters.tiling.plan.jobs;
 
   // A grid holds fewer than 2^32 threads. This many workgroups also divide among 6 or 8 chiplets.
   constexpr std::uint32_t max_workgroups = 3U << 20;
@@ -109,8 +116,8 @@ Status launch(const Problem& problem, const Op& op, const LaunchPlan& plan, cons
               void* workspace, Stream stream) {
   Carver carver(workspace);
   const PartialSums partial_sums = plan.take_partial_sums(carver);
-  Parameters<Problem> parameters{problem,      plan.order, plan.groups,
-                                 partial_sums, 0,          allows_wide_output(problem)};
+  Parameters<Problem> parameters{problem, {}, partial_sums, 0, false};
+  if constexpr (Problem::stores) parameters.is_output_aligned = allows_wide_output(problem);
   Status status = [&] {
     if constexpr (has_wide_kernel<Problem>) {
       if (suits_wide_kernel(problem, facts_on<Choice, Problem>(device.arch).policy.tile)) {
@@ -121,7 +128,7 @@ Status launch(const Problem& problem, const Op& op, const LaunchPlan& plan, cons
                                                                         stream);
   }();
   if (!status.ok()) return status;
-  return convert::add_partial_sums(problem, op, plan, partial_sums, stream);
+  return add_partial_sums(problem, op, plan, partial_sums, stream);
 }
 
 }  // namespace wavetile::detail::gfx9

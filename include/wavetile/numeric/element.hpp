@@ -70,22 +70,12 @@ WAVETILE_HOST_DEVICE constexpr std::uint32_t code_of(T value) {
 }
 
 /// Calls `function(T{})` with the type that `type` names.
-template <class Function>
+template <int First = 0, class Function>
 auto visit_type(ElementType type, Function function) {
-  switch (type) {
-    case ElementType::fp16: return function(fp16{});
-    case ElementType::bf16: return function(bf16{});
-    case ElementType::e4m3: return function(e4m3{});
-    case ElementType::e5m2: return function(e5m2{});
-    case ElementType::e4m3_fnuz: return function(e4m3_fnuz{});
-    case ElementType::e5m2_fnuz: return function(e5m2_fnuz{});
-    case ElementType::e2m3: return function(e2m3{});
-    case ElementType::e3m2: return function(e3m2{});
-    case ElementType::e2m1: return function(e2m1{});
-    case ElementType::e8m0: return function(e8m0{});
-    case ElementType::fp32: break;
+  if constexpr (First + 1 < element_type_count) {
+    if (static_cast<int>(type) != First) return visit_type<First + 1>(type, function);
   }
-  return function(float{});
+  return function(ElementOf<static_cast<ElementType>(First)>{});
 }
 
 }  // namespace wavetile::detail

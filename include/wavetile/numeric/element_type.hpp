@@ -20,6 +20,15 @@ enum class ElementType : std::uint8_t {
   e8m0,
 };
 
+inline constexpr int element_type_count = static_cast<int>(ElementType::e8m0) + 1;
+
+/// What a type can be used for follows from this, and never from its width.
+enum class Kind : std::uint8_t {
+  wide_float,    ///< Is used as it is.
+  narrow_float,  ///< Is quantised to, may have block scales, and may meet another type.
+  scale,
+};
+
 /// Which codes are not finite numbers.
 enum class Specials : std::uint8_t {
   ieee,          ///< Those with the largest exponent.
@@ -30,6 +39,7 @@ enum class Specials : std::uint8_t {
 
 struct Format {
   const char* name;
+  Kind kind;
   int bits;
   int fraction_bits;
   int bias;
@@ -38,19 +48,21 @@ struct Format {
 
 WAVETILE_HOST_DEVICE constexpr Format format_of(ElementType type) {
   switch (type) {
-    case ElementType::fp16: return {"fp16", 16, 10, 15, Specials::ieee};
-    case ElementType::bf16: return {"bf16", 16, 7, 127, Specials::ieee};
-    case ElementType::e4m3: return {"e4m3", 8, 3, 7, Specials::nan_all_ones};
-    case ElementType::e5m2: return {"e5m2", 8, 2, 15, Specials::ieee};
-    case ElementType::e4m3_fnuz: return {"e4m3_fnuz", 8, 3, 8, Specials::nan_for_zero};
-    case ElementType::e5m2_fnuz: return {"e5m2_fnuz", 8, 2, 16, Specials::nan_for_zero};
-    case ElementType::e2m3: return {"e2m3", 6, 3, 1, Specials::none};
-    case ElementType::e3m2: return {"e3m2", 6, 2, 3, Specials::none};
-    case ElementType::e2m1: return {"e2m1", 4, 1, 1, Specials::none};
-    case ElementType::e8m0: return {"e8m0", 8, 0, 127, Specials::nan_all_ones};
+    case ElementType::fp16: return {"fp16", Kind::wide_float, 16, 10, 15, Specials::ieee};
+    case ElementType::bf16: return {"bf16", Kind::wide_float, 16, 7, 127, Specials::ieee};
+    case ElementType::e4m3: return {"e4m3", Kind::narrow_float, 8, 3, 7, Specials::nan_all_ones};
+    case ElementType::e5m2: return {"e5m2", Kind::narrow_float, 8, 2, 15, Specials::ieee};
+    case ElementType::e4m3_fnuz:
+      return {"e4m3_fnuz", Kind::narrow_float, 8, 3, 8, Specials::nan_for_zero};
+    case ElementType::e5m2_fnuz:
+      return {"e5m2_fnuz", Kind::narrow_float, 8, 2, 16, Specials::nan_for_zero};
+    case ElementType::e2m3: return {"e2m3", Kind::narrow_float, 6, 3, 1, Specials::none};
+    case ElementType::e3m2: return {"e3m2", Kind::narrow_float, 6, 2, 3, Specials::none};
+    case ElementType::e2m1: return {"e2m1", Kind::narrow_float, 4, 1, 1, Specials::none};
+    case ElementType::e8m0: return {"e8m0", Kind::scale, 8, 0, 127, Specials::nan_all_ones};
     case ElementType::fp32: break;
   }
-  return {"fp32", 32, 23, 127, Specials::ieee};
+  return {"fp32", Kind::wide_float, 32, 23, 127, Specials::ieee};
 }
 
 WAVETILE_HOST_DEVICE constexpr const char* name_of(ElementType type) {
@@ -68,7 +80,13 @@ WAVETILE_HOST_DEVICE constexpr Count bytes_in(Count count, ElementType type) {
 /// What a pointer to the type must be aligned to.
 WAVETILE_HOST_DEVICE constexpr int size_of(ElementType type) { return bytes_in(1, type); }
 
-WAVETILE_HOST_DEVICE constexpr bool is_narrow(ElementType type) { return bit_width(type) <= 8; }
+WAVETILE_HOST_DEVICE constexpr bool is_wide(ElementType type) {
+  return format_of(type).kind == Kind::wide_float;
+}
+
+WAVETILE_HOST_DEVICE constexpr bool is_narrow(ElementType type) {
+  return format_of(type).kind == Kind::narrow_float;
+}
 
 /// Whether elements share bytes in memory.
 WAVETILE_HOST_DEVICE constexpr bool is_packed(ElementType type) { return bit_width(type) < 8; }

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <wavetile/numeric/element.hpp>
 #include <wavetile/problem/scaled_views.hpp>
 #include <wavetile/problem/views.hpp>
-#include <wavetile/numeric/element.hpp>
 #include <wavetile/utility.hpp>
 
 namespace wavetile::detail {
@@ -19,6 +19,8 @@ struct AnyView {
   Index ld = 0;
   bool is_broadcast = false;
   Batch batch{};
+  /// False for an operand source, and for the results that an epilogue of one's own takes.
+  bool is_in_memory = true;
 
   [[nodiscard]] bool is_row_major() const { return layout == Layout::row_major; }
   [[nodiscard]] bool is_empty() const { return rows == 0 || columns == 0 || batch.count == 0; }
@@ -56,6 +58,19 @@ AnyView any_view(const DynamicView<T>& view, Index /*m*/ = 0, Index /*n*/ = 0) {
   AnyView any = any_view(view.template as<Layout::row_major>());
   any.layout = view.layout;
   return any;
+}
+
+/// One with extents, but no memory.
+inline AnyView view_without_memory(ElementType type, Layout layout, Index rows, Index columns,
+                                   Index batches) {
+  const Index ld = layout == Layout::row_major ? columns : rows;
+  return {nullptr, type, layout, rows, columns, ld, false, {batches, 1}, false};
+}
+
+template <class Source, Layout L>
+AnyView any_view(const SourceView<Source, L>& view, Index /*m*/ = 0, Index /*n*/ = 0) {
+  return view_without_memory(element_type_of<typename Source::Element>, L, view.rows, view.columns,
+                             view.batch.count);
 }
 
 /// `m` and `n` are the extents over which the view repeats.

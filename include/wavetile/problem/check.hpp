@@ -4,10 +4,11 @@
 #include <initializer_list>
 #include <string>
 #include <wavetile/problem/any_view.hpp>
-#include <wavetile/problem/problem.hpp>
-#include <wavetile/runtime/status.hpp>
-#include <wavetile/problem/workspace.hpp>
+#include <wavetile/problem/check_reach.hpp>
 #include <wavetile/problem/check_view.hpp>
+#include <wavetile/problem/problem.hpp>
+#include <wavetile/problem/workspace.hpp>
+#include <wavetile/runtime/status.hpp>
 
 namespace wavetile::detail {
 
@@ -24,12 +25,34 @@ struct AnyCall {
   GroupSizes groups;
 };
 
+template <class Order, class A, class B, class E, class Op>
+AnyCall any_call(const Order& order, const A& a, const B& b, const E& e, const Op& op,
+                 const Workspace& workspace) {
+  return {any_scaled(a, Depth::columns),
+          any_scaled(b, Depth::rows),
+          any_view(values_of(e)),
+          scaling_of(e),
+          workspace,
+          reads_of(op),
+          is_built_in<Op>,
+          group_axis_of<Order>,
+          sizes_of(order)};
+}
+
 /// All that a call writes.
 struct Outputs {
   Written e;
   Written amax;
   Written workspace;
 };
+
+inline Status check_source(const char* name, const AnyView& view) {
+  const int per_vector = vector_bytes / size_of(view.type);
+  if (view.is_in_memory || view.line_length() % per_vector == 0) return {};
+  return failure(StatusCode::invalid_extent, name, ": k = ", view.line_length(),
+                 " must be a multiple of ", per_vector,
+                 ", since a source gives 16 bytes at a time");
+}
 
 inline Status check_shapes(const AnyView& a, const AnyView& b, const AnyView& e) {
   if (Status status = check_extents("A", a); !status.ok()) return status;
@@ -43,7 +66,8 @@ inline Status check_shapes(const AnyView& a, const AnyView& b, const AnyView& e)
     return failure(StatusCode::invalid_extent, "E: extents ", extents_of(e),
                    " must equal those of A B, ", a.rows, " x ", b.columns);
   }
-  return {};
+  if (Status status = check_source("A", a); !status.ok()) return status;
+  return check_source("B", b);
 }
 
 inline Status check_group_count(Index count) {
@@ -65,7 +89,7 @@ inline Status check_geometry(AnyView a, AnyView b, AnyView e, const GroupSizes& 
 inline Status check_outputs(const Outputs& outputs) {
   const auto& [e, amax, workspace] = outputs;
   if (Status status = check_output("E", e.view); !status.ok()) return status;
-  if (overlaps_itself(e.view)) {
+  if (e.view.is_in_memory && overlaps_itself(e.view)) {
     return failure(StatusCode::overlap, "E: batch stride ", e.view.batch.stride, " makes its ",
                    e.view.batch.count, " matrices share elements");
   }
@@ -99,7 +123,9 @@ inline Status check_groups(const AnyCall& call, AllWritten written) {
 inline Status check_batch_counts(const std::string& name, const AnyScaled& input,
                                  const AnyCall& call) {
   return call.group_axis == Axis::none
-             ? check_batch_counts(name, input, call.e.batch.count, "as that of E is")
+             ? check_batch_counts(
+                   name, input, call.e.batch.count,
+                   call.e.is_in_memory ? "as that of E is" : "as that of the other operand is")
              : check_batch_counts(name, input, call.groups.count, "the number of groups");
 }
 
@@ -158,14 +184,34 @@ inline Status check_problem(const AnyCall& call, std::initializer_list<AnyScaled
   return status;
 }
 
-template <Axis GroupAxis, class A, class B, class E, class Op, class... Ds>
-Status check_call(const Groups<GroupAxis>& groups, const A& a, const B& b, const E& e,
-                  const Workspace& workspace, const Op& op, const Ds&... ds) {
-  const AnyView results = any_view(values_of(e));
-  return check_problem(
-      {any_scaled(a, Depth::columns), any_scaled(b, Depth::rows), results, scaling_of(e), workspace,
-       reads_of(op), is_built_in<Op>, GroupAxis, groups.sizes},
-      {any_scaled(ds, results.rows, results.columns)...});
+/// Whether the device can reach what a well-formed call reads and writes.
+inline Status check_pointers(const AnyCall& call, std::initializer_list<AnyScaled> ds,
+                             Stream stream) {
+  Status status = check_reach("amax", any_float(call.scaling.amax), stream);
+  if (call.e.is_empty()) return status;
+  const auto check = [&](const std::string& name, const auto& view) {
+    if (status.ok()) status = check_reach(name, view, stream);
+  };
+  if (call.reads.product && call.a.values.columns > 0) {
+    check("A", call.a);
+    check("B", call.b);
+  }
+  check("E", call.e);
+  check("E's scale", any_float(call.scaling.scale));
+  check("groups", any_view(row_major<e8m0>(call.groups.data, 1, call.groups.count)));
+  check("workspace",
+        any_view(row_major<e8m0>(call.workspace.pointer, 1, call.workspace.bytes > 0 ? 1 : 0)));
+  int index = 0;
+  for (const AnyScaled& d : ds) {
+    if (call.reads.ds && d.values.data != nullptr) check(concat("D", index), d);
+    ++index;
+  }
+  return status;
+}
+
+inline Status check_call(const AnyCall& call, std::initializer_list<AnyScaled> ds, Stream stream) {
+  const Status status = check_problem(call, ds);
+  return status.ok() ? check_pointers(call, ds, stream) : status;
 }
 
 }  // namespace wavetile::detail

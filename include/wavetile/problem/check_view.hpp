@@ -4,8 +4,8 @@
 #include <initializer_list>
 #include <string>
 #include <wavetile/problem/any_view.hpp>
-#include <wavetile/runtime/status.hpp>
 #include <wavetile/problem/overlap.hpp>
+#include <wavetile/runtime/status.hpp>
 
 namespace wavetile::detail {
 
@@ -40,7 +40,7 @@ inline Status check_batch(const std::string& name, const AnyView& view) {
 
 inline Status check_memory(const std::string& name, const AnyView& view) {
   if (Status status = check_batch(name, view); !status.ok()) return status;
-  if (view.is_empty()) return {};
+  if (view.is_empty() || !view.is_in_memory) return {};
   if (view.data == nullptr) {
     return failure(StatusCode::invalid_pointer, name, ": the pointer is null, but the view has ",
                    extents_of(view), " elements");
@@ -82,6 +82,7 @@ struct Written {
 using AllWritten = std::initializer_list<Written>;
 
 inline Status check_apart(const std::string& name, const AnyView& view, AllWritten all) {
+  if (!view.is_in_memory) return {};
   for (const Written& written : all) {
     if (written.view.data == nullptr || !share_memory(view, written.view)) continue;
     return failure(StatusCode::overlap, written.name, ": shares elements with ", name,

@@ -1,7 +1,8 @@
-// The epilogue of a call: a scalar functor and its D tensors.
+// The built-in epilogue, as a call describes it: E, a scalar functor and its D tensors.
 #pragma once
 
 #include <utility>
+#include <wavetile/problem/functors.hpp>
 #include <wavetile/problem/views.hpp>
 #include <wavetile/utility.hpp>
 
@@ -18,6 +19,19 @@ struct Fusion {
 template <class Op, class... Ds>
 constexpr Fusion<Op, Ds...> fuse(const Op& op, const Ds&... ds) {
   return {op, detail::tuple_of(ds...)};
+}
+
+/// What `store` returns.
+template <class E, class Op, class... Ds>
+struct Store {
+  E e;
+  Fusion<Op, Ds...> fusion;
+};
+
+/// The epilogue of `gemm`, as a part of a Kernel. It writes the fused results to E.
+template <class E, class Op = MultiDAdd, class... Ds>
+constexpr Store<E, Op, Ds...> store(const E& e, const Fusion<Op, Ds...>& fusion = {}) {
+  return {e, fusion};
 }
 
 namespace detail {

@@ -27,7 +27,7 @@ struct GroupSizes {
 /// What `row_groups`, `column_groups` and `depth_groups` return.
 template <detail::Axis A>
 struct Groups {
-  static constexpr detail::Axis axis = A;
+  static constexpr detail::Axis group_axis = A;
 
   detail::GroupSizes sizes;
 };
@@ -46,7 +46,22 @@ constexpr Offsets<Size> offsets(const Size* ends) {
 
 namespace detail {
 
-using NoGroups = Groups<Axis::none>;
+/// The axis along which a tile order's works may begin and end inside a tile.
+template <class Order>
+inline constexpr Axis group_axis_of = Axis::none;
+template <class Order>
+  requires requires { Order::group_axis; }
+inline constexpr Axis group_axis_of<Order> = Order::group_axis;
+
+/// Whether a tile order follows the library's plan, which may split K and pair workgroups.
+template <class Order>
+inline constexpr bool lets_split = requires { Order::follows_plan; };
+
+template <class Order>
+constexpr GroupSizes sizes_of([[maybe_unused]] const Order& order) {
+  if constexpr (group_axis_of<Order> != Axis::none) return order.sizes;
+  return {};
+}
 
 template <Axis A, class Size>
 constexpr Groups<A> groups_of(const Size* sizes, Index count) {

@@ -3,9 +3,9 @@
 
 #include <cstdint>
 #include <type_traits>
+#include <wavetile/numeric/codes.hpp>
 #include <wavetile/problem/scaled_views.hpp>
 #include <wavetile/problem/views.hpp>
-#include <wavetile/numeric/codes.hpp>
 #include <wavetile/utility.hpp>
 
 namespace wavetile::detail {
@@ -42,20 +42,25 @@ struct BlockScales {
 };
 
 constexpr bool can_multiply(ElementType a, ElementType b) {
-  if (a == ElementType::e8m0 || b == ElementType::e8m0) return false;
-  return a == b || (min(bit_width(a), bit_width(b)) <= 8 && max(bit_width(a), bit_width(b)) <= 16);
+  const auto holds_narrow = [](ElementType type) {
+    return is_narrow(type) || type == ElementType::fp16 || type == ElementType::bf16;
+  };
+  return (a == b && is_wide(a)) || (is_narrow(a) && holds_narrow(b)) ||
+         (is_narrow(b) && holds_narrow(a));
 }
 
 struct OperandTraits {
   ElementType type = ElementType::fp16;
   Major major = Major::k;
   Scaling scaling = Scaling::none;
+  bool is_gathered = false;  ///< From a source that gives each address.
 
   constexpr bool operator==(const OperandTraits&) const = default;
 };
 
 template <class T, Major M, Scaling S = Scaling::none>
 struct Operand {
+  using Source = Operand;
   using Element = T;
   static constexpr Major major = M;
   static constexpr Scaling scaling = S;
@@ -77,6 +82,38 @@ struct Operand {
     return part;
   }
 };
+
+/// The same for a source that gives each address.
+template <class SourceType>
+struct Gathered {
+  using Source = SourceType;
+  using Element = typename Source::Element;
+  using Row = typename Source::Row;
+  using Depth = typename Source::Depth;
+  static constexpr Major major = Major::k;
+  static constexpr Scaling scaling = Scaling::none;
+  static constexpr OperandTraits traits{element_type_of<Element>, major, scaling, true};
+  static constexpr int per_vector = vector_bytes / bytes_of<Element>;
+
+  Source source;
+  Index batch_stride;  ///< 1, or 0 if one matrix serves the whole batch.
+  Index batch = 0;
+  Index first_k = 0;
+
+  [[nodiscard]] WAVETILE_HOST_DEVICE Gathered from(Index matrix, Index k) const {
+    return {source, batch_stride, matrix * batch_stride, k};
+  }
+
+  [[nodiscard]] WAVETILE_DEVICE Row row(Index index) const { return source.row(index, batch); }
+  [[nodiscard]] WAVETILE_DEVICE Depth depth(Index k) const { return source.depth(first_k + k); }
+};
+
+template <class Operand>
+inline constexpr bool is_gathered = Operand::traits.is_gathered;
+
+/// Whether a source's addresses are of LDS, and not of global memory.
+template <class Source>
+inline constexpr bool lies_in_lds = requires { Source::lies_in_lds; };
 
 /// A single line may come with any leading dimension, which must not send it down a slow path.
 template <class T, Layout L>
@@ -111,6 +148,11 @@ constexpr auto operand_of(const ScaledView<MatrixView<T, L>, Factors, Blocks>& r
                       stride_of(scales.batch)};
   }
   return operand;
+}
+
+template <class Source, class Factors>
+constexpr Gathered<Source> operand_of(const ScaledView<SourceView<Source>, Factors>& rows_by_k) {
+  return {rows_by_k.values.source, stride_of(rows_by_k.values.batch)};
 }
 
 }  // namespace wavetile::detail

@@ -85,11 +85,11 @@ namespace detail {
 
 /// The policy that computes the transposed product in the same way.
 constexpr Policy transposed(Policy policy) {
-  const auto turn = [](auto along) { return decltype(along){along.n, along.m, along.k}; };
-  policy.tile = turn(policy.tile);
-  policy.warps = turn(policy.warps);
-  policy.warp_tile = turn(policy.warp_tile);
-  policy.pad = turn(policy.pad);
+  const auto swapped = [](auto along) { return decltype(along){along.n, along.m, along.k}; };
+  policy.tile = swapped(policy.tile);
+  policy.warps = swapped(policy.warps);
+  policy.warp_tile = swapped(policy.warp_tile);
+  policy.pad = swapped(policy.pad);
   return policy;
 }
 

@@ -9,7 +9,6 @@
 #include <wavetile/problem/operand.hpp>
 #include <wavetile/problem/policy.hpp>
 #include <wavetile/problem/scaled_views.hpp>
-#include <wavetile/tile_order/all_tiles.hpp>
 #include <wavetile/utility.hpp>
 
 namespace wavetile::detail {
@@ -53,12 +52,15 @@ struct DTensor {
   }
 };
 
+struct Extents {
+  Index m;
+  Index n;
+  Index k;
+};
+
 /// The part of a problem that no type changes.
 struct ProblemShape : Extents {
   Index batches = 1;  ///< Or groups.
-  GroupSizes groups{};
-  /// The extent that they cut. Unlike k, it stays as it is where A and B are not read.
-  Index grouped_extent = 0;
   /// The caller's E was column-major. Messages turn m and n back.
   bool is_transposed = false;
 };
@@ -96,7 +98,9 @@ struct ProblemTraits {
   int full_d_bytes = 0;  ///< Of one element of each full D, summed.
   int vector_ds = 0;
   int scalar_ds = 0;
+  bool stores = true;  ///< False if the epilogue is the caller's own.
 
+  [[nodiscard]] constexpr bool gathers() const { return a.is_gathered || b.is_gathered; }
   constexpr bool operator==(const ProblemTraits&) const = default;
 };
 
@@ -107,16 +111,37 @@ constexpr ProblemTraits transposed(ProblemTraits traits) {
   return traits;
 }
 
-template <Axis GroupAxis, class OperandA, class OperandB, class ElementE, class... Ds>
+/// From the caller's view of a policy, traits or tile order to the kernel's, or back.
+template <class T>
+constexpr T oriented(const T& value, Layout e_layout) {
+  return e_layout == Layout::col_major ? transposed(value) : value;
+}
+
+/// K is cut only where a step, and each block of scales, begins.
+constexpr int unit_of_k(int tile_k, const ProblemTraits& traits) {
+  const auto block_of = [](const OperandTraits& operand) {
+    return operand.scaling == Scaling::none ? 1 : scale_depth(operand.scaling);
+  };
+  return max(tile_k, max(block_of(traits.a), block_of(traits.b)));
+}
+
+/// `ElementE` is void if the epilogue is the caller's own.
+template <class TileOrder, class OperandA, class OperandB, class ElementE, class... Ds>
 struct Problem : ProblemShape {
+  static constexpr bool stores = !std::is_void_v<ElementE>;
+  using Order = TileOrder;
   using A = OperandA;
   using B = OperandB;
-  using Output = ElementE;
+  using Output = std::conditional_t<stores, ElementE, float>;
   /// One `Each<D>` for each D tensor.
   template <template <class> class Each>
   using PerD = Tuple<Each<Ds>...>;
 
-  static constexpr Axis group_axis = GroupAxis;
+  static_assert(concepts::OperandSource<typename A::Source> &&
+                concepts::OperandSource<typename B::Source>);
+
+  static constexpr Axis group_axis = group_axis_of<Order>;
+  static constexpr bool can_split = lets_split<Order>;
   static constexpr bool has_col_major_d = (false || ... || (Ds::kind == DKind::col_major));
   static constexpr int d_count = sizeof...(Ds);
   static constexpr bool has_output_scaling = (false || ... || (Ds::role == Role::scales_output));
@@ -126,67 +151,30 @@ struct Problem : ProblemShape {
       element_type_of<Output>,
       (0 + ... + (Ds::is_full ? bytes_of<typename Ds::Element> : 0)),
       (0 + ... + (Ds::is_vector ? 1 : 0)),
-      (0 + ... + (Ds::kind == DKind::scalar ? 1 : 0))};
+      (0 + ... + (Ds::kind == DKind::scalar ? 1 : 0)),
+      stores};
 
+  Order order;
   A a;
   B b;
-  Results<Output> e;
+  Results<ElementE> e;
   Tuple<Ds...> ds;
-
-  /// The functor's result for one element, given its sum and each of its `ds`.
-  template <class Op>
-  WAVETILE_DEVICE static float evaluate(const Op& op, float sum, Array<float, d_count> ds) {
-    scale_ds(ds, Indices<d_count>{});
-    return detail::apply(op, scale_sum(sum, ds, Indices<factor_count>{}), ds,
-                         Indices<(0 + ... + (Ds::role == Role::argument ? 1 : 0))>{});
-  }
-
-  /// What is rounded to E's type.
-  WAVETILE_DEVICE static float scale_output(float result,
-                                            [[maybe_unused]] const Array<float, d_count>& ds) {
-    if constexpr (has_output_scaling) result *= ds[d_count - 1];
-    return result;
-  }
-
- private:
-  /// A's and B's scales are the last Ds before that of E.
-  static constexpr int factor_count = (0 + ... + (Ds::role == Role::scales_product ? 1 : 0));
-  static constexpr int first_factor = d_count - (has_output_scaling ? 1 : 0) - factor_count;
-
-  template <int... Is>
-  WAVETILE_DEVICE static float scale_sum(float sum,
-                                         [[maybe_unused]] const Array<float, d_count>& ds,
-                                         std::integer_sequence<int, Is...> /*factors*/) {
-    return scaled_product(sum, ds[first_factor + Is]...);
-  }
-
-  template <int... Is>
-  WAVETILE_DEVICE static void scale_ds([[maybe_unused]] Array<float, d_count>& ds,
-                                       std::integer_sequence<int, Is...> /*indices*/) {
-    (scale_d<Ds::role>(ds, Is), ...);
-  }
-
-  template <int R>
-  WAVETILE_DEVICE static void scale_d([[maybe_unused]] Array<float, d_count>& ds,
-                                      [[maybe_unused]] int index) {
-    if constexpr (R >= 0) ds[R] *= ds[index];
-  }
 };
 
 template <class Problem, int I>
 using DAt = std::remove_cvref_t<decltype(get<I>(std::declval<const Problem&>().ds))>;
 
-template <Axis GroupAxis, class A, class B, class E, class... Ds>
-constexpr Problem<GroupAxis, A, B, E, Ds...> assemble(const ProblemShape& shape, const A& a,
-                                                      const B& b, const Results<E>& e,
-                                                      const Tuple<Ds...>& ds) {
-  return {shape, a, b, e, ds};
+template <class Order, class A, class B, class E, class... Ds>
+constexpr Problem<Order, A, B, E, Ds...> assemble(const ProblemShape& shape, const Order& order,
+                                                  const A& a, const B& b, const Results<E>& e,
+                                                  const Tuple<Ds...>& ds) {
+  return {shape, order, a, b, e, ds};
 }
 
 /// `problem` with other operands.
 template <class Old, class A, class B>
 constexpr auto with_operands(const Old& problem, const A& a, const B& b) {
-  return assemble<Old::group_axis>(problem, a, b, problem.e, problem.ds);
+  return assemble(problem, problem.order, a, b, problem.e, problem.ds);
 }
 
 template <int R, class T, Layout L>
@@ -239,31 +227,35 @@ constexpr auto output_scale_of([[maybe_unused]] const E& e) {
   }
 }
 
-/// A, B and the Ds are ScaledViews.
-template <Axis GroupAxis, class A, class B, class E, class... Ds>
-constexpr auto make_problem(Reads reads, const GroupSizes& groups, const A& a, const B& b,
-                            const E& e, const Ds&... ds) {
+/// The scales of A and B that do not change along K.
+template <class A, class B>
+constexpr auto factors_of(const A& a, const B& b, Index k) {
+  return d_tensors_of<Role::scales_product>(a.factors, k > 0) +
+         d_tensors_of<Role::scales_product>(b.factors, k > 0);
+}
+
+/// A, B and the Ds are ScaledViews. `order` is already as the kernel sees it.
+template <class Order, class A, class B, class E, class... Ds>
+constexpr auto make_problem(Reads reads, const Order& order, const A& a, const B& b, const E& e,
+                            const Ds&... ds) {
   using wavetile::transposed;
   if constexpr (ValuesOf<E>::layout == Layout::col_major) {
-    auto problem = make_problem<detail::transposed(GroupAxis)>(
-        reads, groups, transposed(b), transposed(a), transposed(e), transposed(ds)...);
+    auto problem =
+        make_problem(reads, order, transposed(b), transposed(a), transposed(e), transposed(ds)...);
     problem.is_transposed = true;
     return problem;
   } else {
     const auto& results = values_of(e);
     const Index k = reads.product ? a.values.columns : 0;
-    const Index batches = GroupAxis == Axis::none ? results.batch.count : groups.count;
-    const Index grouped = GroupAxis == Axis::m   ? results.rows
-                          : GroupAxis == Axis::n ? results.columns
-                                                 : a.values.columns;
-    return assemble<GroupAxis>(
-        {{results.rows, results.columns, k}, batches, groups, grouped}, operand_of(a),
+    const Index batches =
+        group_axis_of<Order> == Axis::none ? results.batch.count : sizes_of(order).count;
+    return assemble(
+        {{results.rows, results.columns, k}, batches}, order, operand_of(a),
         operand_of(transposed(b)),
         Results<typename ValuesOf<E>::Element>{results.data, leading_dimension(results),
                                                stride_of(results.batch), scaling_of(e).amax},
-        arguments_of(Indices<sizeof...(Ds)>{}, reads.ds, ds...) +
-            d_tensors_of<Role::scales_product>(a.factors, k > 0) +
-            d_tensors_of<Role::scales_product>(b.factors, k > 0) + output_scale_of(e));
+        arguments_of(Indices<sizeof...(Ds)>{}, reads.ds, ds...) + factors_of(a, b, k) +
+            output_scale_of(e));
   }
 }
 

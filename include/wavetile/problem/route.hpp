@@ -4,10 +4,9 @@
 
 #include <cstdint>
 #include <initializer_list>
-#include <wavetile/runtime/arch.hpp>
 #include <wavetile/problem/operand.hpp>
 #include <wavetile/problem/problem.hpp>
-#include <wavetile/problem/rule.hpp>
+#include <wavetile/problem/target.hpp>
 
 namespace wavetile::detail {
 
@@ -34,14 +33,18 @@ struct Route {
     return a.scales == use || b.scales == use;
   }
 
+  [[nodiscard]] constexpr int folded_operands() const {
+    return (a.scales == ScaleUse::folded ? 1 : 0) + (b.scales == ScaleUse::folded ? 1 : 0);
+  }
+
   /// Folded scales are raised by this power of two, and the sums lowered again. The least scale
   /// then takes no element out of the normal range, nor its product with a narrow one whose scale
   /// comes later. So folding can only overflow.
-  [[nodiscard]] constexpr int fold_exponent() const { return a.scales == b.scales ? 18 : 35; }
+  [[nodiscard]] constexpr int fold_exponent() const { return folded_operands() == 2 ? 18 : 35; }
 
   /// By which power of two the sums are then too large.
   [[nodiscard]] constexpr int excess_exponent() const {
-    return has(ScaleUse::folded) ? fold_exponent() * (a.scales == b.scales ? 2 : 1) : 0;
+    return folded_operands() * fold_exponent();
   }
 
   [[nodiscard]] constexpr ElementType wider() const {
@@ -49,18 +52,19 @@ struct Route {
   }
 };
 
-constexpr bool has_narrow_unit_for(const OperandTraits& operand, Arch arch) {
-  if (arch == Arch::gfx950) return is_narrow(operand.type) && !is_fnuz(operand.type);
+constexpr bool has_narrow_unit_for(const OperandTraits& operand, const InstructionSet& set) {
+  if (set.has(Inputs::ocp_and_mx) && is_narrow(operand.type) && !is_fnuz(operand.type)) return true;
   if (operand.scaling == Scaling::mx) return false;
   // OCP e4m3 can pass for FNUZ at half its value. e5m2 cannot, because of its infinities.
-  if (arch == Arch::gfx942) return is_fnuz(operand.type) || operand.type == ElementType::e4m3;
-  return arch == Arch::sm90 && is_ocp_fp8(operand.type);
+  if (set.has(Inputs::fnuz)) return is_fnuz(operand.type) || operand.type == ElementType::e4m3;
+  return set.has(Inputs::ocp_fp8) && is_ocp_fp8(operand.type);
 }
 
 /// The type that both operands are widened to.
-constexpr ElementType common_type(const OperandTraits& a, const OperandTraits& b, Arch arch) {
-  // gfx90a would flush the smallest values of these as fp16 subnormals.
-  const bool flushes = arch == Arch::gfx90a && (is_bf8(a.type) || is_bf8(b.type));
+constexpr ElementType common_type(const OperandTraits& a, const OperandTraits& b,
+                                  bool flushes_subnormals) {
+  // The smallest values of these are subnormal as fp16.
+  const bool flushes = flushes_subnormals && (is_bf8(a.type) || is_bf8(b.type));
   if (!is_narrow(a.type) || !is_narrow(b.type)) {
     const ElementType wide = is_narrow(a.type) ? b.type : a.type;
     return flushes && wide == ElementType::fp16 ? ElementType::fp32 : wide;
@@ -78,17 +82,21 @@ constexpr OperandRoute route_to(ElementType multiplied, Scaling scaling) {
   return {multiplied, is_narrow(multiplied) ? ScaleUse::instruction : ScaleUse::folded};
 }
 
-constexpr Route widened_route(const ProblemTraits& traits, Arch arch) {
-  const ElementType common = common_type(traits.a, traits.b, arch);
+template <class Chip>
+constexpr Route widened_route(const ProblemTraits& traits, const Chip& chip) {
+  const ElementType common = common_type(traits.a, traits.b, chip.flushes_subnormals);
   return {route_to(common, traits.a.scaling), route_to(common, traits.b.scaling)};
 }
 
-constexpr Route route_of(const ProblemTraits& traits, Arch arch) {
-  if (!has_narrow_unit_for(traits.a, arch) || !has_narrow_unit_for(traits.b, arch)) {
-    return widened_route(traits, arch);
+template <class Chip>
+constexpr Route route_of(const ProblemTraits& traits, const Chip& chip) {
+  require_target<Chip>();
+  const InstructionSet& set = chip.instructions;
+  if (!has_narrow_unit_for(traits.a, set) || !has_narrow_unit_for(traits.b, set)) {
+    return widened_route(traits, chip);
   }
   const auto native = [&](const OperandTraits& operand) {
-    const bool is_recoded = arch == Arch::gfx942 && operand.type == ElementType::e4m3;
+    const bool is_recoded = set.has(Inputs::fnuz) && operand.type == ElementType::e4m3;
     return route_to(is_recoded ? ElementType::e4m3_fnuz : operand.type, operand.scaling);
   };
   return {native(traits.a), native(traits.b)};
@@ -100,19 +108,6 @@ constexpr int promotion_depth(const ProblemTraits& traits, const Route& route) {
     return its.scales == ScaleUse::promoted ? scale_depth(operand.scaling) : float_block;
   };
   return min(depth_of(traits.a, route.a), depth_of(traits.b, route.b));
-}
-
-/// What every target requires of the depth of a K step.
-constexpr Rule broken_depth_rule(int tile_k, const ProblemTraits& traits) {
-  for (const OperandTraits& operand : {traits.a, traits.b}) {
-    const bool was_narrow = is_narrow(operand.type) || operand.scaling == Scaling::mx;
-    if (was_narrow && tile_k % mx_block != 0) return Rule::tile_k_narrow;
-    const int depth = scale_depth(operand.scaling);
-    if (operand.scaling != Scaling::none && max(tile_k, depth) % min(tile_k, depth) != 0) {
-      return Rule::tile_k_blocks;
-    }
-  }
-  return tile_k * size_of(traits.a.type) % 32 == 0 ? Rule::none : Rule::tile_k_bytes;
 }
 
 }  // namespace wavetile::detail

@@ -1,75 +1,82 @@
-// Every rule that a policy can break, with the message that the compiler and `Status` both give.
+// A rule that a policy can break, with the message that the compiler and `Status` both give. Each
+// back end adds its own to those here.
 #pragma once
 
 #include <cstdint>
-
-// A macro, because a C++20 static_assert takes only a literal message.
-#define WAVETILE_POLICY_RULES(RULE)                                                               \
-  RULE(tile_range, "policy.tile: each extent must be between 0 (automatic) and 4096")             \
-  RULE(warps_range, "policy.warps: each count must be between 0 (automatic) and 16")              \
-  RULE(warp_tile_range, "policy.warp_tile: each extent must be between 0 (automatic) and 4096")   \
-  RULE(tile_k_bytes, "policy.tile.k must span a multiple of 32 bytes: 16 halves or 8 floats")     \
-  RULE(tile_k_narrow, "policy.tile.k must be a multiple of 32 for FP8, FP6 and FP4")              \
-  RULE(tile_k_blocks, "policy.tile.k must divide 128, or be a multiple of it, for block scales")  \
-  RULE(async_target, "policy.pipeline: async needs gfx950")                                       \
-  RULE(async_conversion,                                                                          \
-       "policy.pipeline: async cannot widen or split A or B, as these types need")                \
-  RULE(warp_tile_m, "policy.warp_tile.m must be 16 or 32")                                        \
-  RULE(warp_tile_n, "policy.warp_tile.n must be 16 or 32")                                        \
-  RULE(warp_tile_k_power, "policy.warp_tile.k must be a power of two")                            \
-  RULE(warp_tile_k_depth,                                                                         \
-       "policy.warp_tile.k must be at least the K of one of the target's instructions for this "  \
-       "type, math and warp_tile")                                                                \
-  RULE(warp_tile_k_scales,                                                                        \
-       "policy.warp_tile.k must be at most 128 for block scales, and 32 for MX beside fp16")      \
-  RULE(warp_count, "policy.warps: a workgroup holds at most 16 waves")                            \
-  RULE(tile_m_split, "policy.tile.m must be a multiple of warps.m * warp_tile.m")                 \
-  RULE(tile_n_split, "policy.tile.n must be a multiple of warps.n * warp_tile.n")                 \
-  RULE(tile_k_split, "policy.tile.k must be a multiple of warps.k * warp_tile.k")                 \
-  RULE(lds_size,                                                                                  \
-       "policy.tile: compv4's two buffers of (tile.m + tile.n) * tile.k elements, as multiplied " \
-       "and with their scales, must fit in LDS, which has 64 KiB (160 KiB on gfx950)")            \
-  RULE(lds_size_single,                                                                           \
-       "policy.tile: the buffer of compv3 or mem, (tile.m + tile.n) * tile.k elements as "        \
-       "multiplied and with their scales, must fit in LDS, which has 64 KiB (160 KiB on gfx950)") \
-  RULE(accumulator_count,                                                                         \
-       "policy.warps: too few for the tile, since a lane holds at most 256 accumulators")         \
-  RULE(sm90_tile_m, "policy.tile.m must be 64, 128, 192 or 256 on Hopper")                        \
-  RULE(sm90_tile_n, "policy.tile.n must be 64, 128, 192 or 256 on Hopper")                        \
-  RULE(sm90_tile_k, "policy.tile.k must be at most 256 on Hopper")                                \
-  RULE(sm90_tile_area, "policy.tile: m * n must be at most 128 * 256 to fit Hopper's registers")  \
-  RULE(sm90_shared_size,                                                                          \
-       "policy.tile: two stages of (tile.m + tile.n) * tile.k elements must fit in Hopper's 227 " \
-       "KiB of shared memory, beside the epilogue's buffers")
+#include <wavetile/problem/policy.hpp>
+#include <wavetile/problem/route.hpp>
 
 namespace wavetile::detail {
 
-#define WAVETILE_RULE_NAME(name, message) name,
-enum class Rule : std::uint8_t { none, WAVETILE_POLICY_RULES(WAVETILE_RULE_NAME) };
-#undef WAVETILE_RULE_NAME
+/// The empty one stands for none.
+struct Rule {
+  const char* message = "";
+  /// What a template can be told of it: a hash of the message.
+  std::uint32_t number = 0;
 
-constexpr const char* message_of(Rule rule) {
-#define WAVETILE_RULE_MESSAGE(name, message) \
-  case Rule::name: return message;
-  switch (rule) {
-    WAVETILE_POLICY_RULES(WAVETILE_RULE_MESSAGE)
-    default: return "";
+  constexpr Rule() = default;
+  constexpr explicit Rule(const char* text) : message(text) {
+    for (; *text != '\0'; ++text) number = number * 31 + static_cast<std::uint32_t>(*text);
   }
-#undef WAVETILE_RULE_MESSAGE
-}
 
-/// Instantiating this with a broken rule gives one compiler error.
-template <Rule Broken>
-struct RequireValidPolicy {
-  // A named condition spares the reader clang's second trace, about the values compared.
-  template <Rule R>
-  static constexpr bool obeys = R != Broken;
-
-#define WAVETILE_RULE_ASSERT(name, message) static_assert(obeys<Rule::name>, message);
-  WAVETILE_POLICY_RULES(WAVETILE_RULE_ASSERT)
-#undef WAVETILE_RULE_ASSERT
+  constexpr explicit operator bool() const { return number != 0; }
+  constexpr bool operator==(const Rule& other) const { return number == other.number; }
 };
 
-}  // namespace wavetile::detail
+// Macros, because a C++20 static_assert takes only a literal message. For a list of rules they
+// define `rules::name`, and `rules::Require<number>`, which gives that rule's error. Its named
+// condition spares the reader clang's second trace, about the values compared.
+#define WAVETILE_RULE_CONSTANT(name, message) inline constexpr Rule name{message};
+#define WAVETILE_RULE_ASSERT(name, message) static_assert(obeys<(name).number>, message);
+#define WAVETILE_DEFINE_RULES(LIST)                 \
+  namespace rules {                                 \
+  LIST(WAVETILE_RULE_CONSTANT)                      \
+  template <std::uint32_t Broken>                   \
+  struct Require {                                  \
+    template <std::uint32_t Number>                 \
+    static constexpr bool obeys = Number != Broken; \
+    LIST(WAVETILE_RULE_ASSERT)                      \
+  };                                                \
+  }
 
-#undef WAVETILE_POLICY_RULES
+#define WAVETILE_COMMON_RULES(RULE)                                                             \
+  RULE(tile_range, "policy.tile: each extent must be between 0 (automatic) and 4096")           \
+  RULE(warps_range, "policy.warps: each count must be between 0 (automatic) and 16")            \
+  RULE(warp_tile_range, "policy.warp_tile: each extent must be between 0 (automatic) and 4096") \
+  RULE(tile_k_bytes, "policy.tile.k must span a multiple of 32 bytes: 16 halves or 8 floats")   \
+  RULE(tile_k_narrow, "policy.tile.k must be a multiple of 32 for FP8, FP6 and FP4")            \
+  RULE(tile_k_blocks, "policy.tile.k must divide 128, or be a multiple of it, for block scales")
+
+WAVETILE_DEFINE_RULES(WAVETILE_COMMON_RULES)
+#undef WAVETILE_COMMON_RULES
+
+/// A policy as one target understands it.
+struct Resolution {
+  Policy policy{};  ///< With no automatic field left, and as the kernel sees the problem.
+  Rule broken{};
+};
+
+/// What must hold before a target can fill in the automatic fields.
+constexpr Rule broken_range_rule(const Policy& policy) {
+  const auto is_within = [](const Shape& shape, int limit) {
+    return min(min(shape.m, shape.n), shape.k) >= 0 && max(max(shape.m, shape.n), shape.k) <= limit;
+  };
+  if (!is_within(policy.tile, 4096)) return rules::tile_range;
+  if (!is_within(policy.warps, 16)) return rules::warps_range;
+  return is_within(policy.warp_tile, 4096) ? Rule{} : rules::warp_tile_range;
+}
+
+/// What every target requires of the depth of a K step.
+constexpr Rule broken_depth_rule(int tile_k, const ProblemTraits& traits) {
+  for (const OperandTraits& operand : {traits.a, traits.b}) {
+    const bool was_narrow = is_narrow(operand.type) || operand.scaling == Scaling::mx;
+    if (was_narrow && tile_k % mx_block != 0) return rules::tile_k_narrow;
+    const int depth = scale_depth(operand.scaling);
+    if (operand.scaling != Scaling::none && max(tile_k, depth) % min(tile_k, depth) != 0) {
+      return rules::tile_k_blocks;
+    }
+  }
+  return tile_k * size_of(traits.a.type) % 32 == 0 ? Rule{} : rules::tile_k_bytes;
+}
+
+}  // namespace wavetile::detail

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <type_traits>
+#include <wavetile/problem/source.hpp>
 #include <wavetile/problem/views.hpp>
 
 namespace wavetile {
@@ -152,7 +153,7 @@ template <detail::AnyMatrix Values, detail::AnyMatrix Scales>
 constexpr auto mx(const Values& view, const Scales& scales) {
   using T = typename Values::Element;
   using Scale = typename Scales::Element;
-  static_assert(detail::bits_of<T> <= 8 && !std::is_same_v<const T, const e8m0>,
+  static_assert(detail::is_narrow(detail::element_type_of<T>),
                 "wavetile: mx takes an FP8, FP6 or FP4 matrix");
   static_assert(std::is_same_v<const Scale, const e8m0>, "wavetile: mx takes e8m0 scales");
   using Grid = detail::BlockGrid<Scales, 0, 0>;

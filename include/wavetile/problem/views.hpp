@@ -86,6 +86,9 @@ namespace detail {
 /// The default of a view's element type: whatever the pointer points to.
 struct Deduced;
 
+/// Stands for an argument that has already given its error, so that no others follow.
+struct Mistaken {};
+
 /// The element type, with its const, of a view that names `T` for memory that holds `Pointee`.
 template <class T, class Pointee>
 struct Viewed {

@@ -3,8 +3,8 @@
 
 #include <cmath>
 #include <cstdint>
+#include <wavetile/dispatch/resolve.hpp>
 #include <wavetile/problem/policy.hpp>
-#include <wavetile/problem/route.hpp>
 #include <wavetile/reference/host_matrix.hpp>
 
 namespace wavetile::reference::detail {
@@ -21,7 +21,13 @@ inline CuttingUnit cutting_unit_of(const wavetile::detail::Route& route, Arch ar
   // All products of e2m3 and e2m1 fit the bits that gfx950 keeps.
   const auto has_range = [](ElementType type) { return is_fp8(type) || type == ElementType::e3m2; };
   const bool cuts = has_range(route.a.multiplied) || has_range(route.b.multiplied);
-  return arch == Arch::gfx950 && cuts ? CuttingUnit::gfx950 : CuttingUnit::none;
+  const auto& instructions = wavetile::detail::gfx9::chip_of(arch).instructions;
+  return instructions.has(wavetile::detail::Inputs::ocp_and_mx) && cuts ? CuttingUnit::gfx950
+                                                                        : CuttingUnit::none;
+}
+
+inline bool flushes_subnormals(Arch arch) {
+  return arch != Arch::sm90 && wavetile::detail::gfx9::chip_of(arch).flushes_subnormals;
 }
 
 inline double smallest_normal(ElementType type) {
@@ -33,8 +39,8 @@ class Reading {
  public:
   Reading(ElementType stored, ElementType multiplied, Arch arch, Math math)
       : least_normal_(smallest_normal(multiplied)),
-        may_keep_flushed_(arch == Arch::gfx90a && stored == ElementType::bf16) {
-    const bool flushes_fp16 = arch == Arch::gfx90a && stored == ElementType::fp16 &&
+        may_keep_flushed_(flushes_subnormals(arch) && stored == ElementType::bf16) {
+    const bool flushes_fp16 = flushes_subnormals(arch) && stored == ElementType::fp16 &&
                               multiplied == stored && math == Math::flush_subnormals;
     if (may_keep_flushed_ || flushes_fp16) least_kept_ = smallest_normal(stored);
   }
@@ -74,7 +80,7 @@ struct Arithmetic {
 
 inline Arithmetic arithmetic_of(const ProblemTraits& traits, Arch arch, Math math) {
   using wavetile::detail::Scaling;
-  const wavetile::detail::Route route = route_of(traits, arch);
+  const wavetile::detail::Route route = route_on(arch, traits);
   const CuttingUnit unit = cutting_unit_of(route, arch);
   const bool has_block_scales =
       traits.a.scaling != Scaling::none || traits.b.scaling != Scaling::none;

@@ -6,9 +6,9 @@
 #include <cstdint>
 #include <initializer_list>
 #include <type_traits>
+#include <wavetile/numeric/bits.hpp>
 #include <wavetile/problem/functors.hpp>
 #include <wavetile/problem/policy.hpp>
-#include <wavetile/numeric/bits.hpp>
 #include <wavetile/utility.hpp>
 
 namespace wavetile::reference {
@@ -108,7 +108,7 @@ WAVETILE_HOST_DEVICE Estimate dot_product(double sum, double magnitude, Index k)
 WAVETILE_HOST_DEVICE double mode_loss(Math math, double magnitude, double factors) {
   // Each factor is cut off after 11 bits, of which a subnormal one has fewer.
   if (math == Math::tf32) return (0x1p-9 + 0x1p-20) * magnitude + 0x1p-136 * factors;
-  // Three of the nine products are left out, and no piece has bits below bf16's last.
+  // Three of the nine products are left out, and no term has bits below bf16's last.
   return math == Math::split_bf16 ? 8 * detail::ulp * magnitude + 0x1p-133 * factors : 0;
 }
 

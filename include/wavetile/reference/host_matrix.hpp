@@ -3,8 +3,8 @@
 
 #include <cstddef>
 #include <vector>
-#include <wavetile/problem/any_view.hpp>
 #include <wavetile/numeric/codes.hpp>
+#include <wavetile/problem/any_view.hpp>
 
 namespace wavetile::reference::detail {
 

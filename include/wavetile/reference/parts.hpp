@@ -6,14 +6,15 @@
 #include <string>
 #include <vector>
 #include <wavetile/problem/groups.hpp>
+#include <wavetile/problem/problem.hpp>
 #include <wavetile/runtime/status.hpp>
 #include <wavetile/tile_order/all_tiles.hpp>
+#include <wavetile/tile_order/work.hpp>
 
 namespace wavetile::reference::detail {
 
 using wavetile::detail::Axis;
 using wavetile::detail::Extents;
-using wavetile::detail::Span;
 
 /// Some rows, columns and depth of one matrix of each batched view.
 struct Part {

@@ -39,18 +39,20 @@ template <Axis GroupAxis, class A, class B, class E, class Op, class... Ds>
 Expected expected_of(Math math, const Groups<GroupAxis>& groups, const A& a, const B& b, const E& e,
                      const Op& op, const Ds&... ds) {
   namespace wt = wavetile::detail;
-  throw_on_failure(wt::check_call(groups, a, b, e, {}, op, ds...));
+  const wt::AnyCall call = wt::any_call(groups, a, b, e, op, {});
+  throw_on_failure(
+      wt::check_call(call, {wt::any_scaled(ds, call.e.rows, call.e.columns)...}, nullptr));
   wt::Device device;
   throw_on_failure(wt::runtime::current_device(device));
   wait_for_device();
 
-  const wt::Reads reads = wt::reads_of(op);
-  const wt::AnyScaled any_a = wt::any_scaled(a, Depth::columns);
-  const wt::AnyScaled any_b = wt::any_scaled(b, Depth::rows);
+  const wt::Reads reads = call.reads;
+  const wt::AnyScaled& any_a = call.a;
+  const wt::AnyScaled& any_b = call.b;
   const auto share = [](HostOperand operand) {
     return std::make_shared<const HostOperand>(std::move(operand));
   };
-  Expected expected{wt::any_view(wt::values_of(e)), share(download(any_a, reads.product)),
+  Expected expected{call.e, share(download(any_a, reads.product)),
                     share(download(any_b, reads.product))};
   const Extents extents{expected.e.rows, expected.e.columns, any_a.values.columns};
   const std::vector<Part> parts =
@@ -108,7 +110,7 @@ class Expectation {
   template <class A, class B, class E, class Op = MultiDAdd, class... Ds>
   Expectation(const A& a, const B& b, const E& e,
               const Fusion<Op, Ds...>& fusion = fuse(MultiDAdd{}), Math math = Math::precise)
-      : Expectation(wavetile::detail::NoGroups{}, a, b, e, fusion, math) {}
+      : Expectation(Groups<detail::Axis::none>{}, a, b, e, fusion, math) {}
 
   /// The same for `grouped_gemm`. What no group covers is not checked.
   template <detail::Axis Axis, class A, class B, class E, class Op = MultiDAdd, class... Ds>

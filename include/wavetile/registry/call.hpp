@@ -2,9 +2,9 @@
 #pragma once
 
 #include <type_traits>
+#include <wavetile/dispatch/options.hpp>
 #include <wavetile/problem/any_view.hpp>
 #include <wavetile/problem/fusion.hpp>
-#include <wavetile/dispatch/options.hpp>
 #include <wavetile/registry/signature.hpp>
 
 namespace wavetile {
@@ -42,14 +42,14 @@ inline AnyScaled transposed(const AnyScaled& view) {
 }
 
 inline Arguments transposed(const Arguments& given) {
-  Arguments turned{transposed(given.signature),
-                   transposed(given.b),
-                   transposed(given.a),
-                   transposed(given.e),
-                   {},
-                   given.linear};
-  for (int i = 0; i < given.signature.ds.count; ++i) turned.ds[i] = transposed(given.ds[i]);
-  return turned;
+  Arguments other{transposed(given.signature),
+                  transposed(given.b),
+                  transposed(given.a),
+                  transposed(given.e),
+                  {},
+                  given.linear};
+  for (int i = 0; i < given.signature.ds.count; ++i) other.ds[i] = transposed(given.ds[i]);
+  return other;
 }
 
 /// `Lines` is the broadcast that has a scale for each of this operand's rows or columns of E.

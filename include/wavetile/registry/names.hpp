@@ -5,8 +5,8 @@
 
 #include <string>
 #include <string_view>
-#include <wavetile/runtime/status.hpp>
 #include <wavetile/registry/words.hpp>
+#include <wavetile/runtime/status.hpp>
 
 namespace wavetile::detail {
 

@@ -86,9 +86,9 @@ constexpr DKind full_kind(Layout layout) {
 constexpr bool is_full(DKind kind) { return kind == DKind::row_major || kind == DKind::col_major; }
 
 constexpr DKind transposed(DKind kind) {
-  constexpr Array<DKind, 5> turned{DKind::col_major, DKind::row_major, DKind::per_column,
-                                   DKind::per_row, DKind::scalar};
-  return turned[static_cast<int>(kind)];
+  constexpr Array<DKind, 5> opposite{DKind::col_major, DKind::row_major, DKind::per_column,
+                                     DKind::per_row, DKind::scalar};
+  return opposite[static_cast<int>(kind)];
 }
 
 /// That of the transposed product, on the same memory.

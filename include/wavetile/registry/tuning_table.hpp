@@ -7,10 +7,10 @@
 #include <string_view>
 #include <utility>
 #include <vector>
-#include <wavetile/tile_order/cost_model.hpp>
 #include <wavetile/registry/names.hpp>
 #include <wavetile/registry/sheet.hpp>
 #include <wavetile/registry/table_notes.hpp>
+#include <wavetile/tile_order/cost_model.hpp>
 
 namespace wavetile {
 

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
-#include <wavetile/runtime/arch.hpp>
 #include <wavetile/registry/signature.hpp>
+#include <wavetile/runtime/arch.hpp>
 
 namespace wavetile::detail {
 
@@ -71,12 +71,18 @@ std::string list_of(const Word<T> (&words)[N]) {
   return list;
 }
 
+template <class Indices>
+struct ArchWords;
+
 // clang-format off
-inline constexpr Word<Arch> arch_words[] = {
-    {"gfx906", Arch::gfx906}, {"gfx908", Arch::gfx908}, {"gfx90a", Arch::gfx90a},
-    {"gfx942", Arch::gfx942}, {"gfx950", Arch::gfx950},
-    {"sm_90a", Arch::sm90}, {"sm_90", Arch::sm90}, {"sm90a", Arch::sm90}, {"sm90", Arch::sm90},
-    {"hopper", Arch::sm90}};
+template <int... Is>
+struct ArchWords<std::integer_sequence<int, Is...>> {
+  static constexpr Word<Arch> all[] = {
+      {name_of(static_cast<Arch>(Is)), static_cast<Arch>(Is)}...,
+      {"sm_90", Arch::sm90}, {"sm90a", Arch::sm90}, {"sm90", Arch::sm90}, {"hopper", Arch::sm90}};
+};
+
+inline constexpr const auto& arch_words = ArchWords<Indices<arch_count>>::all;
 
 inline constexpr Word<ElementType> element_words[] = {
     {"fp16", ElementType::fp16}, {"f16", ElementType::fp16}, {"float16", ElementType::fp16},

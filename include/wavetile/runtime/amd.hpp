@@ -3,8 +3,8 @@
 #include <hip/hip_runtime.h>
 
 #include <cstddef>
-#include <wavetile/runtime/status.hpp>
 #include <wavetile/runtime/device.hpp>
+#include <wavetile/runtime/status.hpp>
 
 namespace wavetile::detail::runtime {
 
@@ -54,6 +54,26 @@ inline Error copy_to_host(void* to, const void* from, std::size_t bytes) {
   return hipMemcpy(to, from, bytes, hipMemcpyDeviceToHost);
 }
 
+/// Whether `pointer` is to ordinary host memory, which the device cannot reach. False where the
+/// runtime cannot tell: memory that a graph allocates has no pages while it is being captured.
+inline bool is_out_of_reach(const void* pointer, Stream stream) {
+  hipPointerAttribute_t attributes{};
+  const Error error = hipPointerGetAttributes(&attributes, pointer);
+  if (error == hipSuccess && attributes.type != hipMemoryTypeUnregistered) return false;
+  int ordinal = 0;
+  int reads_pageable = 1;
+  hipStreamCaptureStatus capture{};
+  // Releases of ROCm differ in whether memory that they do not know is an error.
+  const bool can_tell =
+      (error == hipSuccess || error == hipErrorInvalidValue) &&
+      hipGetDevice(&ordinal) == hipSuccess &&
+      hipDeviceGetAttribute(&reads_pageable, hipDeviceAttributePageableMemoryAccess, ordinal) ==
+          hipSuccess &&
+      hipStreamIsCapturing(stream, &capture) == hipSuccess;
+  static_cast<void>(hipGetLastError());
+  return can_tell && reads_pageable == 0 && capture == hipStreamCaptureStatusNone;
+}
+
 inline Status query_device(int ordinal, Device& device) {
   hipDeviceProp_t properties{};
   if (const Error error = hipGetDeviceProperties(&properties, ordinal); error != hipSuccess) {
@@ -62,12 +82,15 @@ inline Status query_device(int ordinal, Device& device) {
   device = {.ordinal = ordinal};
   device.set_name(properties.name);
   const char* name = properties.gcnArchName;
+  device.arch = gfx9_arch_in(name);
+  if (device.arch != Arch::sm90) return {};
+  Status refusal = failure(StatusCode::unsupported_device, "device: ", name, " is not one of ");
   for (int index = 0; index < gfx9_arch_count; ++index) {
-    device.arch = static_cast<Arch>(index);
-    if (mentions(name, device.arch)) return {};
+    const char* separator = index == 0 ? "" : index + 1 < gfx9_arch_count ? ", " : " and ";
+    refusal =
+        failure(refusal.code(), refusal.message(), separator, name_of(static_cast<Arch>(index)));
   }
-  return failure(StatusCode::unsupported_device, "device: ", name,
-                 " is not one of gfx906, gfx908, gfx90a, gfx942 and gfx950");
+  return refusal;
 }
 
 inline Status current_device(Device& device) {

@@ -22,6 +22,8 @@ using Stream = detail::runtime::Stream;
 
 namespace detail {
 
+inline constexpr unsigned max_grid_height = 65535;
+
 /// Finds the calling thread's device, and refuses one that this binary has no code for.
 inline Status find_device(Device& device) {
   if (Status status = runtime::current_device(device); !status.ok()) return status;

@@ -10,8 +10,8 @@ namespace wavetile::detail {
 /// The gfx9 targets stand first, oldest to newest.
 enum class Arch : std::uint8_t { gfx906, gfx908, gfx90a, gfx942, gfx950, sm90 };
 
-inline constexpr int gfx9_arch_count = 5;
-inline constexpr int arch_count = 6;
+inline constexpr int gfx9_arch_count = static_cast<int>(Arch::sm90);
+inline constexpr int arch_count = gfx9_arch_count + 1;
 
 constexpr const char* name_of(Arch arch) {
   constexpr Array<const char*, arch_count> names{"gfx906", "gfx908", "gfx90a",
@@ -30,16 +30,19 @@ constexpr bool mentions(const char* text, Arch arch) {
   return false;
 }
 
+/// The gfx9 target that `text` names, or else `sm90`.
+constexpr Arch gfx9_arch_in(const char* text) {
+  int index = 0;
+  while (index < gfx9_arch_count && !mentions(text, static_cast<Arch>(index))) ++index;
+  return static_cast<Arch>(index);
+}
+
 /// Whether the binary may hold code for `arch`. The host pass of a HIP build sees no gfx macro, so
 /// the build system lists its targets in WAVETILE_GPU_TARGETS; without a list, any may be there.
 constexpr bool may_target(Arch arch) {
   if (WAVETILE_CUDA != 0 || arch == Arch::sm90) return WAVETILE_CUDA != 0 && arch == Arch::sm90;
 #ifdef WAVETILE_GPU_TARGETS
-  for (int listed = 0; listed < gfx9_arch_count; ++listed) {
-    if (mentions(WAVETILE_GPU_TARGETS, static_cast<Arch>(listed))) {
-      return mentions(WAVETILE_GPU_TARGETS, arch);
-    }
-  }
+  if (gfx9_arch_in(WAVETILE_GPU_TARGETS) != Arch::sm90) return mentions(WAVETILE_GPU_TARGETS, arch);
 #endif
   return true;
 }

@@ -1,16 +1,18 @@
 #pragma once
 
 #include <wavetile/runtime/arch.hpp>
-#include <wavetile/tile_order/rates.hpp>
 
 namespace wavetile::detail {
 
 /// A thread remembers facts about this many devices at a time.
 inline constexpr int max_devices = 16;
 
+/// The most workgroups in a cluster.
+inline constexpr int max_cluster = 8;
+
 /// What kernel choice and launch need to know of the calling thread's device.
 struct Device {
-  Arch arch = Arch::gfx942;
+  Arch arch{};
   int ordinal = 0;
   int compute_units = 0;
   /// Bytes in a nanosecond, or 0 if unknown.

@@ -3,8 +3,8 @@
 #include <cuda_runtime.h>
 
 #include <cstddef>
-#include <wavetile/runtime/status.hpp>
 #include <wavetile/runtime/device.hpp>
+#include <wavetile/runtime/status.hpp>
 
 namespace wavetile::detail::runtime {
 
@@ -53,6 +53,23 @@ inline Error copy_to_device(void* to, const void* from, std::size_t bytes) {
 
 inline Error copy_to_host(void* to, const void* from, std::size_t bytes) {
   return cudaMemcpy(to, from, bytes, cudaMemcpyDeviceToHost);
+}
+
+/// Whether `pointer` is to ordinary host memory, which the device cannot reach. False where the
+/// runtime cannot tell: memory that a graph allocates has no pages while it is being captured.
+inline bool is_out_of_reach(const void* pointer, Stream stream) {
+  cudaPointerAttributes attributes{};
+  const Error error = cudaPointerGetAttributes(&attributes, pointer);
+  if (error == cudaSuccess && attributes.type != cudaMemoryTypeUnregistered) return false;
+  int ordinal = 0;
+  int reads_pageable = 1;
+  cudaStreamCaptureStatus capture{};
+  const bool can_tell = error == cudaSuccess && cudaGetDevice(&ordinal) == cudaSuccess &&
+                        cudaDeviceGetAttribute(&reads_pageable, cudaDevAttrPageableMemoryAccess,
+                                               ordinal) == cudaSuccess &&
+                        cudaStreamIsCapturing(stream, &capture) == cudaSuccess;
+  if (!can_tell) static_cast<void>(cudaGetLastError());
+  return can_tell && reads_pageable == 0 && capture == cudaStreamCaptureStatusNone;
 }
 
 template <class... Parameters>

@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
-#include <wavetile/runtime/arch.hpp>
 #include <wavetile/numeric/element.hpp>
+#include <wavetile/runtime/arch.hpp>
 
 struct dim3 {
   unsigned x;

@@ -1,4 +1,5 @@
-// Replaces gfx9/primitives.hpp with accesses that the engine checks.
+// Replaces gfx9's primitives, and its global loads and stores, with accesses that the engine
+// checks.
 #pragma once
 
 #define WAVETILE_GFX9_PRIMITIVES
@@ -7,6 +8,22 @@
 #include <wavetile/sim/builtins.hpp>
 #include <wavetile/sim/engine.hpp>
 #include <wavetile/utility.hpp>
+
+namespace wavetile::detail {
+
+template <class V>
+V global_load(const void* address) {
+  V value;
+  sim::detail::global_read(&value, address, sizeof(V));
+  return value;
+}
+
+template <class V>
+void global_store(void* address, V value) {
+  sim::detail::global_write(address, &value, sizeof(V));
+}
+
+}  // namespace wavetile::detail
 
 namespace wavetile::detail::gfx9 {
 
@@ -72,16 +89,10 @@ Word afresh(Word value) {
 
 inline void bare_barrier() { __builtin_amdgcn_s_barrier(); }
 
-template <class V>
-V global_load(const void* address) {
-  V value;
-  sim::detail::global_read(&value, address, sizeof(V));
-  return value;
-}
-
-template <class V>
-void global_store(void* address, V value) {
-  sim::detail::global_write(address, &value, sizeof(V));
+template <int N>
+Vec<std::uint32_t, N> load_or_zeros(const void* address) {
+  using Words = Vec<std::uint32_t, N>;
+  return address != nullptr ? global_load<Words>(address) : Words{};
 }
 
 }  // namespace wavetile::detail::gfx9

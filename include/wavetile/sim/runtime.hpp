@@ -34,7 +34,18 @@ enum hipMemcpyKind {
   hipMemcpyDefault,
 };
 
-enum hipDeviceAttribute_t { hipDeviceAttributeMultiprocessorCount };
+enum hipDeviceAttribute_t {
+  hipDeviceAttributeMultiprocessorCount,
+  hipDeviceAttributePageableMemoryAccess,
+};
+
+enum hipMemoryType { hipMemoryTypeUnregistered = 0, hipMemoryTypeDevice = 2 };
+
+struct hipPointerAttribute_t {
+  hipMemoryType type;
+};
+
+enum hipStreamCaptureStatus { hipStreamCaptureStatusNone };
 
 struct hipDeviceProp_t {
   char name[256];
@@ -100,9 +111,10 @@ inline hipError_t hipGetDevice(int* ordinal) {
   return wavetile::sim::detail::require_device();
 }
 
-inline hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t /*attribute*/,
+inline hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t attribute,
                                         int /*ordinal*/) {
-  *value = wavetile::sim::detail::compute_units(wavetile::sim::detail::target);
+  namespace sim = wavetile::sim::detail;
+  *value = attribute == hipDeviceAttributeMultiprocessorCount ? sim::compute_units(sim::target) : 0;
   return wavetile::sim::detail::require_device();
 }
 
@@ -136,6 +148,13 @@ hipError_t hipMallocAsync(T** pointer, std::size_t bytes, hipStream_t /*stream*/
 }
 
 inline hipError_t hipFreeAsync(void* pointer, hipStream_t /*stream*/) { return hipFree(pointer); }
+
+inline hipError_t hipPointerGetAttributes(hipPointerAttribute_t* attributes, const void* pointer) {
+  namespace sim = wavetile::sim::detail;
+  attributes->type =
+      sim::is_allocated(pointer, 1) ? hipMemoryTypeDevice : hipMemoryTypeUnregistered;
+  return sim::require_device();
+}
 
 inline hipError_t hipMemcpy(void* to, const void* from, std::size_t bytes, hipMemcpyKind kind) {
   namespace sim = wavetile::sim::detail;
@@ -179,6 +198,11 @@ inline hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned /*flags
 
 inline hipError_t hipStreamDestroy(hipStream_t stream) {
   delete stream;
+  return hipSuccess;
+}
+
+inline hipError_t hipStreamIsCapturing(hipStream_t /*stream*/, hipStreamCaptureStatus* status) {
+  *status = hipStreamCaptureStatusNone;
   return hipSuccess;
 }
 

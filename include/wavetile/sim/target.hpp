@@ -5,11 +5,7 @@
 
 namespace wavetile::sim::detail {
 
-inline constexpr Arch target = WAVETILE_SIM_TARGET == 0x906   ? Arch::gfx906
-                               : WAVETILE_SIM_TARGET == 0x908 ? Arch::gfx908
-                               : WAVETILE_SIM_TARGET == 0x90a ? Arch::gfx90a
-                               : WAVETILE_SIM_TARGET == 0x942 ? Arch::gfx942
-                                                              : Arch::gfx950;
+inline constexpr Arch target = wavetile::detail::gfx9_arch_in(__amdgcn_processor__);
 
 /// What the builtins call fp8 and bf8.
 inline constexpr ElementType fp8 =

@@ -4,19 +4,19 @@
 //   the other two warpgroups are the consumers, which multiply and run the epilogue.
 #pragma once
 
-#include <wavetile/sm90/warp/config.hpp>
 #include <wavetile/sm90/epilogue/d_subtiles.hpp>
 #include <wavetile/sm90/epilogue/epilogue.hpp>
-#include <wavetile/sm90/pipeline/main_loop.hpp>
 #include <wavetile/sm90/epilogue/partial_sums.hpp>
 #include <wavetile/sm90/epilogue/recompute.hpp>
+#include <wavetile/sm90/pipeline/main_loop.hpp>
+#include <wavetile/sm90/pipeline/parameters.hpp>
 
 namespace wavetile::detail::sm90 {
 
 template <class C>
 struct SharedMemory {
   Stages<C> stages;
-  typename Store<C>::Buffers e_buffers[consumer_count][warps_per_group];
+  typename StoreOf<C>::Buffers e_buffers[consumer_count][warps_per_group];
   DSubtiles<C> d_subtiles;
   typename WarpTile<C>::Memory tile_memory;
   StageScales<C> scales;
@@ -35,8 +35,14 @@ WAVETILE_DEVICE void run_producer(SharedMemory<C>& shared, const ParametersOf<C>
       feed<Op>(shared.d_subtiles, shared.d_rings[consumer], parameters.ds, schedule, consumer);
     }
   } else if (warp % 2 == 0) {
-    produce<false>(shared.stages.a, shared.scales.a, ring, parameters.a, parameters.a_scales,
-                   schedule, warp < 2);
+    if constexpr (is_gathered<typename C::A>) {
+      gather<false>(shared.stages.a, ring, parameters.given.a, parameters.grid.tiling.m, schedule);
+    } else {
+      produce<false>(shared.stages.a, shared.scales.a, ring, parameters.a, parameters.a_scales,
+                     schedule, warp < 2);
+    }
+  } else if constexpr (is_gathered<typename C::B>) {
+    gather<true>(shared.stages.b, ring, parameters.given.b, parameters.grid.tiling.n, schedule);
   } else {
     produce<true>(shared.stages.b, shared.scales.b, ring, parameters.b, parameters.b_scales,
                   schedule, warp < 2);
@@ -51,8 +57,8 @@ WAVETILE_DEVICE void run_consumer(SharedMemory<C>& shared, const ParametersOf<C>
                                   int warp) {
   MainLoop<C> main_loop(shared.stages, shared.scales, shared.stage_barriers, shared.tile_memory,
                         parameters, schedule.pair(), consumer, warp);
-  WarpEpilogue<C, Op> epilogue(parameters, op, shared.d_subtiles, shared.d_rings[consumer],
-                               {shared.e_buffers[consumer][warp], parameters.e}, consumer, warp);
+  EpilogueOf<C, Op> epilogue(parameters, op, shared.d_subtiles, shared.d_rings[consumer],
+                             {shared.e_buffers[consumer][warp], parameters.e}, consumer, warp);
   const auto compute = [&](const Work& work, Origin part) {
     typename C::Accumulators sums{};
     main_loop.multiply(sums, work, [&] { epilogue.flush(); });
@@ -121,11 +127,13 @@ WAVETILE_DEVICE void run_block(const ParametersOf<C>& parameters, const Op& op) 
     return;
   }
 
+  // Producers that gather keep what they know of their rows.
+  constexpr int producer_registers = C::gathers ? 72 : 40;
   if (warp < warps_per_group) {
-    shrink_registers_to<40>();
+    shrink_registers_to<producer_registers>();
     run_producer<C, Op>(shared, parameters, schedule, warp);
   } else {
-    grow_registers_to<232>();
+    grow_registers_to<(504 - producer_registers) / consumer_count>();
     run_consumer(shared, parameters, op, schedule, warp / warps_per_group - 1,
                  warp % warps_per_group);
   }

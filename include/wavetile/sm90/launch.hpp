@@ -2,8 +2,8 @@
 #pragma once
 
 #include <wavetile/epilogue/reduce.hpp>
-#include <wavetile/runtime/status.hpp>
 #include <wavetile/runtime/api.hpp>
+#include <wavetile/runtime/status.hpp>
 #include <wavetile/sm90/kernel.hpp>
 #include <wavetile/sm90/launcher.hpp>
 #include <wavetile/sm90/plan.hpp>
@@ -23,8 +23,9 @@ Status describe_ds([[maybe_unused]] ParametersOf<C>& parameters,
 }
 
 template <class Operand>
-ScaleMatrix scale_matrix(const Operand& operand, Index rows, Index k) {
-  const BlockScales& grid = operand.scales;
+ScaleMatrix scale_matrix([[maybe_unused]] const Operand& operand, Index rows, Index k) {
+  BlockScales grid;  // NOLINT(misc-const-correctness): it is set where there are any
+  if constexpr (Operand::scaling != Scaling::none) grid = operand.scales;
   const Index blocks = ceil_div(k, scale_depth(Operand::scaling));
   const int run = common_alignment(8, grid.data, grid.row_stride, grid.batch_stride, blocks);
   return {grid, rows, blocks, grid.k_stride == 1 ? run : 1};
@@ -36,7 +37,7 @@ Status encode_maps(ParametersOf<C>& parameters, const typename C::Problem& probl
   using Problem = typename C::Problem;
   Status status;
   if (Problem::group_axis == Axis::none) {
-    const TileGrid& grid = plan.order.grid;
+    const TileGrid& grid = plan.tiling.plan.grid;
     parameters.a.mark_if_streamed(grid.columns, problem.batches,
                                   bytes_of<typename C::TileA::Element>);
     parameters.b.mark_if_streamed(grid.rows, problem.batches, bytes_of<typename C::TileB::Element>);
@@ -85,7 +86,7 @@ Status launch(const Problem& problem, const Op& op, const HopperPlan& plan, cons
       scale_matrix(prepared.a, prepared.m, prepared.k),
       scale_matrix(prepared.b, prepared.n, prepared.k),
       prepared.e.amax,
-      {prepared, plan.order, plan.groups, plan.team,
+      {plan.tiling_for(prepared.order, plan.tiling.plan.workers), prepared.order, plan.team,
        plan.adds_in_cluster ? static_cast<int>(plan.split.run_shares) : 1},
       plan.take_partial_sums(carver),
       {problem.a, problem.b}};
@@ -94,14 +95,14 @@ Status launch(const Problem& problem, const Op& op, const HopperPlan& plan, cons
 
   thread_local Array<Launcher, max_devices> launchers{};
   void* arguments[] = {&parameters, const_cast<Op*>(&op)};
-  const Grid& grid = parameters.grid;
+  const auto& grid = parameters.grid;
   status = launchers[device.ordinal % max_devices].launch(
       reinterpret_cast<const void*>(&gemm_kernel<C, Op>), arguments,
-      {plan.order.workers * plan.team.size(), threads_per_block, stream, sizeof(SharedMemory<C>),
-       plan.team.size() * grid.sharers_of_k});
+      {grid.tiling.plan.workers * plan.team.size(), threads_per_block, stream,
+       sizeof(SharedMemory<C>), plan.team.size() * grid.sharers_of_k});
   if (!status.ok()) return status;
-  return convert::add_partial_sums(prepared, op, plan, parameters.partial_sums, stream,
-                                   bool{C::transposes_e});
+  return add_partial_sums(prepared, op, plan, parameters.partial_sums, stream,
+                          bool{C::transposes_e});
 }
 
 }  // namespace wavetile::detail::sm90

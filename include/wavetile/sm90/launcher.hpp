@@ -1,8 +1,8 @@
 // Launches one GEMM kernel, as cheaply as the host can.
 #pragma once
 
-#include <wavetile/runtime/status.hpp>
 #include <wavetile/runtime/api.hpp>
+#include <wavetile/runtime/status.hpp>
 #include <wavetile/sm90/target/driver.hpp>
 
 namespace wavetile::detail::sm90 {

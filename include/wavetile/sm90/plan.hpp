@@ -2,23 +2,17 @@
 #pragma once
 
 #include <cstdint>
-#include <wavetile/tile_order/launch_plan.hpp>
-#include <wavetile/dispatch/resolve.hpp>
 #include <wavetile/sm90/source/executors.hpp>
 #include <wavetile/sm90/source/few_rows.hpp>
 #include <wavetile/sm90/source/prepass.hpp>
 #include <wavetile/sm90/source/repack.hpp>
+#include <wavetile/tile_order/launch_plan.hpp>
 
 namespace wavetile::detail::sm90 {
 
 template <class Choice, class Problem>
 const KernelFacts& facts_of(const Problem& /*problem*/, const Device& device) {
-  if constexpr (is_widening<Choice>) {
-    static constexpr KernelFacts facts = Choice::facts(Problem::traits);
-    return facts;
-  } else {
-    return facts_on<Choice, Problem>(device.arch);
-  }
+  return facts_on<Choice, Problem>(device.arch);
 }
 
 template <Weights W, int MostRows, class Problem, class Use>
@@ -48,13 +42,27 @@ auto pick_special(const Problem& problem, [[maybe_unused]] Use use, Otherwise ot
   return otherwise();
 }
 
+/// Gives an error for each problem that this back end cannot run. Pre-passes read only strided
+/// memory.
+template <class Problem>
+constexpr bool require_support() {
+  constexpr ProblemTraits traits = Problem::traits;
+  constexpr Route route = route_of(traits, hopper);
+  constexpr bool takes_sources = !(traits.a.is_gathered && needs_prepass(traits.a, route.a)) &&
+                                 !(traits.b.is_gathered && needs_prepass(traits.b, route.b));
+  static_assert(takes_sources,
+                "wavetile: on Hopper an operand source must have the type that is multiplied, so "
+                "it can be neither FNUZ nor the narrow one of two types");
+  return takes_sources;
+}
+
 template <class Choice, class Problem>
 inline constexpr Math math_of = Choice::resolve(Arch::sm90, Problem::traits).policy.math;
 
 /// Runs the pre-passes that a choice needs, and returns the problem that is left for its kernel.
 template <class Choice, class Problem, class Executor>
 auto prepare(Choice /*choice*/, const Problem& problem, Carver& workspace, Executor& executor) {
-  constexpr Route route = route_of(Problem::traits, Arch::sm90);
+  constexpr Route route = route_of(Problem::traits, hopper);
   constexpr Math math = math_of<Choice, Problem>;
   const auto a = prepass<route.a.multiplied, math, route.fold_exponent()>(
       problem.a, problem.m, problem.k, problem.batches, workspace, executor);
@@ -69,7 +77,7 @@ auto prepare(Widening<W, Rows> /*choice*/, const Problem& problem, Carver& works
   if constexpr (W == Weights::b) {
     return prepare(Widening<Weights::a, Rows>{}, transposed_of(problem), workspace, executor);
   } else {
-    constexpr Route route = widened_route(Problem::traits, Arch::sm90);
+    constexpr Route route = widened_route(Problem::traits, hopper);
     const auto b = prepass<route.b.multiplied, Math::precise, route.fold_exponent()>(
         problem.b, problem.n, problem.k, problem.batches, workspace, executor);
     return with_operands(problem, problem.a, b);
@@ -125,7 +133,7 @@ HopperPlan plan(const Problem& problem, const Policy& policy, const Plan& chosen
   launch.is_transposing = is_transposing<Choice>;
   // A wave should hold few different tiles of the operand that its pairs do not share.
   const Team team = chosen.team;
-  launch.order.grid.band_rows = (team.rows > 1 && policy.tile.n < 256 ? 8 : 16) / team.rows;
+  launch.tiling.plan.grid.band_rows = (team.rows > 1 && policy.tile.n < 256 ? 8 : 16) / team.rows;
 
   Sources sources(prepared, policy);
   plan_repacking(launch, sources, traits, mean_extents(problem, Problem::group_axis).k, device);

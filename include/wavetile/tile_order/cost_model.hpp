@@ -3,8 +3,8 @@
 
 #include <cstdint>
 #include <wavetile/problem/policy.hpp>
+#include <wavetile/tile_order/job_plan.hpp>
 #include <wavetile/tile_order/rates.hpp>
-#include <wavetile/tile_order/all_tiles.hpp>
 
 namespace wavetile {
 
@@ -213,7 +213,7 @@ class Planner {
 /// The best plan for one kernel, alone or in pairs.
 inline Plan best_plan(const Shape& tile, const Rates& rates, const Workload& load, int split_k) {
   Plan best = Planner(tile, {}, rates, load).plan(split_k);
-  if (rates.pairing == 0 || load.is_grouped || load.compute_units < 2) return best;
+  if (rates.pairing == 0 || !load.may_pair || load.compute_units < 2) return best;
   const auto consider = [&](Team team, bool shares_larger) {
     if (team.rows > 1 ? load.extents.m <= tile.m : load.extents.n <= tile.n) return;
     const Planner planner(tile, team, rates, load);

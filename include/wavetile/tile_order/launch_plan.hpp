@@ -3,19 +3,18 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <wavetile/tile_order/cost_model.hpp>
-#include <wavetile/tile_order/group_order.hpp>
 #include <wavetile/problem/problem.hpp>
 #include <wavetile/problem/workspace.hpp>
+#include <wavetile/tile_order/cost_model.hpp>
+#include <wavetile/tile_order/tile_order.hpp>
 
 namespace wavetile::detail {
 
 struct LaunchPlan : Plan {
   Policy policy;
-  TileOrder order;
-  GroupOrder groups;
-  /// Whole tiles and shares. For groups, the most that there can be.
-  std::uint32_t jobs;
+  Tiling tiling;
+  /// How many workers could be busy at once. For groups, the most that there can be.
+  Index jobs;
   /// The shape of the slots, which have no memory yet.
   PartialSums slots;
   std::size_t workspace_bytes = 0;
@@ -23,6 +22,15 @@ struct LaunchPlan : Plan {
   bool is_transposing = false;
 
   [[nodiscard]] bool has_second_kernel() const { return split.tiles > 0 && !adds_in_cluster; }
+
+  /// The tiling as the kernel gets it, once the number of workers is final.
+  template <class Order>
+  [[nodiscard]] Tiling tiling_for(const Order& order, std::uint32_t workers) const {
+    Tiling dealt = tiling;
+    dealt.plan.workers = workers;
+    dealt.plan.jobs = static_cast<std::uint32_t>(order.jobs(dealt));
+    return dealt;
+  }
 
   PartialSums take_partial_sums(Carver& workspace) const {
     if (!has_second_kernel()) return {};
@@ -49,21 +57,25 @@ LaunchPlan launch_plan_of(const Problem& problem, const Policy& policy, const Pl
   const auto narrow = [](Index count) { return static_cast<std::uint32_t>(count); };
   const Shape tile = chosen.team.covers(policy.tile);
   constexpr bool is_grouped = Problem::group_axis != Axis::none;
-  TileOrder order{.grid = {narrow(ceil_div(problem.m, tile.m)), narrow(ceil_div(problem.n, tile.n)),
-                           is_grouped ? 1 : narrow(problem.batches)},
-                  .workers = 0,
-                  .split = chosen.split};
-  const std::uint32_t jobs =
-      is_grouped ? narrow(most_tiles(problem, Problem::group_axis, tile)) : order.jobs();
-  order.workers = policy.persistent && !chosen.adds_in_cluster
-                      ? min(narrow(compute_units / chosen.team.size()), jobs)
-                      : jobs;
+  const TileGrid grid{narrow(ceil_div(problem.m, tile.m)), narrow(ceil_div(problem.n, tile.n)),
+                      is_grouped ? 1 : narrow(problem.batches)};
+  Tiling tiling{problem.m,
+                problem.n,
+                problem.k,
+                {tile.m, tile.n, unit_of_k(tile.k, Problem::traits)},
+                {.grid = grid,
+                 .workers = 0,
+                 .split = chosen.split,
+                 .alignment = group_alignment<Problem>(tile)}};
+  const Index jobs = Problem::can_split ? Index{tiling.plan.tiles_and_shares()}
+                                        : Index{problem.order.jobs(tiling)};
+  tiling.plan.workers = narrow(policy.persistent && !chosen.adds_in_cluster
+                                   ? min<Index>(compute_units / chosen.team.size(), jobs)
+                                   : jobs);
   const PartialSums slots{
       nullptr, static_cast<int>(min<Index>(problem.m, tile.m)),
       static_cast<int>(min<Index>(round_up(problem.n, PartialSums::run_length), tile.n))};
-  return {chosen, policy,
-          order,  {problem.groups, group_alignment<Problem>(tile), problem.grouped_extent},
-          jobs,   slots};
+  return {chosen, policy, tiling, jobs, slots};
 }
 
 }  // namespace wavetile::detail

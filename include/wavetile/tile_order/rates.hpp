@@ -1,11 +1,10 @@
 // What the cost model is told of a kernel, a problem and a device. Times are in nanoseconds.
 #pragma once
 
-#include <wavetile/tile_order/all_tiles.hpp>
+#include <wavetile/problem/problem.hpp>
+#include <wavetile/runtime/device.hpp>
 
 namespace wavetile::detail {
-
-inline constexpr int max_cluster = 8;
 
 /// One kernel on one target.
 struct Rates {
@@ -40,13 +39,24 @@ struct Rates {
   float pairing = 0;
 };
 
+/// Adds the rates that follow from the types alone. A K step is `products` stages deep, and
+/// `loaded` is what any pre-pass leaves of the `given` problem.
+constexpr Rates with_sizes(Rates rates, int tile_k, int products, const ProblemTraits& given,
+                           const ProblemTraits& loaded) {
+  rates.a_bytes = static_cast<float>(bytes_in(tile_k * products, loaded.a.type));
+  rates.b_bytes = static_cast<float>(bytes_in(tile_k * products, loaded.b.type));
+  rates.e_bytes = static_cast<float>(size_of(loaded.output) + loaded.full_d_bytes);
+  rates.unit_k = unit_of_k(tile_k, given);
+  return rates;
+}
+
 /// A problem on a device.
 struct Workload {
   Extents extents;
   Index batches;
   bool shares_a;  ///< Among the batches.
   bool shares_b;
-  bool is_grouped;
+  bool may_pair;  ///< Whether the tile order lets two workgroups share their loads.
   int compute_units;
   /// Bytes in a nanosecond, or 0 if unknown.
   float memory_bandwidth;
@@ -54,10 +64,10 @@ struct Workload {
   const Array<int, max_cluster + 1>& clusters;
 
   [[nodiscard]] Workload transposed() const {
-    Workload turned = *this;
-    std::swap(turned.extents.m, turned.extents.n);
-    std::swap(turned.shares_a, turned.shares_b);
-    return turned;
+    Workload other = *this;
+    std::swap(other.extents.m, other.extents.n);
+    std::swap(other.shares_a, other.shares_b);
+    return other;
   }
 };
 

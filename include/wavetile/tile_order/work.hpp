@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <wavetile/utility.hpp>
 
-namespace wavetile::detail {
+namespace wavetile {
 
 /// From `begin` up to, but without, `end`.
 struct Span {
@@ -14,7 +14,7 @@ struct Span {
   [[nodiscard]] WAVETILE_HOST_DEVICE constexpr Index length() const { return end - begin; }
 };
 
-/// One tile, over all of K or a part of it.
+/// One tile, over all of K or a part of it. A Tiling makes these, and `Work{}` is nothing to do.
 struct Work {
   static constexpr std::uint32_t no_slot = ~0U;
 
@@ -28,8 +28,11 @@ struct Work {
   /// Where the sums go if they are partial.
   std::uint32_t slot;
 
+  [[nodiscard]] WAVETILE_HOST_DEVICE constexpr bool exists() const { return rows.end > 0; }
   [[nodiscard]] WAVETILE_HOST_DEVICE constexpr bool is_partial() const { return slot != no_slot; }
 };
+
+namespace detail {
 
 /// The fp32 slots of the workspace. Each is a row-major tile, cut down to E's extents.
 struct PartialSums {
@@ -47,4 +50,5 @@ struct PartialSums {
   }
 };
 
-}  // namespace wavetile::detail
+}  // namespace detail
+}  // namespace wavetile

@@ -3,21 +3,22 @@
 #pragma once
 
 #include <cstdint>
-#include <wavetile/tile_order/group_order.hpp>
 #include <wavetile/numeric/codes.hpp>
+#include <wavetile/tile_order/group_order.hpp>
 
 namespace wavetile::detail {
 
 /// Whether no group has a negative size, and all end within the extent. All lanes of a `Wave` call,
 /// and share out the entries.
-template <class Wave>
-WAVETILE_DEVICE bool are_valid(const GroupOrder& groups) {
+template <class Wave, class Order>
+WAVETILE_DEVICE bool are_valid(const Order& groups) {
   const Index too_many = groups.extent + 1;
   Index total = 0;
   WAVETILE_NO_UNROLL
   for (std::uint32_t group = Wave::lane(); group < groups.sizes.count; group += Wave::size) {
-    const Index entry = groups.entry<Wave>(group);
-    const Index begin = groups.sizes.are_offsets && group > 0 ? groups.entry<Wave>(group - 1) : 0;
+    const Index entry = entry_of<Wave>(groups.sizes, group);
+    const Index begin =
+        groups.sizes.are_offsets && group > 0 ? entry_of<Wave>(groups.sizes, group - 1) : 0;
     const bool fits = begin >= 0 && begin <= entry && entry <= groups.extent;
     total = min(fits ? total + entry - begin : too_many, too_many);
   }

@@ -3,8 +3,8 @@
 #pragma once
 
 #include <type_traits>
-#include <wavetile/gfx9/warp/config.hpp>
 #include <wavetile/gfx9/epilogue/output.hpp>
+#include <wavetile/gfx9/warp/config.hpp>
 
 namespace wavetile::detail::gfx9 {
 
@@ -47,7 +47,9 @@ class DirectEpilogue {
       }
       place(runs, index / batches_per_row, index % batches_per_row);
       if (output.has_wide_runs()) output.write(runs);
-      if (!output.loose_columns().is_empty()) write_elements(runs, output);
+      if constexpr (C::Problem::stores) {
+        if (!output.loose_columns().is_empty()) write_elements(runs, output);
+      }
     }
   }
 
@@ -219,7 +221,8 @@ class ShuffleEpilogue {
   }
 
   template <int Length>
-  WAVETILE_DEVICE static SumVector<Length> take(const unsigned char* lds, int strip, unsigned index) {
+  WAVETILE_DEVICE static SumVector<Length> take(const unsigned char* lds, int strip,
+                                                unsigned index) {
     constexpr unsigned runs_per_line = band_columns<Length> / Length;
     const unsigned row = index % runs_per_band<Length> / runs_per_line;
     const unsigned column =

@@ -2,15 +2,14 @@
 #pragma once
 
 #include <cstdint>
-#include <wavetile/tile_order/group_order.hpp>
+#include <wavetile/tile_order/tile_order.hpp>
 
 namespace wavetile::detail::gfx9 {
 
 template <class Problem>
 struct Parameters {
   Problem problem;
-  TileOrder order;
-  GroupOrder groups;
+  Tiling tiling;
   PartialSums partial_sums;
   /// A grid that is too large for one launch takes several.
   std::uint32_t first_worker;

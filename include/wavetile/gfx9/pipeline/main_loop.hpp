@@ -1,51 +1,113 @@
-// One tile's product: the pipeline, after any last steps that only loads of single elements reach.
+// One tile's product: what a main loop is given to work with, and what must come before it.
 #pragma once
 
 #include <wavetile/gfx9/pipeline/pipeline.hpp>
 
 namespace wavetile::detail::gfx9 {
 
+/// Brings the K steps of A and B through registers into LDS, one at a time. The first that it
+/// brings is the last of K, which alone can be partial.
+template <class C, class FeedA = Feed<C, typename C::A>, class FeedB = Feed<C, typename C::B>>
+class StepLoader {
+ public:
+  /// Starts the loads of the first step.
+  template <class PanelA, class PanelB>
+  WAVETILE_DEVICE StepLoader(const PanelA& a, const PanelB& b) : a_(a), b_(b), steps_(a.steps) {
+    a_.request_first_step(nullptr);
+    b_.request_first_step(nullptr);
+  }
+
+  /// Waits for the step that is in the registers, and writes it.
+  WAVETILE_DEVICE void write(Stage stage) const {
+    a_.write_step(stage.a, fetched_ == 1);
+    b_.write_step(stage.b, fetched_ == 1);
+  }
+
+  /// Starts the loads of the next step. After the last one it reads nothing.
+  WAVETILE_DEVICE void fetch() {
+    a_.stage_next_step(0, fetched_ < steps_);
+    b_.stage_next_step(0, fetched_ < steps_);
+    ++fetched_;
+  }
+
+ private:
+  FeedA a_;
+  FeedB b_;
+  int steps_;
+  int fetched_ = 1;
+};
+
+/// What a main loop gets. All threads of the workgroup must make the same calls.
 template <class C>
-class MainLoop {
+class TileProduct {
+  using FeedA = Feed<C, typename C::A>;
+  using FeedB = Feed<C, typename C::B>;
   using PanelA = Panel<typename C::Problem::A>;
   using PanelB = Panel<typename C::Problem::B>;
 
  public:
-  static constexpr int lds_bytes = PipelinedLoop<C>::lds_bytes;
-
-  WAVETILE_DEVICE MainLoop(unsigned char* lds, const PanelA& a, const PanelB& b)
-      : lds_(lds), a_(a), b_(b) {}
+  using Sums = typename C::Accumulators;
+  /// The parts of a K step, each of which a wave reads into its registers at once.
+  static constexpr int slices = WarpTile<C>::slices;
+  static constexpr int lds_bytes = C::stages * (FeedA::bytes + FeedB::bytes);
+  static_assert(lds_bytes <= C::chip.lds_bytes, "wavetile: the main loop's stages must fit in LDS");
 
   /// Adds the product of the panels, which have at least one step, to `sums`.
-  WAVETILE_DEVICE void multiply(typename C::Accumulators& sums) {
+  WAVETILE_DEVICE static void add_to(Sums& sums, unsigned char* lds, const PanelA& a,
+                                     const PanelB& b) {
+    TileProduct tile(lds, a, b);  // NOLINT(misc-const-correctness): one kernel takes steps off it
     if constexpr (C::access == Access::unaligned) {
-      const int reachable = min(Feed<C, typename C::A>::reachable_steps(a_),
-                                Feed<C, typename C::B>::reachable_steps(b_));
+      const int reachable = min(FeedA::reachable_steps(a), FeedB::reachable_steps(b));
       WAVETILE_NO_UNROLL
-      while (a_.steps > reachable) take_last_step(sums);
+      while (tile.steps() > reachable) tile.take_last_step(sums);
       if (reachable == 0) return;
     }
+    C::Loop::multiply(tile, sums);
+  }
+
+  /// At least one.
+  [[nodiscard]] WAVETILE_DEVICE int steps() const { return a_.steps; }
+
+  /// One of the buffers in LDS that the main loop asked for.
+  [[nodiscard]] WAVETILE_DEVICE Stage stage(int index) const {
+    return {lds_ + index * FeedA::bytes, lds_ + C::stages * FeedA::bytes + index * FeedB::bytes};
+  }
+
+  [[nodiscard]] WAVETILE_DEVICE StepLoader<C> loader() const { return {a_, b_}; }
+
+  /// Waits until all waves have finished their reads and writes of LDS. Loads stay in flight.
+  WAVETILE_DEVICE static void barrier() { lds_barrier(); }
+
+  /// Adds the product of one slice of a stage.
+  WAVETILE_DEVICE static void multiply(Sums& sums, Stage stage, int slice) {
+    SliceReader<C> reader;  // NOLINT(misc-const-correctness): one kind has a state
+    auto operands = reader.read(stage, slice, NoInterleave{});
+    reader.settle(sums, operands, stage, slice, true);
+    Multiplies<C>(sums, operands).issue_all();
+  }
+
+  /// The same for all of its slices.
+  WAVETILE_DEVICE static void multiply(Sums& sums, Stage stage) {
+    WAVETILE_UNROLL
+    for (int slice = 0; slice < slices; ++slice) multiply(sums, stage, slice);
+  }
+
+  /// The whole product, by the pipeline that the policy names. The sums must still be as they came.
+  WAVETILE_DEVICE void run_pipeline(Sums& sums) const {
     PipelinedLoop<C>(lds_, a_, b_).multiply(sums);
   }
 
  private:
-  WAVETILE_DEVICE void take_last_step(typename C::Accumulators& sums) {
-    Feed<C, typename C::A, true> a(a_);
-    Feed<C, typename C::B, true> b(b_);
-    const Stage stage{lds_, lds_ + decltype(a)::bytes};
-    a.request_first_step(stage.a);
-    a.write_first_step(stage.a);
-    b.request_first_step(stage.b);
-    b.write_first_step(stage.b);
-    lds_barrier();
-    WAVETILE_UNROLL
-    for (int slice = 0; slice < WarpTile<C>::slices; ++slice) {
-      SliceReader<C> reader;  // NOLINT(misc-const-correctness): one kind has a state
-      auto operands = reader.read(stage, slice, NoInterleave{});
-      reader.settle(sums, operands, stage, slice, true);
-      Multiplies<C>(sums, operands).issue_all();
-    }
-    lds_barrier();
+  WAVETILE_DEVICE TileProduct(unsigned char* lds, const PanelA& a, const PanelB& b)
+      : lds_(lds), a_(a), b_(b) {}
+
+  /// For a step that only loads of single elements reach.
+  WAVETILE_DEVICE void take_last_step(Sums& sums) {
+    StepLoader<C, Feed<C, typename C::A, true>, Feed<C, typename C::B, true>>(a_, b_).write(
+        stage(0));
+    barrier();
+    multiply(sums, stage(0));
+    barrier();
     a_.drop_last_step(C::tile.k);
     b_.drop_last_step(C::tile.k);
   }

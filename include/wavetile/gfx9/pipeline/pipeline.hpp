@@ -7,9 +7,9 @@
 //   mem      s + 1 to s + depth on their way to registers                   two barriers a step
 #pragma once
 
-#include <wavetile/gfx9/warp/config.hpp>
-#include <wavetile/gfx9/source/feed.hpp>
 #include <wavetile/gfx9/pipeline/scheduler.hpp>
+#include <wavetile/gfx9/source/feed.hpp>
+#include <wavetile/gfx9/warp/config.hpp>
 #include <wavetile/gfx9/warp/warp_tile.hpp>
 
 namespace wavetile::detail::gfx9 {
@@ -25,8 +25,6 @@ class PipelinedLoop {
   static constexpr int depth = C::staged_steps;
 
  public:
-  static constexpr int lds_bytes = buffers * (FeedA::bytes + FeedB::bytes);
-
   WAVETILE_DEVICE PipelinedLoop(unsigned char* lds, const Panel<typename C::Problem::A>& a,
                                 const Panel<typename C::Problem::B>& b)
       : lds_(lds), a_(a), b_(b), steps_left_(a.steps) {}
@@ -50,6 +48,7 @@ class PipelinedLoop {
   }
 
  private:
+  static constexpr int lds_bytes = buffers * (FeedA::bytes + FeedB::bytes);
   /// One iteration of the loop visits every buffer and every slot, which makes their addresses
   /// constants. It has two slices at least, or each would be copied to the registers of the last.
   static constexpr int unroll = max(buffers * depth, Wave::slices == 1 ? 2 : 1);
@@ -68,8 +67,8 @@ class PipelinedLoop {
     b_.request_first_step(stage(0).b);
     WAVETILE_UNROLL
     for (int slot = 1; slot < depth; ++slot) stage_next_step(slot, steps_left_ > slot);
-    a_.write_first_step(stage(0).a);
-    b_.write_first_step(stage(0).b);
+    a_.write_step(stage(0).a, true);
+    b_.write_step(stage(0).b, true);
     if constexpr (buffers == 1) {
       stage_next_step(0, steps_left_ > depth);
     } else if (steps_left_ > 1) {
@@ -158,7 +157,8 @@ class PipelinedLoop {
   }
 
   template <class Interleave>
-  WAVETILE_DEVICE void refill(Stage stage, int slot, int steps_to_write, const Interleave& interleave) {
+  WAVETILE_DEVICE void refill(Stage stage, int slot, int steps_to_write,
+                              const Interleave& interleave) {
     a_.refill_elements(stage.a, slot, steps_to_write, interleave);
     b_.refill_elements(stage.b, slot, steps_to_write, interleave);
     // The other buffer must have landed. Only loads that write LDS are counted, since the compiler

@@ -1,5 +1,5 @@
 // The order of a slice's multiplies and of the work that runs in their shadow: loads, LDS accesses
-// and conversions. That work comes in ops, each of one instruction or a few.
+// and conversions. That work comes in operations (ops), each of one instruction or a few.
 //
 // `intrawave`: the ops are spread evenly among the multiplies, so that one wave alone keeps both
 // the memory and the matrix unit busy. The order is pinned, since clang gives up on one that is
@@ -39,19 +39,19 @@ class Multiplies {
           ? 0
           : min(Promotion<C>::is_needed ? Wave::read_ops : SliceReader<C>::ops, covering / 2);
   /// Whether enough stay bare for all reads to land.
-  static constexpr bool covers_latency = has_mfma(C::arch) && count - covering >= 4;
+  static constexpr bool covers_latency = C::chip.has_matrix_unit && count - covering >= 4;
 
   WAVETILE_DEVICE Multiplies(typename C::Accumulators& sums, const typename Wave::Slice& slice)
       : sums_(sums), slice_(slice) {}
 
-  /// Issues those from `Begin` to `End` beside `work(interleave)`, in which all lanes call `interleave()`
-  /// `Ops` times. `Loads` of those follow loads that would otherwise bunch up.
+  /// Issues those from `Begin` to `End` beside `work(interleave)`, in which all lanes call
+  /// `interleave()` `Ops` times. `Loads` of those follow loads that would otherwise bunch up.
   template <int Ops, int Begin, int End, int Loads = 0, class Work>
   WAVETILE_DEVICE void cover(const Work& work) {
     if constexpr (is_interwave) {
       work(NoInterleave{});
       issue<Begin, End>();
-    } else if constexpr (!has_mfma(C::arch)) {
+    } else if constexpr (!C::chip.has_matrix_unit) {
       pin_order();
       work(NoInterleave{});
       issue<Begin, End>();
@@ -90,7 +90,7 @@ class Multiplies {
 
   WAVETILE_DEVICE void issue_one(int index) {
     Wave::multiply(sums_, slice_, unscaled_, index);
-    if constexpr (has_mfma(C::arch)) pin_order();
+    if constexpr (C::chip.has_matrix_unit) pin_order();
   }
 
   /// The vector unit has thousands of multiplies, which would take clang too long to pin.

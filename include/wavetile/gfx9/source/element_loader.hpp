@@ -2,8 +2,8 @@
 #pragma once
 
 #include <cstdint>
-#include <wavetile/gfx9/global_memory.hpp>
 #include <wavetile/gfx9/source/loader.hpp>
+#include <wavetile/runtime/memory.hpp>
 
 namespace wavetile::detail::gfx9 {
 
@@ -60,7 +60,7 @@ class ElementLoader {
     const unsigned k = place.k + (is_k_major ? i : 0);
     const unsigned safe_k = MayBePartial ? min(k, panel_.last_depth - 1) : k;
     const Index index = row * panel_.row_stride() + safe_k * panel_.k_stride();
-    const std::uint32_t code = code_of(load_element<GlobalMemory>(first, index));
+    const std::uint32_t code = code_of(load_element<DeviceMemory>(first, index));
     return k == safe_k ? code : 0;
   }
 

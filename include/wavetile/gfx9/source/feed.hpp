@@ -3,14 +3,15 @@
 
 #include <cstdint>
 #include <type_traits>
-#include <wavetile/gfx9/warp/interleave.hpp>
-#include <wavetile/gfx9/warp/direct_tile.hpp>
 #include <wavetile/gfx9/source/element_loader.hpp>
-#include <wavetile/gfx9/warp/lift.hpp>
+#include <wavetile/gfx9/source/gathering_loader.hpp>
 #include <wavetile/gfx9/source/loader.hpp>
 #include <wavetile/gfx9/source/scales.hpp>
 #include <wavetile/gfx9/source/shifting_loader.hpp>
 #include <wavetile/gfx9/source/staging.hpp>
+#include <wavetile/gfx9/warp/direct_tile.hpp>
+#include <wavetile/gfx9/warp/interleave.hpp>
+#include <wavetile/gfx9/warp/lift.hpp>
 
 namespace wavetile::detail::gfx9 {
 
@@ -40,7 +41,10 @@ class Feed {
       std::conditional_t<C::is_async, DirectMap<Tile, C::threads>, Staging<Tile, C::threads>>;
   using BufferLoader = std::conditional_t<C::access == Access::wide, WideLoader<Operand, Tile, Map>,
                                           ShiftingLoader<Operand, Tile, Map>>;
-  using Loader = std::conditional_t<ByElement, ElementLoader<Operand, Tile, Map>, BufferLoader>;
+  using StridedLoader =
+      std::conditional_t<ByElement, ElementLoader<Operand, Tile, Map>, BufferLoader>;
+  using Loader =
+      std::conditional_t<is_gathered<Operand>, GatheringLoader<Operand, Tile, Map>, StridedLoader>;
   static constexpr bool folds_scales = Side::scale_use == ScaleUse::folded;
 
   WAVETILE_DEVICE static auto scale_loader_of(const Panel<Operand>& panel) {
@@ -69,7 +73,7 @@ class Feed {
 
   /// How many of the panel's steps, from the first on, it can fetch.
   WAVETILE_DEVICE static int reachable_steps(const Panel<Operand>& panel) {
-    if constexpr (ByElement || C::access == Access::wide) {
+    if constexpr (ByElement || is_gathered<Operand> || C::access == Access::wide) {
       return panel.steps;
     } else {
       return Loader::reachable_steps(panel);
@@ -94,8 +98,9 @@ class Feed {
     scales_.fetch_last_step(slots_[0].scales);
   }
 
-  WAVETILE_DEVICE void write_first_step(unsigned char* buffer) const {
-    write(buffer, slots_[0], true);
+  /// Puts the step in slot 0 in `buffer`, and loads nothing.
+  WAVETILE_DEVICE void write_step(unsigned char* buffer, bool is_first) const {
+    write(buffer, slots_[0], is_first);
   }
 
   /// Fetches the next step's share of what passes through registers.
@@ -136,7 +141,7 @@ class Feed {
         });
         repeat<Map::vectors_per_thread_tile>([&](int vector) WAVETILE_INLINE_LAMBDA {
           loader_.fetch_vector(staged.elements, pass * Map::vectors_per_thread_tile + vector,
-                              steps_left > depth);
+                               steps_left > depth);
           interleave(After::load);
         });
       });
@@ -157,8 +162,8 @@ class Feed {
     scales_.advance();
   }
 
-  /// After whole iterations, the oldest step is in slot 1. The others move up, as a loop cannot index
-  /// registers.
+  /// After whole iterations, the oldest step is in slot 1. The others move up, as a loop cannot
+  /// index registers.
   WAVETILE_DEVICE void write_oldest(unsigned char* buffer) {
     write(buffer, slots_[1]);
     WAVETILE_UNROLL
@@ -196,7 +201,7 @@ class Feed {
 
   template <class Interleave>
   WAVETILE_DEVICE void write_thread_tile(unsigned char* buffer, const Slot& slot, int pass,
-                                   bool is_last_step, const Interleave& interleave) const {
+                                         bool is_last_step, const Interleave& interleave) const {
     const auto scale_of = [&](int run) WAVETILE_INLINE_LAMBDA {
       constexpr float raise = power_of_two(C::route.fold_exponent());
       return folds_scales ? twice(slot.scales[folds_scales ? run : 0] * raise) : Twice{1, 1};

@@ -1,8 +1,8 @@
 // Loaders fetch one operand's K steps from global memory.
 //
 // The last step, which alone can be partial, is fetched first, so that the loop masks nothing along
-// K. The others follow in order: `fetch_vector` for each vector, and then `advance`. The pipeline may
-// ask for more steps than there are, which keeps branches out of its loop. It never multiplies
+// K. The others follow in order: `fetch_vector` for each vector, and then `advance`. The pipeline
+// may ask for more steps than there are, which keeps branches out of its loop. It never multiplies
 // those.
 #pragma once
 
@@ -10,6 +10,7 @@
 #include <type_traits>
 #include <wavetile/gfx9/warp/config.hpp>
 #include <wavetile/gfx9/warp/lds_tile.hpp>
+#include <wavetile/tile_order/work.hpp>
 
 namespace wavetile::detail::gfx9 {
 
@@ -47,6 +48,28 @@ struct Panel {
   }
 };
 
+/// How much of a tile that starts at `first` exists. Without padding, the compiler knows.
+template <int TileExtent, bool IsPadded>
+WAVETILE_DEVICE int existing(Index extent, Index first) {
+  return IsPadded ? static_cast<int>(min<Index>(extent - first, TileExtent)) : TileExtent;
+}
+
+/// The whole operand is `all_rows` x `all_k`.
+template <class C, class Operand>
+WAVETILE_DEVICE Panel<Operand> panel_of(const Operand& operand, [[maybe_unused]] Index all_rows,
+                                        [[maybe_unused]] Index all_k, Index first_row, int rows,
+                                        const Work& work) {
+  const Index k = work.depth.length();
+  const auto steps = static_cast<int>(ceil_div<std::uint64_t>(k, C::tile.k));
+  const int last_depth = existing<C::tile.k, C::policy.pad.k>(k, Index{steps - 1} * C::tile.k);
+  // NOLINTNEXTLINE(misc-const-correctness): most have their room set below
+  Panel<Operand> panel{
+      operand.from(work.batch, work.depth.begin), first_row, rows, steps, last_depth, 0};
+  if constexpr (!is_gathered<Operand>)
+    panel.room = panel.span(all_rows - first_row, all_k - work.depth.begin);
+  return panel;
+}
+
 /// Offsets from here on are out of every descriptor's range, and load zeros.
 inline constexpr std::uint32_t masked_offset = 0x80000000;
 
@@ -69,8 +92,16 @@ bool allows_wide_loads(const Operand& operand, Index rows, Index k, int tile_row
                operand.scales.row_stride +
            (min<Index>(k, tile_k) - 1) / scale_depth(scaling) * operand.scales.k_stride + 1);
   return k == 0 ||
-         (is_aligned(operand.data, 4) && operand.ld * bit_width(type) % 32 == 0 &&
+         (is_aligned(operand.data, 4) && operand.batch_stride * bit_width(type) % 32 == 0 &&
+          operand.ld * bit_width(type) % 32 == 0 &&
           (is_k_major ? k : rows) % per_chunk(type) == 0 && max(span, scale_span) <= masked_offset);
+}
+
+/// A source has a loader of its own in either kernel.
+template <class Source>
+bool allows_wide_loads(const Gathered<Source>& /*operand*/, Index /*rows*/, Index /*k*/,
+                       int /*tile_rows*/, int /*tile_k*/) {
+  return true;
 }
 
 WAVETILE_DEVICE auto descriptor(const void* base, std::uint32_t bytes) {
@@ -137,7 +168,8 @@ class WideLoader {
   WAVETILE_DEVICE explicit WideLoader(const Panel<Operand>& panel)
       : vectors_{panel}, next_(reinterpret_cast<const unsigned char*>(panel.start())) {
     WAVETILE_UNROLL
-    for (int vector = 0; vector < Map::vectors; ++vector) offsets_[vector] = vectors_.in_step(vector);
+    for (int vector = 0; vector < Map::vectors; ++vector)
+      offsets_[vector] = vectors_.in_step(vector);
   }
 
   /// Comes before any `advance`.
@@ -186,7 +218,7 @@ class WideLoader {
 #if defined(__gfx950__)
     if (!Map::carries(vector)) return;
     buffer_load_to_lds<Offsets::vector_words>(buffer, first + vector * Map::threads * chunk_bytes,
-                                             static_cast<int>(offset));
+                                              static_cast<int>(offset));
 #endif
   }
 

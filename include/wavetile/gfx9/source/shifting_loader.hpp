@@ -74,7 +74,7 @@ class ShiftingLoader {
   }
 
   [[nodiscard]] WAVETILE_DEVICE auto vectors_of(const Registers& registers,
-                                               bool is_last_step) const {
+                                                bool is_last_step) const {
     typename Map::Registers vectors;
     WAVETILE_UNROLL
     for (int vector = 0; vector < Map::vectors; ++vector) {
@@ -83,7 +83,8 @@ class ShiftingLoader {
         std::uint32_t word = registers[vector][i];
         if constexpr (shifts)
           word = __builtin_amdgcn_perm(registers[vector][i + 1], word, selector(vector));
-        vectors[vector][i] = is_last_step && Offsets::is_k_major ? word & tail_mask(vector, i) : word;
+        vectors[vector][i] =
+            is_last_step && Offsets::is_k_major ? word & tail_mask(vector, i) : word;
       }
     }
     return vectors;

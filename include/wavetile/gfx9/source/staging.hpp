@@ -3,16 +3,16 @@
 
 #include <cstdint>
 #include <type_traits>
+#include <wavetile/gfx9/source/recode.hpp>
 #include <wavetile/gfx9/warp/interleave.hpp>
 #include <wavetile/gfx9/warp/lds_tile.hpp>
-#include <wavetile/gfx9/source/recode.hpp>
 #include <wavetile/gfx9/warp/terms.hpp>
 
 namespace wavetile::detail::gfx9 {
 
-/// A tile is dealt to the threads in thread tiles. A K-major thread tile is a single vector. An MN-major thread tile
-/// is the vectors of several neighbouring k, which the thread transposes in its registers. Either
-/// way that leaves runs along K, which are converted and written.
+/// A tile is dealt to the threads in thread tiles. A K-major thread tile is a single vector. An
+/// MN-major thread tile is the vectors of several neighbouring k, which the thread transposes in
+/// its registers. Either way that leaves runs along K, which are converted and written.
 template <class Tile, int Threads>
 class Staging {
   using Stored = typename Tile::Stored;
@@ -25,7 +25,8 @@ class Staging {
   // As deep as keeps all threads busy.
   static constexpr int choose_vectors_per_thread_tile() {
     int count = is_k_major ? 1 : per_chunk;
-    while (count > Tile::least_thread_tile_depth && vector_count % (count * Threads) != 0) count /= 2;
+    while (count > Tile::least_thread_tile_depth && vector_count % (count * Threads) != 0)
+      count /= 2;
     return count;
   }
 
@@ -68,7 +69,8 @@ class Staging {
   WAVETILE_DEVICE static Place place_of_run(int run) {
     const int vector = run / runs_per_thread_tile * vectors_per_thread_tile;
     const Place thread_tile = place_of(vector);
-    return carries(vector) ? Place{thread_tile.row + run % runs_per_thread_tile, thread_tile.k} : Place{0, 0};
+    return carries(vector) ? Place{thread_tile.row + run % runs_per_thread_tile, thread_tile.k}
+                           : Place{0, 0};
   }
 
   /// Writes one thread tile. `scale_of(run)` is folded into each run.
@@ -82,12 +84,13 @@ class Staging {
   }
 
  private:
-  // MN-major thread tiles are numbered so that lanes first cover a line of global memory, then the rest
-  // of their LDS chunks, then the rest of the rows.
+  // MN-major thread tiles are numbered so that lanes first cover a line of global memory, then the
+  // rest of their LDS chunks, then the rest of the rows.
   static constexpr int per_line = Tile::vectors_per_line;
   static constexpr int thread_tiles_per_chunk = per_chunk / vectors_per_thread_tile;
   static constexpr int thread_tiles_per_period =
-      is_k_major ? Tile::depth / vector_length : Tile::rows / vector_length * thread_tiles_per_chunk;
+      is_k_major ? Tile::depth / vector_length
+                 : Tile::rows / vector_length * thread_tiles_per_chunk;
 
   WAVETILE_DEVICE static constexpr Place thread_tile_place(unsigned thread_tile) {
     const unsigned period = thread_tile / thread_tiles_per_period;
@@ -99,7 +102,8 @@ class Staging {
             period * per_chunk + part * vectors_per_thread_tile};
   }
 
-  // Where each pass takes whole periods, a thread's thread tiles lie at constant steps from its first.
+  // Where each pass takes whole periods, a thread's thread tiles lie at constant steps from its
+  // first.
   static constexpr bool has_constant_steps = Threads % thread_tiles_per_period == 0;
 
   WAVETILE_DEVICE static Place lane_place(int pass) {
@@ -128,9 +132,10 @@ class Staging {
       } else if constexpr (bytes_of<Stored> == 2) {
         words[i] = halves(thread_tile[2 * i][row / 2], thread_tile[2 * i + 1][row / 2], row % 2);
       } else {
-        words[i] = halves(bytes(thread_tile[4 * i][row / 4], thread_tile[4 * i + 1][row / 4], row / 2 % 2),
-                          bytes(thread_tile[4 * i + 2][row / 4], thread_tile[4 * i + 3][row / 4], row / 2 % 2),
-                          row % 2);
+        words[i] = halves(
+            bytes(thread_tile[4 * i][row / 4], thread_tile[4 * i + 1][row / 4], row / 2 % 2),
+            bytes(thread_tile[4 * i + 2][row / 4], thread_tile[4 * i + 3][row / 4], row / 2 % 2),
+            row % 2);
       }
     }
     return words;
@@ -142,8 +147,8 @@ class Staging {
     const Place step = pass_step(pass);
     repeat<run_length / write_length>([&](int part) WAVETILE_INLINE_LAMBDA {
       const auto planes = converted(run, part * write_words, scale, interleave);
-      const unsigned offset =
-          Tile::offset_in_thread_tile(lane_place(pass), {step.row, step.k + part * write_length}, row);
+      const unsigned offset = Tile::offset_in_thread_tile(
+          lane_place(pass), {step.row, step.k + part * write_length}, row);
       repeat<Tile::planes>([&](int plane) WAVETILE_INLINE_LAMBDA {
         if (carries(pass * vectors_per_thread_tile))
           lds_store(lds + offset + plane * Tile::plane_bytes, planes[plane]);
@@ -154,7 +159,8 @@ class Staging {
 
   /// What one write puts in each plane, from word `first` of the converted run on.
   template <class Codes, class Interleave>
-  WAVETILE_DEVICE static auto converted(const Codes& run, int first, Twice scale, const Interleave& interleave) {
+  WAVETILE_DEVICE static auto converted(const Codes& run, int first, Twice scale,
+                                        const Interleave& interleave) {
     if constexpr (Tile::planes > 1) {
       return planes_of(slice_of<write_words>(run, first), interleave);
     } else {

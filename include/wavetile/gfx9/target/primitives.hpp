@@ -1,11 +1,10 @@
-// What gfx9 kernels need that has no builtin: vector types, and plain LDS and global accesses.
+// What gfx9 kernels need that has no builtin: vector types, and plain LDS accesses.
 // A stand-in for <hip/hip_runtime.h> may supply all of these itself, and then defines the guard.
 #pragma once
 
 #include <hip/hip_runtime.h>
 
 #ifndef WAVETILE_GFX9_PRIMITIVES
-#define WAVETILE_GFX9_PRIMITIVES
 
 #include <cstdint>
 #include <wavetile/utility.hpp>
@@ -129,20 +128,14 @@ WAVETILE_DEVICE void bare_barrier() {
 #endif
 }
 
-/// Global accesses of any width need no more than dword alignment.
-template <class V>
-inline constexpr int global_alignment = power_of_two_in(sizeof(V), 4);
-
-template <class V>
-WAVETILE_DEVICE V global_load(const void* address) {
-  V value;
-  __builtin_memcpy(&value, __builtin_assume_aligned(address, global_alignment<V>), sizeof(V));
-  return value;
-}
-
-template <class V>
-WAVETILE_DEVICE void global_store(void* address, V value) {
-  __builtin_memcpy(__builtin_assume_aligned(address, global_alignment<V>), &value, sizeof(V));
+/// `N` words from global memory, or zeros for a null address. It needs no branch.
+template <int N>
+WAVETILE_DEVICE Vec<std::uint32_t, N> load_or_zeros(const void* address) {
+  using Words __attribute__((may_alias)) = Vec<std::uint32_t, N>;
+  // A flat load would count as one of LDS too, and every barrier would wait for it.
+  using GlobalPointer = const __attribute__((address_space(1))) Words*;
+  __device__ static const Words zeros{};
+  return *(GlobalPointer)(address != nullptr ? address : &zeros);
 }
 
 }  // namespace wavetile::detail::gfx9

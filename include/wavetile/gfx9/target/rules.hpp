@@ -1,29 +1,26 @@
-// What the gfx9 targets offer, how they fill in a policy, and what they require of it.
+// How the gfx9 targets fill in a policy, and what they require of it.
 #pragma once
 
-#include <wavetile/runtime/arch.hpp>
+#include <wavetile/gfx9/target/chips.hpp>
+#include <wavetile/gfx9/target/messages.hpp>
+#include <wavetile/numeric/element.hpp>
 #include <wavetile/problem/policy.hpp>
 #include <wavetile/problem/route.hpp>
-#include <wavetile/problem/rule.hpp>
-#include <wavetile/numeric/element.hpp>
 #include <wavetile/utility.hpp>
 
 namespace wavetile::detail::gfx9 {
 
-inline constexpr int wave_size = 64;
 inline constexpr int max_waves = 16;
 
 /// The widest access of one lane, to LDS or to global memory.
 inline constexpr int chunk_bytes = 16;
 
-constexpr bool has_mfma(Arch arch) { return arch != Arch::gfx906; }
+/// The products of bf16 terms that stand for one of floats.
+inline constexpr int term_products = 6;
 
-constexpr int lds_capacity(Arch arch) { return (arch == Arch::gfx950 ? 160 : 64) * 1024; }
-
-/// Each chiplet has its own L2. Partition modes expose fewer of them, so they are counted in CUs.
-constexpr int chiplet_count(Arch arch, int compute_units) {
-  if (arch == Arch::gfx942) return max(compute_units / 38, 1);
-  return arch == Arch::gfx950 ? max(compute_units / 32, 1) : 1;
+/// Partition modes expose fewer chiplets, so they are counted in CUs.
+constexpr int chiplet_count(const Chip& chip, int compute_units) {
+  return chip.cus_per_chiplet == 0 ? 1 : max(compute_units / chip.cus_per_chiplet, 1);
 }
 
 /// Matrix instructions are square. A warp tile of 16 x 32 is two blocks of 16 x 16.
@@ -35,46 +32,45 @@ constexpr int per_chunk(ElementType type) {
 }
 
 /// The groups of lanes that share out an instruction's K.
-constexpr int lane_groups(Arch arch, const Shape& warp_tile) {
-  return has_mfma(arch) ? wave_size / block_width(warp_tile) : 4;
+constexpr int lane_groups(const Chip& chip, const Shape& warp_tile) {
+  return chip.has_matrix_unit ? wave_size / block_width(warp_tile) : 4;
 }
 
-/// gfx950's f8f6f4 instructions take this many elements from each lane.
-inline constexpr int deep_lane_k = 32;
-
 /// What a mode comes to on a target. These matrix units always sum in fp32.
-constexpr Math math_in_effect(Math math, Arch arch, const ProblemTraits& traits) {
+constexpr Math math_in_effect(Math math, const Chip& chip, const ProblemTraits& traits) {
   if (math == Math::flush_subnormals) {
     const bool has_fp16 = traits.a.type == ElementType::fp16 || traits.b.type == ElementType::fp16;
     const bool flushes =
-        arch == Arch::gfx90a && route_of(traits, arch).wider() == ElementType::fp16;
+        chip.flushes_subnormals && route_of(traits, chip).wider() == ElementType::fp16;
     return has_fp16 && flushes ? math : Math::precise;
   }
-  const bool exists = (math == Math::tf32 && arch == Arch::gfx942) ||
-                      (math == Math::split_bf16 && arch >= Arch::gfx942);
+  const InstructionSet& set = chip.instructions;
+  const bool exists =
+      (math == Math::tf32 && set.has(Inputs::tf32)) ||
+      (math == Math::split_bf16 && set.rate(Inputs::bf16) / term_products > set.rate(Inputs::fp32));
   return exists && traits.a.type == ElementType::fp32 ? math : Math::precise;
 }
 
+/// What the fastest instructions for a route take.
+constexpr Inputs inputs_of(const Chip& chip, const Route& route, Math math) {
+  const ElementType type = route.a.multiplied;
+  if (math == Math::tf32) return Inputs::tf32;
+  if (math == Math::split_bf16 || type == ElementType::bf16) return Inputs::bf16;
+  if (!route.is_narrow()) return type == ElementType::fp16 ? Inputs::fp16 : Inputs::fp32;
+  if (is_fnuz(type)) return Inputs::fnuz;
+  return chip.instructions.has(Inputs::ocp_and_mx) ? Inputs::ocp_and_mx : Inputs::ocp_fp8;
+}
+
 /// K of the target's deepest instruction that is no deeper than the warp tile, or 0 if none is.
-/// gfx906 has no such instruction, and multiplies one dword of K at a time in each lane.
-constexpr int instruction_k(Arch arch, const Route& route, const Policy& policy) {
-  const Shape& warp_tile = policy.warp_tile;
-  const ElementType type = policy.math == Math::split_bf16 ? ElementType::bf16 : route.a.multiplied;
-  const bool is_16_bit = has_mfma(arch) && bit_width(type) == 16;
-  const bool is_bf16 = type == ElementType::bf16;
-  const auto offer = [&](bool exists, int lane_k) {
-    const int k = lane_groups(arch, warp_tile) * lane_k;
-    return exists && k <= warp_tile.k ? k : 0;
+constexpr int instruction_k(const Chip& chip, const Route& route, const Policy& policy) {
+  const int groups = lane_groups(chip, policy.warp_tile);
+  const auto deepest = [&](Inputs inputs) {
+    return groups * chip.instructions.lane_k(inputs, policy.warp_tile.k / groups);
   };
-  if (policy.math == Math::tf32) return offer(true, 2);
-  if (route.is_narrow()) {
-    const bool is_plain_fp8 =
-        is_fp8(type) && is_fp8(route.b.multiplied) && !route.has(ScaleUse::instruction);
-    return max(offer(arch == Arch::gfx950, deep_lane_k), offer(is_plain_fp8, 8));
-  }
-  return max(max(offer(is_16_bit && arch == Arch::gfx950, 8),
-                 offer(is_16_bit && (!is_bf16 || arch != Arch::gfx908), 4)),
-             offer(!is_16_bit || (is_bf16 && arch <= Arch::gfx90a), 4 / size_of(type)));
+  const bool is_plain_fp8 = is_ocp_fp8(route.a.multiplied) && is_ocp_fp8(route.b.multiplied) &&
+                            !route.has(ScaleUse::instruction);
+  return max(deepest(inputs_of(chip, route, policy.math)),
+             is_plain_fp8 ? deepest(Inputs::ocp_fp8) : 0);
 }
 
 constexpr int wave_count(const Policy& policy) {
@@ -108,11 +104,11 @@ constexpr int step_bytes(const Shape& tile, ElementType a, ElementType b) {
 }
 
 /// The K steps that can be on their way to registers at once. `mem` spends 64 registers on them,
-/// and half that on gfx906, where operands take more. Elements count as multiplied, which leaves
-/// room for the scales of those that are widened.
-constexpr int staged_steps(const Policy& policy, Arch arch, const Route& route) {
+/// and half that without a matrix unit, where operands take more. Elements count as multiplied,
+/// which leaves room for the scales of those that are widened.
+constexpr int staged_steps(const Policy& policy, const Chip& chip, const Route& route) {
   if (policy.pipeline != Pipeline::mem) return 1;
-  const int room = (has_mfma(arch) ? 64 : 32) * 4 * wave_size * wave_count(policy);
+  const int room = (chip.has_matrix_unit ? 64 : 32) * 4 * wave_size * wave_count(policy);
   return min(max(room / step_bytes(policy.tile, route.a.multiplied, route.b.multiplied), 2), 8);
 }
 
@@ -139,18 +135,18 @@ constexpr bool is_bulky(const ProblemTraits& traits, const Route& route) {
 
 /// Lower is better: no spills first, then a wave for each SIMD, or two to take turns, then few LDS
 /// reads.
-constexpr int wave_grid_cost(const Policy& policy, Arch arch) {
+constexpr int wave_grid_cost(const Policy& policy, const Chip& chip) {
   const int waves = wave_count(policy);
   const int wanted = policy.scheduler == Scheduler::interwave ? 8 : 4;
-  const bool spills = accumulators_per_lane(policy) > (has_mfma(arch) ? 256 : 64);
+  const bool spills = accumulators_per_lane(policy) > (chip.has_matrix_unit ? 256 : 64);
   // Without a matrix unit a lane reads a row of B for each of its four columns in a block.
-  const int reads =
-      policy.tile.m / policy.warps.m + policy.tile.n / policy.warps.n * (has_mfma(arch) ? 1 : 4);
+  const int reads = policy.tile.m / policy.warps.m +
+                    policy.tile.n / policy.warps.n * (chip.has_matrix_unit ? 1 : 4);
   const int imbalance = spills ? 2 * max_waves - waves : max(waves - wanted, wanted - waves);
   return imbalance * 65536 + reads;
 }
 
-constexpr Shape automatic_warps(const Policy& given, Arch arch) {
+constexpr Shape automatic_warps(const Policy& given, const Chip& chip) {
   Policy best = given;
   best.warps = {max(given.warps.m, 1), max(given.warps.n, 1), max(given.warps.k, 1)};
   if (given.warps.m > 0 && given.warps.n > 0) return best.warps;
@@ -162,84 +158,95 @@ constexpr Shape automatic_warps(const Policy& given, Arch arch) {
       const bool fits = given.tile.m % (candidate.warps.m * given.warp_tile.m) == 0 &&
                         given.tile.n % (candidate.warps.n * given.warp_tile.n) == 0 &&
                         wave_count(candidate) <= max_waves;
-      if (fits && wave_grid_cost(candidate, arch) < wave_grid_cost(best, arch)) best = candidate;
+      if (fits && wave_grid_cost(candidate, chip) < wave_grid_cost(best, chip)) best = candidate;
     }
   }
   return best.warps;
 }
 
-/// Blocks of 16 draw less power. But the terms of floats, as deep as gfx950 multiplies them, would
+/// Blocks of 16 draw less power. But the terms of floats, on the deeper instructions, would
 /// then take too many registers.
-constexpr int automatic_block(const Policy& given, Arch arch) {
+constexpr int automatic_block(const Policy& given, const Chip& chip) {
   const bool has_room = given.tile.m % (32 * max(given.warps.m, 2)) == 0 &&
                         given.tile.n % (32 * max(given.warps.n, 2)) == 0;
-  return given.math == Math::split_bf16 && arch == Arch::gfx950 && has_room ? 32 : 16;
+  const bool is_deep = chip.instructions.lane_k(Inputs::bf16) > 4;
+  return given.math == Math::split_bf16 && is_deep && has_room ? 32 : 16;
 }
 
-constexpr Pipeline automatic_pipeline(const Policy& given, Arch arch, const ProblemTraits& traits) {
+constexpr Pipeline automatic_pipeline(const Policy& given, const Chip& chip,
+                                      const ProblemTraits& traits) {
   if (given.math == Math::split_bf16) return Pipeline::compv3;
-  return arch == Arch::gfx950 && !converts(traits, route_of(traits, arch)) ? Pipeline::async
-                                                                           : Pipeline::compv4;
+  const bool needs_registers = converts(traits, route_of(traits, chip)) || traits.gathers();
+  return chip.loads_to_lds && !needs_registers ? Pipeline::async : Pipeline::compv4;
 }
 
 /// Fills in every automatic field, so that it suits the fields that were given.
-constexpr Policy resolve(Policy policy, Arch arch, const ProblemTraits& traits) {
-  const Route route = route_of(traits, arch);
+constexpr Policy completed(Policy policy, const Chip& chip, const ProblemTraits& traits) {
+  const Route route = route_of(traits, chip);
   Shape& tile = policy.tile;
   Shape& warp_tile = policy.warp_tile;
-  policy.math = math_in_effect(policy.math, arch, traits);
-  choose_if_automatic(warp_tile.m, automatic_block(policy, arch));
-  choose_if_automatic(warp_tile.n, automatic_block(policy, arch));
+  policy.math = math_in_effect(policy.math, chip, traits);
+  choose_if_automatic(warp_tile.m, automatic_block(policy, chip));
+  choose_if_automatic(warp_tile.n, automatic_block(policy, chip));
   choose_if_automatic(
       tile.m, round_up(is_bulky(traits, route) ? 64 : 128, max(policy.warps.m, 1) * warp_tile.m));
   choose_if_automatic(tile.n, round_up(128, max(policy.warps.n, 1) * warp_tile.n));
   const int chunk_k = per_chunk(route.wider());
   const int least_k = is_narrow(traits.a.type) || is_narrow(traits.b.type) ? mx_block : 1;
-  // As deep as one 16-byte LDS read in each lane, or as one of gfx950's deeper instructions.
-  const int lane_k = arch != Arch::gfx950 ? chunk_k
-                     : route.is_narrow()  ? deep_lane_k
-                                          : chunk_k * lds_planes(policy);
-  const int usual_k = max(lane_groups(arch, warp_tile), 1) * lane_k;
+  // As deep as one 16-byte LDS read in each lane, or as an instruction that takes more.
+  const int lane_k = max(chunk_k, chip.instructions.lane_k(inputs_of(chip, route, policy.math)));
+  const int usual_k = max(lane_groups(chip, warp_tile), 1) * lane_k;
   const int shares = max(policy.warps.k, 1);
   const int least_share = warp_tile.k > 0 ? warp_tile.k : shares > 1 ? usual_k : 1;
-  choose_if_automatic(tile.k, round_up(max((arch == Arch::gfx950 ? 8 : 4) * chunk_k, least_k),
+  choose_if_automatic(tile.k, round_up(max((chip.lds_bytes > 64 * 1024 ? 8 : 4) * chunk_k, least_k),
                                        shares * least_share));
   choose_if_automatic(warp_tile.k, power_of_two_in(tile.k / shares, usual_k));
-  policy.warps = automatic_warps(policy, arch);
-  choose_if_automatic(policy.pipeline, automatic_pipeline(policy, arch, traits));
+  policy.warps = automatic_warps(policy, chip);
+  choose_if_automatic(policy.pipeline, automatic_pipeline(policy, chip, traits));
   choose_if_automatic(policy.scheduler, Scheduler::intrawave);
+  if (!traits.stores) policy.epilogue = Epilogue::direct;
   choose_if_automatic(policy.epilogue, Epilogue::cshuffle);
   choose_if_automatic(policy.persistent, Toggle(false));
   return policy;
 }
 
 /// The first rule that a resolved policy breaks.
-constexpr Rule broken_rule(const Policy& policy, Arch arch, const ProblemTraits& traits) {
-  const Route route = route_of(traits, arch);
+constexpr Rule broken_rule(const Policy& policy, const Chip& chip, const ProblemTraits& traits) {
+  const Route route = route_of(traits, chip);
   const Shape& tile = policy.tile;
   const Shape& warps = policy.warps;
   const Shape& warp_tile = policy.warp_tile;
-  if (const Rule rule = broken_depth_rule(tile.k, traits); rule != Rule::none) return rule;
+  if (const Rule rule = broken_depth_rule(tile.k, traits)) return rule;
   if (policy.pipeline == Pipeline::async) {
-    if (arch != Arch::gfx950) return Rule::async_target;
-    if (converts(traits, route) || policy.math == Math::split_bf16) return Rule::async_conversion;
+    if (!chip.loads_to_lds) return rules::async_target;
+    if (traits.gathers()) return rules::async_source;
+    if (converts(traits, route) || policy.math == Math::split_bf16) return rules::async_conversion;
   }
-  if (warp_tile.m != 16 && warp_tile.m != 32) return Rule::warp_tile_m;
-  if (warp_tile.n != 16 && warp_tile.n != 32) return Rule::warp_tile_n;
-  if ((warp_tile.k & (warp_tile.k - 1)) != 0) return Rule::warp_tile_k_power;
-  if (instruction_k(arch, route, policy) == 0) return Rule::warp_tile_k_depth;
+  if (warp_tile.m != 16 && warp_tile.m != 32) return rules::warp_tile_m;
+  if (warp_tile.n != 16 && warp_tile.n != 32) return rules::warp_tile_n;
+  if ((warp_tile.k & (warp_tile.k - 1)) != 0) return rules::warp_tile_k_power;
+  if (instruction_k(chip, route, policy) == 0) return rules::warp_tile_k_depth;
   if (route.has(ScaleUse::promoted) && warp_tile.k > promotion_depth(traits, route)) {
-    return Rule::warp_tile_k_scales;
+    return rules::warp_tile_k_scales;
   }
-  if (wave_count(policy) > max_waves) return Rule::warp_count;
-  if (tile.m % (warps.m * warp_tile.m) != 0) return Rule::tile_m_split;
-  if (tile.n % (warps.n * warp_tile.n) != 0) return Rule::tile_n_split;
-  if (tile.k % (warps.k * warp_tile.k) != 0) return Rule::tile_k_split;
-  if (pipeline_lds_bytes(policy, traits, route) > lds_capacity(arch)) {
-    return lds_buffers(policy) == 2 ? Rule::lds_size : Rule::lds_size_single;
+  if (wave_count(policy) > max_waves) return rules::warp_count;
+  if (tile.m % (warps.m * warp_tile.m) != 0) return rules::tile_m_split;
+  if (tile.n % (warps.n * warp_tile.n) != 0) return rules::tile_n_split;
+  if (tile.k % (warps.k * warp_tile.k) != 0) return rules::tile_k_split;
+  if (pipeline_lds_bytes(policy, traits, route) > chip.lds_bytes) {
+    return lds_buffers(policy) == 2 ? rules::lds_size : rules::lds_size_single;
   }
-  if (accumulators_per_lane(policy) > 256) return Rule::accumulator_count;
-  return Rule::none;
+  if (accumulators_per_lane(policy) > 256) return rules::accumulator_count;
+  return {};
+}
+
+/// `e_layout` is the caller's. Kernels compute a column-major E as the transposed product, but a
+/// broken rule names m and n as the caller wrote them.
+constexpr Resolution resolve(const Policy& given, Layout e_layout, const Chip& chip,
+                             const ProblemTraits& traits) {
+  if (const Rule rule = broken_range_rule(given)) return {given, rule};
+  const Policy policy = completed(oriented(given, e_layout), chip, traits);
+  return {policy, broken_rule(oriented(policy, e_layout), chip, oriented(traits, e_layout))};
 }
 
 }  // namespace wavetile::detail::gfx9

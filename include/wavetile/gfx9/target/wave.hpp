@@ -2,24 +2,17 @@
 #pragma once
 
 #include <cstdint>
-#include <wavetile/runtime/arch.hpp>
-#include <wavetile/gfx9/target/rules.hpp>
 #include <wavetile/gfx9/target/primitives.hpp>
+#include <wavetile/gfx9/target/rules.hpp>
 #include <wavetile/numeric/packed.hpp>
+#include <wavetile/runtime/arch.hpp>
+#include <wavetile/runtime/memory.hpp>
 
 namespace wavetile::detail::gfx9 {
 
 // The target of this compiler pass. The host pass, and one for another GPU, build no kernel body.
-#if defined(__gfx906__)
-inline constexpr Arch this_arch = Arch::gfx906;
-#elif defined(__gfx908__)
-inline constexpr Arch this_arch = Arch::gfx908;
-#elif defined(__gfx90a__)
-inline constexpr Arch this_arch = Arch::gfx90a;
-#elif defined(__gfx942__)
-inline constexpr Arch this_arch = Arch::gfx942;
-#elif defined(__gfx950__)
-inline constexpr Arch this_arch = Arch::gfx950;
+#if defined(__amdgcn_processor__) && (defined(__HIP_DEVICE_COMPILE__) || !defined(__HIP__))
+inline constexpr Arch this_arch = gfx9_arch_in(__amdgcn_processor__);
 #else
 inline constexpr Arch this_arch = Arch::sm90;
 #endif

@@ -3,8 +3,9 @@
 
 #include <cstdint>
 #include <wavetile/gfx9/target/rules.hpp>
-#include <wavetile/problem/problem.hpp>
 #include <wavetile/gfx9/target/wave.hpp>
+#include <wavetile/gfx9/warp/instructions.hpp>
+#include <wavetile/problem/problem.hpp>
 
 namespace wavetile::detail::gfx9 {
 
@@ -20,8 +21,9 @@ enum class Access : std::uint8_t {
 template <class Choice, class ProblemType, Access LoadAccess, Arch Target>
 struct Config {
   using Problem = ProblemType;
+  using Loop = typename Choice::Loop;
 
-  static constexpr Arch arch = Target;
+  static constexpr Chip chip = chip_of(Target);
   static constexpr Access access = LoadAccess;
   static constexpr Policy policy = Choice::resolve(Target, Problem::traits).policy;
   static constexpr Shape tile = policy.tile;
@@ -29,10 +31,11 @@ struct Config {
   static constexpr Shape warp_tile = policy.warp_tile;
   static constexpr int threads = wave_count(policy) * wave_size;
 
-  static constexpr Route route = route_of(Problem::traits, Target);
+  static constexpr Route route = route_of(Problem::traits, chip);
   static constexpr bool is_async = policy.pipeline == Pipeline::async && LoadAccess == Access::wide;
   static constexpr bool is_split = policy.math == Math::split_bf16;
-  static constexpr int staged_steps = gfx9::staged_steps(policy, Target, route);
+  static constexpr int staged_steps = gfx9::staged_steps(policy, chip, route);
+  static constexpr int stages = max(Loop::stages, lds_buffers(policy));
   static constexpr int share_k = tile.k / warps.k;
 
   /// How one operand passes through LDS.
@@ -54,21 +57,34 @@ struct Config {
   static constexpr int block = block_width(warp_tile);
   static constexpr int blocks_m = tile.m / (warps.m * block);
   static constexpr int blocks_n = tile.n / (warps.n * block);
-  static constexpr int run_length = 4;
+  static constexpr int instruction_k = gfx9::instruction_k(chip, route, policy);
+
+  template <class S>
+  using Multiplied = std::conditional_t<is_split, bf16, typename S::Held>;
+  using Instruction = typename InstructionFor<
+      Loop, std::conditional_t<chip.has_matrix_unit,
+                               Mfma<Multiplied<A>, Multiplied<B>, block, instruction_k,
+                                    route.has(ScaleUse::instruction)>,
+                               Dot<typename A::Held>>>::Type;
+  static_assert(concepts::Instruction<Instruction>);
+  /// Without a matrix unit, the sums lie as one would leave them.
+  using Layout = BlockLayout<block>;
+
+  static constexpr int run_length = Layout::run_length;
   /// The results that a lane stores at once, where it can.
   static constexpr int wide_run = policy.epilogue == Epilogue::direct
                                       ? run_length
                                       : chunk_bytes / bytes_of<typename Problem::Output>;
   static constexpr int sums_per_block = block * block / wave_size;
 
-  using Block = Vec<float, sums_per_block>;
+  using Block = Vec<typename Instruction::Sum, sums_per_block>;
   using Accumulators = Array<Array<Block, blocks_n>, blocks_m>;
 
   /// Sums that would fill the vector registers must stay in the accumulation registers. Left to
   /// itself, clang shuttles blocks of 32 x 32 back and forth in every loop, and spills them where
   /// paths meet.
   WAVETILE_DEVICE static void hold([[maybe_unused]] Accumulators& sums) {
-    if constexpr (has_mfma(arch) && accumulators_per_lane(policy) > 128) {
+    if constexpr (chip.has_matrix_unit && accumulators_per_lane(policy) > 128) {
       WAVETILE_UNROLL
       for (int i = 0; i < blocks_m * blocks_n; ++i) keep_in_agprs(sums[i / blocks_n][i % blocks_n]);
     }
@@ -97,11 +113,9 @@ struct Config {
   }
 
   /// Sum `i` of a lane lies in row `lane_row()`, column `lane_column() + sum_step(i)` of its block.
-  WAVETILE_DEVICE static unsigned lane_row() { return lane_id() % block; }
-  WAVETILE_DEVICE static unsigned lane_column() { return lane_id() / block * run_length; }
-  WAVETILE_DEVICE static constexpr int sum_step(int i) {
-    return i / run_length * 8 + i % run_length;
-  }
+  WAVETILE_DEVICE static unsigned lane_row() { return Layout::row_of(lane_id(), 0); }
+  WAVETILE_DEVICE static unsigned lane_column() { return Layout::column_of(lane_id(), 0); }
+  WAVETILE_DEVICE static constexpr int sum_step(int i) { return Layout::column_of(0, i); }
 
  private:
   WAVETILE_DEVICE static constexpr int step(int in_wave, int extent, int waves) {

@@ -4,10 +4,11 @@
 #include <cstdint>
 #include <type_traits>
 #include <wavetile/gfx9/target/wave.hpp>
+#include <wavetile/problem/instruction.hpp>
 
 namespace wavetile::detail::gfx9 {
 
-// `instruction_k` in the rules decides which of these a target may ask for. Compilers that are
+// A chip's list of instructions decides which of these it may ask for. Compilers that are
 // older than gfx950 do not know its builtins.
 
 /// Two floats a lane are gfx942's xf32, which keeps 10 fraction bits of each.
@@ -78,15 +79,6 @@ WAVETILE_DEVICE Sums mfma_fp8(Words<2> a, Words<2> b, Sums c) {
   }
 }
 
-/// c + a b for one block of `Width` x `Width`, each lane giving `N` words of each operand.
-template <class TA, class TB, int Width, int N, class Sums>
-WAVETILE_DEVICE Sums mfma(Words<N> a, Words<N> b, Sums c) {
-  if constexpr (std::is_same_v<TA, float>) return mfma_f32<Width, N>(a, b, c);
-  if constexpr (std::is_same_v<TA, fp16>) return mfma_f16<Width, N>(a, b, c);
-  if constexpr (std::is_same_v<TA, bf16>) return mfma_bf16<Width, N>(a, b, c);
-  if constexpr (bytes_of<TA> == 1) return mfma_fp8<TA, TB, Width>(a, b, c);
-}
-
 template <class T>
 inline constexpr int f8f6f4_format = std::is_same_v<T, e4m3>   ? 0
                                      : std::is_same_v<T, e5m2> ? 1
@@ -94,7 +86,7 @@ inline constexpr int f8f6f4_format = std::is_same_v<T, e4m3>   ? 0
                                      : std::is_same_v<T, e3m2> ? 3
                                                                : 4;
 
-/// The same for gfx950's instructions of 32 elements a lane, in as many words as their type has
+/// The instructions of 32 elements a lane, in as many words as their type has
 /// bits. Each lane also gives the MX scale of one block, in the lowest byte of a word.
 template <class TA, class TB, int Width, bool IsScaled, class Sums>
 WAVETILE_DEVICE Sums mfma_f8f6f4([[maybe_unused]] Words<8> a, [[maybe_unused]] Words<8> b, Sums c,
@@ -115,16 +107,101 @@ WAVETILE_DEVICE Sums mfma_f8f6f4([[maybe_unused]] Words<8> a, [[maybe_unused]] W
   return c;
 }
 
-/// sum + a . b within one lane, for one word of each operand.
-template <class T>
-WAVETILE_DEVICE float dot(Words<1> a, Words<1> b, float sum) {
-  if constexpr (std::is_same_v<T, fp16>) {
-    return __builtin_amdgcn_fdot2(bit_cast<Vec<Half, 2>>(a), bit_cast<Vec<Half, 2>>(b), sum, false);
-  } else {
-    WAVETILE_UNROLL
-    for (int i = 0; i < 4 / bytes_of<T>; ++i) sum += element_of<T>(a, i) * element_of<T>(b, i);
-    return sum;
+/// A lane's share of one operand of an instruction.
+template <int N>
+struct Operands {
+  Words<N> words;
+  int scale = 0;  ///< For those that take MX scales.
+};
+
+/// How a square block of sums lies in a wave: each lane holds runs of four neighbours in one row.
+template <int Width>
+struct BlockLayout {
+  using Sum = float;
+  using Sums = Vec<Sum, Width * Width / wave_size>;
+  static constexpr int m = Width;
+  static constexpr int n = Width;
+  static constexpr int run_length = 4;
+
+  WAVETILE_HOST_DEVICE static constexpr unsigned row_of(unsigned lane, int /*i*/) {
+    return lane % Width;
   }
-}
+
+  WAVETILE_HOST_DEVICE static constexpr unsigned column_of(unsigned lane, int i) {
+    return lane / Width * run_length + i / run_length * 8 + i % run_length;
+  }
+};
+
+/// An instruction of the matrix unit. `IsScaled` ones take MX scales.
+template <class TA, class TB, int Width, int K, bool IsScaled = false>
+struct Mfma : BlockLayout<Width> {
+  using A = TA;
+  using B = TB;
+  using typename BlockLayout<Width>::Sums;
+  static constexpr int k = K;
+  static constexpr int lane_k = K * Width / wave_size;
+  static constexpr bool is_f8f6f4 = lane_k == 32;
+  static constexpr int words = is_f8f6f4 ? 8 : lane_k * bits_of<TA> / 32;
+  using FragmentA = Operands<words>;
+  using FragmentB = Operands<words>;
+
+  // B goes first, which transposes the block and gives each lane neighbours in a row of E.
+  WAVETILE_DEVICE static void multiply(Sums& sums, const FragmentA& a, const FragmentB& b) {
+    if constexpr (is_f8f6f4) {
+      sums = mfma_f8f6f4<TB, TA, Width, IsScaled>(b.words, a.words, sums, b.scale, a.scale);
+    } else if constexpr (is_fp8(element_type_of<TA>)) {
+      sums = mfma_fp8<TB, TA, Width>(b.words, a.words, sums);
+    } else if constexpr (std::is_same_v<TA, fp16>) {
+      sums = mfma_f16<Width, words>(b.words, a.words, sums);
+    } else if constexpr (std::is_same_v<TA, bf16>) {
+      sums = mfma_bf16<Width, words>(b.words, a.words, sums);
+    } else {
+      sums = mfma_f32<Width, words>(b.words, a.words, sums);
+    }
+  }
+};
+
+/// What a lane does on its own, with one word of each operand: v_dot2_f32_f16, or else FMA.
+template <class T>
+struct Dot {
+  using A = T;
+  using B = T;
+  using Sum = float;
+  using Sums = Sum;
+  using FragmentA = Words<1>;
+  using FragmentB = Words<1>;
+  static constexpr int m = 1;
+  static constexpr int n = 1;
+  static constexpr int k = 4 / bytes_of<T>;
+
+  WAVETILE_HOST_DEVICE static constexpr unsigned row_of(unsigned /*lane*/, int /*i*/) { return 0; }
+  WAVETILE_HOST_DEVICE static constexpr unsigned column_of(unsigned /*lane*/, int /*i*/) {
+    return 0;
+  }
+
+  WAVETILE_DEVICE static void multiply(Sums& sum, const FragmentA& a, const FragmentB& b) {
+    if constexpr (std::is_same_v<T, fp16>) {
+      sum =
+          __builtin_amdgcn_fdot2(bit_cast<Vec<Half, 2>>(a), bit_cast<Vec<Half, 2>>(b), sum, false);
+    } else {
+      WAVETILE_UNROLL
+      for (int i = 0; i < k; ++i) sum += element_of<T>(a, i) * element_of<T>(b, i);
+    }
+  }
+};
+
+/// A main loop may put an instruction of its own in the place of the target's.
+template <class Loop, class Usual>
+struct InstructionFor {
+  using Type = Usual;
+};
+
+template <class Loop, class Usual>
+  requires requires { typename Loop::template Instruction<Usual>; }
+struct InstructionFor<Loop, Usual>
+    : RequireInstruction<typename Loop::template Instruction<Usual>> {
+  using Own = typename Loop::template Instruction<Usual>;
+  using Type = std::conditional_t<concepts::Instruction<Own>, Own, Usual>;
+};
 
 }  // namespace wavetile::detail::gfx9

@@ -1,5 +1,5 @@
-// Work that can run in the shadow of multiplies takes a `interleave`, and calls it after each small part.
-// The scheduler then issues the multiplies that are due.
+// Work that can run in the shadow of multiplies takes a function `interleave`, and calls it after
+// each of its small operations. The scheduler then issues the multiplies that are due.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +9,7 @@
 
 namespace wavetile::detail::gfx9 {
 
-/// What a interleave follows. Loads of elements may count for more than other work.
+/// What a call of `interleave` follows. Loads of elements may count for more than other work.
 enum class After : std::uint8_t { other_work, load };
 
 /// For work that has no multiplies beside it.
@@ -17,9 +17,10 @@ struct NoInterleave {
   WAVETILE_DEVICE void operator()(After /*part*/ = After::other_work) const {}
 };
 
-/// A interleave after arithmetic, which clang would otherwise put off until `word` is used.
+/// Calls it after arithmetic, which clang would otherwise put off until `word` is used.
 template <class Interleave>
-WAVETILE_DEVICE void interleave_after([[maybe_unused]] std::uint32_t word, const Interleave& interleave) {
+WAVETILE_DEVICE void interleave_after([[maybe_unused]] std::uint32_t word,
+                                      const Interleave& interleave) {
   if constexpr (!std::is_same_v<Interleave, NoInterleave>) compute_by_now(word);
   interleave();
 }
@@ -30,8 +31,8 @@ WAVETILE_DEVICE void repeat(std::integer_sequence<int, Is...> /*indices*/,
   (body(Is), ...);
 }
 
-/// `body(0)` to `body(N - 1)`. Ops must not be in a loop, even one that is unrolled later: clang
-/// has to count them before it can tell which registers each multiply names.
+/// `body(0)` to `body(N - 1)`. Calls of `interleave` must not be in a loop, even one that is
+/// unrolled later: clang has to count them before it can tell which registers each multiply names.
 template <int N, class Body>
 WAVETILE_DEVICE void repeat(const Body& body) {
   repeat(Indices<N>{}, body);

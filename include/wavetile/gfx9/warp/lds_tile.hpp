@@ -2,8 +2,8 @@
 #pragma once
 
 #include <wavetile/gfx9/target/rules.hpp>
-#include <wavetile/problem/operand.hpp>
 #include <wavetile/gfx9/target/wave.hpp>
+#include <wavetile/problem/operand.hpp>
 
 namespace wavetile::detail::gfx9 {
 
@@ -51,16 +51,18 @@ struct StagedTile : TileShape<C, Side> {
   static constexpr bool is_k_major = Shape::major == Major::k;
 
   /// A thread that transposes takes at least a dword of K from each row, and a chunk to split.
-  static constexpr int least_thread_tile_depth = is_k_major    ? 1
-                                           : C::is_split ? per_chunk
-                                                         : 32 / bits_of<typename Shape::Stored>;
+  static constexpr int least_thread_tile_depth = is_k_major ? 1
+                                                 : C::is_split
+                                                     ? per_chunk
+                                                     : 32 / bits_of<typename Shape::Stored>;
 
   // As wide as keeps all threads busy. Each row of an MN-major vector may need a scale of its own.
   static constexpr int choose_vector_length() {
     const bool has_many_scales = !is_k_major && Side::scale_use == ScaleUse::folded;
     const int least = !is_k_major ? 4 : bits_of<typename Shape::Stored> == 6 ? 16 : per_chunk;
     int length = has_many_scales ? 8 : Shape::widest_vector;
-    while (length > least && rows * depth < length * least_thread_tile_depth * C::threads) length /= 2;
+    while (length > least && rows * depth < length * least_thread_tile_depth * C::threads)
+      length /= 2;
     return length;
   }
 

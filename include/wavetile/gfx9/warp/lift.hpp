@@ -5,15 +5,15 @@
 
 #include <cstdint>
 #include <type_traits>
-#include <wavetile/gfx9/warp/config.hpp>
 #include <wavetile/gfx9/target/wave.hpp>
+#include <wavetile/gfx9/warp/config.hpp>
 
 namespace wavetile::detail::gfx9 {
 
 /// Whether the matrix unit would flush the operand's subnormals, and the caller has not allowed it.
 template <class C, class Side>
 inline constexpr bool needs_lifting =
-    C::arch == Arch::gfx90a && C::policy.math != Math::flush_subnormals &&
+    C::chip.flushes_subnormals && C::policy.math != Math::flush_subnormals &&
     std::is_same_v<typename Side::Stored, fp16> && std::is_same_v<typename Side::Held, fp16>;
 
 template <class C>

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <type_traits>
-#include <wavetile/gfx9/warp/interleave.hpp>
 #include <wavetile/gfx9/warp/config.hpp>
 #include <wavetile/gfx9/warp/instructions.hpp>
+#include <wavetile/gfx9/warp/interleave.hpp>
 #include <wavetile/gfx9/warp/promotion.hpp>
 #include <wavetile/gfx9/warp/terms.hpp>
 
@@ -15,8 +15,8 @@ namespace wavetile::detail::gfx9 {
 template <class C>
 struct Slicing {
   static constexpr int lane_groups = wave_size / C::block;
-  static constexpr int instruction_k = gfx9::instruction_k(C::arch, C::route, C::policy);
-  static constexpr bool is_f8f6f4 = instruction_k == lane_groups * deep_lane_k;
+  static constexpr int instruction_k = C::instruction_k;
+  static constexpr bool is_f8f6f4 = instruction_k == lane_groups * 32;
   static constexpr int longest_read =
       power_of_two_in(C::share_k / lane_groups, per_chunk(C::route.wider()));
   static constexpr int slice_k = max(C::warp_tile.k, lane_groups* longest_read);
@@ -188,24 +188,20 @@ class MatrixWarpTile {
     }
   }
 
-  // B goes first, which transposes the block and gives each lane neighbours in a row of E.
   WAVETILE_DEVICE static Block add_product(Block sums, const FragmentA& a, const FragmentB& b,
                                            int product) {
-    using TA = typename C::A::Held;
-    using TB = typename C::B::Held;
+    using Instruction = typename C::Instruction;
     const int index = product / products;
     if constexpr (S::is_f8f6f4) {
-      return mfma_f8f6f4<TB, TA, C::block, C::route.has(ScaleUse::instruction)>(
-          b.template operand<8>(index), a.template operand<8>(index), sums, b.scale(index),
-          a.scale(index));
+      Instruction::multiply(sums, {a.template operand<8>(index), a.scale(index)},
+                            {b.template operand<8>(index), b.scale(index)});
     } else if constexpr (C::is_split) {
       const TermPair terms = term_product(product % products);
-      return mfma_bf16<C::block, S::instruction_k / S::lane_groups / 2>(
-          b.operand(index, terms.b), a.operand(index, terms.a), sums);
+      Instruction::multiply(sums, {a.operand(index, terms.a)}, {b.operand(index, terms.b)});
     } else {
-      constexpr int words = S::instruction_k / S::lane_groups * bits_of<TA> / 32;
-      return mfma<TB, TA, C::block, words>(b.operand(index), a.operand(index), sums);
+      Instruction::multiply(sums, {a.operand(index)}, {b.operand(index)});
     }
+    return sums;
   }
 };
 

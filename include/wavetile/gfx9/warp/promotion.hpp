@@ -3,7 +3,7 @@
 #pragma once
 
 #include <wavetile/gfx9/warp/direct_tile.hpp>
-#include <wavetile/gfx9/source/scales.hpp>
+#include <wavetile/gfx9/warp/scale_tile.hpp>
 
 namespace wavetile::detail::gfx9 {
 

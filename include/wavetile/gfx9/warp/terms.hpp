@@ -3,8 +3,8 @@
 #pragma once
 
 #include <cstdint>
-#include <wavetile/gfx9/warp/interleave.hpp>
 #include <wavetile/gfx9/target/wave.hpp>
+#include <wavetile/gfx9/warp/interleave.hpp>
 
 namespace wavetile::detail::gfx9 {
 
@@ -18,17 +18,15 @@ struct TermPair {
   Term b;
 };
 
-inline constexpr int term_products = 6;
-
 /// The smallest come first. The three that are left out are below 2^-24 of the product.
 constexpr TermPair term_product(int index) {
   using enum Term;
   constexpr Array<TermPair, term_products> pairs{{{low, finite_high},
-                                                    {finite_high, low},
-                                                    {middle, middle},
-                                                    {middle, finite_high},
-                                                    {finite_high, middle},
-                                                    {high, high}}};
+                                                  {finite_high, low},
+                                                  {middle, middle},
+                                                  {middle, finite_high},
+                                                  {finite_high, middle},
+                                                  {high, high}}};
   return pairs[index];
 }
 
@@ -52,7 +50,7 @@ WAVETILE_DEVICE Words<4> terms_of(float value) {
           code_of(rest - middle)};
 }
 
-/// With a interleave for each float.
+/// It calls `interleave` after each float.
 template <class Interleave>
 WAVETILE_DEVICE Array<Chunk, 2> planes_of(Chunk floats, const Interleave& interleave) {
   Array<Chunk, 2> planes;

@@ -1,10 +1,10 @@
-// How a wave multiplies on gfx906, which has no matrix unit.
+// How a wave multiplies on a chip that has no matrix unit.
 #pragma once
 
 #include <type_traits>
-#include <wavetile/gfx9/warp/interleave.hpp>
 #include <wavetile/gfx9/warp/config.hpp>
 #include <wavetile/gfx9/warp/instructions.hpp>
+#include <wavetile/gfx9/warp/interleave.hpp>
 #include <wavetile/gfx9/warp/promotion.hpp>
 
 namespace wavetile::detail::gfx9 {
@@ -70,8 +70,8 @@ class VectorWarpTile {
       float sum = Promotion<C>::is_needed ? 0.0F : before;
       WAVETILE_UNROLL
       for (int word = 0; word < words_per_multiply; ++word) {
-        sum = dot<Held>(operand(operands.a[i], first + word),
-                        operand(operands.b[j][index], first + word), sum);
+        C::Instruction::multiply(sum, operand(operands.a[i], first + word),
+                                 operand(operands.b[j][index], first + word));
       }
       if (Promotion<C>::is_needed) sum = before + operands.promotion.factor(i, j, index) * sum;
       // Else clang may sink all of a step's sums past a branch, and spill their operands.

@@ -9,6 +9,6 @@
 namespace wavetile::detail::gfx9 {
 
 template <class C>
-using WarpTile = std::conditional_t<has_mfma(C::arch), MatrixWarpTile<C>, VectorWarpTile<C>>;
+using WarpTile = std::conditional_t<C::chip.has_matrix_unit, MatrixWarpTile<C>, VectorWarpTile<C>>;
 
 }  // namespace wavetile::detail::gfx9

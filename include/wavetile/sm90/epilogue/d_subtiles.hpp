@@ -1,9 +1,9 @@
-// D tensors reach the epilogue through shared memory, one subtile at a time. A feeder warp loads them
-// while its consumer is still in the main loop.
+// D tensors reach the epilogue through shared memory, one subtile at a time. A feeder warp loads
+// them while its consumer is still in the main loop.
 #pragma once
 
 #include <wavetile/problem/functors.hpp>
-#include <wavetile/sm90/warp/config.hpp>
+#include <wavetile/sm90/pipeline/parameters.hpp>
 #include <wavetile/sm90/source/copy.hpp>
 #include <wavetile/sm90/source/copy_by_lanes.hpp>
 #include <wavetile/sm90/warp/fragment.hpp>
@@ -123,7 +123,8 @@ struct SubtileGrid {
   static constexpr int count = C::row_blocks * per_row;
 
   WAVETILE_DEVICE static Origin origin(Origin part, int subtile) {
-    return {part.row + subtile / per_row * block_rows, part.column + subtile % per_row * C::subtile_columns};
+    return {part.row + subtile / per_row * block_rows,
+            part.column + subtile % per_row * C::subtile_columns};
   }
 };
 
@@ -145,7 +146,7 @@ WAVETILE_DEVICE void feed(DSubtiles<C>& subtiles, Ring<C::d_slots>& ring,
         if constexpr (D::kind != DKind::scalar) {
           auto& subtile = subtiles.template subtile<decltype(d)::value>(consumer, position);
           bytes += subtile.fill(ds[d.value], work.batch, SubtileGrid<C>::origin(part, index), full,
-                             D::template absent<Op>);
+                                D::template absent<Op>);
         }
       });
       if constexpr (C::has_full_d) full.arrive_after_copies();

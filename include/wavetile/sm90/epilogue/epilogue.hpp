@@ -2,11 +2,13 @@
 // every subtile, so the epilogue needs no barrier between warps.
 #pragma once
 
-#include <wavetile/problem/fusion.hpp>
-#include <wavetile/sm90/warp/config.hpp>
+#include <type_traits>
+#include <wavetile/epilogue/epilogue.hpp>
+#include <wavetile/epilogue/tail.hpp>
 #include <wavetile/sm90/epilogue/d_subtiles.hpp>
-#include <wavetile/sm90/warp/fragment.hpp>
 #include <wavetile/sm90/epilogue/store.hpp>
+#include <wavetile/sm90/pipeline/parameters.hpp>
+#include <wavetile/sm90/warp/fragment.hpp>
 
 namespace wavetile::detail::sm90 {
 
@@ -15,17 +17,18 @@ class WarpEpilogue {
   using Problem = typename C::Problem;
   static constexpr int d_count = Problem::d_count;
   static constexpr int fragments_per_subtile = C::subtile_columns / fragment_columns;
-  /// A whole subtile is computed before any of it is stored: no load of a D may pass a store, and the
-  /// buffer may still be in use. Many Ds beside many sums leave no registers for that.
+  /// A whole subtile is computed before any of it is stored: no load of a D may pass a store, and
+  /// the buffer may still be in use. Many Ds beside many sums leave no registers for that.
   static constexpr int few_ds = std::is_same_v<Op, MultiDMultiply> ? 1 : 2;
   static constexpr bool computes_ahead = d_count <= few_ds || C::row_blocks * C::consumer_n <= 256;
   using Ds = Array<float, d_count>;
 
  public:
-  WAVETILE_DEVICE WarpEpilogue(const ParametersOf<C>& parameters, const Op& op, DSubtiles<C>& subtiles,
-                               Ring<C::d_slots>& ring, Store<C> store, int consumer, int warp)
+  WAVETILE_DEVICE WarpEpilogue(const ParametersOf<C>& parameters, const Op& op,
+                               DSubtiles<C>& subtiles, Ring<C::d_slots>& ring, StoreOf<C> store,
+                               int consumer, int warp)
       : parameters_(parameters),
-        op_(op),
+        tail_(op),
         subtiles_(subtiles),
         ring_(ring),
         store_(store),
@@ -40,7 +43,8 @@ class WarpEpilogue {
     for (int subtile = 0; subtile < Subtiles::count; ++subtile) {
       const Origin at = Subtiles::origin({part.row + row_, part.column}, subtile);
       if constexpr (C::has_d_subtiles) ring_.wait_until_full(position_);
-      const float* own = &sums[subtile / Subtiles::per_row][subtile % Subtiles::per_row * C::subtile_columns / 2];
+      const float* own =
+          &sums[subtile / Subtiles::per_row][subtile % Subtiles::per_row * C::subtile_columns / 2];
       const auto result = [&](int f) {
         return fused(own + f * fragment_size, scalars, {work, at}, f * fragment_columns);
       };
@@ -74,7 +78,7 @@ class WarpEpilogue {
   WAVETILE_DEVICE void drain() {
     if constexpr (Problem::has_output_scaling) {
       runtime::wait_for_earlier_kernels();
-      const std::uint32_t amax = __reduce_max_sync(0xffffffff, amax_);
+      const std::uint32_t amax = __reduce_max_sync(0xffffffff, tail_.amax());
       if (parameters_.amax != nullptr && lane_id() == 0) {
         atomicMax(reinterpret_cast<unsigned*>(parameters_.amax), amax);
       }
@@ -88,34 +92,29 @@ class WarpEpilogue {
     static_for<d_count>([&](auto d) {
       using D = DAt<Problem, decltype(d)::value>;
       if constexpr (D::kind == DKind::scalar) {
-        scalars[d.value] = NoSubtile<D>::value(parameters_.ds[d.value], batch, D::template absent<Op>);
+        scalars[d.value] =
+            NoSubtile<D>::value(parameters_.ds[d.value], batch, D::template absent<Op>);
       }
     });
     return scalars;
   }
 
-  WAVETILE_DEVICE Fragment fused(const float* sums, const Ds& scalars,
-                                 [[maybe_unused]] const SubtileEdge<C>& edge, int column) {
+  WAVETILE_DEVICE Fragment fused(const float* sums, const Ds& scalars, const SubtileEdge<C>& edge,
+                                 int column) {
     Array<Ds, fragment_size> ds;
     WAVETILE_UNROLL
     for (int i = 0; i < fragment_size; ++i) ds[i] = scalars;
     static_for<d_count>([&](auto d) {
       if constexpr (DAt<Problem, decltype(d)::value>::kind != DKind::scalar) {
-        const Fragment values =
-            subtiles_.template subtile<decltype(d)::value>(consumer_, position_).fragment(row_, column);
+        const Fragment values = subtiles_.template subtile<decltype(d)::value>(consumer_, position_)
+                                    .fragment(row_, column);
         WAVETILE_UNROLL
         for (int i = 0; i < fragment_size; ++i) ds[i][d.value] = values[i];
       }
     });
     Fragment results;
     WAVETILE_UNROLL
-    for (int i = 0; i < fragment_size; ++i) {
-      const float result = Problem::evaluate(op_, sums[i], ds[i]);
-      if constexpr (Problem::has_output_scaling) {
-        if (edge.has(column, i)) amax_ = max(amax_, magnitude_bits(result));
-      }
-      results[i] = Problem::scale_output(result, ds[i]);
-    }
+    for (int i = 0; i < fragment_size; ++i) results[i] = tail_(sums[i], ds[i], edge.has(column, i));
     return results;
   }
 
@@ -128,14 +127,61 @@ class WarpEpilogue {
   }
 
   const ParametersOf<C>& parameters_;
-  const Op& op_;
+  Tail<Problem, Op> tail_;
   DSubtiles<C>& subtiles_;
   Ring<C::d_slots>& ring_;
-  Store<C> store_;
+  StoreOf<C> store_;
   RingPosition<C::d_slots> position_;
-  std::uint32_t amax_ = 0;
   int consumer_;
   int row_;
 };
+
+/// Hands an epilogue of the caller's own each row that a lane holds.
+template <class C, class Own>
+class FragmentWriter {
+  static constexpr int count = C::consumer_n / 4;
+
+ public:
+  WAVETILE_DEVICE FragmentWriter(const ParametersOf<C>& /*parameters*/, const Own& own,
+                                 DSubtiles<C>& /*subtiles*/, Ring<C::d_slots>& /*ring*/,
+                                 StoreOf<C> /*store*/, int /*consumer*/, int warp)
+      : own_(own), row_(warp * rows_per_warp + lane_row()) {}
+
+  WAVETILE_DEVICE void write(const typename C::Accumulators& sums, const Work& work,
+                             Origin part) const {
+    const Index corner = part.column + lane_column();
+    if (corner < work.columns.end) {
+      WAVETILE_UNROLL
+      for (int half = 0; half < 2 * C::row_blocks; ++half) {
+        const Index row = part.row + (row_ + half / 2 * block_rows + row_step(2 * half));
+        if (row >= work.rows.end) continue;
+        RowFragment<count> fragment{
+            work.batch, row,
+            corner,     static_cast<int>(min<Index>(work.columns.end - corner, C::consumer_n)),
+            {},         {}};
+        WAVETILE_UNROLL
+        for (int i = 0; i < count; ++i) {
+          const int sum = i / 2 * 4 + half % 2 * 2 + i % 2;
+          fragment.offsets[i] = column_step(sum);
+          fragment.sums[i] = sums[half / 2][sum];
+        }
+        own_.write(fragment);
+      }
+    }
+    __syncwarp();
+  }
+
+  WAVETILE_DEVICE static void flush() {}
+  WAVETILE_DEVICE static void discard_ds() {}
+  WAVETILE_DEVICE static void drain() {}
+
+ private:
+  const Own& own_;
+  int row_;
+};
+
+template <class C, class Op>
+using EpilogueOf =
+    std::conditional_t<C::Problem::stores, WarpEpilogue<C, Op>, FragmentWriter<C, Op>>;
 
 }  // namespace wavetile::detail::sm90

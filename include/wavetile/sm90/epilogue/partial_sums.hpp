@@ -3,7 +3,7 @@
 #pragma once
 
 #include <cstdint>
-#include <wavetile/sm90/warp/config.hpp>
+#include <wavetile/sm90/pipeline/parameters.hpp>
 #include <wavetile/sm90/warp/fragment.hpp>
 
 namespace wavetile::detail::sm90 {

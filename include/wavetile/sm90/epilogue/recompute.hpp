@@ -2,7 +2,7 @@
 #pragma once
 
 #include <wavetile/epilogue/recompute.hpp>
-#include <wavetile/sm90/warp/config.hpp>
+#include <wavetile/sm90/pipeline/parameters.hpp>
 #include <wavetile/sm90/warp/fragment.hpp>
 
 namespace wavetile::detail::sm90 {
@@ -27,8 +27,9 @@ WAVETILE_DEVICE void correct_sums(typename C::Accumulators& sums, const typename
     const auto zero = static_cast<int>(k >> 62);
     const Index row = corner.row + (lane_row() + rows_down(i + zero));
     const Index column = corner.column + (lane_column() + columns_on(i + zero));
-    return exact_term<PlainMemory>(given.a, given.b, work.batch + zero, C::transposes_e ? column : row,
-                                   C::transposes_e ? row : column, k);
+    return exact_term<PlainMemory>(given.a, given.b, work.batch + zero,
+                                   C::transposes_e ? column : row, C::transposes_e ? row : column,
+                                   k);
   };
   const auto sum = [&](int i) -> float& { return sums[i / per_block][i % per_block]; };
   WAVETILE_UNROLL

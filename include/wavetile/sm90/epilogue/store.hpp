@@ -1,10 +1,10 @@
 // How a warp's 16 rows of each subtile of results reach E.
 #pragma once
 
-#include <wavetile/sm90/warp/config.hpp>
+#include <wavetile/sm90/epilogue/d_subtiles.hpp>
+#include <wavetile/sm90/pipeline/parameters.hpp>
 #include <wavetile/sm90/source/copy.hpp>
 #include <wavetile/sm90/source/copy_by_lanes.hpp>
-#include <wavetile/sm90/epilogue/d_subtiles.hpp>
 #include <wavetile/sm90/warp/fragment.hpp>
 
 namespace wavetile::detail::sm90 {
@@ -103,7 +103,8 @@ class StagedStore {
       return first >= span.begin && first + count <= span.end;
     };
     if (C::Problem::group_axis == Axis::m) return is_within(work.rows, at.row, rows_per_warp);
-    return C::Problem::group_axis != Axis::n || is_within(work.columns, at.column, C::subtile_columns);
+    return C::Problem::group_axis != Axis::n ||
+           is_within(work.columns, at.column, C::subtile_columns);
   }
 
   Buffers& buffers_;
@@ -183,6 +184,6 @@ class DirectStore {
 };
 
 template <class C>
-using Store = std::conditional_t<C::is_direct, DirectStore<C>, StagedStore<C>>;
+using StoreOf = std::conditional_t<C::is_direct, DirectStore<C>, StagedStore<C>>;
 
 }  // namespace wavetile::detail::sm90

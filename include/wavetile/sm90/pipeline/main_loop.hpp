@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cstdint>
-#include <wavetile/sm90/warp/config.hpp>
+#include <wavetile/sm90/pipeline/parameters.hpp>
 #include <wavetile/sm90/pipeline/producer.hpp>
 #include <wavetile/sm90/warp/warp_tile.hpp>
 
@@ -82,7 +82,8 @@ class MainLoop {
     position.advance();
   }
 
-  // That order also keeps a consumer from looking at a stage a whole phase early, which parity cannot tell.
+  // That order also keeps a consumer from looking at a stage a whole phase early, which parity
+  // cannot tell.
   WAVETILE_DEVICE void wait_for_tensor_cores() {
     if constexpr (C::ping_pong) {
       barriers_.order[consumer_].wait(order_phase_);

@@ -2,9 +2,10 @@
 #pragma once
 
 #include <cstdint>
-#include <wavetile/sm90/warp/config.hpp>
+#include <wavetile/sm90/pipeline/parameters.hpp>
 #include <wavetile/sm90/source/copy.hpp>
 #include <wavetile/sm90/source/copy_by_lanes.hpp>
+#include <wavetile/sm90/source/gather.hpp>
 
 namespace wavetile::detail::sm90 {
 
@@ -70,7 +71,25 @@ WAVETILE_DEVICE void prefetch_first_steps(const GlobalMatrix& matrix, const Sche
   });
 }
 
-/// The whole life of the warps that load one operand.
+/// The whole life of the warps that load from a source.
+template <bool IsB, class C, class Tile, class Operand>
+WAVETILE_DEVICE void gather(Tile (&tiles)[C::stages], Ring<C::stages>& ring, const Operand& operand,
+                            Index rows, const Schedule<C>& schedule) {
+  RingPosition<C::stages> position;
+  schedule.for_each_work([&](const Work& work) {
+    const Gatherer<Operand, Tile, C::loading_lanes> gatherer(operand.from(work.batch, 0),
+                                                             IsB ? work.column : work.row, rows);
+    WAVETILE_NO_UNROLL
+    for (Index k = work.depth.begin; k < work.depth.end; k += C::tile_k, position.advance()) {
+      ring.wait_until_empty(position);
+      gatherer.start_load(tiles[position.slot], k, work.depth.end);
+      ring.full[position.slot].arrive_after_copies();
+      ring.full[position.slot].arrive();
+    }
+  });
+}
+
+/// The same for a strided operand.
 template <bool IsB, class C, class Tile, class Scales>
 WAVETILE_DEVICE void produce(Tile (&tiles)[C::stages], Scales (&scales)[C::stages],
                              Ring<C::stages>& ring, const GlobalMatrix& matrix,

@@ -2,18 +2,18 @@
 #pragma once
 
 #include <cstdint>
-#include <wavetile/tile_order/group_order.hpp>
-#include <wavetile/tile_order/wrong_groups.hpp>
 #include <wavetile/runtime/api.hpp>
 #include <wavetile/sm90/target/sync.hpp>
+#include <wavetile/tile_order/tile_order.hpp>
+#include <wavetile/tile_order/wrong_groups.hpp>
 
 namespace wavetile::detail::sm90 {
 
 /// A cluster is `sharers_of_k` teams.
+template <class Order>
 struct Grid {
-  Extents extents;
-  TileOrder order;
-  GroupOrder groups;
+  Tiling tiling;
+  Order order;
   Team team;
   /// Teams that split one tile along K, and add up their sums.
   int sharers_of_k;
@@ -46,8 +46,10 @@ struct SizeReader {
 
 template <class C>
 class Schedule {
+  using Order = typename C::Problem::Order;
+
  public:
-  WAVETILE_DEVICE explicit Schedule(const Grid& grid) : grid_(grid) {}
+  WAVETILE_DEVICE explicit Schedule(const Grid<Order>& grid) : grid_(grid) {}
 
   [[nodiscard]] WAVETILE_DEVICE Pair pair() const { return {grid_.team.size() > 1}; }
 
@@ -68,11 +70,12 @@ class Schedule {
 
   /// Called by whole warps, before they ask for work.
   [[nodiscard]] WAVETILE_DEVICE bool has_wrong_groups() const {
+    // Only the plan's own order is sure to read no memory.
+    if constexpr (!C::can_split) runtime::wait_for_earlier_kernels();
     if constexpr (C::Problem::group_axis == Axis::none) {
       return false;
     } else {
-      runtime::wait_for_earlier_kernels();
-      return !are_valid<SizeReader>(grid_.groups);
+      return !are_valid<SizeReader>(grid_.order);
     }
   }
 
@@ -82,15 +85,15 @@ class Schedule {
     auto walk = start_walk();
     for (Work work{}; next(walk, work);) {
       // Only now, so that the first tile is found while the kernel in front is still ending.
-      if (C::Problem::group_axis == Axis::none) runtime::wait_for_earlier_kernels();
+      if (C::can_split) runtime::wait_for_earlier_kernels();
       body(work);
     }
   }
 
-  /// Without that wait, and so never for groups.
+  /// Without that wait, and so only for the plan's own order.
   template <class Body>
-  WAVETILE_DEVICE void with_first_work(Body body) const {
-    if constexpr (C::Problem::group_axis == Axis::none) {
+  WAVETILE_DEVICE void with_first_work([[maybe_unused]] Body body) const {
+    if constexpr (C::can_split) {
       auto walk = start_walk();
       if (Work work{}; next(walk, work)) body(work);
     }
@@ -119,22 +122,22 @@ class Schedule {
   }
 
  private:
-  [[nodiscard]] WAVETILE_DEVICE auto start_walk() const {
-    return walk_of<C::tile_m, C::tile_n, C::Problem::group_axis, SizeReader>(
-        grid_.order, grid_.groups, grid_.extents, blockIdx.x >> int{pair().exists});
+  using OwnWalk = Walk<C::tile_m, C::tile_n, Order>;
+
+  [[nodiscard]] WAVETILE_DEVICE OwnWalk start_walk() const {
+    return {grid_.order, grid_.tiling, blockIdx.x >> int{pair().exists}};
   }
 
-  template <class Walk>
-  WAVETILE_DEVICE bool next(Walk& walk, Work& work) const {
+  WAVETILE_DEVICE bool next(OwnWalk& walk, Work& work) const {
     if (!walk.next(work)) return false;
-    if constexpr (C::Problem::group_axis == Axis::none) {
+    if constexpr (C::can_split) {
       work.row = (work.row << (grid_.team.rows - 1)) + place_in_team().row;
       work.column = (work.column << (grid_.team.columns - 1)) + place_in_team().column;
     }
     return true;
   }
 
-  const Grid& grid_;
+  const Grid<Order>& grid_;
 };
 
 }  // namespace wavetile::detail::sm90

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <cstdint>
-#include <wavetile/sm90/warp/shared_tile.hpp>
-#include <wavetile/sm90/target/sync.hpp>
 #include <wavetile/sm90/source/tensor_map.hpp>
+#include <wavetile/sm90/target/sync.hpp>
+#include <wavetile/sm90/warp/shared_tile.hpp>
 
 namespace wavetile::detail::sm90 {
 

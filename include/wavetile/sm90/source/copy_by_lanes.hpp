@@ -2,10 +2,10 @@
 #pragma once
 
 #include <cstdint>
-#include <wavetile/tile_order/work.hpp>
-#include <wavetile/sm90/warp/shared_tile.hpp>
-#include <wavetile/sm90/target/sync.hpp>
 #include <wavetile/sm90/source/tensor_map.hpp>
+#include <wavetile/sm90/target/sync.hpp>
+#include <wavetile/sm90/warp/shared_tile.hpp>
+#include <wavetile/tile_order/work.hpp>
 
 namespace wavetile::detail::sm90 {
 
@@ -17,26 +17,43 @@ struct Window {
   int line_bytes;
 };
 
-/// Warps 0 and 2 may work as one team, as may 1 and 3. Opaque to the compiler, which would
-/// otherwise keep all that follows from it in the producer's few registers.
+/// Warps 0 and 2 may work as one team, as may 1 and 3, or else a whole block does. Opaque to the
+/// compiler, which would otherwise keep all that follows from it in the producer's few registers.
 template <int Lanes>
 WAVETILE_DEVICE unsigned producer_lane() {
   unsigned thread = 0;  // NOLINT(misc-const-correctness): the assembly sets it
   asm volatile("mov.u32 %0, %%tid.x;" : "=r"(thread));
-  return thread % warp_size + (Lanes > warp_size ? thread / (2 * warp_size) * warp_size : 0);
+  const unsigned in_pair = thread % warp_size + thread / (2 * warp_size) * warp_size;
+  return Lanes > 2 * warp_size ? thread : Lanes > warp_size ? in_pair : thread % warp_size;
+}
+
+/// Of a tile that starts at `first`, from where the matrix has so many lines and elements left.
+template <class Tile>
+WAVETILE_DEVICE Window window_at(const typename Tile::Element* first, Index ld, Index lines,
+                                 Index length) {
+  constexpr int size = bytes_of<typename Tile::Element>;
+  const auto within = [](Index left, int most) {
+    return static_cast<int>(max<Index>(min<Index>(left, most), 0));
+  };
+  return {reinterpret_cast<const unsigned char*>(first), ld * size, within(lines, Tile::lines),
+          within(length, Tile::length) * size};
 }
 
 /// The matrix is taken to end at `lines` x `length`.
 template <class Tile>
 WAVETILE_DEVICE Window window_of(const GlobalMatrix& matrix, Corner corner, Index lines,
-                               Index length) {
-  constexpr int size = bytes_of<typename Tile::Element>;
-  const auto within = [](Index left, int most) {
-    return static_cast<int>(max<Index>(min<Index>(left, most), 0));
-  };
-  return {static_cast<const unsigned char*>(matrix.data) + matrix.offset_of(corner) * size,
-          matrix.ld * size, within(lines - corner.line, Tile::lines),
-          within(length - corner.element, Tile::length) * size};
+                                 Index length) {
+  const auto* const data = static_cast<const typename Tile::Element*>(matrix.data);
+  return window_at<Tile>(data + matrix.offset_of(corner), matrix.ld, lines - corner.line,
+                         length - corner.element);
+}
+
+WAVETILE_DEVICE void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+
+/// Waits until at most `Pending` of this thread's groups of copies have not landed.
+template <int Pending>
+WAVETILE_DEVICE void wait_for_copies() {
+  asm volatile("cp.async.wait_group %0;" ::"n"(Pending) : "memory");
 }
 
 /// Copies a vector, or fills it with zeros.

@@ -30,7 +30,7 @@ __global__ __launch_bounds__(convert::threads_per_workgroup) void prepass_kernel
   runtime::wait_for_earlier_kernels();
   if (index >= pass.count) return;
   for (Index batch = blockIdx.y; batch < pass.batches; batch += gridDim.y) {
-    pass.body.of_batch(batch)(convert::DeviceMemory{}, index);
+    pass.body.of_batch(batch)(DeviceMemory{}, index);
   }
 }
 
@@ -76,8 +76,7 @@ class Prepasses {
   void launch(const Array<Pass<Body>, 2>& passes) {
     launch_held_ = nullptr;
     if (error_ != runtime::Error{}) return;
-    const auto height =
-        min<Index>(max(passes[0].batches, passes[1].batches), convert::max_grid_height);
+    const auto height = min<Index>(max(passes[0].batches, passes[1].batches), max_grid_height);
     const dim3 grid(passes[0].blocks() + passes[1].blocks(), static_cast<unsigned>(height));
     error_ = runtime::launch_early(&prepass_kernel<Body>, grid, convert::threads_per_workgroup,
                                    stream_, passes);

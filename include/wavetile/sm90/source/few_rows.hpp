@@ -3,7 +3,9 @@
 #pragma once
 
 #include <cstdint>
-#include <wavetile/dispatch/resolve.hpp>
+#include <wavetile/sm90/target/defaults.hpp>
+#include <wavetile/tile_order/kernel_facts.hpp>
+#include <wavetile/tile_order/tile_order.hpp>
 
 namespace wavetile::detail::sm90 {
 
@@ -11,7 +13,9 @@ enum class Weights : std::uint8_t { a, b };
 
 /// Up to how many rows of activations the weights are widened in registers.
 constexpr int most_widening_rows(const ProblemTraits& traits, Math math, Weights weights) {
-  const Route route = route_of(traits, Arch::sm90);
+  // That kernel transposes the product, which only `store` and strided operands allow.
+  if (!traits.stores || traits.gathers()) return 0;
+  const Route route = route_of(traits, hopper);
   const OperandTraits& operand = weights == Weights::a ? traits.a : traits.b;
   if (needs_prepass(operand, weights == Weights::a ? route.a : route.b)) {
     // Each 128 rows widen the weights again, from L2.
@@ -24,7 +28,7 @@ constexpr int most_widening_rows(const ProblemTraits& traits, Math math, Weights
 /// As the kernel sees them: the weights are A, and the activations have been widened.
 constexpr ProblemTraits widening_traits(const ProblemTraits& given, Weights weights) {
   ProblemTraits traits = weights == Weights::a ? given : transposed(given);
-  traits.b = after_prepass(traits.b, widened_route(traits, Arch::sm90).b);
+  traits.b = after_prepass(traits.b, widened_route(traits, hopper).b);
   return traits;
 }
 
@@ -52,11 +56,11 @@ constexpr WideningStep widening_step(int rows) {
 template <Weights W, int Rows>
 struct Widening {
   /// `traits` are the caller's, and the policy is as the kernel sees the problem.
-  static constexpr KernelFacts facts(const ProblemTraits& traits) {
+  static constexpr KernelFacts facts(Arch /*arch*/, const ProblemTraits& traits) {
     const WideningStep step = widening_step(Rows);
     const Policy policy =
-        sm90::resolve({.tile = {128, Rows, step.depth}, .epilogue = Epilogue::direct}, traits);
-    Rates rates = detail::rates_of(policy, Arch::sm90, traits);
+        completed({.tile = {128, Rows, step.depth}, .epilogue = Epilogue::direct}, traits);
+    Rates rates = rates_of(policy, traits);
     rates.step = step.time;
     rates.a_bytes = static_cast<float>(bytes_in(step.depth, widening_traits(traits, W).a.type));
     rates.b_bytes = static_cast<float>(bytes_in(step.depth, ElementType::bf16));
@@ -67,8 +71,8 @@ struct Widening {
     return {{policy}, rates};
   }
 
-  static constexpr Resolution resolve(Arch /*arch*/, const ProblemTraits& traits) {
-    return {facts(traits).policy};
+  static constexpr Resolution resolve(Arch arch, const ProblemTraits& traits) {
+    return {facts(arch, traits).policy};
   }
 };
 
@@ -88,10 +92,10 @@ constexpr auto transposed_of(const DTensor<T, K, R>& d) {
 }
 
 /// The problem of the transposed product. E stays as it lies, which the kernel must be told.
-template <Axis GroupAxis, class... Types>
-constexpr auto transposed_of(const Problem<GroupAxis, Types...>& problem) {
-  auto result = assemble<transposed(GroupAxis)>(
-      problem, problem.b, problem.a, problem.e,
+template <class... Types>
+constexpr auto transposed_of(const Problem<Types...>& problem) {
+  auto result = assemble(
+      problem, transposed_order(problem.order), problem.b, problem.a, problem.e,
       unpack(problem.ds, [](const auto&... ds) { return tuple_of(transposed_of(ds)...); }));
   result.m = problem.n;
   result.n = problem.m;

@@ -4,9 +4,9 @@
 
 #include <cstdint>
 #include <wavetile/convert/passes.hpp>
-#include <wavetile/sm90/target/rules.hpp>
-#include <wavetile/problem/workspace.hpp>
 #include <wavetile/numeric/bf16_terms.hpp>
+#include <wavetile/problem/workspace.hpp>
+#include <wavetile/sm90/target/rules.hpp>
 
 namespace wavetile::detail::sm90 {
 
@@ -59,7 +59,7 @@ void run_prepass(Executor& executor, const convert::Strided<const From>& from,
     executor.for_each(transpose.count(), transpose);
   } else if constexpr (std::is_same_v<From, float>) {
     const CutIntoTerms cut{is_k_major ? from : from.transposed(),
-                            is_k_major ? to : to.transposed()};
+                           is_k_major ? to : to.transposed()};
     executor.for_each(cut.source.rows * cut.runs_per_row(), cut);
   } else {
     const convert::Conversion<convert::Direction::dequantize, From, To, e8m0, false, Exponent> work{

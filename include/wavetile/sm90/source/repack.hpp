@@ -3,8 +3,8 @@
 #pragma once
 
 #include <cstdint>
-#include <wavetile/tile_order/launch_plan.hpp>
 #include <wavetile/sm90/source/tensor_map.hpp>
+#include <wavetile/tile_order/launch_plan.hpp>
 
 namespace wavetile::detail::sm90 {
 

@@ -2,10 +2,10 @@
 #pragma once
 
 #include <cstdint>
-#include <wavetile/sm90/target/rules.hpp>
 #include <wavetile/numeric/element.hpp>
 #include <wavetile/runtime/api.hpp>
 #include <wavetile/sm90/source/map_encoder.hpp>
+#include <wavetile/sm90/target/rules.hpp>
 #include <wavetile/sm90/warp/shared_tile.hpp>
 #include <wavetile/utility.hpp>
 
@@ -120,6 +120,13 @@ GlobalMatrix global_matrix(const Operand& operand, Index rows, Index k, Index ba
     matrix.batch_stride = matrix.lines * operand.ld;
   }
   return matrix;
+}
+
+/// A source is no matrix, and so never gets a map.
+template <class Source>
+GlobalMatrix global_matrix(const Gathered<Source>& /*operand*/, Index /*rows*/, Index /*k*/,
+                           Index /*batches*/, Math /*math*/) {
+  return global_matrix(nullptr, 0, 0, 0, 1, 0);
 }
 
 /// Prepares `matrix` for copies of the first `lines` of `Tile`, if TMA can address it. Each of

@@ -2,8 +2,8 @@
 // are fitted to timings on an H100 and an H200.
 #pragma once
 
-#include <wavetile/tile_order/cost_model.hpp>
 #include <wavetile/sm90/target/rules.hpp>
+#include <wavetile/tile_order/cost_model.hpp>
 
 namespace wavetile::detail::sm90 {
 
@@ -33,14 +33,14 @@ constexpr Policy default_policy(int index, Math math, const ProblemTraits& given
   }
   // D tensors leave less shared memory. Four shallow steps in flight then beat two deep ones.
   while (shared_budget(policy, traits).stages < (uses_ffma(policy, traits) ? 3 : 4) &&
-         broken_depth_rule(policy.tile.k / 2, traits) == Rule::none) {
+         !broken_depth_rule(policy.tile.k / 2, traits)) {
     policy.tile.k /= 2;
   }
   return policy;
 }
 
-/// `traits` are the kernel's own. Without the rates that follow from the types alone.
-constexpr Rates rates_of(const Policy& policy, const ProblemTraits& traits) {
+constexpr Rates rates_of(const Policy& policy, const ProblemTraits& given) {
+  const ProblemTraits traits = after_prepass(given, policy.math);
   const Shape& tile = policy.tile;
   const auto area = static_cast<float>(tile.m * tile.n);
   const auto depth = static_cast<float>(tile.k * product_count(policy.math));
@@ -49,22 +49,24 @@ constexpr Rates rates_of(const Policy& policy, const ProblemTraits& traits) {
   const float waiting = is_ffma ? 560 : promotes(policy, traits) ? 77 : 45;
   const bool alternates = is_ping_pong(policy, traits);
   const float epilogue = area / (is_ffma || has_d_subtiles(traits) ? 18.0F : 22.0F);
-  return {.step = max(waiting + area * depth * (is_ffma ? 1.0F / 210 : bytes / 7000), 140.0F),
-          .tile = 90 + (alternates ? 0 : epilogue),
-          // Of consumers that take turns, only the last epilogue shows.
-          .start = start_time + (alternates ? area / 38 : 0),
-          .cu_bandwidth = 170,
-          .l2_bandwidth = 83,
-          .own_bandwidth = own_bandwidth,
-          .second_kernel = pass_time,
-          .each_slot = 2,
-          .contention = 0.29F,
-          .starved_step = 20,
-          .stream_k_slowdown = 1.9F,
-          .spare_use = 0.76F,
-          .most_drawn = 42,
-          .cluster_adding = can_add_in_cluster(policy, traits) ? cluster_adding_time : 0,
-          .pairing = 660};
+  const Rates rates{
+      .step = max(waiting + area * depth * (is_ffma ? 1.0F / 210 : bytes / 7000), 140.0F),
+      .tile = 90 + (alternates ? 0 : epilogue),
+      // Of consumers that take turns, only the last epilogue shows.
+      .start = start_time + (alternates ? area / 38 : 0),
+      .cu_bandwidth = 170,
+      .l2_bandwidth = 83,
+      .own_bandwidth = own_bandwidth,
+      .second_kernel = pass_time,
+      .each_slot = 2,
+      .contention = 0.29F,
+      .starved_step = 20,
+      .stream_k_slowdown = 1.9F,
+      .spare_use = 0.76F,
+      .most_drawn = 42,
+      .cluster_adding = can_add_in_cluster(policy, traits) ? cluster_adding_time : 0,
+      .pairing = 660};
+  return with_sizes(rates, tile.k, product_count(policy.math), given, traits);
 }
 
 }  // namespace wavetile::detail::sm90

@@ -4,12 +4,13 @@
 #include <wavetile/problem/policy.hpp>
 #include <wavetile/problem/problem.hpp>
 #include <wavetile/problem/route.hpp>
-#include <wavetile/problem/rule.hpp>
+#include <wavetile/sm90/target/hopper.hpp>
+#include <wavetile/sm90/target/messages.hpp>
 #include <wavetile/utility.hpp>
 
 namespace wavetile::detail::sm90 {
 
-inline constexpr int shared_capacity = 227 * 1024;
+inline constexpr int shared_capacity = hopper.lds_bytes;
 inline constexpr int consumer_count = 2;
 inline constexpr int warps_per_group = 4;
 
@@ -20,8 +21,9 @@ inline constexpr int rows_per_warp = block_rows / warps_per_group;
 /// The mode, or `precise` where it would change nothing.
 constexpr Math effective_math(Math math, const ProblemTraits& traits) {
   if (math == Math::flush_subnormals) return Math::precise;
-  const bool applies = math == Math::fast_accumulate ? route_of(traits, Arch::sm90).is_narrow()
-                                                     : traits.a.type == ElementType::fp32;
+  const bool applies = math == Math::fast_accumulate
+                           ? route_of(traits, hopper).is_narrow()
+                           : traits.a.type == ElementType::fp32 && !traits.gathers();
   return applies ? math : Math::precise;
 }
 
@@ -46,7 +48,8 @@ constexpr OperandTraits after_prepass(const OperandTraits& operand, const Operan
                                       Math math = Math::precise) {
   return {math == Math::split_bf16 ? ElementType::bf16 : route.multiplied,
           is_narrow(route.multiplied) || math == Math::tf32 ? Major::k : operand.major,
-          route.scales == ScaleUse::promoted ? operand.scaling : Scaling::none};
+          route.scales == ScaleUse::promoted ? operand.scaling : Scaling::none,
+          operand.is_gathered};
 }
 
 constexpr bool needs_prepass(const OperandTraits& operand, const OperandRoute& route,
@@ -57,7 +60,7 @@ constexpr bool needs_prepass(const OperandTraits& operand, const OperandRoute& r
 
 /// The rules below are about these traits, which are the kernel's own, and an effective mode.
 constexpr ProblemTraits after_prepass(ProblemTraits traits, Math math) {
-  const Route route = route_of(traits, Arch::sm90);
+  const Route route = route_of(traits, hopper);
   traits.a = after_prepass(traits.a, route.a, math);
   traits.b = after_prepass(traits.b, route.b, math);
   return traits;
@@ -140,10 +143,11 @@ constexpr int stage_scale_bytes(int rows, int tile_k, Scaling scaling) {
 }
 
 struct SharedBudget {
-  int subtile_columns;  ///< The epilogue works through a tile in subtiles of 64 rows and this width.
-  int d_slots;       ///< Subtiles of D tensors that can wait for each consumer.
-  int stages;        ///< K steps in the ring: as many as the epilogue leaves room for.
-  int e_buffers;     ///< For each warp: two, unless that leaves the ring short.
+  int subtile_columns;  ///< The epilogue works through a tile in subtiles of 64 rows and this
+                        ///< width.
+  int d_slots;          ///< Subtiles of D tensors that can wait for each consumer.
+  int stages;           ///< K steps in the ring: as many as the epilogue leaves room for.
+  int e_buffers;        ///< For each warp: two, unless that leaves the ring short.
 };
 
 constexpr SharedBudget shared_budget(const Policy& policy, const ProblemTraits& traits) {
@@ -170,8 +174,8 @@ constexpr SharedBudget shared_budget(const Policy& policy, const ProblemTraits& 
                                : traits.vector_ds * vector_total + traits.scalar_ds * 16);
   const int barriers = kib / 2;
   const int strips = uses_ffma(policy, traits)
-                          ? consumer_count * block_rows * ffma_strip_columns * bytes_of<float>
-                          : 0;
+                         ? consumer_count * block_rows * ffma_strip_columns * bytes_of<float>
+                         : 0;
   const int table = looks_up_pairs(policy, traits) ? pair_table_bytes : 0;
   const int room = shared_capacity - barriers - strips - table - round_up(d_total, kib);
   const int stage = stage_bytes(policy, traits) +
@@ -196,7 +200,7 @@ constexpr bool can_add_in_cluster(const Policy& policy, const ProblemTraits& tra
 }
 
 /// Fills in every automatic field. Those that describe waves have no effect here, and are cleared.
-constexpr Policy resolve(Policy policy, const ProblemTraits& traits) {
+constexpr Policy completed(Policy policy, const ProblemTraits& traits) {
   choose_if_automatic(policy.tile.m, 128);
   choose_if_automatic(policy.tile.n, 128);
   choose_if_automatic(policy.tile.k, 128 / size_of(traits.b.type));
@@ -204,6 +208,7 @@ constexpr Policy resolve(Policy policy, const ProblemTraits& traits) {
   policy.warp_tile = {};
   policy.scheduler = Scheduler::automatic;
   policy.pipeline = Pipeline::compv4;
+  if (!traits.stores) policy.epilogue = Epilogue::direct;
   choose_if_automatic(policy.epilogue, Epilogue::cshuffle);
   choose_if_automatic(policy.persistent, Toggle(true));
   return policy;
@@ -218,16 +223,26 @@ constexpr bool has_128_by_160(const ProblemTraits& traits) {
 /// The first rule that a resolved policy breaks. It and `traits` are as the caller sees them.
 constexpr Rule broken_rule(const Policy& policy, const ProblemTraits& traits, Layout e_layout) {
   const Shape& tile = policy.tile;
-  if (const Rule rule = broken_depth_rule(tile.k, traits); rule != Rule::none) return rule;
-  const Shape own = (e_layout == Layout::col_major ? transposed(policy) : policy).tile;
+  if (const Rule rule = broken_depth_rule(tile.k, traits)) return rule;
+  const Shape own = oriented(policy, e_layout).tile;
   if (own.m != 128 || own.n != 160 || !has_128_by_160(traits)) {
-    if (tile.m % 64 != 0 || tile.m > 256) return Rule::sm90_tile_m;
-    if (tile.n % 64 != 0 || tile.n > 256) return Rule::sm90_tile_n;
+    if (tile.m % 64 != 0 || tile.m > 256) return rules::tile_m;
+    if (tile.n % 64 != 0 || tile.n > 256) return rules::tile_n;
   }
-  if (tile.k > 256) return Rule::sm90_tile_k;
-  if (tile.m * tile.n > 128 * 256) return Rule::sm90_tile_area;
-  if (shared_budget(policy, traits).stages < 2) return Rule::sm90_shared_size;
-  return Rule::none;
+  if (tile.k > 256) return rules::tile_k;
+  if (tile.m * tile.n > 128 * 256) return rules::tile_area;
+  if (shared_budget(policy, traits).stages < 2) return rules::shared_size;
+  return {};
+}
+
+/// `e_layout` is the caller's, and `traits` are from before the pre-passes.
+constexpr Resolution resolve(const Policy& given, Layout e_layout, const ProblemTraits& traits) {
+  if (const Rule rule = broken_range_rule(given)) return {given, rule};
+  Policy policy = oriented(given, e_layout);
+  policy.math = effective_math(given.math, traits);
+  const ProblemTraits prepared = after_prepass(traits, policy.math);
+  policy = completed(policy, prepared);
+  return {policy, broken_rule(oriented(policy, e_layout), oriented(prepared, e_layout), e_layout)};
 }
 
 }  // namespace wavetile::detail::sm90

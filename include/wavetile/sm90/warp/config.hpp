@@ -1,22 +1,20 @@
-// Everything about a Hopper kernel that is known at compile time, and what it is told at launch.
+// Everything about a Hopper kernel that is known at compile time.
 #pragma once
 
 #include <cstdint>
 #include <type_traits>
-#include <wavetile/problem/problem.hpp>
 #include <wavetile/epilogue/recompute.hpp>
+#include <wavetile/problem/problem.hpp>
 #include <wavetile/sm90/target/rules.hpp>
-#include <wavetile/sm90/pipeline/schedule.hpp>
-#include <wavetile/sm90/warp/shared_tile.hpp>
-#include <wavetile/sm90/source/step_scales.hpp>
 #include <wavetile/sm90/target/sync.hpp>
-#include <wavetile/sm90/source/tensor_map.hpp>
+#include <wavetile/sm90/warp/shared_tile.hpp>
+#include <wavetile/sm90/warp/step_scales.hpp>
 
 namespace wavetile::detail::sm90 {
 
 inline constexpr int threads_per_block = (1 + consumer_count) * warps_per_group * warp_size;
 
-/// The caller's own operands, for a kernel that may have to go back to them.
+/// The caller's own operands, for a kernel that gathers from one or may have to go back to them.
 template <class A, class B>
 struct GivenOperands {
   A a;
@@ -38,7 +36,7 @@ struct Config {
 
  private:
   static constexpr Policy policy = Choice::resolve(Arch::sm90, Given::traits).policy;
-  static constexpr Route route = route_of(Given::traits, Arch::sm90);
+  static constexpr Route route = route_of(Given::traits, hopper);
   static constexpr SharedBudget budget = shared_budget(policy, Problem::traits);
 
  public:
@@ -50,7 +48,7 @@ struct Config {
   static constexpr bool transposes_e = TransposesE;
   static constexpr bool uses_ffma = sm90::uses_ffma(policy, Problem::traits);
   static constexpr int products = product_count(policy.math);
-  static constexpr bool can_split = Problem::group_axis == Axis::none;
+  static constexpr bool can_split = Problem::can_split;
   static constexpr bool can_add_in_cluster =
       can_split && sm90::can_add_in_cluster(policy, Problem::traits);
   static constexpr int loading_lanes = loading_warps(Problem::traits) * warp_size;
@@ -67,6 +65,7 @@ struct Config {
   static constexpr int excess_exponent = route.excess_exponent();
   static constexpr bool has_full_d = Problem::traits.full_d_bytes > 0;
   static constexpr bool has_d_subtiles = sm90::has_d_subtiles(Problem::traits);
+  static constexpr bool gathers = Problem::traits.gathers();
   static constexpr bool ping_pong = is_ping_pong(policy, Problem::traits);
   static constexpr int consumer_m = consumer_tile(policy, Problem::traits).m;
   static constexpr int consumer_n = consumer_tile(policy, Problem::traits).n;
@@ -77,15 +76,14 @@ struct Config {
   static constexpr int e_buffers = budget.e_buffers;
 
   using Operands =
-      std::conditional_t<may_recompute, GivenOperands<typename Given::A, typename Given::B>,
-                         NoGivenOperands>;
+      std::conditional_t<may_recompute || gathers,
+                         GivenOperands<typename Given::A, typename Given::B>, NoGivenOperands>;
   using TileA = OperandTile<A, tile_m, tile_k>;
   using TileB = OperandTile<B, tile_n, tile_k>;
   /// What one warp stores at a time.
   using SubtileE = SharedTile<typename Problem::Output, rows_per_warp, subtile_columns>;
 
-  /// A thread's sums, in wgmma's layout: with q = lane % 4, element i of a block lies in row
-  /// 16 warp + lane / 4 + 8 (i / 2 % 2) and column 8 (i / 4) + 2 q + i % 2.
+  /// A thread's sums, each block of them in a WarpgroupLayout.
   using Accumulators = Array<Array<float, consumer_n / 2>, row_blocks>;
 
   WAVETILE_DEVICE static int first_row_of(int consumer) {
@@ -108,24 +106,5 @@ struct StageScales {
   StepScales<C::A::scaling, C::tile_m, C::tile_k> a[C::stages];
   StepScales<C::B::scaling, C::tile_n, C::tile_k> b[C::stages];
 };
-
-template <int DCount, class Operands>
-struct Parameters {
-  struct NoDs {};
-
-  GlobalMatrix a;
-  GlobalMatrix b;
-  GlobalMatrix e;
-  std::conditional_t<DCount == 0, NoDs, Array<GlobalMatrix, DCount>> ds;
-  ScaleMatrix a_scales;
-  ScaleMatrix b_scales;
-  float* amax;
-  Grid grid;
-  PartialSums partial_sums;
-  Operands given;
-};
-
-template <class C>
-using ParametersOf = Parameters<C::Problem::d_count, typename C::Operands>;
 
 }  // namespace wavetile::detail::sm90

@@ -4,8 +4,9 @@
 #include <cstdint>
 #include <type_traits>
 #include <wavetile/numeric/packed.hpp>
-#include <wavetile/sm90/warp/shared_tile.hpp>
 #include <wavetile/sm90/target/sync.hpp>
+#include <wavetile/sm90/warp/shared_tile.hpp>
+#include <wavetile/sm90/warp/wgmma.hpp>
 
 namespace wavetile::detail::sm90 {
 
@@ -13,11 +14,13 @@ inline constexpr int fragment_columns = 16;
 inline constexpr int fragment_size = 8;
 using Fragment = Array<float, fragment_size>;
 
+using FragmentLayout = WarpgroupLayout<fragment_columns>;
+
 /// Element i lies in row `lane_row() + row_step(i)`, column `lane_column() + column_step(i)`.
-WAVETILE_DEVICE int lane_row() { return lane_id() / 4; }
-WAVETILE_DEVICE int lane_column() { return lane_id() % 4 * 2; }
-WAVETILE_DEVICE constexpr int row_step(int i) { return i / 2 % 2 * 8; }
-WAVETILE_DEVICE constexpr int column_step(int i) { return i / 4 * 8 + i % 2; }
+WAVETILE_DEVICE int lane_row() { return FragmentLayout::row_of(lane_id(), 0); }
+WAVETILE_DEVICE int lane_column() { return FragmentLayout::column_of(lane_id(), 0); }
+WAVETILE_DEVICE constexpr int row_step(int i) { return FragmentLayout::row_of(0, i); }
+WAVETILE_DEVICE constexpr int column_step(int i) { return FragmentLayout::column_of(0, i); }
 
 template <bool IsRowMajor, class Tile>
 WAVETILE_DEVICE Array<std::uint32_t, 4> load_matrices(const Tile& tile, int row, int column) {

@@ -34,6 +34,7 @@ class PromotingTile {
   static constexpr int batch = C::widens_a ? power_of_two_in(instructions, 4) : instructions;
 
   using OperandA = std::conditional_t<C::widens_a, RegistersOfA, std::uint64_t>;
+  using Instruction = Wgmma<width, TA, TB, A::major, B::major, OperandA>;
   /// For each span, and each of the lane's two rows.
   using Factors = Array<Array<float, 2>, width / span>;
 
@@ -70,7 +71,7 @@ class PromotingTile {
     for (int index = 0; index < runs; ++index) {
       const int block = index / parts % C::row_blocks;
       const Interval run{slot, block * block_rows, index % parts * width,
-                    index / parts / C::row_blocks * run_k};
+                         index / parts / C::row_blocks * run_k};
       start(run);
       const Factors factors = factors_of(run);
       if (index == 0) release();
@@ -96,7 +97,7 @@ class PromotingTile {
       wgmma_fence();
       static_for<batch>([&](auto i) {
         constexpr int index = first + decltype(i)::value;
-        wgmma<width, (index > 0), TA, TB, A::major, B::major>(
+        Instruction::template multiply<(index > 0)>(
             scratch_, a[i.value], b_.at(run.slot, run.column, run.k + index * wgmma_k<TB>));
       });
     });

@@ -15,6 +15,9 @@ template <class C>
 class WgmmaTile {
   using A = typename C::A;
   using B = typename C::B;
+  using Instruction =
+      Wgmma<C::consumer_n, typename A::Element, typename B::Element, A::major, B::major>;
+  static_assert(concepts::Instruction<Instruction>);
 
  public:
   /// Whether `release` in `multiply` stands for the step before, and not for this one.
@@ -35,11 +38,10 @@ class WgmmaTile {
     pin_all(sums);
     wgmma_fence();
     WAVETILE_UNROLL
-    for (int k = 0; k < C::tile_k; k += wgmma_k<typename A::Element>) {
+    for (int k = 0; k < C::tile_k; k += Instruction::k) {
       WAVETILE_UNROLL
       for (int block = 0; block < C::row_blocks; ++block) {
-        wgmma<C::consumer_n, true, typename A::Element, typename B::Element, A::major, B::major>(
-            sums[block], a_.at(slot, block * block_rows, k), b_.at(slot, 0, k));
+        Instruction::multiply(sums[block], a_.at(slot, block * block_rows, k), b_.at(slot, 0, k));
       }
     }
     wgmma_commit();
@@ -68,7 +70,8 @@ template <class C>
 class WideningTile {
   using B = typename C::B;
   using Wide = typename B::Element;
-  static constexpr int instructions = C::tile_k / wgmma_k<Wide>;
+  using Instruction = Wgmma<C::consumer_n, Wide, Wide, Major::k, B::major, RegistersOfA>;
+  static constexpr int instructions = C::tile_k / Instruction::k;
   static constexpr int half = instructions / 2;
   /// A wgmma holds up its warp until it starts, so wide or many ones are spread among the widening.
   static constexpr int batch = C::consumer_n >= 128 ? 1 : half > 4 ? 2 : half;
@@ -93,7 +96,7 @@ class WideningTile {
     Array<NarrowRows<C>, instructions> narrow;
     WAVETILE_UNROLL
     for (int i = 0; i < instructions; ++i) {
-      narrow[i] = {stages_.a[slot], scales_.a[slot], row_, i * wgmma_k<Wide>, table_};
+      narrow[i] = {stages_.a[slot], scales_.a[slot], row_, i * Instruction::k, table_};
     }
     WAVETILE_UNROLL
     for (int first = 0; first < instructions; first += batch) {
@@ -106,8 +109,7 @@ class WideningTile {
       wgmma_fence();
       WAVETILE_UNROLL
       for (int i = 0; i < batch; ++i) {
-        wgmma<C::consumer_n, true, Wide, Wide, Major::k, B::major>(
-            sums[0], a[i], b_.at(slot, 0, (first + i) * wgmma_k<Wide>));
+        Instruction::multiply(sums[0], a[i], b_.at(slot, 0, (first + i) * Instruction::k));
       }
       // With more than two groups in one iteration of the loop, ptxas would serialise them.
       if ((first + batch) % half != 0) continue;

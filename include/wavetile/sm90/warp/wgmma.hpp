@@ -4,8 +4,9 @@
 
 #include <cstdint>
 #include <type_traits>
-#include <wavetile/problem/problem.hpp>
 #include <wavetile/numeric/element.hpp>
+#include <wavetile/problem/instruction.hpp>
+#include <wavetile/problem/problem.hpp>
 #include <wavetile/sm90/target/sync.hpp>
 
 namespace wavetile::detail::sm90 {
@@ -118,6 +119,39 @@ WAVETILE_DEVICE void wgmma(Array<float, N / 2>& d, const RegistersOfA& a, std::u
 #undef WAVETILE_REGISTERS_64
 #undef WAVETILE_REGISTERS_32
 #undef WAVETILE_REGISTERS_16
+
+/// How 64 x N sums lie in the 128 threads of a warpgroup.
+template <int N>
+struct WarpgroupLayout {
+  using Sum = float;
+  using Sums = Array<Sum, N / 2>;
+  static constexpr int m = 64;
+  static constexpr int n = N;
+
+  WAVETILE_HOST_DEVICE static constexpr unsigned row_of(unsigned thread, int i) {
+    return thread / warp_size * 16 + thread % warp_size / 4 + i / 2 % 2 * 8;
+  }
+
+  WAVETILE_HOST_DEVICE static constexpr unsigned column_of(unsigned thread, int i) {
+    return thread % 4 * 2 + i / 4 * 8 + i % 2;
+  }
+};
+
+/// A fragment is a descriptor of shared memory, or for A may be RegistersOfA.
+template <int N, class TA, class TB, Major MajorA, Major MajorB, class OfA = std::uint64_t>
+struct Wgmma : WarpgroupLayout<N> {
+  using A = TA;
+  using B = TB;
+  using FragmentA = OfA;
+  using FragmentB = std::uint64_t;
+  static constexpr int k = wgmma_k<TB>;
+
+  /// Only starts it. Unless it `Adds`, the sums are overwritten.
+  template <bool Adds = true>
+  WAVETILE_DEVICE static void multiply(Array<float, N / 2>& sums, const FragmentA& a, FragmentB b) {
+    wgmma<N, Adds, TA, TB, MajorA, MajorB>(sums, a, b);
+  }
+};
 
 WAVETILE_DEVICE void wgmma_fence() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
 

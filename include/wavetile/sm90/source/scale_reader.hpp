@@ -1,9 +1,9 @@
-// Block scales ride in the ring with their K step. The lanes of a producer warp copy them, so they
-// may have any layout.
+// The lanes of a producer warp copy block scales into the ring, so those may have any layout.
 #pragma once
 
 #include <wavetile/sm90/source/copy_by_lanes.hpp>
 #include <wavetile/sm90/warp/fragment.hpp>
+#include <wavetile/sm90/warp/step_scales.hpp>
 
 namespace wavetile::detail::sm90 {
 
@@ -14,43 +14,6 @@ struct ScaleMatrix {
   Index blocks;
   /// How many MX scales, up to 8, fill each aligned run along K.
   int run;
-};
-
-/// The scales of `Rows` rows of an operand, for one K step. They are copied in whole words, so a
-/// shallow step's MX scales come with those of its neighbours.
-template <Scaling S, int Rows, int TileK>
-struct StepScales {
-  using Scale = ScaleOf<S>;
-  static constexpr int depth = scale_depth(S);
-  static constexpr int blocks = ceil_div(TileK, depth);
-  static constexpr int per_word = 4 / bytes_of<Scale>;
-  static constexpr bool shares_words = blocks < per_word;
-  static constexpr int spacing = scale_spacing(S);
-  static constexpr int line_count = ceil_div(Rows, spacing);
-  static constexpr int widest_copy = widest_scale_copy(TileK, S);
-  struct alignas(widest_copy) Line : Array<Scale, round_up(blocks, per_word)> {};
-
-  Array<Line, line_count> lines;
-  /// Blocks of an earlier step, with which each line begins.
-  int skipped;
-
-  /// `step` is a constant, which adds to the address for free.
-  [[nodiscard]] WAVETILE_DEVICE Scale at(unsigned row, unsigned step, int k) const {
-    return lines[static_cast<int>(row / spacing + step / spacing)]
-                [k / depth + (shares_words ? skipped : 0)];
-  }
-
-  /// The four of a row's MX scales among which is that of `k`.
-  [[nodiscard]] WAVETILE_DEVICE std::uint32_t word_at(unsigned row, unsigned step, int k) const {
-    static_assert(per_word == 4 && blocks % 4 == 0);
-    const Line& line = lines[static_cast<int>(row + step)];
-    return reinterpret_cast<const std::uint32_t*>(&line)[k / depth / per_word];
-  }
-};
-
-template <int Rows, int TileK>
-struct StepScales<Scaling::none, Rows, TileK> {
-  WAVETILE_DEVICE static float at(unsigned /*row*/, unsigned /*step*/, int /*k*/) { return 1; }
 };
 
 /// One warp's way along K through the scales of a tile. Rows past the end meet no result, and are

@@ -1,0 +1,20 @@
+// What Hopper says of a policy that breaks one of its rules.
+#pragma once
+
+#include <wavetile/problem/rule.hpp>
+
+namespace wavetile::detail::sm90 {
+
+#define WAVETILE_SM90_RULES(RULE)                                                                 \
+  RULE(tile_m, "policy.tile.m must be 64, 128, 192 or 256 on Hopper")                             \
+  RULE(tile_n, "policy.tile.n must be 64, 128, 192 or 256 on Hopper")                             \
+  RULE(tile_k, "policy.tile.k must be at most 256 on Hopper")                                     \
+  RULE(tile_area, "policy.tile: m * n must be at most 128 * 256 to fit Hopper's registers")       \
+  RULE(shared_size,                                                                               \
+       "policy.tile: two stages of (tile.m + tile.n) * tile.k elements must fit in Hopper's 227 " \
+       "KiB of shared memory, beside the epilogue's buffers")
+
+WAVETILE_DEFINE_RULES(WAVETILE_SM90_RULES)
+#undef WAVETILE_SM90_RULES
+
+}  // namespace wavetile::detail::sm90
