@@ -1,5 +1,6 @@
 """Reads the GEMM kernels out of the gfx9 assembly that clang writes."""
 
+import functools
 import re
 from collections import defaultdict
 from dataclasses import dataclass
@@ -173,6 +174,7 @@ def probe_definitions(operands: str, layouts: str, math: str = "precise") -> lis
     ]
 
 
+@functools.cache
 def compile_probe(
     target: str,
     operands: str = "fp16",

@@ -1,5 +1,6 @@
-"""The figures by which a gfx9 kernel's code is judged, and their record in the docs."""
+"""The figures by which a gfx9 kernel's code is judged, and the file that records them."""
 
+import csv
 import itertools
 import re
 from typing import NamedTuple
@@ -7,7 +8,8 @@ from typing import NamedTuple
 import compilers
 from assembly import Kernel, opcodes
 
-RECORD = compilers.ROOT / "docs" / "gfx9-code.md"
+RECORD = compilers.ROOT / "test" / "data" / "gfx9_code.csv"
+CASE_COLUMNS = ("Target", "Operands", "Layouts")
 
 # An instruction that is no multiply belongs to the first class that it matches.
 CLASSES = {
@@ -30,8 +32,8 @@ class Case(NamedTuple):
     operands: str
     layouts: str
 
-    def heading(self) -> str:
-        return f"### {self.target}, `{self.operands}`, {self.layouts}"
+    def __str__(self) -> str:
+        return ", ".join(self)
 
 
 def longest_run(loop: list[str], pattern: str, multiply: str) -> int:
@@ -69,6 +71,10 @@ def row_of(kernel: Kernel) -> Row:
     return {name: str(value) for name, value in row.items()}
 
 
+def _change(name: str, row: Row, recorded: Row) -> str:
+    return f"{name} {recorded[name]} -> {row[name]}"
+
+
 def regressions(row: Row, recorded: Row) -> list[str]:
     """The figures that are worse than their record, beyond what unrelated edits stir up."""
 
@@ -82,39 +88,29 @@ def regressions(row: Row, recorded: Row) -> list[str]:
             return now > before
         return now > before + max(before // 16, 8 if name.endswith("GPRs") else 2)
 
-    return [f"{name} {recorded[name]} -> {row[name]}" for name in row if is_worse(name)]
+    return [_change(name, row, recorded) for name in row if is_worse(name)]
 
 
-def table_of(rows: list[Row], *, is_aligned: bool) -> str:
-    """In Markdown."""
-    lines = [list(rows[0]), *(list(row.values()) for row in rows)]
-    widths = [max(map(len, column)) if is_aligned else 1 for column in zip(*lines, strict=True)]
-    lines.insert(1, ["-" * width for width in widths])
-    return "\n".join(
-        f"| {' | '.join(cell.rjust(width) for cell, width in zip(line, widths, strict=True))} |"
-        for line in lines
-    )
-
-
-def parse_tables(text: str) -> dict[Case, list[Row]]:
-    record = {}
-    section = re.compile(r"^### (\w+), `(.*)`, (\w+)\n((?:\n\|.*)*)", re.MULTILINE)
-    for target, operands, layouts, table in section.findall(text):
-        lines = [[x.strip() for x in line.split("|")[1:-1]] for line in table.split("\n")[1:]]
-        rows = [dict(zip(lines[0], line, strict=True)) for line in lines[2:]]
-        record[Case(target, operands, layouts)] = rows
-    return record
+def differences(row: Row, recorded: Row) -> list[str]:
+    """Every figure that is not its record, for better or worse."""
+    return [_change(name, row, recorded) for name in row if row[name] != recorded[name]]
 
 
 def read_record() -> dict[Case, list[Row]]:
-    return parse_tables(RECORD.read_text())
+    record: dict[Case, list[Row]] = {}
+    with RECORD.open(newline="") as file:
+        for row in csv.DictReader(file):
+            record.setdefault(Case(*map(row.pop, CASE_COLUMNS)), []).append(row)
+    return record
 
 
 def write_record(record: dict[Case, list[Row]]) -> None:
-    """The tables are the end of the page."""
-    text = RECORD.read_text()
-    sections = (
-        f"{case.heading()}\n\n{table_of(record[case], is_aligned=False)}\n"
+    rows = [
+        dict(zip(CASE_COLUMNS, case, strict=True)) | row
         for case in sorted(record)
-    )
-    RECORD.write_text(text[: text.index("### gfx")] + "\n".join(sections))
+        for row in record[case]
+    ]
+    with RECORD.open("w", newline="") as file:
+        writer = csv.DictWriter(file, rows[0], lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(rows)

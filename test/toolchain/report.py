@@ -1,4 +1,4 @@
-"""Prints the figures of the default gfx9 kernels: those in docs/gfx9-code.md, or any others."""
+"""Prints the figures of the default gfx9 kernels: those that the tests hold, or any others."""
 
 import argparse
 import os
@@ -51,6 +51,20 @@ def measure(cases: Sequence[Case]) -> Iterator[tuple[Case, list[Row]]]:
         yield from zip(cases, pool.map(rows_of, cases), strict=True)
 
 
+def print_table(case: Case, rows: list[Row]) -> None:
+    lines = [list(rows[0]), *(list(row.values()) for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    print(f"\n{case}")
+    for line in lines:
+        print("  ".join(map(str.rjust, line, widths)), flush=True)
+
+
+def print_differences(case: Case, rows: list[Row], recorded: list[Row]) -> None:
+    for row, before in zip(rows, recorded, strict=True):
+        if changes := figures.differences(row, before):
+            print(f"{case}, {row['Kernel']}: {', '.join(changes)}", flush=True)
+
+
 def _operands(text: str) -> str:
     one = r"(fp16|bf16|fp32|(e4m3|e5m2)(_fnuz)?|e2m3|e3m2|e2m1)(:(mx|rows|columns|squares))?"
     if not re.fullmatch(f"{one}( x {one})?", text):
@@ -58,7 +72,7 @@ def _operands(text: str) -> str:
     return text
 
 
-def main() -> None:
+def main(command_line: Sequence[str]) -> None:
     parser = argparse.ArgumentParser(prog="./dev report", description=__doc__)
     parser.add_argument("target", nargs="?", choices=compilers.TARGETS, help="only this one")
     parser.add_argument(
@@ -71,16 +85,24 @@ def main() -> None:
         default="rc",
         help="A and B are row- or column-major (default: rc)",
     )
-    parser.add_argument("--write", action="store_true", help="record the figures in the docs")
-    arguments = parser.parse_args()
+    data = figures.RECORD.name
+    parser.add_argument("--diff", action="store_true", help=f"print only what differs from {data}")
+    parser.add_argument("--write", action="store_true", help=f"record the figures in {data}")
+    arguments = parser.parse_args(command_line)
 
     record = figures.read_record()
     cases = [case for case in record if arguments.target in (None, case.target)]
     if arguments.operands:
         cases = [Case(arguments.target, arguments.operands, arguments.layouts)]
-    print(NOTICE, flush=True)
+    if not arguments.diff:
+        print(NOTICE, flush=True)
+    elif cases[0] not in record:
+        parser.error(f"{data} has no figures for {cases[0]}")
     for case, rows in measure(cases):
-        print(f"\n{case.heading()}\n\n{figures.table_of(rows, is_aligned=True)}", flush=True)
+        if arguments.diff:
+            print_differences(case, rows, record[case])
+        else:
+            print_table(case, rows)
         record[case] = rows
     if arguments.write:
         figures.write_record(record)
@@ -88,6 +110,6 @@ def main() -> None:
 
 if __name__ == "__main__":
     try:
-        main()
+        main(sys.argv[1:])
     except RuntimeError as error:
         sys.exit(str(error))

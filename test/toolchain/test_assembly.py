@@ -2,7 +2,8 @@
 
 import itertools
 import re
-import sys
+import shutil
+from pathlib import Path
 
 import compilers
 import figures
@@ -16,6 +17,10 @@ DTYPES = ("fp16", "bf16", "fp32")
 LAYOUTS = ("rc", "rr", "cr", "cc")
 RECORD = figures.read_record()
 
+# The report's test runs in the process that has already compiled its kernels.
+REPORTED = Case("gfx90a", "fp32", "rc")
+with_the_report = pytest.mark.xdist_group("report")
+
 BEST_INSTRUCTION = {
     "gfx906": ("v_dot2_f32_f16", "v_fma", "v_fma"),
     "gfx908": ("v_mfma_f32_16x16x16f16", "v_mfma_f32_16x16x8bf16", "v_mfma_f32_16x16x4f32"),
@@ -26,8 +31,12 @@ BEST_INSTRUCTION = {
 
 
 def with_recorded(cases, is_narrow):
-    """The cases that the docs record, and then the others for --full."""
-    recorded = [case for case in RECORD if (case.operands not in DTYPES) == is_narrow]
+    """The cases that are recorded, and then the others for --full."""
+    recorded = [
+        pytest.param(*case, marks=[with_the_report] if case == REPORTED else [])
+        for case in RECORD
+        if (case.operands not in DTYPES) == is_narrow
+    ]
     others = [pytest.param(*case, marks=pytest.mark.full) for case in cases if case not in RECORD]
     return recorded + others
 
@@ -236,19 +245,42 @@ def test_default_kernels_of_narrow_types(target, operands, layouts):
             assert ("ds_read_b64_tr_b8" in reads) == (layouts != "rc")
 
 
-def test_the_report_prints_every_figure_and_says_what_it_judges():
-    case = Case("gfx90a", "fp32", "rc")
-    output = compilers.run(sys.executable, "-B", report.__file__, *case)
-    assert "no timing" in output
-    rows = figures.parse_tables(output)[case]
-    assert [list(row) for row in rows] == [list(row) for row in RECORD[case]]
-    assert not any(map(figures.regressions, rows, RECORD[case]))
+@pytest.fixture(scope="module")
+def measured():
+    return dict(report.measure([REPORTED]))
 
 
-def test_the_record_has_every_target_and_no_scratch_or_conflicts():
-    assert {case.target for case in RECORD} == set(compilers.TARGETS)
-    rows = [row for rows in RECORD.values() for row in rows]
-    assert {(row["Scratch"], row["Conflicts"]) for row in rows} == {("0", "0")}
+@pytest.fixture
+def run_report(measured, monkeypatch, tmp_path, capsys):
+    """With the figures measured once, and a copy of the record."""
+    monkeypatch.setattr(report, "measure", lambda cases: [(x, measured[x]) for x in cases])
+    monkeypatch.setattr(figures, "RECORD", Path(shutil.copy(figures.RECORD, tmp_path)))
+
+    def run(*flags):
+        report.main([*REPORTED, *flags])
+        return capsys.readouterr().out
+
+    return run
+
+
+@with_the_report
+def test_the_report_prints_every_figure_and_says_what_it_judges(run_report):
+    notice, table = run_report().split(f"\n{REPORTED}\n")
+    assert "no timing" in notice
+    header, *lines = (re.split("  +", line.strip()) for line in table.splitlines())
+    assert header == list(RECORD[REPORTED][0])
+    for line, recorded in zip(lines, RECORD[REPORTED], strict=True):
+        assert not figures.regressions(dict(zip(header, line, strict=True)), recorded)
+
+
+@with_the_report
+def test_the_report_prints_what_differs_until_it_is_written(run_report, measured):
+    large, *others = measured[REPORTED]
+    figures.write_record(RECORD | {REPORTED: [large | {"Scratch": "4"}, *others]})
+    assert run_report("--diff") == "gfx90a, fp32, rc, large: Scratch 4 -> 0\n"
+    run_report("--write")
+    assert figures.read_record() == RECORD | measured
+    assert run_report("--diff") == ""
 
 
 def test_only_worse_figures_are_regressions():
@@ -262,7 +294,7 @@ def test_only_worse_figures_are_regressions():
 def test_the_recorded_kernels_have_no_bank_conflicts(tmp_path):
     simulator = report.Simulator(tmp_path)
     for case, rows in RECORD.items():
-        assert simulator.bank_conflicts(case) == [row["Conflicts"] for row in rows], case
+        assert simulator.bank_conflicts(case) == ["0"] * len(rows), case
 
 
 @pytest.mark.full

@@ -1,6 +1,5 @@
 """That each value of a policy changes the compiler's code as its name says."""
 
-import functools
 import itertools
 import re
 
@@ -23,7 +22,6 @@ FIELDS = (
 )
 
 
-@functools.cache
 def kernel_with(target, operands="fp16", **changes):
     values = BASE | changes
     policy = ", ".join(f".{field} = {values[field]}" for field in FIELDS if field in values)
