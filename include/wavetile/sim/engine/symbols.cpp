@@ -1,73 +1,53 @@
-// dladdr alone knows only exported functions, and kernels rarely are.
+// dladdr alone knows only exported functions, and kernels rarely are. nm knows all, and is there
+// wherever a compiler can link.
 #include "symbols.hpp"
 
-#include <cxxabi.h>
 #include <dlfcn.h>
-#include <elf.h>
-#include <sys/auxv.h>
+#include <link.h>
+#include <unistd.h>
 
 #include <cstdint>
-#include <cstdlib>
-#include <fstream>
+#include <cstdio>
 #include <memory>
 #include <sstream>
-#include <vector>
 
 namespace wavetile::sim::detail {
 namespace {
 
-template <class T>
-std::vector<T> read_table(std::ifstream& file, std::uint64_t offset, std::uint64_t bytes) {
-  std::vector<T> table(bytes / sizeof(T));
-  file.seekg(static_cast<std::streamoff>(offset));
-  file.read(reinterpret_cast<char*>(table.data()),
-            static_cast<std::streamsize>(table.size() * sizeof(T)));
-  if (!file) table.clear();
-  return table;
-}
+using File = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
 
-std::string mangled_name(const void* function) {
-  Dl_info module{};
-  Dl_info program{};
-  if (dladdr(function, &module) == 0) return {};
-  // The main program is known by the name it was started with, which need not be a path.
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  dladdr(reinterpret_cast<const void*>(getauxval(AT_PHDR)), &program);
-  std::ifstream file(module.dli_fbase == program.dli_fbase ? "/proc/self/exe" : module.dli_fname,
-                     std::ios::binary);
-  const auto headers = read_table<Elf64_Ehdr>(file, 0, sizeof(Elf64_Ehdr));
-  if (headers.empty()) return {};
-  const Elf64_Ehdr& header = headers.front();
-  const std::uintptr_t base =
-      header.e_type == ET_DYN ? reinterpret_cast<std::uintptr_t>(module.dli_fbase) : 0;
-
-  const auto sections =
-      read_table<Elf64_Shdr>(file, header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr));
-  for (const Elf64_Shdr& section : sections) {
-    if (section.sh_type != SHT_SYMTAB) continue;
-    for (const auto& symbol : read_table<Elf64_Sym>(file, section.sh_offset, section.sh_size)) {
-      if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC ||
-          base + symbol.st_value != reinterpret_cast<std::uintptr_t>(function)) {
-        continue;
-      }
-      std::string name;
-      file.seekg(
-          static_cast<std::streamoff>(sections.at(section.sh_link).sh_offset + symbol.st_name));
-      std::getline(file, name, '\0');
-      return name;
-    }
-  }
-  return {};
+/// One line for each: its address in the file, a letter for its kind, and its name.
+std::string symbols_of(const link_map& module) {
+  // The main program has no name.
+  const File file(std::fopen(*module.l_name == '\0' ? "/proc/self/exe" : module.l_name, "re"),
+                  std::fclose);
+  if (!file) return {};
+  // By its descriptor, so that the shell sees no path that would need quoting.
+  std::ostringstream command;
+  command << "nm --demangle --defined-only /proc/" << getpid() << "/fd/" << fileno(file.get())
+          << " 2>/dev/null";
+  // NOLINTNEXTLINE(bugprone-command-processor): only two numbers vary
+  const File nm(popen(command.str().c_str(), "re"), pclose);
+  std::string symbols;
+  for (char block[4096]; nm && std::fgets(block, sizeof block, nm.get()) != nullptr;)
+    symbols += block;
+  return symbols;
 }
 
 }  // namespace
 
 std::string function_name(const void* function) {
-  const std::string mangled = mangled_name(function);
-  if (mangled.empty()) return (std::ostringstream() << function).str();
-  const std::unique_ptr<char, void (*)(void*)> readable(
-      abi::__cxa_demangle(mangled.c_str(), nullptr, nullptr, nullptr), std::free);
-  return readable ? readable.get() : mangled;
+  Dl_info unused{};
+  link_map* module = nullptr;
+  if (dladdr1(function, &unused, reinterpret_cast<void**>(&module), RTLD_DL_LINKMAP) != 0) {
+    std::istringstream symbols(symbols_of(*module));
+    std::uintptr_t address = 0;
+    char kind = 0;
+    for (std::string name; std::getline(symbols >> std::hex >> address >> kind >> std::ws, name);) {
+      if (module->l_addr + address == reinterpret_cast<std::uintptr_t>(function)) return name;
+    }
+  }
+  return (std::ostringstream() << function).str();
 }
 
 }  // namespace wavetile::sim::detail
