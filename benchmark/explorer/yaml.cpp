@@ -1,14 +1,10 @@
 #include "yaml.hpp"
 
-#include <yaml-cpp/emitterstyle.h>
-#include <yaml-cpp/eventhandler.h>
-#include <yaml-cpp/exceptions.h>
-#include <yaml-cpp/parser.h>
-
+#include <algorithm>
+#include <iterator>
 #include <map>
-#include <sstream>
 
-#include "long_brackets.hpp"
+#include "yaml_events.hpp"
 
 namespace wavetile::bench {
 namespace {
@@ -16,137 +12,118 @@ namespace {
 using detail::in_quotes;
 using Kind = YamlNode::Kind;
 
-/// Builds the nodes from the parser's events, and stops it at the first limit that is passed.
-class Builder : public YAML::EventHandler {
+/// Makes nodes of the parser's events, and stops at the first limit that is passed.
+class NodeReader {
  public:
-  Builder(std::pmr::memory_resource& memory, const std::string& file, int first_line)
-      : memory_(&memory), file_(file), first_line_(first_line) {}
-
-  /// One for each document so far.
-  [[nodiscard]] const std::vector<const YamlNode*>& roots() const { return finished_; }
-
-  void OnDocumentStart(const YAML::Mark& /*mark*/) override {}
-  void OnDocumentEnd() override {}
-  void OnSequenceEnd() override { close_collection(Kind::list); }
-  void OnMapEnd() override { close_collection(Kind::map); }
-
-  void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
-    open(mark, anchor);
-    close(node_of(Kind::null, std::span<const char>()));
+  NodeReader(YamlEvents& events, const std::string& file, std::pmr::memory_resource& memory)
+      : events_(events), file_(file), memory_(&memory) {
+    events_.next();  // The stream's start.
   }
 
-  void OnScalar(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
-                const std::string& value) override {
-    open(mark, anchor);
-    close(node_of(Kind::scalar, std::span<const char>(detail::trimmed(value))));
-  }
-
-  void OnSequenceStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
-                       YAML::EmitterStyle::value /*style*/) override {
-    open(mark, anchor);
-  }
-
-  void OnMapStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
-                  YAML::EmitterStyle::value /*style*/) override {
-    open(mark, anchor);
-  }
-
-  void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
-    const auto found = anchors_.find(anchor);
-    if (found == anchors_.end()) refuse(mark, "an alias lies inside its own anchor");
-    const auto [node, size, height] = found->second;
-    count(mark, size, height);
-    finished_.push_back(node);
-    open_.back().height = std::max(open_.back().height, height + 1);
+  /// Null after the last.
+  const YamlNode* read_document() {
+    if (events_.next().type != YAML_DOCUMENT_START_EVENT) return nullptr;
+    const YamlNode* const root = read(events_.next(), 0).node;
+    events_.next();  // The document's end.
+    return root;
   }
 
  private:
-  struct Open {
-    int line;
-    std::size_t first_child;
-    YAML::anchor_t anchor;
-    std::uint64_t count_before;
-    std::size_t height;
+  /// Its counts take each alias for a copy.
+  struct Subtree {
+    const YamlNode* node = nullptr;
+    std::uint64_t size = 1;
+    std::size_t height = 1;
   };
 
-  struct Anchored {
-    const YamlNode* node;
-    std::uint64_t size;
-    std::size_t height;
-  };
-
-  template <class... Parts>
-  [[noreturn]] void refuse(const YAML::Mark& mark, const Parts&... parts) const {
-    detail::refuse_content(file_, ":", first_line_ + mark.line, ": ", parts...);
+  // NOLINTNEXTLINE(misc-no-recursion): within max_depth
+  Subtree read(const YamlEvent& first, std::size_t depth) {
+    if (first.type == YAML_ALIAS_EVENT) return admit(anchored(first), first, depth);
+    admit({}, first, depth);
+    if (!first.anchor.empty()) anchors_[first.anchor] = {};
+    const Subtree tree =
+        first.type == YAML_SCALAR_EVENT ? scalar_of(first) : read_collection(first, depth);
+    if (!first.anchor.empty()) anchors_[first.anchor] = tree;
+    return tree;
   }
 
-  void count(const YAML::Mark& mark, std::uint64_t nodes, std::size_t height) {
-    if (open_.size() + height > Yaml::max_depth)
-      refuse(mark, "it nests deeper than the limit of ", Yaml::max_depth);
-    count_ += nodes;
+  // NOLINTNEXTLINE(misc-no-recursion): within max_depth
+  Subtree read_collection(const YamlEvent& first, std::size_t depth) {
+    Subtree tree;
+    std::vector<const YamlNode*> children;
+    for (YamlEvent event = events_.next(); !event.ends_collection(); event = events_.next()) {
+      const Subtree child = read(event, depth + 1);
+      children.push_back(child.node);
+      tree.size += child.size;
+      tree.height = std::max(tree.height, child.height + 1);
+    }
+    const Kind kind = first.type == YAML_MAPPING_START_EVENT ? Kind::map : Kind::list;
+    tree.node = node_of(kind, first.line, YamlNode::Children(children));
+    return tree;
+  }
+
+  Subtree scalar_of(const YamlEvent& event) {
+    const std::span<const char> text = event.is_null ? "" : detail::trimmed(event.text);
+    return {node_of(event.is_null ? Kind::null : Kind::scalar, event.line, text)};
+  }
+
+  [[nodiscard]] Subtree anchored(const YamlEvent& alias) const {
+    const auto found = anchors_.find(alias.anchor);
+    if (found == anchors_.end()) {
+      detail::refuse_content(file_, ":", alias.line, ":", alias.column,
+                             ": it is not YAML: no anchor is named ", in_quotes(alias.anchor));
+    }
+    if (found->second.node == nullptr) refuse(alias, "an alias lies inside its own anchor");
+    return found->second;
+  }
+
+  Subtree admit(Subtree tree, const YamlEvent& place, std::size_t depth) {
+    if (depth + tree.height > Yaml::max_depth)
+      refuse(place, "it nests deeper than the limit of ", Yaml::max_depth);
+    count_ += tree.size;
     if (count_ > Yaml::max_nodes) {
-      refuse(mark, "with its aliases expanded, it has more than the limit of ", Yaml::max_nodes,
+      refuse(place, "with its aliases expanded, it has more than the limit of ", Yaml::max_nodes,
              " values");
     }
-  }
-
-  void open(const YAML::Mark& mark, YAML::anchor_t anchor) {
-    count(mark, 1, 1);
-    open_.push_back({first_line_ + mark.line, finished_.size(), anchor, count_ - 1, 1});
+    return tree;
   }
 
   template <class T>
-  const YamlNode* node_of(Kind kind, std::span<const T> content) {
+  const YamlNode* node_of(Kind kind, int line, std::span<const T> content) {
     T* const copy = memory_.allocate_object<T>(content.size());
     std::ranges::copy(content, copy);
-    return memory_.new_object<YamlNode>(kind, open_.back().line, file_, copy, content.size());
+    return memory_.new_object<YamlNode>(kind, line, file_, copy, content.size());
   }
 
-  void close_collection(Kind kind) {
-    const auto children = YamlNode::Children(finished_).subspan(open_.back().first_child);
-    const bool is_marker =
-        kind == Kind::map && children.size() == 2 && children[0]->scalar() == long_bracket_key;
-    close(is_marker ? children[1] : node_of(kind, children));
+  template <class... Parts>
+  [[noreturn]] void refuse(const YamlEvent& place, const Parts&... parts) const {
+    detail::refuse_content(file_, ":", place.line, ": ", parts...);
   }
 
-  void close(const YamlNode* node) {
-    const auto [line, first_child, anchor, count_before, height] = open_.back();
-    open_.pop_back();
-    finished_.resize(first_child);
-    finished_.push_back(node);
-    if (anchor != YAML::NullAnchor) anchors_[anchor] = {node, count_ - count_before, height};
-    if (!open_.empty()) open_.back().height = std::max(open_.back().height, height + 1);
-  }
-
-  std::pmr::polymorphic_allocator<> memory_;
+  YamlEvents& events_;
   const std::string& file_;
-  int first_line_;
-  std::vector<Open> open_;
-  /// The children of all open nodes, in turn.
-  std::vector<const YamlNode*> finished_;
-  std::map<YAML::anchor_t, Anchored> anchors_;
+  std::pmr::polymorphic_allocator<> memory_;
+  /// One that is still being read has no node.
+  std::map<std::string, Subtree> anchors_;
   std::uint64_t count_ = 0;
 };
+
+/// The value of << is one map, or a list of them in which the earlier win.
+std::vector<const YamlNode*> maps_merged_by(const YamlNode& value) {
+  if (!value.is_list()) return {&value};
+  return {value.children().begin(), value.children().end()};
+}
 
 }  // namespace
 
 Yaml::Yaml(std::string text, std::string file, int first_line) : file_(std::move(file)) {
-  if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
-  std::istringstream stream(LongBrackets(text, file_, first_line, max_depth).marked_text());
-  Builder builder(memory_, file_, first_line);
-  try {
-    YAML::Parser parser(stream);
-    parser.HandleNextDocument(builder);
-    if (parser.HandleNextDocument(builder) && !builder.roots().back()->is_null()) {
-      builder.roots().back()->refuse(
-          "a second YAML document begins here, or the indentation is wrong");
-    }
-  } catch (const YAML::Exception& error) {
-    detail::refuse_content(file_, ":", first_line + error.mark.line, ":", error.mark.column + 1,
-                           ": it is not YAML: ", detail::printable(error.msg));
+  YamlEvents events(std::move(text), file_, first_line);
+  NodeReader reader(events, file_, memory_);
+  root_ = reader.read_document();
+  if (root_ == nullptr) detail::refuse_content(file_, ": it is empty");
+  while (const YamlNode* const other = reader.read_document()) {
+    if (!other->is_null()) other->refuse("a second YAML document begins here");
   }
-  if (builder.roots().empty()) detail::refuse_content(file_, ": it is empty");
-  root_ = builder.roots().front();
 }
 
 std::string_view YamlNode::text(std::string_view what) const {
@@ -194,7 +171,10 @@ const YamlNode* YamlNode::find(std::string_view key) const {
   const YamlNode* merged = nullptr;
   for (std::size_t i = 0; is_map() && i + 1 < children().size(); i += 2) {
     const YamlNode* const value = children()[i + 1];
-    if (children()[i]->scalar() == "<<") merged = value->find(key);
+    if (children()[i]->scalar() == "<<") {
+      for (const YamlNode* map : maps_merged_by(*value))
+        merged = merged != nullptr ? merged : map->find(key);
+    }
     if (!detail::is_same_word(children()[i]->scalar(), key)) continue;
     if (own != nullptr) children()[i]->refuse(key, " stands twice in one map");
     own = value;
@@ -219,8 +199,12 @@ std::vector<std::string_view> YamlNode::keys() const {
   std::vector<std::string_view> all;
   for (std::size_t i = 0; is_map() && i + 1 < children().size(); i += 2) {
     const std::string_view key = children()[i]->scalar();
-    const auto more = key == "<<" ? children()[i + 1]->keys() : std::vector{key};
-    all.insert(all.end(), more.begin(), more.end());
+    if (key != "<<") {
+      all.push_back(key);
+      continue;
+    }
+    for (const YamlNode* map : maps_merged_by(*children()[i + 1]))
+      std::ranges::copy(map->keys(), std::back_inserter(all));
   }
   return all;
 }

@@ -112,8 +112,12 @@ def test_import_for_another_architecture_and_fusion(tmp_path):
         f"# [[ a remark\n---\n{LOGIC}\n\n...\n",
         LOGIC.lower().replace("false", "No"),
         LOGIC.replace("  - {MacroTile0: 24,", '  - {<<: {MacroTile0: "24"},'),
+        LOGIC.replace("GlobalSplitU: 5", "<<: [{}, {GlobalSplitU: 5}, {GlobalSplitU: 7}]"),
+        f"# caf\xe9\n{LOGIC}---\n".encode("cp1252"),
+        LOGIC.replace("\n", "\r"),
+        LOGIC.replace(" ", "\N{NO-BREAK SPACE}"),
     ],
-    ids=range(4),
+    ids=range(8),
 )
 def test_ordinary_variations_of_logic_read_the_same(text, tmp_path):
     explore("import", written(tmp_path / "clean.yaml", LOGIC), "-o", tmp_path / "clean")
@@ -215,13 +219,23 @@ BOMB = "- &a0 [x, x, x, x, x, x, x, x]\n" + "".join(
         (LOGIC.replace("DataType: 7", "DataType: 7, Sparse: 1"), "sparse operands"),
         (LOGIC.replace("DataType: 7", "DataType: 21, MXBlockA: 16"), "other than MX's"),
         (LOGIC.encode("utf-16"), "save it as UTF-8"),
+        (
+            LOGIC.replace("[2, 2]", "[2, 2"),
+            ":11:23: it is not YAML: did not find expected ',' or ']' while parsing a flow "
+            "sequence from line 10, in 'PrefetchGlobalRead: 2'",
+        ),
+        (LOGIC[: LOGIC.index("50.5")], ":16: it is not YAML"),
+        (LOGIC.replace("madeup", "made\aup"), ":2: it is not YAML: control characters"),
+        (f"{LOGIC}---\n---\n{LOGIC}", ":22: a second YAML document begins here"),
+        (LOGIC.replace("  - {Macro", "\t- {Macro"), "Indent with spaces, not tabs"),
+        (f"```yaml\n{LOGIC}```\n", "cannot start any token, in '```yaml'"),
         ("", "it is empty"),
         ("&a [*a]", "an alias lies inside its own anchor"),
         (BOMB, "with its aliases expanded, it has more than the limit of 10000000 values"),
         ("[" * 2**24, "nests deeper than the limit of 32"),
         ("- " * 2**20, "nests deeper than the limit of 32"),
     ],
-    ids=range(19),
+    ids=range(25),
 )
 def test_wrong_logic_is_refused_and_writes_nothing(text, message, tmp_path):
     table = written(tmp_path / "table.csv", TABLE_HEADER)
