@@ -14,7 +14,7 @@ option(WAVETILE_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(WAVETILE_BUILD_TESTS "Build the test suites, which need GoogleTest" OFF)
 option(WAVETILE_FULL_TESTS "Test every kernel on every target, with wider sweeps" OFF)
 option(WAVETILE_BUILD_BENCHMARK "Build the benchmark, which needs a GPU back end" OFF)
-option(WAVETILE_BUILD_EXPLORER "Build the explorer, which needs CLI11, nlohmann-json and yaml-cpp" OFF)
+option(WAVETILE_BUILD_EXPLORER "Build the explorer, which needs CLI11, nlohmann-json and libyaml" OFF)
 option(WAVETILE_WERROR "Treat warnings in Wavetile's own programs as errors" OFF)
 option(WAVETILE_INSTALL "Generate install and packaging rules" ${PROJECT_IS_TOP_LEVEL})
 

@@ -26,7 +26,7 @@ is_installed() {
       ;;
     libcli11-dev) [ ! -d /usr/local/include/CLI ] || return 0 ;;
     nlohmann-json3-dev) [ ! -d /usr/local/include/nlohmann ] || return 0 ;;
-    libyaml-cpp-dev) [ ! -d /usr/local/include/yaml-cpp ] || return 0 ;;
+    libyaml-dev) [ ! -f /usr/local/include/yaml.h ] || return 0 ;;
   esac
   [ "$(dpkg-query --show --showformat='${db:Status-Status}' "$1" 2>/dev/null)" = installed ]
 }
