@@ -106,7 +106,7 @@ void expect_valid_defaults(Arch arch, const ProblemTraits& traits) {
   const int count = arch == sm90 ? sm90::default_count(M, traits) : gfx9::unaligned_default + 1;
   static_for<8>([&](auto number) {
     if (number.value >= count) return;
-    EXPECT_STREQ(Default<number.value, M>::resolve(arch, traits).broken.message, "")
+    EXPECT_STREQ((Default<number.value, M>::resolve(arch, traits).broken.message), "")
         << "default " << number.value;
   });
 }

@@ -55,7 +55,7 @@ void run_prepass(Executor& executor, const convert::Strided<const From>& from,
                  [[maybe_unused]] const convert::ScaleGrid<const e8m0>& scales) {
   constexpr bool is_k_major = TargetMajor == Major::k;
   if constexpr (std::is_same_v<From, To>) {
-    const convert::TransposeWindowes<To> transpose{from.transposed(), to};
+    const convert::TransposeBlocks<To> transpose{from.transposed(), to};
     executor.for_each(transpose.count(), transpose);
   } else if constexpr (std::is_same_v<From, float>) {
     const CutIntoTerms cut{is_k_major ? from : from.transposed(),

@@ -100,7 +100,8 @@ constexpr bool is_ping_pong(const Policy& policy, const ProblemTraits& traits) {
   const bool can_split = tile.m % 128 == 0 || tile.n % 128 == 0;
   const bool has_waits = promotes(policy, traits) || widens_a(traits) || uses_ffma(policy, traits);
   if (!can_split) return true;
-  return policy.persistent && !has_waits && tile.m * tile.n <= 128 * 192;
+  // Producers that gather leave the consumers fewer registers.
+  return policy.persistent && !has_waits && tile.m * tile.n <= 128 * (traits.gathers() ? 128 : 192);
 }
 
 /// The part of a tile that one consumer computes.
