@@ -144,21 +144,24 @@ class ShuffleEpilogue {
   WAVETILE_DEVICE static void write(typename C::Accumulators& sums, Output<C, Op>& output,
                                     unsigned char* lds) {
     constexpr int strips = C::blocks_m * strips_per_row;
+    // Else clang keeps parts of these addresses in registers all through the main loop.
+    const unsigned thread = afresh(thread_id()) % (max_waves * wave_size);
     WAVETILE_NO_UNROLL
     for (int strip = 0; strip < strips; ++strip) {
       lds_barrier();
       C::hold(sums);
       with_constant<strips>(strip, [&](auto constant) WAVETILE_INLINE_LAMBDA {
-        gather(lds + C::wave_k() * strip_bytes,
+        gather(lds + C::wave_k(thread) * strip_bytes, thread,
                &sums[constant.value / strips_per_row]
                     [constant.value % strips_per_row * blocks_per_strip]);
       });
       lds_barrier();
-      if (output.has_wide_runs()) share_out<C::wide_run>(lds, strip, {0, strip_columns}, output);
+      if (output.has_wide_runs())
+        share_out<C::wide_run>(lds, thread, strip, {0, strip_columns}, output);
       const int corner = strip % strips_per_row * strip_columns;
       const Columns loose = output.loose_columns();
       const Columns in_strip{max(loose.begin - corner, 0), min(loose.end - corner, strip_columns)};
-      if (!in_strip.is_empty()) share_out<1>(lds, strip, in_strip, output);
+      if (!in_strip.is_empty()) share_out<1>(lds, thread, strip, in_strip, output);
     }
   }
 
@@ -182,9 +185,10 @@ class ShuffleEpilogue {
     return (row * chunks + (apart ^ swizzle)) * chunk_bytes + column % per_chunk * bytes_of<float>;
   }
 
-  WAVETILE_DEVICE static void gather(unsigned char* lds, const typename C::Block* blocks) {
-    const unsigned row = C::wave_m() * C::block + C::lane_row();
-    const unsigned column = C::wave_column() + C::lane_column();
+  WAVETILE_DEVICE static void gather(unsigned char* lds, unsigned thread,
+                                     const typename C::Block* blocks) {
+    const unsigned row = C::wave_m(thread) * C::block + C::lane_row(thread);
+    const unsigned column = C::wave_column(thread) + C::lane_column(thread);
     WAVETILE_UNROLL
     for (int j = 0; j < blocks_per_strip; ++j) {
       WAVETILE_UNROLL
@@ -204,15 +208,15 @@ class ShuffleEpilogue {
   static constexpr int runs_per_band = strip_rows * band_columns<Length> / Length;
 
   template <int Length, class Op>
-  WAVETILE_DEVICE static void share_out(const unsigned char* lds, int strip, Columns columns,
-                                        Output<C, Op>& output) {
+  WAVETILE_DEVICE static void share_out(const unsigned char* lds, unsigned thread, int strip,
+                                        Columns columns, Output<C, Op>& output) {
     constexpr int count = runs_per_band<Length>;
     constexpr int batch =
         count % C::threads == 0 ? power_of_two_in(count / C::threads, min(32 / Length, 4)) : 1;
     const unsigned begin = columns.begin / band_columns<Length> * count;
     const unsigned end = ceil_div(columns.end, band_columns<Length>) * count;
     WAVETILE_NO_UNROLL
-    for (unsigned first = begin + thread_id(); first < end; first += batch * C::threads) {
+    for (unsigned first = begin + thread; first < end; first += batch * C::threads) {
       Array<SumVector<Length>, batch> runs;
       WAVETILE_UNROLL
       for (int i = 0; i < batch; ++i) runs[i] = take<Length>(lds, strip, first + i * C::threads);

@@ -14,16 +14,16 @@ namespace wavetile::detail::gfx9 {
 template <class C, class Own>
 class FragmentWriter {
  public:
-  WAVETILE_DEVICE FragmentWriter(const typename C::Problem& /*problem*/, const Own& own,
-                                 const TileEdges<C>& edges)
-      : own_(own), edges_(edges) {}
+  WAVETILE_DEVICE FragmentWriter(const typename C::Problem& /*problem*/, const Own& own)
+      : own_(own) {}
 
   template <int Length, int Count>
-  WAVETILE_DEVICE void write(const Array<SumVector<Length>, Count>& runs) const {
-    if (!edges_.exists(runs[0])) return;
-    const Work& work = edges_.work;
+  WAVETILE_DEVICE void write(const Array<SumVector<Length>, Count>& runs,
+                             const TileEdges<C>& edges) const {
+    if (!edges.exists(runs[0])) return;
+    const Work& work = edges.work;
     RowFragment<Count * Length> fragment{
-        work.batch, work.row + runs[0].row, work.column, edges_.columns, {}, {}};
+        work.batch, work.row + runs[0].row, work.column, edges.columns, {}, {}};
     WAVETILE_UNROLL
     for (int i = 0; i < Count * Length; ++i) {
       fragment.offsets[i] = static_cast<int>(runs[i / Length].column) + i % Length;
@@ -36,7 +36,6 @@ class FragmentWriter {
 
  private:
   const Own& own_;
-  const TileEdges<C>& edges_;
 };
 
 /// One tile of results.
@@ -51,7 +50,7 @@ class Output {
         partial_sums_(parameters.partial_sums),
         edges_(work, rows, columns,
                !Problem::stores || parameters.is_output_aligned || work.is_partial()),
-        epilogue_(parameters.problem, op, edges_) {}
+        epilogue_(parameters.problem, op) {}
 
   [[nodiscard]] WAVETILE_DEVICE bool has_wide_runs() const { return !edges_.wide.is_empty(); }
   [[nodiscard]] WAVETILE_DEVICE Columns loose_columns() const { return edges_.loose_columns(); }
@@ -63,7 +62,7 @@ class Output {
     if (Problem::can_split && edges_.work.is_partial()) {
       write_partial_sums(runs);
     } else {
-      epilogue_.write(runs);
+      epilogue_.write(runs, edges_);
     }
   }
 

@@ -29,15 +29,16 @@ class VectorStore {
   using E = typename Problem::Output;
 
  public:
-  WAVETILE_DEVICE VectorStore(const Problem& problem, const Op& op, const TileEdges<C>& edges)
-      : problem_(problem), edges_(edges), tail_(op) {}
+  WAVETILE_DEVICE VectorStore(const Problem& problem, const Op& op)
+      : problem_(problem), tail_(op) {}
 
   /// All loads come before the first store. The compiler could not arrange that, as E may be a D.
   template <int Length, int Count>
-  WAVETILE_DEVICE void write(const Array<SumVector<Length>, Count>& runs) {
+  WAVETILE_DEVICE void write(const Array<SumVector<Length>, Count>& runs,
+                             const TileEdges<C>& edges) {
     Array<typename Problem::template PerD<Loaded<Length>::template Of>, Count> loaded;
     static_for<Problem::d_count>([&](auto d) WAVETILE_INLINE_LAMBDA {
-      load(get<d.value>(problem_.ds), runs,
+      load(get<d.value>(problem_.ds), runs, edges,
            [&](int run) WAVETILE_INLINE_LAMBDA -> auto& { return get<d.value>(loaded[run]); });
     });
 
@@ -49,11 +50,11 @@ class VectorStore {
         Array<float, Problem::d_count> ds;
         static_for<Problem::d_count>(
             [&](auto d) WAVETILE_INLINE_LAMBDA { ds[d.value] = get<d.value>(loaded[run]).at(i); });
-        results[i] = tail_(runs[run].sums[i], ds, edges_.exists(runs[run]));
+        results[i] = tail_(runs[run].sums[i], ds, edges.exists(runs[run]));
       }
-      if (edges_.exists(runs[run])) {
-        global_store(problem_.e.data + edges_.work.batch * problem_.e.batch_stride +
-                         (edges_.work.row + runs[run].row) * problem_.e.ld + edges_.work.column +
+      if (edges.exists(runs[run])) {
+        global_store(problem_.e.data + edges.work.batch * problem_.e.batch_stride +
+                         (edges.work.row + runs[run].row) * problem_.e.ld + edges.work.column +
                          runs[run].column,
                      rounded(results));
       }
@@ -103,7 +104,7 @@ class VectorStore {
 
   template <class D, int Length, int Count, class Destination>
   WAVETILE_DEVICE void load(const D& d, const Array<SumVector<Length>, Count>& runs,
-                            const Destination& destination) const {
+                            const TileEdges<C>& edges, const Destination& destination) const {
     using T = typename D::Element;
     constexpr int count = Loaded<Length>::template Of<D>::count;
     if (D::template may_be_null<Op> && d.data == nullptr) {
@@ -118,26 +119,25 @@ class VectorStore {
     for (int run = 0; run < Count; ++run) {
       // A run outside E reads one inside instead, which spares the loads a branch.
       const Index row =
-          edges_.work.row + (C::policy.pad.m ? min(runs[run].row, edges_.rows - 1) : runs[run].row);
+          edges.work.row + (C::policy.pad.m ? min(runs[run].row, edges.rows - 1) : runs[run].row);
       const Index column =
-          edges_.work.column +
+          edges.work.column +
           (C::policy.pad.n
-               ? min(runs[run].column, (Length == 1 ? edges_.columns : edges_.wide.end) - Length)
+               ? min(runs[run].column, (Length == 1 ? edges.columns : edges.wide.end) - Length)
                : runs[run].column);
       if constexpr (D::kind == DKind::col_major) {
         Array<T, count> values;
         WAVETILE_UNROLL
         for (int i = 0; i < count; ++i)
-          values[i] = global_load<T>(d.at(edges_.work.batch, row, column + i));
+          values[i] = global_load<T>(d.at(edges.work.batch, row, column + i));
         destination(run).raw = bit_cast<Raw<T, count>>(values);
       } else {
-        destination(run).raw = global_load<Raw<T, count>>(d.at(edges_.work.batch, row, column));
+        destination(run).raw = global_load<Raw<T, count>>(d.at(edges.work.batch, row, column));
       }
     }
   }
 
   const Problem& problem_;
-  const TileEdges<C>& edges_;
   Tail<Problem, Op> tail_;
 };
 

@@ -90,11 +90,11 @@ struct Config {
     }
   }
 
-  WAVETILE_DEVICE static unsigned wave_m() {
-    return warps.k == 1 ? wave_id() / warps.n : wave_id() / warps.n % warps.m;
+  WAVETILE_DEVICE static unsigned wave_m(unsigned thread = thread_id()) {
+    return warps.k == 1 ? thread / wave_size / warps.n : thread / wave_size / warps.n % warps.m;
   }
-  WAVETILE_DEVICE static unsigned wave_k() {
-    return warps.k == 1 ? 0 : wave_id() / (warps.m * warps.n);
+  WAVETILE_DEVICE static unsigned wave_k(unsigned thread = thread_id()) {
+    return warps.k == 1 ? 0 : thread / wave_size / (warps.m * warps.n);
   }
 
   /// Where the wave's share of a K step starts.
@@ -102,7 +102,9 @@ struct Config {
 
   /// A block's place in the tile is the wave's place plus a step that is the same for all waves.
   WAVETILE_DEVICE static unsigned wave_row() { return wave_m() * warp_tile.m; }
-  WAVETILE_DEVICE static unsigned wave_column() { return wave_id() % warps.n * warp_tile.n; }
+  WAVETILE_DEVICE static unsigned wave_column(unsigned thread = thread_id()) {
+    return thread / wave_size % warps.n * warp_tile.n;
+  }
 
   WAVETILE_DEVICE static constexpr int row_step(int block_m) {
     return step(block_m * block, warp_tile.m, warps.m);
@@ -113,8 +115,12 @@ struct Config {
   }
 
   /// Sum `i` of a lane lies in row `lane_row()`, column `lane_column() + sum_step(i)` of its block.
-  WAVETILE_DEVICE static unsigned lane_row() { return Layout::row_of(lane_id(), 0); }
-  WAVETILE_DEVICE static unsigned lane_column() { return Layout::column_of(lane_id(), 0); }
+  WAVETILE_DEVICE static unsigned lane_row(unsigned thread = thread_id()) {
+    return Layout::row_of(thread % wave_size, 0);
+  }
+  WAVETILE_DEVICE static unsigned lane_column(unsigned thread = thread_id()) {
+    return Layout::column_of(thread % wave_size, 0);
+  }
   WAVETILE_DEVICE static constexpr int sum_step(int i) { return Layout::column_of(0, i); }
 
  private:
