@@ -4,12 +4,12 @@ list(TRANSFORM examples REPLACE "/.*" "")
 # These need further packages, and are built on their own.
 list(REMOVE_ITEM examples pytorch tuned_gemm)
 if(_wavetile_backend STREQUAL cuda)
-  list(FILTER examples EXCLUDE REGEX "^gfx9_")
+  list(REMOVE_ITEM examples own_main_loop) # for gfx9 alone
 endif()
 
-# For DTYPES.
+# For DTYPES. The others count as fp16.
 set(examples_fp32 minimal_gemm)
-set(examples_bf16 custom_functor grouped_gemm)
+set(examples_bf16 custom_functor grouped_gemm own_epilogue)
 set(examples_fp8 gemm_mx_fp8 scaled_fp8)
 set(examples_fp16 ${examples})
 list(REMOVE_ITEM examples_fp16 ${examples_fp32} ${examples_bf16} ${examples_fp8})

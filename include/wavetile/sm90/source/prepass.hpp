@@ -4,9 +4,9 @@
 
 #include <cstdint>
 #include <wavetile/convert/passes.hpp>
-#include <wavetile/sm90/target/rules.hpp>
-#include <wavetile/problem/workspace.hpp>
 #include <wavetile/numeric/bf16_terms.hpp>
+#include <wavetile/problem/workspace.hpp>
+#include <wavetile/sm90/target/rules.hpp>
 
 namespace wavetile::detail::sm90 {
 
@@ -55,11 +55,11 @@ void run_prepass(Executor& executor, const convert::Strided<const From>& from,
                  [[maybe_unused]] const convert::ScaleGrid<const e8m0>& scales) {
   constexpr bool is_k_major = TargetMajor == Major::k;
   if constexpr (std::is_same_v<From, To>) {
-    const convert::TransposeWindowes<To> transpose{from.transposed(), to};
+    const convert::TransposeBlocks<To> transpose{from.transposed(), to};
     executor.for_each(transpose.count(), transpose);
   } else if constexpr (std::is_same_v<From, float>) {
     const CutIntoTerms cut{is_k_major ? from : from.transposed(),
-                            is_k_major ? to : to.transposed()};
+                           is_k_major ? to : to.transposed()};
     executor.for_each(cut.source.rows * cut.runs_per_row(), cut);
   } else {
     const convert::Conversion<convert::Direction::dequantize, From, To, e8m0, false, Exponent> work{
