@@ -5,6 +5,8 @@ from pathlib import Path
 
 from compilers import ROOT, run
 
+MANUAL = Path("share/doc/wavetile")
+
 
 def configure(source: Path, build: Path, *options: str) -> str:
     return run("cmake", "-S", source, "-B", build, "-G", "Ninja", *options)
@@ -18,7 +20,8 @@ def install(directory: Path, *options: str) -> Path:
 
 
 def build_example(name: str, prefix: Path, directory: Path, *options: str) -> Path:
-    source = shutil.copytree(ROOT / "examples" / name, directory / "source")
+    """Builds a copy of the installed example."""
+    source = shutil.copytree(prefix / MANUAL / "examples" / name, directory / "source")
     configure(source, directory / "out", f"-DCMAKE_PREFIX_PATH={prefix}", *options)
     run("cmake", "--build", directory / "out")
     return directory / "out" / name

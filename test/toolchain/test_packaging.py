@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from compilers import HIP_ROOT, PUBLIC_HEADERS, ROOT, TARGETS, attempt, run, simulator
-from projects import build_example, configure, install
+from projects import MANUAL, build_example, configure, install
 
 EXAMPLES = sorted(path.parent.name for path in ROOT.glob("examples/*/CMakeLists.txt"))
 BUILT_BY_OTHER_TESTS = {
@@ -20,8 +20,9 @@ BUILT_BY_OTHER_TESTS = {
     "scaled_fp8",
     "tuned_gemm",
 }
-# These have many kernels, and the quick checks build them only inside the checkout.
-SLOW_EXAMPLES = {"blas_gemm", "grouped_gemm"}
+# All but the first have many kernels, and the quick checks build them only inside the checkout.
+SIMULATED_ALONE = ("minimal_gemm", "blas_gemm", "grouped_gemm")
+OTHER_EXAMPLES = sorted(set(EXAMPLES) - BUILT_BY_OTHER_TESTS - set(SIMULATED_ALONE))
 NO_ROCM_CMAKE = "-DCMAKE_DISABLE_FIND_PACKAGE_ROCmCMakeBuildTools=ON"
 
 
@@ -33,11 +34,11 @@ def prefix(tmp_path_factory):
 @pytest.mark.parametrize(
     "name",
     [
-        pytest.param(name, marks=[pytest.mark.full] if name in SLOW_EXAMPLES else [])
-        for name in sorted(set(EXAMPLES) - BUILT_BY_OTHER_TESTS)
+        SIMULATED_ALONE[0],
+        *(pytest.param(name, marks=pytest.mark.full) for name in SIMULATED_ALONE[1:]),
     ],
 )
-def test_each_example_builds_alone(name, prefix, tmp_path):
+def test_an_example_runs_alone(name, prefix, tmp_path):
     assert attempt(build_example(name, prefix, tmp_path, "-DWAVETILE_BACKEND=sim")).returncode == 0
 
 
@@ -78,6 +79,7 @@ def test_plain_install(tmp_path):
     [
         ("explicit_policy", ("gfx90a", "gfx950")),
         ("scaled_fp8", TARGETS),
+        *((name, ("gfx942", "gfx950")) for name in OTHER_EXAMPLES),
         pytest.param("gemm_mx_fp8", ("gfx906",), marks=pytest.mark.full),
     ],
 )
@@ -115,6 +117,9 @@ def test_packages(options, tmp_path):
         "explorer/generate.cpp",
         "wavetile-config.cmake",
         "LICENSE",
+        f"{MANUAL}/README.md",
+        f"{MANUAL}/docs/building.md",
+        f"{MANUAL}/examples/fused_gemm/fused_gemm.cpp",
     ):
         assert name in in_debs
         assert name in in_archives
@@ -141,6 +146,19 @@ def test_the_package_and_the_headers_have_one_version(options, tmp_path):
     for header in PUBLIC_HEADERS if options else ["version.hpp"]:
         flags = ("-Werror=undef", "-include", f"wavetile/{header}", "-E", "-o", "/dev/null")
         assert attempt(*simulator(), *flags, tmp_path / "user.cpp").returncode == 0, header
+
+
+@pytest.mark.parametrize("options", [[], [NO_ROCM_CMAKE]], ids=["rocm-cmake", "plain"])
+def test_the_docs_and_the_examples_are_installed(options, tmp_path):
+    def files_in(root):
+        paths = (*root.glob("docs/*"), *root.glob("examples/*/*"))
+        return {path.relative_to(root) for path in paths if path.is_file()}
+
+    manual = install(tmp_path, *options) / MANUAL
+    assert files_in(manual) == files_in(ROOT)
+    assert (manual / "README.md").exists()
+    # That one works only as a part of the checkout's build.
+    assert not (manual / "examples/CMakeLists.txt").exists()
 
 
 def chosen_backend(directory, options, environment=()):
@@ -234,7 +252,7 @@ def test_gpu_targets_and_dtypes_limit_the_build(tmp_path):
     commands = [
         entry["command"] for entry in json.loads((tmp_path / "compile_commands.json").read_text())
     ]
-    kernels = [command for command in commands if "kernels/defaults.cpp" in command]
+    kernels = [command for command in commands if "/kernels.cpp" in command]
     assert len(kernels) == 2
     assert all("BUILD_FP16=1" in x and "BUILD_BF16=0" in x and "BUILD_FP32=0" in x for x in kernels)
     assert any("fused_gemm" in command for command in commands)
