@@ -5,8 +5,10 @@ add_compile_definitions(WAVETILE_FULL_TESTS=$<BOOL:${WAVETILE_FULL_TESTS}> WAVET
                         WAVETILE_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 # The suites' time goes in the engine, the reference and the GPU, so more optimisation of host code
 # only lengthens the build. Device code keeps the build type's.
+string(REPLACE -O3 -O1 CMAKE_CUDA_FLAGS_RELEASE "${CMAKE_CUDA_FLAGS_RELEASE}")
+string(APPEND CMAKE_HIP_FLAGS_RELEASE " -Xarch_host -O1")
 if(NOT CMAKE_CXX_COMPILER MATCHES "hipcc$")
-  add_compile_options("$<$<CONFIG:Release>:$<IF:$<COMPILE_LANGUAGE:HIP>,SHELL:-Xarch_host -O1,-O1>>")
+  string(APPEND CMAKE_CXX_FLAGS_RELEASE " -O1")
 endif()
 
 function(add_suite name)
