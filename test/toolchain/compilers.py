@@ -10,6 +10,7 @@ HIP_ROOT = ROOT / "build" / "rocm"
 CLANG20 = ROOT / "build" / "clang20" / "bin" / "clang++-20"
 TARGETS = ("gfx906", "gfx908", "gfx90a", "gfx942", "gfx950")
 PUBLIC_HEADERS = (
+    "block_gemm.hpp",
     "gemm.hpp",
     "instance.hpp",
     "kernel_info.hpp",

@@ -8,6 +8,22 @@ import pytest
 
 PROGRAM = """#include <wavetile/wavetile.hpp>
 using namespace wavetile;
+struct Nothing {{}};
+struct Rows {{
+  using Element = fp16;
+  using Row = Index;
+  using Depth = Index;
+  __device__ Row row(Index, Index) const;
+  __device__ Depth depth(Index) const;
+  __device__ const fp16* address(Row, Depth) const;
+}};
+struct Discard {{
+  template <class Fragment> __device__ void write(const Fragment&) const {{}}
+}};
+struct OwnLoop : Pipelined<Policy{{.tile = {{64, 64}}}}> {{}};
+struct BadInstruction : OwnLoop {{
+  template <class> using Instruction = Nothing;
+}};
 Status call(fp16* x, float* y) {{
   const auto half = row_major(x, 64, 64);
   [[maybe_unused]] const auto single = row_major(y, 64, 64);
@@ -86,12 +102,53 @@ def test_a_rule_of_some_targets_needs_the_list_of_targets(compile_call):
         ("gemm(single, fp4, half)", "unless one is FP8, FP6 or FP4"),
         ("gemm(scaled(half, per_column(y)), half, half)", "A's scales must be one, per_row"),
         ("gemm(half, half, fp4)", "E and the Ds must be float, fp16, bf16 or FP8"),
+        ("gemm(x, half, half)", "A and B must be views"),
+        ("gemm(half, half, y)", "E must be a view"),
         ("gemm(half, half, half, fuse(Add{}, y))", "each D must be a view"),
         ("gemm(half, half, half, fuse(Linear{}, half, half))", "the functor must be callable"),
     ],
 )
 def test_bad_arguments(compile_call, command, call, message):
     assert_one_error(compile_call(command, call), message)
+
+
+@pytest.mark.parametrize("command", EVERY_COMPILER)
+@pytest.mark.parametrize(
+    ("parts", "a", "message"),
+    [
+        ("Nothing{}, Pipelined{}, store(half)", "half", "a tile order is plain data with"),
+        ("AllTiles{}, Nothing{}, store(half)", "half", "a main loop needs the constants"),
+        ("AllTiles{}, Pipelined{}, half", "half", "an epilogue is `store(e)`, or has"),
+        ("AllTiles{}, Pipelined{}, Discard{}", "source(Nothing{}, 64, 64)", "an operand source is"),
+    ],
+)
+def test_parts_that_break_their_contracts(compile_call, command, parts, a, message):
+    assert_one_error(compile_call(command, f"launch(Kernel{{{parts}}}, {a}, half)"), message)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        ("gemm(half, source(Rows{}, 64, 64), half)", "pass it as A, or transposed as B"),
+        (
+            "launch(Kernel{row_groups((int*)y, 1), Pipelined{}, Discard{}}, half, half)",
+            "groups need `store`",
+        ),
+        (
+            "launch(Kernel{AllTiles{}, BadInstruction{}, Discard{}}, half, half)",
+            "an instruction needs the types",
+        ),
+        ("(void)detail::route_of({}, Nothing{}), Status{}", "a target needs"),
+    ],
+)
+def test_parts_that_do_not_fit(compile_call, call, message):
+    assert_one_error(compile_call(compilers.simulator(), call), message)
+
+
+@needs_nvcc
+def test_hopper_has_only_its_own_main_loop(compile_call):
+    call = "launch(Kernel{AllTiles{}, OwnLoop{}, store(half)}, half, half)"
+    assert_one_error(compile_call(compilers.nvcc(), call), "main loop must be Pipelined")
 
 
 @pytest.mark.parametrize(

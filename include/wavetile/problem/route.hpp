@@ -82,24 +82,27 @@ constexpr OperandRoute route_to(ElementType multiplied, Scaling scaling) {
   return {multiplied, is_narrow(multiplied) ? ScaleUse::instruction : ScaleUse::folded};
 }
 
-template <class Chip>
-constexpr Route widened_route(const ProblemTraits& traits, const Chip& chip) {
-  const ElementType common = common_type(traits.a, traits.b, chip.flushes_subnormals);
+constexpr Route widened_route(const ProblemTraits& traits, bool flushes_subnormals) {
+  const ElementType common = common_type(traits.a, traits.b, flushes_subnormals);
   return {route_to(common, traits.a.scaling), route_to(common, traits.b.scaling)};
 }
 
+constexpr OperandRoute native_route(const OperandTraits& operand, const InstructionSet& set) {
+  const bool is_recoded = set.has(Inputs::fnuz) && operand.type == ElementType::e4m3;
+  return route_to(is_recoded ? ElementType::e4m3_fnuz : operand.type, operand.scaling);
+}
+
 template <class Chip>
-constexpr Route route_of(const ProblemTraits& traits, const Chip& chip) {
-  require_target<Chip>();
-  const InstructionSet& set = chip.instructions;
-  if (!has_narrow_unit_for(traits.a, set) || !has_narrow_unit_for(traits.b, set)) {
-    return widened_route(traits, chip);
+constexpr Route route_of([[maybe_unused]] const ProblemTraits& traits,
+                         [[maybe_unused]] const Chip& chip) {
+  if constexpr (require_target<Chip>()) {
+    const InstructionSet& set = chip.instructions;
+    if (has_narrow_unit_for(traits.a, set) && has_narrow_unit_for(traits.b, set)) {
+      return {native_route(traits.a, set), native_route(traits.b, set)};
+    }
+    return widened_route(traits, chip.flushes_subnormals);
   }
-  const auto native = [&](const OperandTraits& operand) {
-    const bool is_recoded = set.has(Inputs::fnuz) && operand.type == ElementType::e4m3;
-    return route_to(is_recoded ? ElementType::e4m3_fnuz : operand.type, operand.scaling);
-  };
-  return {native(traits.a), native(traits.b)};
+  return {};
 }
 
 /// The most K that may be summed before its scales must be applied.

@@ -69,9 +69,11 @@ concept Target =
 namespace detail {
 
 template <class T>
-constexpr void require_target() {
-  static_assert(concepts::Target<T>,
+constexpr bool require_target() {
+  constexpr bool is_target = concepts::Target<T>;
+  static_assert(is_target,
                 "wavetile: a target needs arch, lds_bytes, instructions and flushes_subnormals");
+  return is_target;
 }
 
 }  // namespace detail

@@ -77,7 +77,7 @@ auto prepare(Widening<W, Rows> /*choice*/, const Problem& problem, Carver& works
   if constexpr (W == Weights::b) {
     return prepare(Widening<Weights::a, Rows>{}, transposed_of(problem), workspace, executor);
   } else {
-    constexpr Route route = widened_route(Problem::traits, hopper);
+    constexpr Route route = widened_route(Problem::traits, hopper.flushes_subnormals);
     const auto b = prepass<route.b.multiplied, Math::precise, route.fold_exponent()>(
         problem.b, problem.n, problem.k, problem.batches, workspace, executor);
     return with_operands(problem, problem.a, b);

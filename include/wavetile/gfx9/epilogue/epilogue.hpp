@@ -144,10 +144,10 @@ class ShuffleEpilogue {
   WAVETILE_DEVICE static void write(typename C::Accumulators& sums, Output<C, Op>& output,
                                     unsigned char* lds) {
     constexpr int strips = C::blocks_m * strips_per_row;
-    // Else clang keeps parts of these addresses in registers all through the main loop.
-    const unsigned thread = afresh(thread_id()) % (max_waves * wave_size);
     WAVETILE_NO_UNROLL
     for (int strip = 0; strip < strips; ++strip) {
+      // Else clang keeps parts of these addresses in registers all through the main loop.
+      const unsigned thread = afresh(thread_id()) % (max_waves * wave_size);
       lds_barrier();
       C::hold(sums);
       with_constant<strips>(strip, [&](auto constant) WAVETILE_INLINE_LAMBDA {

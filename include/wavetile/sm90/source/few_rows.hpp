@@ -28,7 +28,7 @@ constexpr int most_widening_rows(const ProblemTraits& traits, Math math, Weights
 /// As the kernel sees them: the weights are A, and the activations have been widened.
 constexpr ProblemTraits widening_traits(const ProblemTraits& given, Weights weights) {
   ProblemTraits traits = weights == Weights::a ? given : transposed(given);
-  traits.b = after_prepass(traits.b, widened_route(traits, hopper).b);
+  traits.b = after_prepass(traits.b, widened_route(traits, hopper.flushes_subnormals).b);
   return traits;
 }
 

@@ -11,7 +11,7 @@ namespace wavetile::detail::sm90 {
 template <class Operand, class Tile, int Lanes>
 class Gatherer {
   using Row = typename Operand::Row;
-  struct alignas(std::uint32_t) PaddedRow {
+  struct alignas(max(alignof(Row), 4)) PaddedRow {
     Row row;
   };
   using RowWords = Array<std::uint32_t, sizeof(PaddedRow) / 4>;
