@@ -1,6 +1,6 @@
 // Images as the matrix that im2col would write: a row for each pixel, which holds the channels of
-// its 3 x 3 neighbours. The images are NHWC, with a multiple of 8 channels, and are padded with
-// zeros.
+// its 3 x 3 neighbours, or zeros past the edge. They are NHWC, with a multiple of 8 channels and
+// fewer than 2^32 elements.
 #pragma once
 
 #include <wavetile/wavetile.hpp>
@@ -8,12 +8,12 @@
 struct Neighbourhoods {
   using Element = wavetile::fp16;
   struct Row {
-    int pixel;
+    unsigned offset;
     int taps;  // A bit for each neighbour that lies inside the image.
   };
   struct Depth {
-    int tap;  // One of those bits.
-    int offset;
+    int tap;               // One of those bits.
+    const Element* first;  // For the first pixel.
   };
 
   const Element* images;
@@ -26,17 +26,18 @@ struct Neighbourhoods {
     const int x = pixel % width;
     const int y = pixel / width % height;
     const int across = (x > 0 ? 0b001 : 0) | 0b010 | (x + 1 < width ? 0b100 : 0);
-    return {pixel, (y > 0 ? across : 0) | across << 3 | (y + 1 < height ? across << 6 : 0)};
+    return {static_cast<unsigned>(index * channels),
+            (y > 0 ? across : 0) | across << 3 | (y + 1 < height ? across << 6 : 0)};
   }
 
   [[nodiscard]] __device__ Depth depth(wavetile::Index k) const {
     const int tap = static_cast<int>(k) / channels;
     const int pixels = (tap / 3 - 1) * width + tap % 3 - 1;
-    return {1 << tap, (pixels - tap) * channels + static_cast<int>(k)};
+    return {1 << tap, images + (pixels - tap) * channels + k};
   }
 
-  [[nodiscard]] __device__ const Element* address(Row row, Depth depth) const {
-    if ((row.taps & depth.tap) == 0) return nullptr;
-    return images + depth.offset + wavetile::Index{row.pixel} * channels;
+  __device__ static const Element* address(Row row, Depth depth) {
+    const Element* const neighbour = depth.first + row.offset;
+    return (row.taps & depth.tap) != 0 ? neighbour : nullptr;
   }
 };

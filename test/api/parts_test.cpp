@@ -171,6 +171,22 @@ TEST_F(OwnSource, ServesAsAWithTheLibrarysChoiceOfKernel) {
   }
 }
 
+TEST_F(OwnSource, TakesEachKernelOfAGpuThroughManyTiles) {
+  if (backend::is_simulator()) GTEST_SKIP() << "too large for the simulator";
+  for (const Size size :
+       {Size{9000, 1024, 200}, {20000, 192, 136}, {40000, 64, 72}, {900, 1000, 328}}) {
+    const auto [m, n, k] = size;
+    const Twins<fp16> a(m, k, 1, 1);
+    const auto weights = normal<fp16>(k * n, 2);
+    const auto b = row_major(weights.data(), k, n);
+    auto result = poisoned(m * n);
+    const auto e = row_major(result.data(), m, n);
+    EXPECT_EQ(
+        fault_of(gemm(scaled(a.as_source(), per_row<float>(nullptr)), b, e), a.as_view(), b, e), "")
+        << size;
+  }
+}
+
 template <class T>
 void expect_two_sources_to_multiply() {
   constexpr Index m = 70;
@@ -202,6 +218,21 @@ TEST_F(OwnSource, MeetsMxWeightsAtExtremeScales) {
   auto result = poisoned(m * n);
   const auto e = row_major(result.data(), m, n);
   EXPECT_EQ(fault_of(gemm<oblong>(a.as_source(), b, e), a.as_view(), b, e), "");
+}
+
+TEST_F(OwnSource, ServesRowGroups) {
+  constexpr Index m = 200;
+  constexpr Index n = 72;
+  constexpr Index k = 40;
+  const Twins<fp16> a(m, k, 1, 1);
+  const auto weights = normal<fp16>(3 * k * n, 2);
+  const DeviceBuffer sizes(std::vector{67, 0, 133});
+  const auto groups = row_groups(sizes.data(), 3);
+  const auto b = batched(col_major(weights.data(), k, n), 3, k * n);
+  auto result = poisoned(m * n);
+  const auto e = row_major(result.data(), m, n);
+  EXPECT_EQ(fault_of(grouped_gemm<oblong>(groups, a.as_source(), b, e), groups, a.as_view(), b, e),
+            "");
 }
 
 TEST_F(OwnSource, NeedsWholeVectors) {

@@ -28,8 +28,7 @@ std::vector<Work> work_of_all(const Order& order, const JobPlan& plan, const Ext
   const Tiling tiling = tiling_of(order, plan, extents);
   std::vector<Work> all;
   for (unsigned worker = 0; worker < plan.workers; ++worker) {
-    Walk<tile_m, tile_n, Order> walk(order, tiling, worker);
-    for (Work work{}; walk.next(work);) all.push_back(work);
+    walk<tile_m, tile_n>(order, tiling, worker, [&](const Work& work) { all.push_back(work); });
   }
   return all;
 }
@@ -144,12 +143,11 @@ TEST(TileOrder, ReachesTheLastOfTwoBillionTiles) {
     const JobPlan order{grid, count};
     const Extents extents{Index{grid.rows} * tile_m, Index{grid.columns} * tile_n, 1};
     const Tiling tiling = tiling_of(AllTiles{}, order, extents);
-    Walk<tile_m, tile_n, AllTiles> walk({}, tiling, count - 1);
-    Work last{};
-    Work beyond{};
-    EXPECT_TRUE(walk.next(last));
-    EXPECT_FALSE(walk.next(beyond));
-    return last;
+    std::vector<Work> last;
+    walk<tile_m, tile_n>(AllTiles{}, tiling, count - 1,
+                         [&](const Work& work) { last.push_back(work); });
+    EXPECT_EQ(last.size(), 1U);
+    return last.at(0);
   };
   EXPECT_EQ(last_of({1, count}).column, Index{count - 1} * tile_n);
   EXPECT_EQ(last_of({count, 1}).row, Index{count - 1} * tile_m);

@@ -30,7 +30,7 @@ inline constexpr bool is_kernel<Kernel<Parts...>> = true;
 
 /// The model that an argument names. Only groups need to be told more.
 template <class Order>
-constexpr const Order& order_of(const Order& order, const Extents& /*extents*/) {
+constexpr Order order_of(const Order& order, const Extents& /*extents*/) {
   return order;
 }
 

@@ -65,13 +65,13 @@ WAVETILE_DEVICE void run_workgroup(const Parameters<typename C::Problem>& parame
     }
   }
   if constexpr (C::policy.persistent.value) {
-    Walk<C::tile.m, C::tile.n, Order> walk(parameters.problem.order, tiling, index);
-    WAVETILE_NO_UNROLL
-    for (Work work{}; walk.next(work);) {
-      compute_tile<C>(parameters, op, work, lds);
-      // The next tile's first writes must wait for this one's last reads.
-      lds_barrier();
-    }
+    walk<C::tile.m, C::tile.n>(parameters.problem.order, tiling, index,
+                               [&](const Work& work) WAVETILE_INLINE_LAMBDA {
+                                 compute_tile<C>(parameters, op, work, lds);
+                                 // The next tile's first writes must wait for this one's last
+                                 // reads.
+                                 lds_barrier();
+                               });
   } else {
     const Work work =
         Order(parameters.problem.order).work(with_tile<C::tile.m, C::tile.n>(tiling), index);

@@ -24,20 +24,18 @@ struct Rule {
 };
 
 // Macros, because a C++20 static_assert takes only a literal message. For a list of rules they
-// define `rules::name`, and `rules::Require<number>`, which gives that rule's error. Its named
+// define each `name`, and `Require<number>`, which gives that rule's error. Its named
 // condition spares the reader clang's second trace, about the values compared.
 #define WAVETILE_RULE_CONSTANT(name, message) inline constexpr Rule name{message};
 #define WAVETILE_RULE_ASSERT(name, message) static_assert(obeys<(name).number>, message);
 #define WAVETILE_DEFINE_RULES(LIST)                 \
-  namespace rules {                                 \
   LIST(WAVETILE_RULE_CONSTANT)                      \
   template <std::uint32_t Broken>                   \
   struct Require {                                  \
     template <std::uint32_t Number>                 \
     static constexpr bool obeys = Number != Broken; \
     LIST(WAVETILE_RULE_ASSERT)                      \
-  };                                                \
-  }
+  };
 
 #define WAVETILE_COMMON_RULES(RULE)                                                             \
   RULE(tile_range, "policy.tile: each extent must be between 0 (automatic) and 4096")           \
@@ -47,7 +45,9 @@ struct Rule {
   RULE(tile_k_narrow, "policy.tile.k must be a multiple of 32 for FP8, FP6 and FP4")            \
   RULE(tile_k_blocks, "policy.tile.k must divide 128, or be a multiple of it, for block scales")
 
+namespace rules {
 WAVETILE_DEFINE_RULES(WAVETILE_COMMON_RULES)
+}  // namespace rules
 #undef WAVETILE_COMMON_RULES
 
 /// A policy as one target understands it.

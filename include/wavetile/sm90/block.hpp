@@ -47,7 +47,7 @@ inline constexpr Arch block_arch = Arch::sm90;
 template <class Operand, class Tile>
 class StridedCopier {
  public:
-  WAVETILE_DEVICE StridedCopier(const Operand& operand, Index first_row, Index rows)
+  WAVETILE_DEVICE StridedCopier(const Operand& operand, Index first_row, Index rows, int /*warp*/)
       : operand_(operand), first_row_(first_row), rows_(rows) {}
 
   WAVETILE_DEVICE void start_load(Tile& tile, Index k, Index end) const {
@@ -92,12 +92,12 @@ struct Block {
                                        [[maybe_unused]] Accumulators& sums) {
 #if !defined(__CUDA_ARCH__) || defined(__CUDA_ARCH_FEAT_SM90_ALL)
     constexpr int ahead = C::stages - 2;
-    const Copier<typename C::A, typename C::TileA> from_a(a.from(work.batch, 0), work.row,
-                                                          work.rows.end);
-    const Copier<typename C::B, typename C::TileB> from_b(b.from(work.batch, 0), work.column,
-                                                          work.columns.end);
-    const auto steps = static_cast<int>(ceil_div(work.depth.end, C::tile_k));
     const int warp = warp_id();
+    const Copier<typename C::A, typename C::TileA> from_a(a.from(work.batch, 0), work.row,
+                                                          work.rows.end, warp);
+    const Copier<typename C::B, typename C::TileB> from_b(b.from(work.batch, 0), work.column,
+                                                          work.columns.end, warp);
+    const auto steps = static_cast<int>(ceil_div(work.depth.end, C::tile_k));
     WarpTile<C> tile(stages.ring, stages.scales, stages.tile_memory, warp / warps_per_group,
                      warp % warps_per_group);
     // FFMA's sums take wgmma's layout only at the end.
@@ -152,9 +152,9 @@ struct Block {
 
  private:
   template <class Operand, class Tile>
-  using Copier =
-      std::conditional_t<is_gathered<Operand>, Gatherer<Operand, Tile, Workgroup::threads>,
-                         StridedCopier<Operand, Tile>>;
+  using Copier = std::conditional_t<is_gathered<Operand>,
+                                    Gatherer<Operand, Tile, Workgroup::threads / warp_size>,
+                                    StridedCopier<Operand, Tile>>;
 };
 
 }  // namespace wavetile::detail::sm90

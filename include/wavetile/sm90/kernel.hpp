@@ -2,6 +2,7 @@
 //   warp 0 loads A, warp 1 loads B, warps 2 and 3 load the D tensors of one consumer each, or
 //   help with A and B;
 //   the other two warpgroups are the consumers, which multiply and run the epilogue.
+// A kernel with an operand source has a fourth, which gathers from it.
 #pragma once
 
 #include <wavetile/sm90/epilogue/d_subtiles.hpp>
@@ -28,27 +29,39 @@ struct SharedMemory {
 template <class C, class Op>
 WAVETILE_DEVICE void run_producer(SharedMemory<C>& shared, const ParametersOf<C>& parameters,
                                   const Schedule<C>& schedule, int warp) {
-  auto& ring = shared.stage_barriers.ring;
+  [[maybe_unused]] auto& ring = shared.stage_barriers.ring;
   if (C::has_d_subtiles && warp >= 2) {
     if constexpr (C::has_d_subtiles) {
       const int consumer = warp - 2;
       feed<Op>(shared.d_subtiles, shared.d_rings[consumer], parameters.ds, schedule, consumer);
     }
   } else if (warp % 2 == 0) {
-    if constexpr (is_gathered<typename C::A>) {
-      gather<false>(shared.stages.a, ring, parameters.given.a, parameters.grid.tiling.m, schedule);
-    } else {
+    if constexpr (!is_gathered<typename C::A>) {
       produce<false>(shared.stages.a, shared.scales.a, ring, parameters.a, parameters.a_scales,
                      schedule, warp < 2);
     }
-  } else if constexpr (is_gathered<typename C::B>) {
-    gather<true>(shared.stages.b, ring, parameters.given.b, parameters.grid.tiling.n, schedule);
-  } else {
+  } else if constexpr (!is_gathered<typename C::B>) {
     produce<true>(shared.stages.b, shared.scales.b, ring, parameters.b, parameters.b_scales,
                   schedule, warp < 2);
   }
   // Even with no work: the next kernel waits for this one alone, and through it for the others.
   runtime::wait_for_earlier_kernels();
+}
+
+template <class C>
+WAVETILE_DEVICE void run_gatherer(SharedMemory<C>& shared, const ParametersOf<C>& parameters,
+                                  const Schedule<C>& schedule, int warp) {
+  auto& ring = shared.stage_barriers.ring;
+  const Tiling& tiling = parameters.grid.tiling;
+  if constexpr (is_gathered<typename C::A>) {
+    if (warp < C::gathering_warps)
+      gather<false>(shared.stages.a, ring, parameters.given.a, tiling.m, schedule, warp);
+  }
+  if constexpr (is_gathered<typename C::B>) {
+    warp -= warps_per_group - C::gathering_warps;
+    if (warp >= 0)
+      gather<true>(shared.stages.b, ring, parameters.given.b, tiling.n, schedule, warp);
+  }
 }
 
 template <class C, class Op>
@@ -113,7 +126,7 @@ WAVETILE_DEVICE void run_block(const ParametersOf<C>& parameters, const Op& op) 
     if (schedule.adds_in_cluster()) shared.cluster_barriers.init(parameters.grid.sharers_of_k);
     fence_barrier_init();
   }
-  if constexpr (C::looks_up_pairs) shared.tile_memory.fill();
+  if constexpr (C::looks_up_pairs) shared.tile_memory.fill(C::threads);
   __syncthreads();
   if (is_paired || schedule.adds_in_cluster()) sync_cluster();
 
@@ -123,19 +136,20 @@ WAVETILE_DEVICE void run_block(const ParametersOf<C>& parameters, const Op& op) 
   if (warp == 3) prefetch_first_steps<true>(parameters.b, schedule);
   if (schedule.has_wrong_groups()) {
     whole_output<C>(parameters)
-        .template fill_with_nan<PlainMemory>(blockIdx.x, gridDim.x, threadIdx.x, threads_per_block);
+        .template fill_with_nan<PlainMemory>(blockIdx.x, gridDim.x, threadIdx.x, C::threads);
     return;
   }
 
-  // Producers that gather keep what they know of their rows.
-  constexpr int producer_registers = C::gathers ? 72 : 40;
   if (warp < warps_per_group) {
-    shrink_registers_to<producer_registers>();
+    shrink_registers_to<40>();
     run_producer<C, Op>(shared, parameters, schedule, warp);
-  } else {
-    grow_registers_to<(504 - producer_registers) / consumer_count>();
+  } else if (!C::gathers || warp < (1 + consumer_count) * warps_per_group) {
+    grow_registers_to<C::gathers ? 208 : 232>();
     run_consumer(shared, parameters, op, schedule, warp / warps_per_group - 1,
                  warp % warps_per_group);
+  } else if constexpr (C::gathers) {
+    shrink_registers_to<56>();
+    run_gatherer(shared, parameters, schedule, warp % warps_per_group);
   }
 
   // A block must not leave while its partner may still arrive on its barriers.
@@ -145,7 +159,7 @@ WAVETILE_DEVICE void run_block(const ParametersOf<C>& parameters, const Op& op) 
 // The functor is a parameter of its own, and the last: nvcc gives lambdas another size on the host.
 #if !defined(__CUDA_ARCH__) || defined(__CUDA_ARCH_FEAT_SM90_ALL)
 template <class C, class Op>
-__global__ __launch_bounds__(threads_per_block,
+__global__ __launch_bounds__(C::threads,
                              1) void gemm_kernel(const __grid_constant__ ParametersOf<C> parameters,
                                                  const __grid_constant__ Op op) {
   run_block<C>(parameters, op);

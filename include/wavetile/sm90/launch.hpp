@@ -98,8 +98,8 @@ Status launch(const Problem& problem, const Op& op, const HopperPlan& plan, cons
   const auto& grid = parameters.grid;
   status = launchers[device.ordinal % max_devices].launch(
       reinterpret_cast<const void*>(&gemm_kernel<C, Op>), arguments,
-      {grid.tiling.plan.workers * plan.team.size(), threads_per_block, stream,
-       sizeof(SharedMemory<C>), plan.team.size() * grid.sharers_of_k});
+      {grid.tiling.plan.workers * plan.team.size(), C::threads, stream, sizeof(SharedMemory<C>),
+       plan.team.size() * grid.sharers_of_k});
   if (!status.ok()) return status;
   return add_partial_sums(prepared, op, plan, parameters.partial_sums, stream,
                           bool{C::transposes_e});

@@ -87,30 +87,18 @@ WAVETILE_HOST_DEVICE constexpr Tiling with_tile(Tiling tiling) {
   return tiling;
 }
 
-/// One worker's way through an order.
-template <int TileM, int TileN, class Order>
-class Walk {
- public:
-  WAVETILE_DEVICE Walk(const Order& order, const Tiling& tiling, std::uint32_t worker)
-      : order_(order), tiling_(tiling), job_(worker) {}
-
-  /// False when nothing is left.
-  WAVETILE_DEVICE bool next(Work& work) {
-    while (job_ < tiling_.plan.jobs) {
-      work = order_.work(with_tile<TileM, TileN>(tiling_), job_);
-      job_ += tiling_.plan.workers;
-      if (work.exists()) return true;
-      // The host counts more jobs than groups have.
-      if (group_axis_of<Order> != Axis::none) break;
-    }
-    return false;
+/// Calls `body(work)` for each of one worker's jobs that is any work. This is a single loop, since
+/// ptxas would take a search within it for divergent, and keep nothing in uniform registers.
+template <int TileM, int TileN, class Order, class Body>
+WAVETILE_DEVICE void walk(Order order, const Tiling& tiling, std::uint32_t worker, Body body) {
+  WAVETILE_NO_UNROLL
+  for (std::uint32_t job = worker; job < tiling.plan.jobs; job += tiling.plan.workers) {
+    const Work work = order.work(with_tile<TileM, TileN>(tiling), job);
+    // The host counts more jobs than groups have.
+    if (group_axis_of<Order> != Axis::none && !work.exists()) return;
+    if (work.exists()) body(work);
   }
-
- private:
-  Order order_;
-  const Tiling& tiling_;
-  std::uint32_t job_;
-};
+}
 
 /// An order as the kernel of the transposed product sees it.
 template <class Order>

@@ -53,6 +53,7 @@ class TileProduct {
   static_assert(lds_bytes <= C::chip.lds_bytes, "wavetile: the main loop's stages must fit in LDS");
 
   /// Adds the product of the panels, which have at least one step, to `sums`.
+  // NOLINTNEXTLINE(readability-non-const-parameter): the tile writes it
   WAVETILE_DEVICE static void add_to(Sums& sums, unsigned char* lds, const PanelA& a,
                                      const PanelB& b) {
     TileProduct tile(lds, a, b);  // NOLINT(misc-const-correctness): one kernel takes steps off it

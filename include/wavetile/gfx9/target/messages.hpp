@@ -3,7 +3,7 @@
 
 #include <wavetile/problem/rule.hpp>
 
-namespace wavetile::detail::gfx9 {
+namespace wavetile::detail::gfx9::rules {
 
 #define WAVETILE_GFX9_RULES(RULE)                                                                 \
   RULE(async_target, "policy.pipeline: async needs gfx950")                                       \
@@ -34,4 +34,4 @@ namespace wavetile::detail::gfx9 {
 WAVETILE_DEFINE_RULES(WAVETILE_GFX9_RULES)
 #undef WAVETILE_GFX9_RULES
 
-}  // namespace wavetile::detail::gfx9
+}  // namespace wavetile::detail::gfx9::rules

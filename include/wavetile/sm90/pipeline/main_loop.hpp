@@ -15,7 +15,7 @@ struct StageBarriers {
   Barrier order[consumer_count];
 
   WAVETILE_DEVICE void init(const GlobalMatrix& a, const GlobalMatrix& b, Pair pair) {
-    const int arrivals = arrivals_for<C>(a, C::A::scaling) + arrivals_for<C>(b, C::B::scaling);
+    const int arrivals = arrivals_for<C, typename C::A>(a) + arrivals_for<C, typename C::B>(b);
     constexpr int reading_warps = warps_per_group * (C::ping_pong ? 1 : consumer_count);
     // Shared loads land in both blocks of a pair, so a stage is free only when both are done.
     ring.init(arrivals, reading_warps * WarpTile<C>::releasing_lanes * pair.size());

@@ -10,10 +10,11 @@
 namespace wavetile::detail::sm90 {
 
 /// How often they arrive for each step of an operand.
-template <class C>
-WAVETILE_DEVICE int arrivals_for(const GlobalMatrix& matrix, Scaling scaling) {
+template <class C, class Operand>
+WAVETILE_DEVICE int arrivals_for(const GlobalMatrix& matrix) {
+  if (is_gathered<Operand>) return 2 * C::gathering_warps * warp_size;
   if (!matrix.has_map()) return 2 * C::loading_lanes;
-  return scaling == Scaling::none ? 1 : 2 * warp_size;
+  return Operand::scaling == Scaling::none ? 1 : 2 * warp_size;
 }
 
 /// Which plane of A, or of B, each product of terms takes. The smallest come first.
@@ -74,11 +75,11 @@ WAVETILE_DEVICE void prefetch_first_steps(const GlobalMatrix& matrix, const Sche
 /// The whole life of the warps that load from a source.
 template <bool IsB, class C, class Tile, class Operand>
 WAVETILE_DEVICE void gather(Tile (&tiles)[C::stages], Ring<C::stages>& ring, const Operand& operand,
-                            Index rows, const Schedule<C>& schedule) {
+                            Index rows, const Schedule<C>& schedule, int warp) {
   RingPosition<C::stages> position;
   schedule.for_each_work([&](const Work& work) {
-    const Gatherer<Operand, Tile, C::loading_lanes> gatherer(operand.from(work.batch, 0),
-                                                             IsB ? work.column : work.row, rows);
+    const Gatherer<Operand, Tile, C::gathering_warps> gatherer(
+        operand.from(work.batch, 0), IsB ? work.column : work.row, rows, warp);
     WAVETILE_NO_UNROLL
     for (Index k = work.depth.begin; k < work.depth.end; k += C::tile_k, position.advance()) {
       ring.wait_until_empty(position);

@@ -82,20 +82,18 @@ class Schedule {
   /// Before the first call of `body`, waits until global memory may be touched.
   template <class Body>
   WAVETILE_DEVICE void for_each_work(Body body) const {
-    auto walk = start_walk();
-    for (Work work{}; next(walk, work);) {
+    walk<C::tile_m, C::tile_n>(grid_.order, grid_.tiling, worker(), [&](const Work& work) {
       // Only now, so that the first tile is found while the kernel in front is still ending.
       if (C::can_split) runtime::wait_for_earlier_kernels();
-      body(work);
-    }
+      body(own_part_of(work));
+    });
   }
 
   /// Without that wait, and so only for the plan's own order.
   template <class Body>
   WAVETILE_DEVICE void with_first_work([[maybe_unused]] Body body) const {
     if constexpr (C::can_split) {
-      auto walk = start_walk();
-      if (Work work{}; next(walk, work)) body(work);
+      body(own_part_of(Order::work(with_tile<C::tile_m, C::tile_n>(grid_.tiling), worker())));
     }
   }
 
@@ -122,19 +120,17 @@ class Schedule {
   }
 
  private:
-  using OwnWalk = Walk<C::tile_m, C::tile_n, Order>;
-
-  [[nodiscard]] WAVETILE_DEVICE OwnWalk start_walk() const {
-    return {grid_.order, grid_.tiling, blockIdx.x >> int{pair().exists}};
+  [[nodiscard]] WAVETILE_DEVICE std::uint32_t worker() const {
+    return blockIdx.x >> int{pair().exists};
   }
 
-  WAVETILE_DEVICE bool next(OwnWalk& walk, Work& work) const {
-    if (!walk.next(work)) return false;
+  /// The order counts a team's tiles as one.
+  [[nodiscard]] WAVETILE_DEVICE Work own_part_of(Work work) const {
     if constexpr (C::can_split) {
       work.row = (work.row << (grid_.team.rows - 1)) + place_in_team().row;
       work.column = (work.column << (grid_.team.columns - 1)) + place_in_team().column;
     }
-    return true;
+    return work;
   }
 
   const Grid<Order>& grid_;

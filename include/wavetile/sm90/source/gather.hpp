@@ -6,9 +6,9 @@
 
 namespace wavetile::detail::sm90 {
 
-/// Each warp among `Lanes` lanes copies a band of the tile's rows. Its lanes ask the source about a
+/// Each of `Warps` warps copies a band of the tile's rows. Its lanes ask the source about a
 /// few rows each, and pass the answers to the neighbours that copy one row together.
-template <class Operand, class Tile, int Lanes>
+template <class Operand, class Tile, int Warps>
 class Gatherer {
   using Row = typename Operand::Row;
   struct alignas(max(alignof(Row), 4)) PaddedRow {
@@ -16,15 +16,17 @@ class Gatherer {
   };
   using RowWords = Array<std::uint32_t, sizeof(PaddedRow) / 4>;
 
-  static constexpr int band = Tile::lines / (Lanes / warp_size);
+  static constexpr int band = Tile::lines / Warps;
   static constexpr int lanes_per_row = Tile::panel_width / chunk_bytes;
   static constexpr int rows_at_once = warp_size / lanes_per_row;
+  static constexpr int passes = ceil_div(band, rows_at_once);
+  static constexpr int batch = power_of_two_in(passes, sizeof(Row) > 8 ? 4 : 8);
 
  public:
   /// The tile starts at `first_row` of `rows`. A missing row repeats the last one, which affects
   /// only results that are never stored.
-  WAVETILE_DEVICE Gatherer(const Operand& operand, Index first_row, Index rows)
-      : operand_(operand), first_line_(producer_lane<Lanes>() / warp_size * band) {
+  WAVETILE_DEVICE Gatherer(const Operand& operand, Index first_row, Index rows, int warp)
+      : operand_(operand), first_line_(warp * band) {
     WAVETILE_UNROLL
     for (int i = 0; i < ceil_div(band, warp_size); ++i) {
       const Index row = first_row + (first_line_ + i * warp_size + lane_id());
@@ -42,14 +44,17 @@ class Gatherer {
       const bool exists = k + element < end;
       const auto depth = operand_.depth(exists ? k + element : 0);
       WAVETILE_UNROLL
-      for (int step = 0; step < band; step += rows_at_once) {
-        const auto* const from = operand_.source.address(row_at(step, line), depth);
-        if (band % rows_at_once != 0 && step + line >= band) continue;
-        Vector& to = tile.template at<Vector>(first_line_ + line, element, step, 0);
-        if constexpr (lies_in_lds<typename Operand::Source>) {
-          to = exists ? *reinterpret_cast<const Vector*>(from) : Vector{};
-        } else {
-          start_copy<chunk_bytes>(shared_address(&to), from, exists && from != nullptr);
+      for (int first = 0; first < passes; first += batch) {
+        // ptxas moves no shuffle past a copy or a branch, so each would wait for its own.
+        Array<Row, batch> rows;
+        WAVETILE_UNROLL
+        for (int i = 0; i < batch; ++i) rows[i] = row_at((first + i) * rows_at_once, line);
+        WAVETILE_UNROLL
+        for (int i = 0; i < batch; ++i) {
+          const int step = (first + i) * rows_at_once;
+          if (band % rows_at_once != 0 && step + line >= band) continue;
+          copy(tile.template at<Vector>(first_line_ + line, element, step, 0),
+               operand_.source.address(rows[i], depth), exists);
         }
       }
     }
@@ -57,6 +62,14 @@ class Gatherer {
 
  private:
   using Vector = Packed<std::uint32_t, chunk_bytes / 4>;
+
+  WAVETILE_DEVICE static void copy(Vector& to, const void* from, bool exists) {
+    if constexpr (lies_in_lds<typename Operand::Source>) {
+      to = exists ? *static_cast<const Vector*>(from) : Vector{};
+    } else {
+      start_copy<chunk_bytes>(shared_address(&to), from, exists && from != nullptr);
+    }
+  }
 
   /// Row `step + line` of the band.
   [[nodiscard]] WAVETILE_DEVICE Row row_at(int step, int line) const {

@@ -11,6 +11,8 @@ inline constexpr float start_time = 2200;
 inline constexpr float pass_time = 1100;
 inline constexpr float cluster_adding_time = 800;
 inline constexpr float own_bandwidth = 28;
+/// The bytes that one warp gathers from a source in a nanosecond.
+inline constexpr float gather_bandwidth = 30;
 
 constexpr int default_count(Math math, const ProblemTraits& traits) {
   const ProblemTraits prepared = after_prepass(traits, math);
@@ -31,6 +33,8 @@ constexpr Policy default_policy(int index, Math math, const ProblemTraits& given
   if (traits.b.scaling != Scaling::none && scale_rows(traits.b.scaling) == 1) {
     policy.tile.n = min(policy.tile.n, 128);
   }
+  // So do the warps that gather, beside those of promotion.
+  if (traits.gathers() && promotes(policy, traits)) policy.tile.n = min(policy.tile.n, 128);
   // D tensors leave less shared memory. Four shallow steps in flight then beat two deep ones.
   while (shared_budget(policy, traits).stages < (uses_ffma(policy, traits) ? 3 : 4) &&
          !broken_depth_rule(policy.tile.k / 2, traits)) {
@@ -49,23 +53,27 @@ constexpr Rates rates_of(const Policy& policy, const ProblemTraits& given) {
   const float waiting = is_ffma ? 560 : promotes(policy, traits) ? 77 : 45;
   const bool alternates = is_ping_pong(policy, traits);
   const float epilogue = area / (is_ffma || has_d_subtiles(traits) ? 18.0F : 22.0F);
-  const Rates rates{
-      .step = max(waiting + area * depth * (is_ffma ? 1.0F / 210 : bytes / 7000), 140.0F),
-      .tile = 90 + (alternates ? 0 : epilogue),
-      // Of consumers that take turns, only the last epilogue shows.
-      .start = start_time + (alternates ? area / 38 : 0),
-      .cu_bandwidth = 170,
-      .l2_bandwidth = 83,
-      .own_bandwidth = own_bandwidth,
-      .second_kernel = pass_time,
-      .each_slot = 2,
-      .contention = 0.29F,
-      .starved_step = 20,
-      .stream_k_slowdown = 1.9F,
-      .spare_use = 0.76F,
-      .most_drawn = 42,
-      .cluster_adding = can_add_in_cluster(policy, traits) ? cluster_adding_time : 0,
-      .pairing = 660};
+  const int gathered_rows =
+      max(traits.a.is_gathered ? tile.m : 0, traits.b.is_gathered ? tile.n : 0);
+  const float gathering = static_cast<float>(gathered_rows) * depth * bytes /
+                          (gather_bandwidth * static_cast<float>(gathering_warps(traits)));
+  const Rates rates{.step = max(waiting + area * depth * (is_ffma ? 1.0F / 210 : bytes / 7000),
+                                max(gathering, 140.0F)),
+                    .tile = 90 + (alternates ? 0 : epilogue),
+                    // Of consumers that take turns, only the last epilogue shows.
+                    .start = start_time + (alternates ? area / 38 : 0),
+                    .cu_bandwidth = 170,
+                    .l2_bandwidth = 83,
+                    .own_bandwidth = own_bandwidth,
+                    .second_kernel = pass_time,
+                    .each_slot = 2,
+                    .contention = 0.29F,
+                    .starved_step = 20,
+                    .stream_k_slowdown = 1.9F,
+                    .spare_use = 0.76F,
+                    .most_drawn = 42,
+                    .cluster_adding = can_add_in_cluster(policy, traits) ? cluster_adding_time : 0,
+                    .pairing = 660};
   return with_sizes(rates, tile.k, product_count(policy.math), given, traits);
 }
 

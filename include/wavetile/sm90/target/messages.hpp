@@ -3,7 +3,7 @@
 
 #include <wavetile/problem/rule.hpp>
 
-namespace wavetile::detail::sm90 {
+namespace wavetile::detail::sm90::rules {
 
 #define WAVETILE_SM90_RULES(RULE)                                                                 \
   RULE(tile_m, "policy.tile.m must be 64, 128, 192 or 256 on Hopper")                             \
@@ -17,4 +17,4 @@ namespace wavetile::detail::sm90 {
 WAVETILE_DEFINE_RULES(WAVETILE_SM90_RULES)
 #undef WAVETILE_SM90_RULES
 
-}  // namespace wavetile::detail::sm90
+}  // namespace wavetile::detail::sm90::rules

@@ -43,6 +43,11 @@ constexpr bool has_d_subtiles(const ProblemTraits& traits) {
 /// Without D tensors to load, their warps help to copy an operand that TMA cannot address.
 constexpr int loading_warps(const ProblemTraits& traits) { return has_d_subtiles(traits) ? 1 : 2; }
 
+/// A kernel with a source has one more warpgroup, whose warps gather from it.
+constexpr int gathering_warps(const ProblemTraits& traits) {
+  return warps_per_group / (traits.a.is_gathered && traits.b.is_gathered ? 2 : 1);
+}
+
 /// wgmma reads from shared memory only what it multiplies, and FP8 and tf32 only if K-major.
 constexpr OperandTraits after_prepass(const OperandTraits& operand, const OperandRoute& route,
                                       Math math = Math::precise) {
@@ -92,6 +97,11 @@ constexpr bool looks_up_pairs(const Policy& policy, const ProblemTraits& traits)
 
 inline constexpr int pair_table_bytes = 32 * 1024;
 
+/// A wgmma must fit in the registers that a block starts with. With four warpgroups those are 128.
+constexpr bool is_too_wide(const Shape& tile, const ProblemTraits& traits) {
+  return traits.gathers() && tile.n > 192;
+}
+
 /// A block that has several tiles gives them to its consumers in turn, so that one's epilogue hides
 /// under the other's main loop. The largest need the registers of both, and promotion, widening and
 /// FFMA hide their waits under the other's work.
@@ -100,8 +110,9 @@ constexpr bool is_ping_pong(const Policy& policy, const ProblemTraits& traits) {
   const bool can_split = tile.m % 128 == 0 || tile.n % 128 == 0;
   const bool has_waits = promotes(policy, traits) || widens_a(traits) || uses_ffma(policy, traits);
   if (!can_split) return true;
-  // Producers that gather leave the consumers fewer registers.
-  return policy.persistent && !has_waits && tile.m * tile.n <= 128 * (traits.gathers() ? 128 : 192);
+  // The warps that gather leave the consumers fewer registers.
+  return policy.persistent && !has_waits && !is_too_wide(tile, traits) &&
+         tile.m * tile.n <= 128 * (traits.gathers() ? 128 : 192);
 }
 
 /// The part of a tile that one consumer computes.
@@ -110,7 +121,7 @@ constexpr Shape consumer_tile(const Policy& policy, const ProblemTraits& traits)
   if (is_ping_pong(policy, traits)) return tile;
   // An FFMA thread has an eighth of its consumer's columns, but only a sixteenth of the rows.
   const bool keeps_rows = uses_ffma(policy, traits) && tile.m <= tile.n && tile.n % 128 == 0;
-  if (tile.m % (consumer_count * block_rows) == 0 && !keeps_rows) {
+  if (tile.m % (consumer_count * block_rows) == 0 && !keeps_rows && !is_too_wide(tile, traits)) {
     return {tile.m / consumer_count, tile.n, tile.k};
   }
   return {tile.m, tile.n / consumer_count, tile.k};

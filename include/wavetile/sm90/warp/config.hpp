@@ -12,8 +12,6 @@
 
 namespace wavetile::detail::sm90 {
 
-inline constexpr int threads_per_block = (1 + consumer_count) * warps_per_group * warp_size;
-
 /// The caller's own operands, for a kernel that gathers from one or may have to go back to them.
 template <class A, class B>
 struct GivenOperands {
@@ -66,6 +64,8 @@ struct Config {
   static constexpr bool has_full_d = Problem::traits.full_d_bytes > 0;
   static constexpr bool has_d_subtiles = sm90::has_d_subtiles(Problem::traits);
   static constexpr bool gathers = Problem::traits.gathers();
+  static constexpr int gathering_warps = sm90::gathering_warps(Problem::traits);
+  static constexpr int threads = (1 + consumer_count + int{gathers}) * warps_per_group * warp_size;
   static constexpr bool ping_pong = is_ping_pong(policy, Problem::traits);
   static constexpr int consumer_m = consumer_tile(policy, Problem::traits).m;
   static constexpr int consumer_n = consumer_tile(policy, Problem::traits).n;

@@ -88,8 +88,8 @@ template <class Wide>
 class PairTable<Wide, true> {
  public:
   /// Called by the whole block.
-  WAVETILE_DEVICE void fill() {
-    for (int i = static_cast<int>(threadIdx.x); i < 256 * fours; i += threads_per_block) {
+  WAVETILE_DEVICE void fill(int threads) {
+    for (int i = static_cast<int>(threadIdx.x); i < 256 * fours; i += threads) {
       const std::uint32_t pair = widen_quickly<e2m1, Wide>(i / fours);
       copies_[i] = {{{pair, pair, pair, pair}}};
     }
