@@ -30,6 +30,21 @@
 #define WAVETILE_DEVICE inline
 #endif
 
+// For a function that a gfx9 kernel repeats hundreds of times. Forced inlining would copy it first,
+// and then optimise each copy. It is small enough that clang inlines it anyway.
+#if defined(__HIP__)
+#define WAVETILE_REPEATED __attribute__((device)) inline
+#else
+#define WAVETILE_REPEATED inline
+#endif
+
+// For host code that runs once, or only when a call fails, and is not worth the time to optimise.
+#if defined(__clang__)
+#define WAVETILE_COLD __attribute__((cold, noinline, optnone))
+#else
+#define WAVETILE_COLD __attribute__((cold, noinline))
+#endif
+
 // Arrays live in registers only when every index is a constant, so kernels unroll by decree.
 // A CPU has no such need, and compiles much faster without it.
 #if defined(__HIP_DEVICE_COMPILE__) || defined(__CUDA_ARCH__)

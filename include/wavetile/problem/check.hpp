@@ -120,8 +120,7 @@ inline Status check_groups(const AnyCall& call, AllWritten written) {
                      written);
 }
 
-inline Status check_batch_counts(const std::string& name, const AnyScaled& input,
-                                 const AnyCall& call) {
+inline Status check_batch_counts(const Name& name, const AnyScaled& input, const AnyCall& call) {
   return call.group_axis == Axis::none
              ? check_batch_counts(
                    name, input, call.e.batch.count,
@@ -129,14 +128,14 @@ inline Status check_batch_counts(const std::string& name, const AnyScaled& input
              : check_batch_counts(name, input, call.groups.count, "the number of groups");
 }
 
-inline Status check_factor(const std::string& name, const AnyScaled& factor, const AnyCall& call,
+inline Status check_factor(const Name& name, const AnyScaled& factor, const AnyCall& call,
                            AllWritten written) {
   if (!call.reads.product) return {};
   if (Status status = check_batch_counts(name, factor, call); !status.ok()) return status;
   return check_input(name, factor, written);
 }
 
-inline Status check_d(const std::string& name, const AnyScaled& scaled, const AnyCall& call,
+inline Status check_d(const Name& name, const AnyScaled& scaled, const AnyCall& call,
                       const Outputs& outputs) {
   const AnyView& d = scaled.values;
   const AnyView& e = call.e;
@@ -179,7 +178,7 @@ inline Status check_problem(const AnyCall& call, std::initializer_list<AnyScaled
   }
   int index = 0;
   for (const AnyScaled& d : ds) {
-    if (status.ok()) status = check_d(concat("D", index++), d, call, outputs);
+    if (status.ok()) status = check_d({"D", index++}, d, call, outputs);
   }
   return status;
 }
@@ -189,7 +188,7 @@ inline Status check_pointers(const AnyCall& call, std::initializer_list<AnyScale
                              Stream stream) {
   Status status = check_reach("amax", any_float(call.scaling.amax), stream);
   if (call.e.is_empty()) return status;
-  const auto check = [&](const std::string& name, const auto& view) {
+  const auto check = [&](const Name& name, const auto& view) {
     if (status.ok()) status = check_reach(name, view, stream);
   };
   if (call.reads.product && call.a.values.columns > 0) {
@@ -203,7 +202,7 @@ inline Status check_pointers(const AnyCall& call, std::initializer_list<AnyScale
         any_view(row_major<e8m0>(call.workspace.pointer, 1, call.workspace.bytes > 0 ? 1 : 0)));
   int index = 0;
   for (const AnyScaled& d : ds) {
-    if (call.reads.ds && d.values.data != nullptr) check(concat("D", index), d);
+    if (call.reads.ds && d.values.data != nullptr) check({"D", index}, d);
     ++index;
   }
   return status;

@@ -1,26 +1,24 @@
 // A pointer to ordinary host memory would otherwise show only as a fault in the kernel.
 #pragma once
 
-#include <string>
 #include <wavetile/problem/any_view.hpp>
 #include <wavetile/runtime/api.hpp>
 
 namespace wavetile::detail {
 
-inline Status check_reach(const std::string& name, const AnyView& view, Stream stream,
-                          const char* part = "") {
+inline Status check_reach(const Name& name, const AnyView& view, Stream stream) {
   if (view.data == nullptr || view.is_empty() || !runtime::is_out_of_reach(view.data, stream)) {
     return {};
   }
-  return failure(StatusCode::invalid_pointer, name, part,
+  return failure(StatusCode::invalid_pointer, name,
                  ": the pointer is to host memory, which the device cannot reach; copy the data to "
                  "a DeviceBuffer");
 }
 
-inline Status check_reach(const std::string& name, const AnyScaled& matrix, Stream stream) {
+inline Status check_reach(const Name& name, const AnyScaled& matrix, Stream stream) {
   Status status = check_reach(name, matrix.values, stream);
-  if (status.ok()) status = check_reach(name, matrix.factors, stream, "'s scales");
-  return status.ok() ? check_reach(name, matrix.blocks, stream, "'s scales") : status;
+  if (status.ok()) status = check_reach(name.scales(), matrix.factors, stream);
+  return status.ok() ? check_reach(name.scales(), matrix.blocks, stream) : status;
 }
 
 }  // namespace wavetile::detail

@@ -9,11 +9,11 @@
 
 namespace wavetile::detail {
 
-inline std::string extents_of(const AnyView& view) {
+WAVETILE_COLD inline std::string extents_of(const AnyView& view) {
   return concat(view.rows, " x ", view.columns);
 }
 
-inline Status check_extents(const std::string& name, const AnyView& view) {
+inline Status check_extents(const Name& name, const AnyView& view) {
   if (view.rows >= 0 && view.columns >= 0) return {};
   return failure(StatusCode::invalid_extent, name, ": extents ", extents_of(view),
                  " must not be negative");
@@ -22,7 +22,7 @@ inline Status check_extents(const std::string& name, const AnyView& view) {
 /// Far beyond any memory, yet low enough that no byte offset can overflow.
 inline constexpr Index max_elements = Index{1} << 52;
 
-inline Status check_batch(const std::string& name, const AnyView& view) {
+inline Status check_batch(const Name& name, const AnyView& view) {
   const auto [count, stride] = view.batch;
   if (count == 1) return {};
   if (count < 0 || stride < 0) {
@@ -38,7 +38,7 @@ inline Status check_batch(const std::string& name, const AnyView& view) {
                  " must be a whole number of bytes of packed ", name_of(view.type));
 }
 
-inline Status check_memory(const std::string& name, const AnyView& view) {
+inline Status check_memory(const Name& name, const AnyView& view) {
   if (Status status = check_batch(name, view); !status.ok()) return status;
   if (view.is_empty() || !view.is_in_memory) return {};
   if (view.data == nullptr) {
@@ -65,7 +65,7 @@ inline Status check_memory(const std::string& name, const AnyView& view) {
 }
 
 /// The lines of an input may overlap, or all be the same memory. Those of an output may not.
-inline Status check_output(const std::string& name, const AnyView& view) {
+inline Status check_output(const Name& name, const AnyView& view) {
   if (Status status = check_memory(name, view); !status.ok()) return status;
   if (view.is_empty() || view.lines() == 1 || view.ld >= view.line_length()) return {};
   return failure(StatusCode::invalid_leading_dimension, name, ": leading dimension ", view.ld,
@@ -81,7 +81,7 @@ struct Written {
 
 using AllWritten = std::initializer_list<Written>;
 
-inline Status check_apart(const std::string& name, const AnyView& view, AllWritten all) {
+inline Status check_apart(const Name& name, const AnyView& view, AllWritten all) {
   if (!view.is_in_memory) return {};
   for (const Written& written : all) {
     if (written.view.data == nullptr || !share_memory(view, written.view)) continue;
@@ -91,12 +91,12 @@ inline Status check_apart(const std::string& name, const AnyView& view, AllWritt
   return {};
 }
 
-inline Status check_input(const std::string& name, const AnyView& view, AllWritten written) {
+inline Status check_input(const Name& name, const AnyView& view, AllWritten written) {
   if (Status status = check_memory(name, view); !status.ok()) return status;
   return check_apart(name, view, written);
 }
 
-inline Status check_block_extents(const std::string& name, const AnyScaled& matrix) {
+inline Status check_block_extents(const Name& name, const AnyScaled& matrix) {
   if (!matrix.has_blocks()) return {};
   const AnyView& values = matrix.values;
   const Index rows = ceil_div(values.rows, matrix.block_rows);
@@ -108,7 +108,7 @@ inline Status check_block_extents(const std::string& name, const AnyScaled& matr
 }
 
 /// Different matrices seldom have the same scales, so a caller who means that has to say it.
-inline Status check_scales_are_batched(const std::string& name, const AnyScaled& matrix) {
+inline Status check_scales_are_batched(const Name& name, const AnyScaled& matrix) {
   if (matrix.values.batch_stride() == 0) return {};
   const bool has_line_factors = matrix.has_line_factors && matrix.factors.data != nullptr;
   if ((!has_line_factors || matrix.factors.batch.count != 1) &&
@@ -122,7 +122,7 @@ inline Status check_scales_are_batched(const std::string& name, const AnyScaled&
 }
 
 /// Whether a matrix and its scales each are a single one, or a batch of `count`, as `reason` says.
-inline Status check_batch_counts(const std::string& name, const AnyScaled& matrix, Index count,
+inline Status check_batch_counts(const Name& name, const AnyScaled& matrix, Index count,
                                  const char* reason) {
   for (const AnyView* view : {&matrix.values, &matrix.factors, &matrix.blocks}) {
     if (view->batch.count == 1 || view->batch.count == count) continue;
@@ -133,17 +133,17 @@ inline Status check_batch_counts(const std::string& name, const AnyScaled& matri
 }
 
 /// The scales of a matrix whose own extents and memory have passed.
-inline Status check_scales(const std::string& name, const AnyScaled& matrix, AllWritten written) {
+inline Status check_scales(const Name& name, const AnyScaled& matrix, AllWritten written) {
   if (matrix.factors.data != nullptr) {
-    Status status = check_input(name + "'s scales", matrix.factors, written);
+    Status status = check_input(name.scales(), matrix.factors, written);
     if (!status.ok()) return status;
   }
   if (!matrix.has_blocks()) return {};
   if (Status status = check_block_extents(name, matrix); !status.ok()) return status;
-  return check_input(name + "'s scales", matrix.blocks, written);
+  return check_input(name.scales(), matrix.blocks, written);
 }
 
-inline Status check_input(const std::string& name, const AnyScaled& matrix, AllWritten written) {
+inline Status check_input(const Name& name, const AnyScaled& matrix, AllWritten written) {
   if (Status status = check_input(name, matrix.values, written); !status.ok()) return status;
   return check_scales(name, matrix, written);
 }

@@ -74,7 +74,7 @@ inline bool is_out_of_reach(const void* pointer, Stream stream) {
   return can_tell && reads_pageable == 0 && capture == hipStreamCaptureStatusNone;
 }
 
-inline Status query_device(int ordinal, Device& device) {
+WAVETILE_COLD inline Status query_device(int ordinal, Device& device) {
   hipDeviceProp_t properties{};
   if (const Error error = hipGetDeviceProperties(&properties, ordinal); error != hipSuccess) {
     return status_of(error, "device");

@@ -3,6 +3,7 @@
 #include <cuda_runtime.h>
 
 #include <cstddef>
+#include <cstdint>
 #include <wavetile/runtime/device.hpp>
 #include <wavetile/runtime/status.hpp>
 
@@ -58,9 +59,18 @@ inline Error copy_to_host(void* to, const void* from, std::size_t bytes) {
 /// Whether `pointer` is to ordinary host memory, which the device cannot reach. False where the
 /// runtime cannot tell: memory that a graph allocates has no pages while it is being captured.
 inline bool is_out_of_reach(const void* pointer, Stream stream) {
+  // Asking about each operand would add a sixth to the host's time for a call. A stale answer only
+  // leaves a mistake to the kernel.
+  thread_local Array<const void*, 256> reached{};
+  const void*& known = reached[static_cast<int>(
+      reinterpret_cast<std::uint64_t>(pointer) * 0x9e3779b97f4a7c15 >> 56)];
+  if (known == pointer) return false;
   cudaPointerAttributes attributes{};
   const Error error = cudaPointerGetAttributes(&attributes, pointer);
-  if (error == cudaSuccess && attributes.type != cudaMemoryTypeUnregistered) return false;
+  if (error == cudaSuccess && attributes.type != cudaMemoryTypeUnregistered) {
+    known = pointer;
+    return false;
+  }
   int ordinal = 0;
   int reads_pageable = 1;
   cudaStreamCaptureStatus capture{};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 #include <string>
 #include <type_traits>
 #include <utility>
@@ -33,41 +34,119 @@ enum class StatusCode : std::uint8_t {
 class WAVETILE_NODISCARD_TYPE Status {
  public:
   Status() = default;
-  Status(StatusCode code, std::string message) : code_(code), message_(std::move(message)) {}
+  WAVETILE_COLD Status(StatusCode code, std::string message)
+      : failure_(new Failure{code, std::move(message)}) {}
 
-  [[nodiscard]] bool ok() const noexcept { return code_ == StatusCode::ok; }
-  [[nodiscard]] StatusCode code() const noexcept { return code_; }
+  Status(const Status& other)
+      : failure_(other.failure_ == nullptr ? nullptr : copy(*other.failure_)) {}
+  Status(Status&& other) noexcept : failure_(std::exchange(other.failure_, nullptr)) {}
+
+  Status& operator=(Status other) noexcept {
+    std::swap(failure_, other.failure_);
+    return *this;
+  }
+
+  ~Status() {
+    if (failure_ != nullptr) destroy(failure_);
+  }
+
+  [[nodiscard]] bool ok() const noexcept { return code() == StatusCode::ok; }
+  [[nodiscard]] StatusCode code() const noexcept {
+    return failure_ == nullptr ? StatusCode::ok : failure_->code;
+  }
 
   /// Names the operand, the value and the rule. Empty when `ok()`.
-  [[nodiscard]] const std::string& message() const noexcept { return message_; }
+  [[nodiscard]] const std::string& message() const noexcept {
+    static const std::string none;
+    return failure_ == nullptr ? none : failure_->message;
+  }
 
  private:
-  StatusCode code_ = StatusCode::ok;
-  std::string message_;
+  // A call passes through dozens of these. With a string in each, they would be most of the host
+  // code that every source file compiles. <memory> would cost as much.
+  struct Failure {
+    StatusCode code;
+    std::string message;
+  };
+
+  WAVETILE_COLD static Failure* copy(const Failure& failure) { return new Failure(failure); }
+  WAVETILE_COLD static void destroy(Failure* failure) noexcept { delete failure; }
+
+  Failure* failure_ = nullptr;
 };
 
 namespace detail {
 
-template <class Part>
-void append(std::string& text, const Part& part) {
-  if constexpr (std::is_integral_v<Part>) {
-    text += std::to_string(part);
-  } else {
-    text += part;
+/// An operand's name in a message, such as "D1's scales". It becomes text only on failure.
+struct Name {
+  const char* text;
+  int index = -1;
+  const char* part = "";
+
+  constexpr Name(const char* operand, int number = -1) : text(operand), index(number) {}
+
+  [[nodiscard]] constexpr Name scales() const {
+    Name name = *this;
+    name.part = "'s scales";
+    return name;
   }
+};
+
+/// A string, an integer or a name. All messages are then made by one function.
+class MessagePart {
+ public:
+  MessagePart(const char* text) : name_(text) {}
+  MessagePart(const Name& name) : name_(name) {}
+
+  template <class Text>
+    requires requires(const Text& text) { text.size(); }
+  MessagePart(const Text& text) : name_(text.data()), kind_(Kind::counted), number_(text.size()) {}
+
+  template <class Integer>
+    requires std::is_integral_v<Integer>
+  MessagePart(Integer number)
+      : kind_(std::is_signed_v<Integer> ? Kind::signed_number : Kind::number),
+        number_(static_cast<std::uint64_t>(number)) {}
+
+  WAVETILE_COLD void append_to(std::string& text) const {
+    switch (kind_) {
+      case Kind::counted: text.append(name_.text, number_); break;
+      case Kind::number: text += std::to_string(number_); break;
+      case Kind::signed_number: text += std::to_string(static_cast<std::int64_t>(number_)); break;
+      case Kind::name:
+        text.append(name_.text)
+            .append(name_.index < 0 ? "" : std::to_string(name_.index))
+            .append(name_.part);
+    }
+  }
+
+ private:
+  enum class Kind : std::uint8_t { name, counted, number, signed_number };
+
+  Name name_ = "";
+  Kind kind_ = Kind::name;
+  std::uint64_t number_ = 0;
+};
+
+WAVETILE_COLD inline std::string joined(std::initializer_list<MessagePart> parts) {
+  std::string text;
+  for (const MessagePart& part : parts) part.append_to(text);
+  return text;
+}
+
+WAVETILE_COLD inline Status failure_of(StatusCode code, std::initializer_list<MessagePart> parts) {
+  return {code, joined(parts)};
 }
 
 /// Joins strings and integers.
 template <class... Parts>
 std::string concat(const Parts&... parts) {
-  std::string text;
-  (append(text, parts), ...);
-  return text;
+  return joined({parts...});
 }
 
 template <class... Parts>
 Status failure(StatusCode code, const Parts&... parts) {
-  return {code, concat(parts...)};
+  return failure_of(code, {parts...});
 }
 
 }  // namespace detail

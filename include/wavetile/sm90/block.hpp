@@ -112,6 +112,8 @@ struct Block {
     };
     WAVETILE_NO_UNROLL
     for (int step = 0; step < ahead; ++step) start_loads(step);
+    // A way round the loop would make ptxas copy sums while they are being multiplied.
+    __builtin_assume(steps > 0);
     WAVETILE_NO_UNROLL
     for (int step = 0; step < steps; ++step) {
       wait_for_copies<ahead - 1>();

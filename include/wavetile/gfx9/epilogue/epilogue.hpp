@@ -170,7 +170,7 @@ class ShuffleEpilogue {
   // that lanes read neighbours. The twist keeps those parts on different banks, for lanes that read
   // single elements. The swizzle spreads the lanes that write the same column of eight rows, and on
   // gfx950's 64 banks those that read four short rows.
-  WAVETILE_DEVICE static unsigned offset(unsigned row, unsigned column) {
+  WAVETILE_REPEATED static unsigned offset(unsigned row, unsigned column) {
     constexpr unsigned chunks = strip_columns / per_chunk;
     constexpr unsigned per_run = C::wide_run / per_chunk;
     const unsigned chunk = column / per_chunk;

@@ -107,7 +107,8 @@ class TileProduct {
     StepLoader<C, Feed<C, typename C::A, true>, Feed<C, typename C::B, true>>(a_, b_).write(
         stage(0));
     barrier();
-    multiply(sums, stage(0));
+    WAVETILE_NO_UNROLL
+    for (int slice = 0; slice < slices; ++slice) multiply(sums, stage(0), slice);
     barrier();
     a_.drop_last_step(C::tile.k);
     b_.drop_last_step(C::tile.k);

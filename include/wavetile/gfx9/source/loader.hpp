@@ -141,7 +141,7 @@ struct VectorOffsets {
   }
 
   /// From the first byte of a whole step.
-  [[nodiscard]] WAVETILE_DEVICE std::uint32_t in_step(int vector) const {
+  [[nodiscard]] WAVETILE_REPEATED std::uint32_t in_step(int vector) const {
     const Place place = Map::place_of(vector);
     const bool exists = Map::carries(vector) &&
                         (panel.rows == Tile::rows || static_cast<int>(place.row) < panel.rows);

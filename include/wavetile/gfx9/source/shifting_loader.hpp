@@ -76,17 +76,14 @@ class ShiftingLoader {
   [[nodiscard]] WAVETILE_DEVICE auto vectors_of(const Registers& registers,
                                                 bool is_last_step) const {
     typename Map::Registers vectors;
-    WAVETILE_UNROLL
-    for (int vector = 0; vector < Map::vectors; ++vector) {
-      WAVETILE_UNROLL
-      for (int i = 0; i < vector_words; ++i) {
+    repeat<Map::vectors>([&](int vector) WAVETILE_INLINE_LAMBDA {
+      vectors[vector] = words_by<vector_words>([&](int i) WAVETILE_INLINE_LAMBDA {
         std::uint32_t word = registers[vector][i];
         if constexpr (shifts)
           word = __builtin_amdgcn_perm(registers[vector][i + 1], word, selector(vector));
-        vectors[vector][i] =
-            is_last_step && Offsets::is_k_major ? word & tail_mask(vector, i) : word;
-      }
-    }
+        return is_last_step && Offsets::is_k_major ? word & tail_mask(vector, i) : word;
+      });
+    });
     return vectors;
   }
 
@@ -96,20 +93,19 @@ class ShiftingLoader {
                                    std::uint32_t offset) {
     constexpr int widest_load = min(words, 4);
     const auto first = buffer_load<widest_load>(buffer, offset);
-    WAVETILE_UNROLL
-    for (int i = 0; i < widest_load; ++i) to[i] = first[i];
+    repeat<widest_load>([&](int i) WAVETILE_INLINE_LAMBDA { to[i] = first[i]; });
     if constexpr (words > 4) to[4] = buffer_load<1>(buffer, offset + chunk_bytes)[0];
   }
 
   /// Four neighbouring bytes out of two words. Steps, and vectors within a line, are whole dwords
   /// apart, so only the line matters.
-  [[nodiscard]] WAVETILE_DEVICE std::uint32_t selector(int vector) const {
+  [[nodiscard]] WAVETILE_REPEATED std::uint32_t selector(int vector) const {
     const unsigned shift = (skew_ + Offsets::line_of(vector) % 4 * vectors_.pitch()) % 4;
     return 0x03020100 + shift * 0x01010101;
   }
 
   /// The bits of a vector's word that exist in the last step.
-  [[nodiscard]] WAVETILE_DEVICE std::uint32_t tail_mask(int vector, int word) const {
+  [[nodiscard]] WAVETILE_REPEATED std::uint32_t tail_mask(int vector, int word) const {
     const int elements = vectors_.panel.last_depth - static_cast<int>(Map::place_of(vector).k);
     const int bits = elements * Offsets::bits - 32 * word;
     return bits >= 32 ? ~0U : (1U << max(bits, 0)) - 1;

@@ -59,14 +59,14 @@ class Staging {
   }
 
   /// The first element of one of this thread's vectors.
-  WAVETILE_DEVICE static Place place_of(int vector) {
+  WAVETILE_REPEATED static Place place_of(int vector) {
     const Place lane = lane_place(vector / vectors_per_thread_tile);
     const Place step = pass_step(vector / vectors_per_thread_tile);
     return {lane.row + step.row, lane.k + step.k + vector % vectors_per_thread_tile};
   }
 
   /// The first element of one of this thread's runs, or of the tile for one that it lacks.
-  WAVETILE_DEVICE static Place place_of_run(int run) {
+  WAVETILE_REPEATED static Place place_of_run(int run) {
     const int vector = run / runs_per_thread_tile * vectors_per_thread_tile;
     const Place thread_tile = place_of(vector);
     return carries(vector) ? Place{thread_tile.row + run % runs_per_thread_tile, thread_tile.k}
@@ -106,7 +106,7 @@ class Staging {
   // first.
   static constexpr bool has_constant_steps = Threads % thread_tiles_per_period == 0;
 
-  WAVETILE_DEVICE static Place lane_place(int pass) {
+  WAVETILE_REPEATED static Place lane_place(int pass) {
     return thread_tile_place(thread_id() + (has_constant_steps ? 0 : pass * Threads));
   }
 
@@ -121,24 +121,20 @@ class Staging {
 
   /// A K-major vector, or element `row` of each of a thread tile's vectors.
   WAVETILE_DEVICE static auto run_of(const Vector* thread_tile, [[maybe_unused]] int row) {
-    constexpr int count = run_length * bits_of<Stored> / 32;
-    Words<count> words;
-    WAVETILE_UNROLL
-    for (int i = 0; i < count; ++i) {
+    return words_by<run_length * bits_of<Stored> / 32>([&](int i) WAVETILE_INLINE_LAMBDA {
       if constexpr (is_k_major) {
-        words[i] = thread_tile[0][i];
+        return thread_tile[0][i];
       } else if constexpr (bytes_of<Stored> == 4) {
-        words[i] = thread_tile[i][row];
+        return thread_tile[i][row];
       } else if constexpr (bytes_of<Stored> == 2) {
-        words[i] = halves(thread_tile[2 * i][row / 2], thread_tile[2 * i + 1][row / 2], row % 2);
+        return halves(thread_tile[2 * i][row / 2], thread_tile[2 * i + 1][row / 2], row % 2);
       } else {
-        words[i] = halves(
+        return halves(
             bytes(thread_tile[4 * i][row / 4], thread_tile[4 * i + 1][row / 4], row / 2 % 2),
             bytes(thread_tile[4 * i + 2][row / 4], thread_tile[4 * i + 3][row / 4], row / 2 % 2),
             row % 2);
       }
-    }
-    return words;
+    });
   }
 
   template <class Codes, class Interleave>

@@ -26,13 +26,36 @@ WAVETILE_DEVICE unsigned thread_id() { return threadIdx.x; }
 WAVETILE_DEVICE unsigned lane_id() { return threadIdx.x % wave_size; }
 WAVETILE_DEVICE unsigned wave_id() { return threadIdx.x / wave_size; }
 
+template <class Body, int... Is>
+WAVETILE_DEVICE void repeat(std::integer_sequence<int, Is...> /*indices*/,
+                            [[maybe_unused]] const Body& body) {
+  (body(Is), ...);
+}
+
+/// `body(0)` to `body(N - 1)`, with no loop. Clang has to count the calls of `interleave` before it
+/// can tell which registers each multiply names. And it is slow to unroll the many copies of a
+/// short loop that inlining leaves in a kernel.
+template <int N, class Body>
+WAVETILE_DEVICE void repeat(const Body& body) {
+  repeat(Indices<N>{}, body);
+}
+
+template <class Word, int... Is>
+WAVETILE_DEVICE Words<sizeof...(Is)> words_by(std::integer_sequence<int, Is...> /*indices*/,
+                                              const Word& word) {
+  return {static_cast<std::uint32_t>(word(Is))...};
+}
+
+/// `word(0)` to `word(N - 1)`, likewise.
+template <int N, class Word>
+WAVETILE_DEVICE Words<N> words_by(const Word& word) {
+  return words_by(Indices<N>{}, word);
+}
+
 /// Words `first` to `first + N` of `words`.
 template <int N, class From>
 WAVETILE_DEVICE Words<N> slice_of(const From& words, int first) {
-  Words<N> part;
-  WAVETILE_UNROLL
-  for (int i = 0; i < N; ++i) part[i] = words[first + i];
-  return part;
+  return words_by<N>([&](int i) WAVETILE_INLINE_LAMBDA { return words[first + i]; });
 }
 
 /// Three words of a vector take the room of four, so a cast cannot always do this.

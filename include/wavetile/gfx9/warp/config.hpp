@@ -137,7 +137,7 @@ struct BlockIndex {
 
 /// The wave's blocks in the order of their multiplies: one warp tile after another.
 template <class C>
-WAVETILE_DEVICE constexpr BlockIndex block_at(int position) {
+WAVETILE_REPEATED constexpr BlockIndex block_at(int position) {
   constexpr int tall = C::warp_tile.m / C::block;
   constexpr int wide = C::warp_tile.n / C::block;
   const int warp_tile = position / (tall * wide);

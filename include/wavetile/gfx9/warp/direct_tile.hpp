@@ -22,7 +22,7 @@ struct DirectMap {
     return chunk_count % Threads == 0 || thread_id() + vector * Threads < chunk_count;
   }
 
-  WAVETILE_DEVICE static Place place_of(int vector) {
+  WAVETILE_REPEATED static Place place_of(int vector) {
     return Tile::place_of_chunk(thread_id() + vector * Threads);
   }
 };
@@ -113,7 +113,7 @@ struct DepthTile : TileShape<C, Side> {
     return (k % lines / (2 * lines / period) * 2 + k / per_chunk % 2) % period * 16;
   }
 
-  WAVETILE_DEVICE static unsigned offset(Place lane, Place step) {
+  WAVETILE_REPEATED static unsigned offset(Place lane, Place step) {
     const unsigned row = lane.row + step.row % (16 * period);
     const unsigned far = step.k * rows + step.row / (16 * period) * 16 * period;
     return (lane.k * rows + (row ^ swizzle(lane.k + step.k % (2 * per_chunk)))) * size + far * size;

@@ -25,17 +25,4 @@ WAVETILE_DEVICE void interleave_after([[maybe_unused]] std::uint32_t word,
   interleave();
 }
 
-template <class Body, int... Is>
-WAVETILE_DEVICE void repeat(std::integer_sequence<int, Is...> /*indices*/,
-                            [[maybe_unused]] const Body& body) {
-  (body(Is), ...);
-}
-
-/// `body(0)` to `body(N - 1)`. Calls of `interleave` must not be in a loop, even one that is
-/// unrolled later: clang has to count them before it can tell which registers each multiply names.
-template <int N, class Body>
-WAVETILE_DEVICE void repeat(const Body& body) {
-  repeat(Indices<N>{}, body);
-}
-
 }  // namespace wavetile::detail::gfx9

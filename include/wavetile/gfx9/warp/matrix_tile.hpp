@@ -40,8 +40,8 @@ class MatrixFragment {
  public:
   static constexpr int word_count = reads * read_words;
 
-  WAVETILE_DEVICE void read(const unsigned char* lds, unsigned wave_row, unsigned row_step,
-                            int slice) {
+  WAVETILE_REPEATED void read(const unsigned char* lds, unsigned wave_row, unsigned row_step,
+                              int slice) {
     const unsigned row = wave_row + C::lane_row();
     const unsigned group = lane_id() / C::block;
     WAVETILE_UNROLL
@@ -77,22 +77,17 @@ class MatrixFragment {
   /// In `N` words, of which it may need fewer.
   template <int N = operand_words>
   [[nodiscard]] WAVETILE_DEVICE Words<N> operand(int instruction) const {
-    Words<N> result{};
-    WAVETILE_UNROLL
-    for (int i = 0; i < operand_words; ++i) result[i] = word(instruction * operand_words + i);
-    return result;
+    return words_by<N>([&](int i) WAVETILE_INLINE_LAMBDA {
+      return i < operand_words ? word(instruction * operand_words + i) : 0;
+    });
   }
 
   /// One term of each float, as bf16.
   [[nodiscard]] WAVETILE_DEVICE auto operand(int instruction, Term term) const {
     constexpr int count = operand_words / 2;
-    Words<count> result;
-    WAVETILE_UNROLL
-    for (int i = 0; i < count; ++i) {
-      const int read = (instruction * count + i) / 2;
-      result[i] = words_[plane_of(term)][read][first_word_of(term) + i % 2];
-    }
-    return result;
+    return words_by<count>([&](int i) WAVETILE_INLINE_LAMBDA {
+      return words_[plane_of(term)][(instruction * count + i) / 2][first_word_of(term) + i % 2];
+    });
   }
 
   [[nodiscard]] WAVETILE_DEVICE int scale(int instruction) const {
@@ -154,8 +149,8 @@ class MatrixWarpTile {
   }
 
   /// The slice's instruction number `index`.
-  WAVETILE_DEVICE static void multiply(typename C::Accumulators& sums, const Slice& operands,
-                                       [[maybe_unused]] Unscaled& unscaled, int index) {
+  WAVETILE_REPEATED static void multiply(typename C::Accumulators& sums, const Slice& operands,
+                                         [[maybe_unused]] Unscaled& unscaled, int index) {
     const int position = index / (abreast * chain) * abreast + index % abreast;
     const int link = index / abreast % chain;
     const auto [i, j] = block_at<C>(position % blocks);

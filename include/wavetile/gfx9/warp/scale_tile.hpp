@@ -24,7 +24,7 @@ struct ScaleTile {
   static constexpr int bytes = per_thread * C::threads * bytes_of<Entry>;
 
   /// An element under one of this thread's entries. Those past the end are padding.
-  WAVETILE_DEVICE static Place place_of(int i) {
+  WAVETILE_REPEATED static Place place_of(int i) {
     const unsigned entry = thread_id() + i * C::threads;
     const unsigned group = run == blocks ? 0 : entry / (rows * run);
     const unsigned row = has_bytes ? entry / run - group * rows : entry % rows;
@@ -46,7 +46,7 @@ struct ScaleTile {
   }
 
  private:
-  WAVETILE_DEVICE static constexpr unsigned offset(Place place) {
+  WAVETILE_REPEATED static constexpr unsigned offset(Place place) {
     const unsigned row = place.row / granule;
     const unsigned block = place.k / scale_depth(scaling);
     if (!has_bytes) return (block * rows + row) * bytes_of<Entry>;
