@@ -113,7 +113,7 @@ struct DepthTile : TileShape<C, Side> {
     return (k % lines / (2 * lines / period) * 2 + k / per_chunk % 2) % period * 16;
   }
 
-  WAVETILE_REPEATED static unsigned offset(Place lane, Place step) {
+  WAVETILE_DEVICE static unsigned offset(Place lane, Place step) {
     const unsigned row = lane.row + step.row % (16 * period);
     const unsigned far = step.k * rows + step.row / (16 * period) * 16 * period;
     return (lane.k * rows + (row ^ swizzle(lane.k + step.k % (2 * per_chunk)))) * size + far * size;

@@ -72,7 +72,7 @@ struct StagedTile : TileShape<C, Side> {
 
   /// The offset of `lane + step`. Whole periods of the constant step stay out of the swizzle, and
   /// so become the instruction's immediate offset instead of costing a register.
-  WAVETILE_REPEATED static constexpr unsigned offset(Place lane, Place step) {
+  WAVETILE_HOST_DEVICE static constexpr unsigned offset(Place lane, Place step) {
     const Place near{lane.row + step.row % row_period, lane.k + step.k % k_period};
     const Place far{step.row / row_period * row_period, step.k / k_period * k_period};
     return plain_offset({near.row ^ swizzle(near), near.k}) + plain_offset(far);

@@ -40,8 +40,8 @@ class MatrixFragment {
  public:
   static constexpr int word_count = reads * read_words;
 
-  WAVETILE_REPEATED void read(const unsigned char* lds, unsigned wave_row, unsigned row_step,
-                              int slice) {
+  WAVETILE_DEVICE void read(const unsigned char* lds, unsigned wave_row, unsigned row_step,
+                            int slice) {
     const unsigned row = wave_row + C::lane_row();
     const unsigned group = lane_id() / C::block;
     WAVETILE_UNROLL
@@ -149,8 +149,8 @@ class MatrixWarpTile {
   }
 
   /// The slice's instruction number `index`.
-  WAVETILE_REPEATED static void multiply(typename C::Accumulators& sums, const Slice& operands,
-                                         [[maybe_unused]] Unscaled& unscaled, int index) {
+  WAVETILE_DEVICE static void multiply(typename C::Accumulators& sums, const Slice& operands,
+                                       [[maybe_unused]] Unscaled& unscaled, int index) {
     const int position = index / (abreast * chain) * abreast + index % abreast;
     const int link = index / abreast % chain;
     const auto [i, j] = block_at<C>(position % blocks);

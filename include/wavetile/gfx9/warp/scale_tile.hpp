@@ -46,7 +46,7 @@ struct ScaleTile {
   }
 
  private:
-  WAVETILE_REPEATED static constexpr unsigned offset(Place place) {
+  WAVETILE_DEVICE static constexpr unsigned offset(Place place) {
     const unsigned row = place.row / granule;
     const unsigned block = place.k / scale_depth(scaling);
     if (!has_bytes) return (block * rows + row) * bytes_of<Entry>;
