@@ -84,10 +84,9 @@ void time_layer(const Layer& layer, bool has_bias) {
   if (!verdict.ok()) throw std::runtime_error(verdict.message());
   if (ours.to_host() != plain.to_host()) throw std::runtime_error("the results differ");
 
-  std::vector<double> ratios;
+  std::vector<double> ratios(15);
   for (double settling = 0; settling < 0.01;) settling += convolution.seconds() + product.seconds();
-  for (int round = 0; round < 15; ++round)
-    ratios.push_back(product.seconds() / convolution.seconds());
+  for (double& ratio : ratios) ratio = product.seconds() / convolution.seconds();
   std::ranges::sort(ratios);
   std::printf("%3d x %3d x %3d x %4d -> %4d %-14s %7.1f us  %.2f\n", layer.images, layer.side,
               layer.side, layer.channels, layer.filters, has_bias ? "bias and ReLU" : "",

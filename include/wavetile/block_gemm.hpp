@@ -150,9 +150,9 @@ class BlockGemm {
   static_assert(has_tile, "wavetile: a BlockGemm's policy must give tile.m and tile.n");
 
   using Choice = detail::Explicit<detail::block_policy(P), Layout::row_major>;
-  static_assert(
-      sizeof(detail::RequireValidPolicy<
-             Choice::resolve(detail::backend::block_arch, Problem::traits).broken.number>) > 0);
+  static constexpr std::uint32_t broken =
+      Choice::resolve(detail::backend::block_arch, Problem::traits).broken.number;
+  static_assert(std::is_empty_v<detail::RequireValidPolicy<broken>>);
   using Block = detail::backend::Block<Choice, Problem>;
 
  public:

@@ -14,6 +14,7 @@ using View = MatrixView<const T, L>;
 
 /// E = A B, as the sum of two products over parts of K. The grid has a row of tiles too many.
 template <class Block, class A, class B>
+// NOLINTNEXTLINE(readability-non-const-parameter): a lambda writes through it
 __global__ __launch_bounds__(workgroup_threads) void in_two_parts(A a, B b, Index cut, float* e) {
   auto& stages = workgroup_memory<typename Block::Stages>();
   const Index columns = (b.columns + Block::tile_n - 1) / Block::tile_n;

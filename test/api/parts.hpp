@@ -14,6 +14,7 @@
 namespace wavetile::test {
 
 class OnDevice : public testing::Test {
+ protected:
   void SetUp() override {
     if (!backend::arch()) GTEST_SKIP() << "no GPU";
   }

@@ -114,6 +114,7 @@ struct Backwards {
   Index k;
 
   [[nodiscard]] __host__ __device__ Row row(Index index, Index batch) const {
+    // NOLINTNEXTLINE(clang-analyzer-core.NullPointerArithm): it is null only if there are no rows
     return {data + (batch * rows + rows - 1 - index) * k, index % 5 == 4};
   }
   __host__ __device__ static Depth depth(Index index) { return index; }

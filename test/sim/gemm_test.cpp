@@ -249,8 +249,8 @@ TEST(Refusal, AFaultComesBackAsAStatus) {
   const auto kernels = instances([](const Instance& kernel) { return !kernel.policy; });
   if (kernels.empty()) GTEST_SKIP() << "no kernels";
   Trial trial(*kernels.front(), {8, 8, 8});
-  const std::vector<float> host_memory(64);
-  trial.call.a.data = host_memory.data();
+  const DeviceBuffer<float> too_small(1);
+  trial.call.a.data = too_small.data();
   const Status status = trial.run();
   EXPECT_EQ(status.code(), StatusCode::runtime_error);
   EXPECT_THAT(status.message(),

@@ -47,6 +47,7 @@ class WAVETILE_NODISCARD_TYPE Status {
   }
 
   ~Status() {
+    // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDelete): it misreads results of lambdas
     if (failure_ != nullptr) destroy(failure_);
   }
 
@@ -100,6 +101,7 @@ class MessagePart {
 
   template <class Text>
     requires requires(const Text& text) { text.size(); }
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): its size is kept too
   MessagePart(const Text& text) : name_(text.data()), kind_(Kind::counted), number_(text.size()) {}
 
   template <class Integer>
