@@ -61,9 +61,12 @@ class TileProduct {
       const int reachable = min(FeedA::reachable_steps(a), FeedB::reachable_steps(b));
       WAVETILE_NO_UNROLL
       while (tile.steps() > reachable) tile.take_last_step(sums);
-      if (reachable == 0) return;
+      C::hold(sums);
+      if (reachable > 0) C::Loop::multiply(tile, sums);
+      C::hold(sums);
+    } else {
+      C::Loop::multiply(tile, sums);
     }
-    C::Loop::multiply(tile, sums);
   }
 
   /// At least one.
@@ -104,11 +107,16 @@ class TileProduct {
 
   /// For a step that only loads of single elements reach.
   WAVETILE_DEVICE void take_last_step(Sums& sums) {
+    C::hold(sums);
     StepLoader<C, Feed<C, typename C::A, true>, Feed<C, typename C::B, true>>(a_, b_).write(
         stage(0));
     barrier();
     WAVETILE_NO_UNROLL
-    for (int slice = 0; slice < slices; ++slice) multiply(sums, stage(0), slice);
+    for (int slice = 0; slice < slices; ++slice) {
+      C::hold(sums);
+      multiply(sums, stage(0), slice);
+      C::hold(sums);
+    }
     barrier();
     a_.drop_last_step(C::tile.k);
     b_.drop_last_step(C::tile.k);
