@@ -28,7 +28,7 @@ struct RowFragment {
 
   /// That of sum i, or of the first if it does not exist. Loads from there need no branch.
   [[nodiscard]] WAVETILE_DEVICE Index safe_column(int i) const {
-    return corner + offsets[offsets[i] < end ? i : 0];
+    return corner + (offsets[i] < end ? offsets[i] : offsets[0]);
   }
 };
 
