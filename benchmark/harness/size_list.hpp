@@ -130,7 +130,8 @@ class Record {
       found = more;
     };
     if (has(Field::trans_a) != has(Field::trans_b)) refuse("trans_a and trans_b go together");
-    if (has(Field::trans_a)) agree(blas_layouts(turns(Field::trans_a), turns(Field::trans_b)));
+    if (has(Field::trans_a))
+      agree(blas_layouts(is_transposed(Field::trans_a), is_transposed(Field::trans_b)));
     if (has(Field::layouts)) agree(joined_layouts());
     if (has(Field::a_layout) != has(Field::b_layout)) refuse("a_layout and b_layout go together");
     if (has(Field::a_layout)) {
@@ -154,7 +155,7 @@ class Record {
     return cells_[static_cast<std::size_t>(field)];
   }
 
-  [[nodiscard]] bool turns(Field field) const {
+  [[nodiscard]] bool is_transposed(Field field) const {
     bool value = false;
     if (!read_word(transposes, text(field), value)) refuse_value(field, "but must be N or T");
     return value;

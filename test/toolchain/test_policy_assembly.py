@@ -22,12 +22,14 @@ FIELDS = (
 )
 
 
-def kernel_with(target, operands="fp16", **changes):
+def kernels_with(target, operands="fp16", **changes):
     values = BASE | changes
     policy = ", ".join(f".{field} = {values[field]}" for field in FIELDS if field in values)
-    return next(
-        kernel for kernel in compile_probe(target, operands, policy=policy) if kernel.has_wide_loads
-    )
+    return compile_probe(target, operands, policy=policy)
+
+
+def kernel_with(*arguments, **changes):
+    return next(kernel for kernel in kernels_with(*arguments, **changes) if kernel.has_wide_loads)
 
 
 NAMED_VALUES = [
@@ -203,12 +205,11 @@ def test_flush_subnormals_leaves_gfx90a_the_bare_multiplies():
 
 def test_compv4_has_a_tight_loop_on_the_tile_of_composable_kernel():
     """Whose best loop has 88 other instructions beside the 64 MFMAs of a K step."""
-    kernel = kernel_with(
-        "gfx942", tile="{256, 256, 32}", warp_tile="{32, 32, 8}", pipeline="Pipeline::compv4"
-    )
-    loop = kernel.main_loop.instructions
+    policy = {"tile": "{256, 256, 32}", "warp_tile": "{32, 32, 8}", "pipeline": "Pipeline::compv4"}
+    loop = kernel_with("gfx942", **policy).main_loop.instructions
     steps = figures.steps_in(loop, "compv4")
-    assert kernel.scratch_bytes == 0
+    # Its twin for unaligned operands too.
+    assert [kernel.scratch_bytes for kernel in kernels_with("gfx942", **policy)] == [0, 0]
     assert not opcodes(loop, "v_accvgpr")
     assert opcodes(loop, "v_mfma") == steps * 64 * ["v_mfma_f32_32x32x8_f16"]
     assert len(loop) <= steps * (64 + 50)

@@ -218,9 +218,11 @@ struct UpdateScales {
 template <class From, class Scale, class Executor>
 void choose_scales(Executor& executor, Strided<const From> source, ScaleGrid<Scale> grid,
                    ElementType target_type, ScaleRule rule) {
-  const bool turns = grid.column_shift == 0 || (grid.row_shift > 0 && source.column_stride != 1);
-  const MeasureStrips<From, Scale> measure{turns ? source.transposed() : source,
-                                           turns ? grid.transposed() : grid, target_type, rule};
+  const bool transposes =
+      grid.column_shift == 0 || (grid.row_shift > 0 && source.column_stride != 1);
+  const MeasureStrips<From, Scale> measure{transposes ? source.transposed() : source,
+                                           transposes ? grid.transposed() : grid, target_type,
+                                           rule};
   const auto update = [&]([[maybe_unused]] bool clears) {
     if constexpr (std::is_same_v<Scale, float>) {
       executor.for_each(grid.scales.rows * grid.scales.columns,

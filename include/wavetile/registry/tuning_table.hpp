@@ -77,10 +77,10 @@ inline std::string normalize(TuningEntry& entry) {
 /// The same for a product and its transpose, and for all policies.
 inline std::string slot_of(const TuningEntry& entry) {
   const Signature signature = read_name(entry.instance).spec.signature;
-  const bool turns = signature.layouts.e == Layout::col_major;
+  const bool transposes = signature.layouts.e == Layout::col_major;
   std::string slot = concat(entry.arch, ",", entry.device, ",", text_of(upright(signature)), ",",
-                            turns ? entry.n : entry.m, ",", turns ? entry.m : entry.n, ",", entry.k,
-                            ",", entry.batch);
+                            transposes ? entry.n : entry.m, ",", transposes ? entry.m : entry.n,
+                            ",", entry.k, ",", entry.batch);
   return lowercase(std::move(slot));
 }
 

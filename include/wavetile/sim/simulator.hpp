@@ -26,7 +26,7 @@ struct Counters {
   std::uint64_t barriers = 0;             ///< Once for a workgroup.
   std::uint64_t matrix_instructions = 0;  ///< Once for a wave.
   std::uint64_t lds_instructions = 0;     ///< Once for a wave.
-  std::uint64_t lds_bank_conflicts = 0;   ///< Extra turns that those instructions needed.
+  std::uint64_t lds_bank_conflicts = 0;   ///< Extra cycles that those instructions needed.
   std::uint64_t global_bytes_read = 0;
   std::uint64_t global_bytes_written = 0;
   std::uint64_t global_loads = 0;   ///< Once for a lane, unless it is out of range.

@@ -58,16 +58,16 @@ int BankCounter::conflicts_of(const Instruction& offsets, bool is_write, int byt
     std::array<int, wave_size> units{};
     auto* end = units.begin();
     std::array<int, wave_size> demand{};
-    int turns = 1;
+    int cycles = 1;
     for (int lane = 0; lane < wave_size; ++lane) {
       if (service.phases[lane / 4] != phase || offsets[lane] < 0) continue;
       const int unit = offsets[lane] / unit_bytes;
-      // Lanes that want the same address share one turn.
+      // Lanes that want the same address share one cycle.
       if (std::find(units.begin(), end, unit) != end) continue;
       *end++ = unit;
-      turns = std::max(turns, ++demand[unit % slots]);
+      cycles = std::max(cycles, ++demand[unit % slots]);
     }
-    conflicts += turns - 1;
+    conflicts += cycles - 1;
   }
   return conflicts;
 }
