@@ -17,6 +17,7 @@ WAVETILE_DEVICE void compute_tile(const Parameters<typename C::Problem>& paramet
   const int rows = existing<C::tile.m, C::policy.pad.m>(work.rows.end, work.row);
   const int columns = existing<C::tile.n, C::policy.pad.n>(work.columns.end, work.column);
 
+  const KeptThreadId thread;
   typename C::Accumulators sums{};
   C::hold(sums);
   if (work.depth.length() > 0) {
@@ -25,7 +26,7 @@ WAVETILE_DEVICE void compute_tile(const Parameters<typename C::Problem>& paramet
         panel_of<C>(problem.b, problem.n, problem.k, work.column, columns, work));
   }
   Output<C, Op> output(parameters, op, work, rows, columns);
-  EpilogueOf<C>::write(sums, output, lds);
+  EpilogueOf<C>::write(sums, output, lds, thread);
   output.finish();
 }
 

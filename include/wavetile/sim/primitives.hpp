@@ -87,6 +87,8 @@ Word afresh(Word value) {
   return value;
 }
 
+inline unsigned lane_id_afresh() { return threadIdx.x % 64; }
+
 inline void bare_barrier() { __builtin_amdgcn_s_barrier(); }
 
 template <int N>

@@ -32,7 +32,7 @@ class DirectEpilogue {
 
   template <class Op>
   WAVETILE_DEVICE static void write(typename C::Accumulators& sums, Output<C, Op>& output,
-                                    [[maybe_unused]] unsigned char* lds) {
+                                    [[maybe_unused]] unsigned char* lds, KeptThreadId /*id*/) {
     constexpr int batches = C::blocks_m * batches_per_row;
     WAVETILE_NO_UNROLL
     for (int index = 0; index < batches; ++index) {
@@ -142,20 +142,21 @@ class ShuffleEpilogue {
 
   template <class Op>
   WAVETILE_DEVICE static void write(typename C::Accumulators& sums, Output<C, Op>& output,
-                                    unsigned char* lds) {
+                                    unsigned char* lds, KeptThreadId id) {
     constexpr int strips = C::blocks_m * strips_per_row;
+    const unsigned writer = id.recall();
     WAVETILE_NO_UNROLL
     for (int strip = 0; strip < strips; ++strip) {
-      // Else clang keeps parts of these addresses in registers all through the main loop.
-      const unsigned thread = afresh(thread_id()) % (max_waves * wave_size);
       lds_barrier();
       C::hold(sums);
       with_constant<strips>(strip, [&](auto constant) WAVETILE_INLINE_LAMBDA {
-        gather(lds + C::wave_k(thread) * strip_bytes, thread,
+        gather(lds + C::wave_k(writer) * strip_bytes, writer,
                &sums[constant.value / strips_per_row]
                     [constant.value % strips_per_row * blocks_per_strip]);
       });
       lds_barrier();
+      // Again, or the addresses of all reads would be kept from strip to strip.
+      const unsigned thread = id.recall();
       if (output.has_wide_runs())
         share_out<C::wide_run>(lds, thread, strip, {0, strip_columns}, output);
       const int corner = strip % strips_per_row * strip_columns;

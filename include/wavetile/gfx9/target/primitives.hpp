@@ -118,6 +118,11 @@ WAVETILE_DEVICE Word afresh(Word value) {
   return value;
 }
 
+/// Likewise the lane's number, which the hardware counts.
+WAVETILE_DEVICE unsigned lane_id_afresh() {
+  return __builtin_amdgcn_mbcnt_hi(~0U, __builtin_amdgcn_mbcnt_lo(~0U, afresh(0U)));
+}
+
 /// `s_barrier` alone. Before gfx90a, clang makes the builtin wait for global loads too, in case one
 /// traps, and no step could then stay in flight. Composable Kernel and MLIR avoid it in this way.
 WAVETILE_DEVICE void bare_barrier() {

@@ -26,6 +26,21 @@ WAVETILE_DEVICE unsigned thread_id() { return threadIdx.x; }
 WAVETILE_DEVICE unsigned lane_id() { return threadIdx.x % wave_size; }
 WAVETILE_DEVICE unsigned wave_id() { return threadIdx.x / wave_size; }
 
+/// The thread's number, kept in a scalar register. Else clang keeps it, and parts of the addresses
+/// that follow from it, in vector registers all through a main loop.
+class KeptThreadId {
+ public:
+  WAVETILE_DEVICE KeptThreadId()
+      : first_(__builtin_amdgcn_readfirstlane(static_cast<int>(thread_id()))) {}
+
+  [[nodiscard]] WAVETILE_DEVICE unsigned recall() const {
+    return (first_ + lane_id_afresh()) % (max_waves * wave_size);
+  }
+
+ private:
+  unsigned first_;
+};
+
 template <class Body, int... Is>
 WAVETILE_DEVICE void repeat(std::integer_sequence<int, Is...> /*indices*/,
                             [[maybe_unused]] const Body& body) {
