@@ -3,6 +3,10 @@
 
 #include <wavetile/prerequisites.hpp>
 // That comes first, so that its error is the only one.
+#include <wavetile/gfx9/target/messages.hpp>
+#include <wavetile/problem/instruction.hpp>
+#include <wavetile/sm90/target/messages.hpp>
+// Those come straight from here, to shorten the compiler's trace of their errors.
 #include <wavetile/dispatch/dispatch.hpp>
 #include <wavetile/dispatch/options.hpp>
 #include <wavetile/kernel_info.hpp>
@@ -10,7 +14,6 @@
 #include <wavetile/problem/fusion.hpp>
 #include <wavetile/problem/groups.hpp>
 #include <wavetile/problem/policy.hpp>
-#include <wavetile/problem/rule.hpp>  // Directly, to shorten the compiler's trace of a bad policy.
 #include <wavetile/problem/scaled_views.hpp>
 #include <wavetile/problem/views.hpp>
 #include <wavetile/runtime/status.hpp>

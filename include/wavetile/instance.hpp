@@ -126,7 +126,7 @@ Instance instance() {
   constexpr bool is_name = Spec::name.fault == nullptr;
   static_assert(is_name,
                 "wavetile: this is no instance's name, such as gemm_fp16_rcr_default or those that "
-                "`wavetile-explorer list` prints");
+                "'wavetile-explorer list' prints");
   detail::Serve serve = nullptr;
   if constexpr (is_name) serve = &detail::serve<Spec>;
   return detail::InstanceAccess::make(Spec::value, serve);

@@ -118,7 +118,7 @@ def test_bad_arguments(compile_call, command, call, message):
     [
         ("Nothing{}, Pipelined{}, store(half)", "half", "a tile order is plain data with"),
         ("AllTiles{}, Nothing{}, store(half)", "half", "a main loop needs the constants"),
-        ("AllTiles{}, Pipelined{}, half", "half", "an epilogue is `store(e)`, or has"),
+        ("AllTiles{}, Pipelined{}, half", "half", "an epilogue is store(e), or has"),
         ("AllTiles{}, Pipelined{}, Discard{}", "source(Nothing{}, 64, 64)", "an operand source is"),
     ],
 )
@@ -132,7 +132,7 @@ def test_parts_that_break_their_contracts(compile_call, command, parts, a, messa
         ("gemm(half, source(Rows{}, 64, 64), half)", "pass it as A, or transposed as B"),
         (
             "launch(Kernel{row_groups((int*)y, 1), Pipelined{}, Discard{}}, half, half)",
-            "groups need `store`",
+            "groups need store",
         ),
         (
             "launch(Kernel{AllTiles{}, BadInstruction{}, Discard{}}, half, half)",

@@ -85,12 +85,11 @@ constexpr bool require_parts() {
   constexpr bool is_order = concepts::TileOrder<Model>;
   constexpr bool is_loop = concepts::MainLoop<Loop>;
   static_assert(is_order,
-                "wavetile: a tile order is plain data with `Index jobs(const Tiling&) const`, and "
-                "the device function `Work work(const Tiling&, std::uint32_t job)`");
-  static_assert(
-      is_loop,
-      "wavetile: a main loop needs the constants `Policy policy` and `int stages`, and the "
-      "static device function template `multiply(tile, sums)`");
+                "wavetile: a tile order is plain data with Index jobs(const Tiling&) const, and "
+                "the device function Work work(const Tiling&, std::uint32_t job)");
+  static_assert(is_loop,
+                "wavetile: a main loop needs the constants Policy policy and int stages, and the "
+                "static device function template multiply(tile, sums)");
   if constexpr (is_loop) {
     if constexpr (!Picking<Loop>::is_built_in) {
       constexpr bool has_back_end = WAVETILE_CUDA == 0 || sizeof(Loop) == 0;
@@ -110,11 +109,10 @@ constexpr bool require_epilogue() {
   constexpr bool is_epilogue = concepts::Epilogue<Own>;
   constexpr bool suits_order = group_axis_of<Order> == Axis::none;
   static_assert(is_epilogue,
-                "wavetile: an epilogue is `store(e)`, or has the device function template "
-                "`void write(const Fragment&) const`");
-  static_assert(
-      suits_order || !is_epilogue,
-      "wavetile: groups need `store` as their epilogue, whose E shows wrong sizes as NaN");
+                "wavetile: an epilogue is store(e), or has the device function template "
+                "void write(const Fragment&) const");
+  static_assert(suits_order || !is_epilogue,
+                "wavetile: groups need store as their epilogue, whose E shows wrong sizes as NaN");
   return is_epilogue && suits_order;
 }
 

@@ -1,6 +1,7 @@
 // Questions about any architecture, each passed to the back end that knows it.
 #pragma once
 
+#include <type_traits>
 #include <wavetile/gfx9/target/defaults.hpp>
 #include <wavetile/sm90/target/defaults.hpp>
 #include <wavetile/tile_order/kernel_facts.hpp>
@@ -40,8 +41,7 @@ constexpr Rule rule_broken_everywhere(const Policy& given, Layout e_layout,
 
 /// Instantiating this with the number of a broken rule gives one compiler error.
 template <std::uint32_t Broken>
-struct RequireValidPolicy : rules::Require<Broken>,
-                            gfx9::rules::Require<Broken>,
-                            sm90::rules::Require<Broken> {};
+using RequireValidPolicy = std::conditional_t<WAVETILE_CUDA != 0, sm90::rules::Require<Broken>,
+                                              gfx9::rules::Require<Broken>>;
 
 }  // namespace wavetile::detail

@@ -23,19 +23,14 @@ struct Rule {
   constexpr bool operator==(const Rule& other) const { return number == other.number; }
 };
 
-// Macros, because a C++20 static_assert takes only a literal message. For a list of rules they
-// define each `name`, and `Require<number>`, which gives that rule's error. Its named
-// condition spares the reader clang's second trace, about the values compared.
+/// Naming the condition spares the reader clang's second trace, about the values compared.
+template <std::uint32_t Broken, std::uint32_t Number>
+inline constexpr bool obeys = Number != Broken;
+
+// Macros, because a C++20 static_assert takes only a literal message. From a list of rules they
+// make each `name`, and the body of a `Require<Broken>`, which gives that rule's error.
 #define WAVETILE_RULE_CONSTANT(name, message) inline constexpr Rule name{message};
-#define WAVETILE_RULE_ASSERT(name, message) static_assert(obeys<(name).number>, message);
-#define WAVETILE_DEFINE_RULES(LIST)                 \
-  LIST(WAVETILE_RULE_CONSTANT)                      \
-  template <std::uint32_t Broken>                   \
-  struct Require {                                  \
-    template <std::uint32_t Number>                 \
-    static constexpr bool obeys = Number != Broken; \
-    LIST(WAVETILE_RULE_ASSERT)                      \
-  };
+#define WAVETILE_RULE_ASSERT(name, message) static_assert(obeys<Broken, (name).number>, message);
 
 #define WAVETILE_COMMON_RULES(RULE)                                                             \
   RULE(tile_range, "policy.tile: each extent must be between 0 (automatic) and 4096")           \
@@ -46,9 +41,8 @@ struct Rule {
   RULE(tile_k_blocks, "policy.tile.k must divide 128, or be a multiple of it, for block scales")
 
 namespace rules {
-WAVETILE_DEFINE_RULES(WAVETILE_COMMON_RULES)
+WAVETILE_COMMON_RULES(WAVETILE_RULE_CONSTANT)
 }  // namespace rules
-#undef WAVETILE_COMMON_RULES
 
 /// A policy as one target understands it.
 struct Resolution {

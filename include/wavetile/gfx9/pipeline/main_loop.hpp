@@ -111,12 +111,8 @@ class TileProduct {
     StepLoader<C, Feed<C, typename C::A, true>, Feed<C, typename C::B, true>>(a_, b_).write(
         stage(0));
     barrier();
-    WAVETILE_NO_UNROLL
-    for (int slice = 0; slice < slices; ++slice) {
-      C::hold(sums);
-      multiply(sums, stage(0), slice);
-      C::hold(sums);
-    }
+    multiply(sums, stage(0));
+    C::hold(sums);
     barrier();
     a_.drop_last_step(C::tile.k);
     b_.drop_last_step(C::tile.k);

@@ -5,6 +5,8 @@
 
 namespace wavetile::detail::gfx9::rules {
 
+using namespace detail::rules;
+
 #define WAVETILE_GFX9_RULES(RULE)                                                                 \
   RULE(async_target, "policy.pipeline: async needs gfx950")                                       \
   RULE(async_conversion,                                                                          \
@@ -31,7 +33,13 @@ namespace wavetile::detail::gfx9::rules {
   RULE(accumulator_count,                                                                         \
        "policy.warps: too few for the tile, since a lane holds at most 256 accumulators")
 
-WAVETILE_DEFINE_RULES(WAVETILE_GFX9_RULES)
+WAVETILE_GFX9_RULES(WAVETILE_RULE_CONSTANT)
+
+template <std::uint32_t Broken>
+struct Require {
+  WAVETILE_COMMON_RULES(WAVETILE_RULE_ASSERT)
+  WAVETILE_GFX9_RULES(WAVETILE_RULE_ASSERT)
+};
 #undef WAVETILE_GFX9_RULES
 
 }  // namespace wavetile::detail::gfx9::rules

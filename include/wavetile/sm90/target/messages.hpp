@@ -5,6 +5,8 @@
 
 namespace wavetile::detail::sm90::rules {
 
+using namespace detail::rules;
+
 #define WAVETILE_SM90_RULES(RULE)                                                                 \
   RULE(tile_m, "policy.tile.m must be 64, 128, 192 or 256 on Hopper")                             \
   RULE(tile_n, "policy.tile.n must be 64, 128, 192 or 256 on Hopper")                             \
@@ -14,7 +16,13 @@ namespace wavetile::detail::sm90::rules {
        "policy.tile: two stages of (tile.m + tile.n) * tile.k elements must fit in Hopper's 227 " \
        "KiB of shared memory, beside the epilogue's buffers")
 
-WAVETILE_DEFINE_RULES(WAVETILE_SM90_RULES)
+WAVETILE_SM90_RULES(WAVETILE_RULE_CONSTANT)
+
+template <std::uint32_t Broken>
+struct Require {
+  WAVETILE_COMMON_RULES(WAVETILE_RULE_ASSERT)
+  WAVETILE_SM90_RULES(WAVETILE_RULE_ASSERT)
+};
 #undef WAVETILE_SM90_RULES
 
 }  // namespace wavetile::detail::sm90::rules
