@@ -48,11 +48,13 @@ class AllTiles {
     const std::uint32_t end = split.start_of(share % split.run_shares + 1);
     const std::uint32_t in_run = begin / split.units + (is_second ? 1 : 0);
     const std::uint32_t first = in_run * split.units;
-    return {plan.whole_tiles() + share / split.run_shares + in_run,
+    const bool exists = share < split.shares() && end > first;
+    // The grid has no place for a tile past its last.
+    return {exists ? plan.whole_tiles() + share / split.run_shares + in_run : 0,
             {Index{detail::max(begin, first) - first} * split.unit_k,
              detail::min(Index{end - first} * split.unit_k, tiling.k)},
             share + in_run,
-            share < split.shares() && end > first};
+            exists};
   }
 };
 
