@@ -12,7 +12,7 @@ inline constexpr float pass_time = 1100;
 inline constexpr float cluster_adding_time = 800;
 inline constexpr float own_bandwidth = 28;
 /// The bytes that one warp gathers from a source in a nanosecond.
-inline constexpr float gather_bandwidth = 30;
+inline constexpr float gather_bandwidth = 8;
 
 constexpr int default_count(Math math, const ProblemTraits& traits) {
   const ProblemTraits prepared = after_prepass(traits, math);
