@@ -294,6 +294,17 @@ TEST_F(OwnEpilogue, GetsEachScaledSumOnceHoweverKIsSplit) {
   }
 }
 
+#if WAVETILE_CUDA
+TEST_F(OwnEpilogue, GetsTheRowsOfWideTilesInParts) {
+  for (const Size size : {Size{130, 256 + 129, 64}, Size{70, 256 + 127, 64}}) {
+    const auto x = normal<bf16>(size.m * size.k, 1);
+    const auto w = normal<bf16>(size.k * size.n, 2);
+    expect_each_sum_once<Pipelined<Policy{.tile = {128, 256}}>>(
+        row_major(x.data(), size.m, size.k), col_major(w.data(), size.k, size.n), size, 1, 0);
+  }
+}
+#endif
+
 TEST_F(OwnEpilogue, GetsSumsThatHadToBeComputedAgain) {
   constexpr Size size{5, 131, 64};
   const auto x = normal<bf16>(size.m * size.k, 1, 0x1p-20F);

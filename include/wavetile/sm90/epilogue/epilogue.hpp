@@ -139,7 +139,9 @@ class WarpEpilogue {
 /// Hands an epilogue of the caller's own each row that a lane holds.
 template <class C, class Own>
 class FragmentWriter {
-  static constexpr int count = C::consumer_n / 4;
+  /// Wide rows go in parts, or their scales would not fit in the registers beside the sums.
+  static constexpr int width = power_of_two_in(C::consumer_n, 128);
+  static constexpr int count = width / 4;
 
  public:
   WAVETILE_DEVICE FragmentWriter(const ParametersOf<C>& /*parameters*/, const Own& own,
@@ -149,21 +151,21 @@ class FragmentWriter {
 
   WAVETILE_DEVICE void write(const typename C::Accumulators& sums, const Work& work,
                              Origin part) const {
-    const Index corner = part.column + lane_column();
-    if (corner < work.columns.end) {
+    WAVETILE_UNROLL
+    for (int first = 0; first < C::consumer_n; first += width) {
+      const Index corner = part.column + (first + lane_column());
+      if (corner >= work.columns.end) continue;
+      const auto end = static_cast<int>(min<Index>(work.columns.end - corner, width));
       WAVETILE_UNROLL
       for (int half = 0; half < 2 * C::row_blocks; ++half) {
         const Index row = part.row + (row_ + half / 2 * block_rows + row_step(2 * half));
         if (row >= work.rows.end) continue;
-        RowFragment<count> fragment{
-            work.batch, row,
-            corner,     static_cast<int>(min<Index>(work.columns.end - corner, C::consumer_n)),
-            {},         {}};
+        RowFragment<count> fragment{work.batch, row, corner, end, {}, {}};
         WAVETILE_UNROLL
         for (int i = 0; i < count; ++i) {
           const int sum = i / 2 * 4 + half % 2 * 2 + i % 2;
           fragment.offsets[i] = column_step(sum);
-          fragment.sums[i] = sums[half / 2][sum];
+          fragment.sums[i] = sums[half / 2][first / 2 + sum];
         }
         own_.write(fragment);
       }
