@@ -150,7 +150,25 @@ class MatrixWarpTile {
 
   /// The slice's instruction number `index`.
   WAVETILE_DEVICE static void multiply(typename C::Accumulators& sums, const Slice& operands,
-                                       [[maybe_unused]] Unscaled& unscaled, int index) {
+                                       Unscaled& unscaled, int index) {
+    // Optimised apart, the wide operands of f8f6f4 would be copied for each instruction.
+    if constexpr (S::is_f8f6f4) {
+      multiply_in_place(sums, operands, unscaled, index);
+    } else {
+      multiply_optimised_once(sums, operands, unscaled, index);
+    }
+  }
+
+ private:
+  WAVETILE_REPEATED static void multiply_optimised_once(typename C::Accumulators& sums,
+                                                        const Slice& operands, Unscaled& unscaled,
+                                                        int index) {
+    multiply_in_place(sums, operands, unscaled, index);
+  }
+
+  WAVETILE_DEVICE static void multiply_in_place(typename C::Accumulators& sums,
+                                                const Slice& operands,
+                                                [[maybe_unused]] Unscaled& unscaled, int index) {
     const int position = index / (abreast * chain) * abreast + index % abreast;
     const int link = index / abreast % chain;
     const auto [i, j] = block_at<C>(position % blocks);
@@ -168,7 +186,6 @@ class MatrixWarpTile {
     }
   }
 
- private:
   /// A part of the block's sums for each link of a chain. The first link takes as few as it can,
   /// since the product is not ready by then.
   WAVETILE_DEVICE static void promote(typename C::Accumulators& sums, const Slice& operands,
