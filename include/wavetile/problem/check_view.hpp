@@ -9,7 +9,7 @@
 
 namespace wavetile::detail {
 
-WAVETILE_COLD inline std::string extents_of(const AnyView& view) {
+WAVETILE_COLD inline std::string extents_of(const AnyView& view) noexcept {
   return concat(view.rows, " x ", view.columns);
 }
 

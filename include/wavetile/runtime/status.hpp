@@ -136,7 +136,9 @@ WAVETILE_COLD inline std::string joined(std::initializer_list<MessagePart> parts
   return text;
 }
 
-WAVETILE_COLD inline Status failure_of(StatusCode code, std::initializer_list<MessagePart> parts) {
+/// It cannot throw, which spares each check its code for unwinding.
+WAVETILE_COLD inline Status failure_of(StatusCode code,
+                                       std::initializer_list<MessagePart> parts) noexcept {
   return {code, joined(parts)};
 }
 
