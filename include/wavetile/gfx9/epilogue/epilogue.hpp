@@ -5,6 +5,7 @@
 #include <type_traits>
 #include <wavetile/gfx9/epilogue/output.hpp>
 #include <wavetile/gfx9/warp/config.hpp>
+#include <wavetile/gfx9/warp/lift.hpp>
 
 namespace wavetile::detail::gfx9 {
 
@@ -155,8 +156,9 @@ class ShuffleEpilogue {
                     [constant.value % strips_per_row * blocks_per_strip]);
       });
       lds_barrier();
-      // Again, or the addresses of all reads would be kept from strip to strip.
-      const unsigned thread = id.recall();
+      // Again, or the addresses of all reads would be kept from strip to strip. But beside a main
+      // loop that branches, clang would then copy the sums in each of its steps.
+      const unsigned thread = lifts<C> ? writer : id.recall();
       if (output.has_wide_runs())
         share_out<C::wide_run>(lds, thread, strip, {0, strip_columns}, output);
       const int corner = strip % strips_per_row * strip_columns;
