@@ -25,8 +25,8 @@ def into_lds(loads: list[tuple[int, str]]) -> list[int]:
 
 
 def barriers_of(loop: list[str]) -> list[Barrier]:
-    """Those of one iteration, once the loop is in its stride. Loads return in order, and may take for
-    ever: only a wait ends their flight."""
+    """Those of one iteration, once the loop is in its stride. Loads return in order, and may take
+    for ever: only a wait ends their flight."""
     in_flight: list[tuple[int, str]] = []
     issued: list[tuple[int, str]] = []
     barriers = []
