@@ -251,8 +251,11 @@ TEST_P(Grouped, Refusals) {
     expect(StatusCode::invalid_batch, "B's scales: they are not batched",
            [](Call& call) { call.b_blocks.batch = {}; });
   }
-  expect(StatusCode::invalid_batch, "E: batch count 2 must be ",
-         [](Call& call) { call.e.batch.count = 2; });
+  expect(StatusCode::invalid_batch, "E: batch count 2 must be ", [](Call& call) {
+    call.e.batch.count = 2;
+    // It might lie where the second matrix would, which is a refusal of its own.
+    call.scaling.amax = nullptr;
+  });
   expect(StatusCode::invalid_option, "split_k: 2 must be 0 or 1 for groups",
          [](Call& call) { call.split_k = 2; });
   expect(StatusCode::invalid_option, "split_k: -1 must be 0 or 1 for groups",
