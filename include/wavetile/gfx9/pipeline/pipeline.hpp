@@ -55,9 +55,13 @@ class PipelinedLoop {
   /// Whether the next step is in LDS, for all waves to read, before the refill begins.
   static constexpr bool reads_first = buffers == 2 && !C::is_async;
   static constexpr int refill_ops = FeedA::refill_ops + FeedB::refill_ops;
+  /// Chains of multiplies are few, and would all go to the operand that is converted.
+  static constexpr bool starves_copies =
+      Promotion<C>::is_needed && FeedA::converts != FeedB::converts;
   /// To be parted by multiplies, except under `mem`, which loads as early as it can.
   static constexpr int bunched_loads =
-      C::policy.pipeline != Pipeline::mem && (FeedA::loads_in_groups || FeedB::loads_in_groups)
+      C::policy.pipeline != Pipeline::mem &&
+              (FeedA::loads_in_groups || FeedB::loads_in_groups || starves_copies)
           ? FeedA::element_loads + FeedB::element_loads
           : 0;
   static constexpr int covering = Multiplies<C>::covering;

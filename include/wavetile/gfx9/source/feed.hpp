@@ -68,6 +68,7 @@ class Feed {
   static constexpr int element_loads = Map::vectors;
   /// Whether several loads follow each other, as their registers are free only together.
   static constexpr bool loads_in_groups = Map::vectors_per_thread_tile > 1;
+  static constexpr bool converts = Map::converts;
   /// The loads straight into LDS that every wave issues for a step.
   static constexpr int direct_loads = C::is_async ? Tile::bytes / chunk_bytes / C::threads : 0;
 

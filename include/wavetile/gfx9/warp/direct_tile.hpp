@@ -16,6 +16,7 @@ struct DirectMap {
   static constexpr int vectors = ceil_div(chunk_count, Threads);
   static constexpr int vectors_per_thread_tile = 1;
   static constexpr int write_ops = 0;
+  static constexpr bool converts = false;
   struct Registers {};
 
   WAVETILE_DEVICE static bool carries(int vector) {
