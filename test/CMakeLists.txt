@@ -5,10 +5,11 @@ add_compile_definitions(WAVETILE_FULL_TESTS=$<BOOL:${WAVETILE_FULL_TESTS}> WAVET
                         WAVETILE_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 # The suites' time goes in the engine, the reference and the GPU, so more optimisation of host code
 # only lengthens the build. Device code keeps the build type's.
-string(REPLACE -O3 -O1 CMAKE_CUDA_FLAGS_RELEASE "${CMAKE_CUDA_FLAGS_RELEASE}")
-string(APPEND CMAKE_HIP_FLAGS_RELEASE " -Xarch_host -O1")
+set(WAVETILE_TEST_OPTIMIZATION -O1 CACHE STRING "How far the tests' host code is optimised")
+string(REPLACE -O3 ${WAVETILE_TEST_OPTIMIZATION} CMAKE_CUDA_FLAGS_RELEASE "${CMAKE_CUDA_FLAGS_RELEASE}")
+string(APPEND CMAKE_HIP_FLAGS_RELEASE " -Xarch_host ${WAVETILE_TEST_OPTIMIZATION}")
 if(NOT CMAKE_CXX_COMPILER MATCHES "hipcc$")
-  string(APPEND CMAKE_CXX_FLAGS_RELEASE " -O1")
+  string(APPEND CMAKE_CXX_FLAGS_RELEASE " ${WAVETILE_TEST_OPTIMIZATION}")
 endif()
 
 function(add_suite name)
@@ -46,6 +47,7 @@ _wavetile_join(support ${support_sources})
 add_library(gemm_suites OBJECT "${gemm_tests}" "${support}")
 target_link_libraries(gemm_suites PRIVATE wavetile::wavetile GTest::gmock)
 set_source_files_properties("${support}" PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties("${gemm_tests}" PROPERTIES COMPILE_OPTIONS -O0)
 
 find_sources(kernels hopper)
 if(WAVETILE_FULL_TESTS)

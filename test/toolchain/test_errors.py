@@ -2,29 +2,31 @@
 
 import re
 import shutil
+from itertools import pairwise
 
 import compilers
 import pytest
 
-PROGRAM = """#include <wavetile/wavetile.hpp>
+PRELUDE = """#include <wavetile/wavetile.hpp>
 using namespace wavetile;
-struct Nothing {{}};
-struct Rows {{
+struct Nothing {};
+struct Rows {
   using Element = fp16;
   using Row = Index;
   using Depth = Index;
   __device__ Row row(Index, Index) const;
   __device__ Depth depth(Index) const;
   __device__ const fp16* address(Row, Depth) const;
-}};
-struct Discard {{
-  template <class Fragment> __device__ void write(const Fragment&) const {{}}
-}};
-struct OwnLoop : Pipelined<Policy{{.tile = {{64, 64}}}}> {{}};
-struct BadInstruction : OwnLoop {{
+};
+struct Discard {
+  template <class Fragment> __device__ void write(const Fragment&) const {}
+};
+struct OwnLoop : Pipelined<Policy{.tile = {64, 64}}> {};
+struct BadInstruction : OwnLoop {
   template <class> using Instruction = Nothing;
-}};
-Status call(fp16* x, float* y) {{
+};
+"""
+CALL = """Status call_{}(fp16* x, float* y) {{
   const auto half = row_major(x, 64, 64);
   [[maybe_unused]] const auto single = row_major(y, 64, 64);
   [[maybe_unused]] const auto fp4 = row_major<e2m1>(static_cast<void*>(x), 64, 64);
@@ -42,46 +44,56 @@ EVERY_COMPILER = [*GFX9, pytest.param(compilers.nvcc(), id="nvcc", marks=needs_n
 
 @pytest.fixture
 def compile_call(tmp_path):
-    def attempt(command, call):
+    def attempt(command, *calls):
         source = tmp_path / "call.cpp"
-        source.write_text(PROGRAM.format(call))
+        source.write_text(PRELUDE + "".join(CALL.format(*call) for call in enumerate(calls)))
         return compilers.attempt(*command, "-c", source, "-o", tmp_path / "call.o")
 
     return attempt
 
 
-def assert_one_error(result, message):
-    errors = [line for line in result.stdout.splitlines() if re.search(r"\berror( #\S+)?:", line)]
+def assert_errors(result, messages):
+    """One short error for each message, and no other."""
+    lines = result.stdout.splitlines()
+    places = [i for i, line in enumerate(lines) if re.search(r"\berror( #\S+)?:", line)]
     assert result.returncode != 0
-    assert len(errors) == 1, result.stdout
-    assert message in errors[0]
-    assert len(result.stdout.splitlines()) < 30, result.stdout
+    assert len(places) == len(messages), result.stdout
+    for message in messages:
+        assert sum(message in lines[place] for place in places) == 1, result.stdout
+    # Compilers put an error's trace before it or after it.
+    assert all(end - start < 30 for start, end in pairwise([0, *places, len(lines)])), result.stdout
+    assert len(lines) < 30 * len(messages), result.stdout
+
+
+def assert_one_error(result, message):
+    assert_errors(result, [message])
+
+
+# Mistakes share a source where they can, since most of a compiler's time goes on the headers.
+BAD_GFX9_POLICIES = {
+    ".tile = {96, 128, 32}, .warps = {4, 1, 1}": "policy.tile.m must be a multiple of warps.m",
+    ".warp_tile = {16, 64, 16}": "policy.warp_tile.n must be 16 or 32",
+    ".pipeline = Pipeline::async": "policy.pipeline: async needs gfx950",
+    ".tile = {256, 256, 128}": "policy.tile: compv4's two buffers",
+}
 
 
 @pytest.mark.parametrize("command", GFX9)
-@pytest.mark.parametrize(
-    ("policy", "message"),
-    [
-        (
-            ".tile = {96, 128, 32}, .warps = {4, 1, 1}",
-            "policy.tile.m must be a multiple of warps.m",
-        ),
-        (".warp_tile = {16, 64, 16}", "policy.warp_tile.n must be 16 or 32"),
-        (".pipeline = Pipeline::async", "policy.pipeline: async needs gfx950"),
-        (".tile = {256, 256, 128}", "policy.tile: compv4's two buffers"),
-    ],
-)
-def test_bad_gfx9_policy(compile_call, command, policy, message):
+def test_bad_gfx9_policies(compile_call, command):
     command = [*command, '-DWAVETILE_GPU_TARGETS="gfx90a/gfx942"']
-    assert_one_error(compile_call(command, f"gemm<Policy{{{policy}}}>(half, half, half)"), message)
+    calls = [f"gemm<Policy{{{policy}}}>(half, half, half)" for policy in BAD_GFX9_POLICIES]
+    assert_errors(compile_call(command, *calls), BAD_GFX9_POLICIES.values())
+
+
+NOT_FOR_HOPPER = {
+    "gemm<Policy{.tile = {256, 256, 64}}>(half, half, half)": "m * n must be at most 128 * 256",
+    "launch(Kernel{AllTiles{}, OwnLoop{}, store(half)}, half, half)": "main loop must be Pipelined",
+}
 
 
 @needs_nvcc
-def test_bad_hopper_policy(compile_call):
-    result = compile_call(
-        compilers.nvcc(), "gemm<Policy{.tile = {256, 256, 64}}>(half, half, half)"
-    )
-    assert_one_error(result, "policy.tile: m * n must be at most 128 * 256")
+def test_what_hopper_lacks(compile_call):
+    assert_errors(compile_call(compilers.nvcc(), *NOT_FOR_HOPPER), NOT_FOR_HOPPER.values())
 
 
 def test_a_rule_of_some_targets_needs_the_list_of_targets(compile_call):
@@ -93,62 +105,55 @@ def test_a_rule_of_some_targets_needs_the_list_of_targets(compile_call):
     )
 
 
-@pytest.mark.parametrize("command", EVERY_COMPILER)
-@pytest.mark.parametrize(
-    ("call", "message"),
-    [
-        ("gemm(half, single, half)", "A and B must have the same element type"),
-        ("gemm(half, half, row_major<const fp16>(x, 64, 64))", "E must not view const memory"),
-        ("gemm(single, fp4, half)", "unless one is FP8, FP6 or FP4"),
-        ("gemm(scaled(half, per_column(y)), half, half)", "A's scales must be one, per_row"),
-        ("gemm(half, half, fp4)", "E and the Ds must be float, fp16, bf16 or FP8"),
-        ("gemm(x, half, half)", "A and B must be views"),
-        ("gemm(half, half, y)", "E must be a view"),
-        ("gemm(half, half, half, fuse(Add{}, y))", "each D must be a view"),
-        ("gemm(half, half, half, fuse(Linear{}, half, half))", "the functor must be callable"),
-    ],
-)
-def test_bad_arguments(compile_call, command, call, message):
-    assert_one_error(compile_call(command, call), message)
+BAD_ARGUMENTS = {
+    "gemm(half, single, half)": "A and B must have the same element type",
+    "gemm(half, half, row_major<const fp16>(x, 64, 64))": "E must not view const memory",
+    "gemm(scaled(half, per_column(y)), half, half)": "A's scales must be one, per_row",
+    "gemm(half, half, fp4)": "E and the Ds must be float, fp16, bf16 or FP8",
+    "gemm(x, half, half)": "A and B must be views",
+    "gemm(half, half, y)": "E must be a view",
+    "gemm(half, half, half, fuse(Add{}, y))": "each D must be a view",
+    "gemm(half, half, half, fuse(Linear{}, half, half))": "the functor must be callable",
+}
+BROKEN_CONTRACTS = {
+    f"launch(Kernel{{{parts}}}, half, half)": message
+    for parts, message in (
+        ("Nothing{}, Pipelined{}, store(half)", "a tile order is plain data with"),
+        ("AllTiles{}, Nothing{}, store(half)", "a main loop needs the constants"),
+        ("AllTiles{}, Pipelined{}, half", "an epilogue is store(e), or has"),
+    )
+} | {"gemm(single, fp4, half)": "unless one is FP8, FP6 or FP4"}
+# nvcc looks no further after this one.
+BROKEN_SOURCE = {
+    "launch(Kernel{AllTiles{}, Pipelined{}, Discard{}}, source(Nothing{}, 64, 64), half)": (
+        "an operand source is"
+    )
+}
+PARTS_THAT_DO_NOT_FIT = {
+    "gemm(half, source(Rows{}, 64, 64), half)": "pass it as A, or transposed as B",
+    "launch(Kernel{row_groups((int*)y, 1), Pipelined{}, Discard{}}, half, half)": (
+        "groups need store"
+    ),
+    "launch(Kernel{AllTiles{}, BadInstruction{}, Discard{}}, half, half)": (
+        "an instruction needs the types"
+    ),
+    "(void)detail::route_of({}, Nothing{}), Status{}": "a target needs",
+}
 
 
 @pytest.mark.parametrize("command", EVERY_COMPILER)
 @pytest.mark.parametrize(
-    ("parts", "a", "message"),
-    [
-        ("Nothing{}, Pipelined{}, store(half)", "half", "a tile order is plain data with"),
-        ("AllTiles{}, Nothing{}, store(half)", "half", "a main loop needs the constants"),
-        ("AllTiles{}, Pipelined{}, half", "half", "an epilogue is store(e), or has"),
-        ("AllTiles{}, Pipelined{}, Discard{}", "source(Nothing{}, 64, 64)", "an operand source is"),
-    ],
+    "mistakes",
+    [BAD_ARGUMENTS, BROKEN_CONTRACTS, BROKEN_SOURCE],
+    ids=["arguments", "parts", "source"],
 )
-def test_parts_that_break_their_contracts(compile_call, command, parts, a, message):
-    assert_one_error(compile_call(command, f"launch(Kernel{{{parts}}}, {a}, half)"), message)
+def test_mistakes(compile_call, command, mistakes):
+    assert_errors(compile_call(command, *mistakes), mistakes.values())
 
 
-@pytest.mark.parametrize(
-    ("call", "message"),
-    [
-        ("gemm(half, source(Rows{}, 64, 64), half)", "pass it as A, or transposed as B"),
-        (
-            "launch(Kernel{row_groups((int*)y, 1), Pipelined{}, Discard{}}, half, half)",
-            "groups need store",
-        ),
-        (
-            "launch(Kernel{AllTiles{}, BadInstruction{}, Discard{}}, half, half)",
-            "an instruction needs the types",
-        ),
-        ("(void)detail::route_of({}, Nothing{}), Status{}", "a target needs"),
-    ],
-)
-def test_parts_that_do_not_fit(compile_call, call, message):
-    assert_one_error(compile_call(compilers.simulator(), call), message)
-
-
-@needs_nvcc
-def test_hopper_has_only_its_own_main_loop(compile_call):
-    call = "launch(Kernel{AllTiles{}, OwnLoop{}, store(half)}, half, half)"
-    assert_one_error(compile_call(compilers.nvcc(), call), "main loop must be Pipelined")
+def test_parts_that_do_not_fit(compile_call):
+    result = compile_call(compilers.simulator(), *PARTS_THAT_DO_NOT_FIT)
+    assert_errors(result, PARTS_THAT_DO_NOT_FIT.values())
 
 
 @pytest.mark.parametrize(
