@@ -92,8 +92,13 @@ class TileProduct {
 
   /// The same for all of its slices.
   WAVETILE_DEVICE static void multiply(Sums& sums, Stage stage) {
-    WAVETILE_UNROLL
-    for (int slice = 0; slice < slices; ++slice) multiply(sums, stage, slice);
+    if constexpr (WarpTile<C>::rolls_slices) {
+      WAVETILE_NO_UNROLL
+      for (int slice = 0; slice < slices; ++slice) multiply(sums, stage, slice);
+    } else {
+      WAVETILE_UNROLL
+      for (int slice = 0; slice < slices; ++slice) multiply(sums, stage, slice);
+    }
   }
 
   /// The whole product, by the pipeline that the policy names. The sums must still be as they came.

@@ -137,6 +137,17 @@ class PipelinedLoop {
     Multiplies<C>(sums, slice_).issue_all();
   }
 
+  /// The other waves of the SIMD hide the reads.
+  WAVETILE_DEVICE void multiply_all_but_last_slice(Sums& sums, Stage current)
+    requires Wave::rolls_slices
+  {
+    WAVETILE_NO_UNROLL
+    for (int slice = 1; slice < Wave::slices; ++slice) {
+      Multiplies<C>(sums, slice_).issue_all();
+      slice_ = reader_.read(current, slice, NoInterleave{});
+    }
+  }
+
   WAVETILE_DEVICE void multiply_all_but_last_slice(Sums& sums, Stage current) {
     repeat<Wave::slices - 1>([&](int slice) WAVETILE_INLINE_LAMBDA {
       // One wait that is free spares one for each fragment.

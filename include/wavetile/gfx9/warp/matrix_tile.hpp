@@ -118,6 +118,7 @@ class MatrixWarpTile {
   static constexpr int slices = C::share_k / S::slice_k;
   static constexpr int read_ops = C::blocks_m + C::blocks_n;
   static constexpr int multiplies = blocks * S::instructions * products;
+  static constexpr bool rolls_slices = false;
 
   struct Slice {
     Array<FragmentA, C::blocks_m> a;

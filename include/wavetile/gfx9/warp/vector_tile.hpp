@@ -30,6 +30,11 @@ class VectorWarpTile {
   static constexpr int read_ops = C::blocks_m + columns;
   /// Each serves one block.
   static constexpr int multiplies = blocks * slice_words / words_per_multiply;
+  /// Whether a step's slices are a loop. Those of a large tile would outgrow the instruction cache,
+  /// and two of them the registers. A word of bf16 takes two instructions.
+  static constexpr bool rolls_slices =
+      blocks * C::sums_per_block > 32 &&
+      slices * multiplies * C::sums_per_block*(std::is_same_v<Held, bf16> ? 2 : 1) > 1024;
 
   struct Slice {
     Array<Fragment, C::blocks_m> a;
