@@ -108,7 +108,7 @@ TEST_F(Api, OneKernelRunsInOneContextAfterAnother) {
       EXPECT_TRUE(reference::verify(a, transposed(a), e).ok());
     }
   };
-  using detail::sm90::driver_function;
+  using detail::runtime::driver_function;
   const auto create = driver_function<PFN_cuCtxCreate_v11040>("cuCtxCreate");
   const auto destroy = driver_function<PFN_cuCtxDestroy_v4000>("cuCtxDestroy");
   multiply_twice();

@@ -157,6 +157,111 @@ TEST_F(Quantize, Fp8TakesAScaleForEachTensorRowColumnOrBlock) {
   }
 }
 
+/// Lines with ties and zeros of both signs. Later ones are huge or tiny, and the last has a NaN.
+template <class Wide>
+std::vector<Wide> awkward_values(Index count, Index line) {
+  std::mt19937 generator(count);
+  std::vector<Wide> values;
+  for (Index i = 0; i < count; ++i) {
+    const Index kind = i / line % 16;
+    const float sign = generator() % 2 == 0 ? 1 : -1;
+    const float exact = static_cast<float>(generator() % 225) / 32;
+    const float normal = std::normal_distribution<float>()(generator);
+    const int exponents[] = {0, 0, 5, -9, 13, -22, -45, 70, -130, 124};
+    const int exponent = i > count / 3 ? exponents[i / line / 2 % 10] : 0;
+    const float value = kind == 3 ? 0 : kind % 2 == 0 ? exact : normal;
+    values.push_back(static_cast<Wide>(std::ldexp(sign * value, exponent)));
+  }
+  values[count - 1] = static_cast<Wide>(NAN);
+  return values;
+}
+
+/// The device, which quantises a batch in one pass, gives the same bits as the host does for each
+/// matrix alone. Returns the launches that the simulator counted.
+template <class Wide, class T, class Scale, class Attach>
+std::size_t expect_as_on_the_host(Index batch, Index rows, Index columns, Index scale_rows,
+                                  Index scale_columns, Attach attach) {
+  const Index each = rows * columns;
+  const Index scales_each = scale_rows * scale_columns;
+  const std::vector<Wide> values = awkward_values<Wide>(batch * each, columns);
+  const auto bytes_each = detail::bytes_in(each, element_type_of<T>);
+  std::vector<std::uint8_t> codes(batch * bytes_each, 0x5a);
+  std::vector<std::uint8_t> scales(batch * scales_each * sizeof(Scale), 0x5a);
+  const DeviceBuffer source(values);
+  DeviceBuffer device_codes(codes);
+  DeviceBuffer device_scales(scales);
+  const auto target = [&](void* its_codes, void* its_scales, Index count) {
+    return attach(
+        batched(row_major<T>(its_codes, rows, columns), count, each),
+        batched(row_major<Scale>(its_scales, scale_rows, scale_columns), count, scales_each));
+  };
+  backend::take_launch_count();
+  const auto on_device = target(device_codes.data(), device_scales.data(), batch);
+  EXPECT_EQ(
+      quantize(batched(row_major(source.data(), rows, columns), batch, each), on_device).message(),
+      "");
+  const std::size_t launches = backend::take_launch_count();
+  DeviceBuffer<float> device_back(batch * each);
+  EXPECT_EQ(
+      dequantize(on_device, batched(row_major(device_back.data(), rows, columns), batch, each))
+          .message(),
+      "");
+
+  std::vector<float> back(batch * each);
+  for (Index i = 0; i < batch; ++i) {
+    const auto one = target(&codes[i * bytes_each], &scales[i * scales_each * sizeof(Scale)], 1);
+    EXPECT_TRUE(host::quantize(row_major(&values[i * each], rows, columns), one).ok());
+    EXPECT_TRUE(host::dequantize(one, row_major(&back[i * each], rows, columns)).ok());
+  }
+  // NaNs may differ in their bits, so those of the last matrix are compared by value alone.
+  const auto agree = [&](const auto& x, const auto& y) {
+    return std::equal(x.begin(), x.end() - static_cast<Index>(x.size()) / batch, y.begin());
+  };
+  EXPECT_TRUE(agree(codes, device_codes.to_host()));
+  EXPECT_TRUE(agree(scales, device_scales.to_host()));
+  EXPECT_THAT(device_back.to_host(), testing::Pointwise(testing::NanSensitiveFloatEq(), back));
+  return launches;
+}
+
+TEST_F(Quantize, ABatchTakesOneLaunchAndGivesTheBitsOfTheHost) {
+  const std::size_t one = backend::is_simulator() ? 1 : 0;
+  const auto in_mx = [](auto x, auto scales) { return mx(x, scales); };
+  EXPECT_EQ((expect_as_on_the_host<bf16, e2m1, e8m0>(4, 41, 168, 41, 6, in_mx)), one);
+  EXPECT_EQ((expect_as_on_the_host<bf16, e2m1, e8m0>(4, 70, 72, 3, 72, in_mx)), one);
+  EXPECT_EQ((expect_as_on_the_host<float, e2m3, e8m0>(4, 41, 168, 41, 6, in_mx)), one);
+  EXPECT_EQ((expect_as_on_the_host<fp16, e3m2, e8m0>(4, 41, 168, 41, 6, in_mx)), one);
+  EXPECT_EQ(
+      (expect_as_on_the_host<fp16, e4m3_fnuz, float>(
+          4, 41, 264, 41, 3, [](auto x, auto scales) { return block_scaled<1, 128>(x, scales); })),
+      one);
+  EXPECT_EQ((expect_as_on_the_host<bf16, e4m3, float>(
+                3, 130, 136, 2, 2,
+                [](auto x, auto scales) { return block_scaled<128, 128>(x, scales); })),
+            one);
+  const auto by_row = [](auto x, auto scales) {
+    return scaled(x, batched(per_row(scales.data), scales.batch.count, scales.batch.stride));
+  };
+  // A row takes a part of a wave, a workgroup, or several rounds of one.
+  for (const auto& [rows, columns] : {std::pair<Index, Index>{50, 200}, {7, 2504}, {2, 17000}}) {
+    EXPECT_EQ((expect_as_on_the_host<float, e4m3, float>(3, rows, columns, rows, 1, by_row)), one);
+  }
+  expect_as_on_the_host<float, e4m3, float>(3, 9, 40, 1, 1, [](auto x, auto scales) {
+    return scaled(x, batched(scalar(scales.data), scales.batch.count, 1));
+  });
+}
+
+TEST(QuantizeOnHost, AScaleThatABatchSharesSuitsAllOfIt) {
+  const std::vector<float> values{1, 896};
+  std::vector<e4m3> codes(2);
+  float scale = 0;
+  ASSERT_EQ(host::quantize(batched(row_major(values.data(), 1, 1), 2, 1),
+                           scaled(batched(row_major(codes.data(), 1, 1), 2, 1), &scale))
+                .message(),
+            "");
+  EXPECT_EQ(scale, 2);
+  EXPECT_THAT(codes, testing::ElementsAre(0.5F, 448.0F));
+}
+
 /// The scale's code for a block whose largest value is `amax`, and what that value becomes.
 template <class T>
 std::pair<int, float> on_host(float amax, ScaleRule rule) {
@@ -203,8 +308,16 @@ TEST(QuantizeOnHost, UsesGivenScalesAndRefusesBadViews) {
   EXPECT_THAT(host::dequantize(mx(narrow, row_major<e8m0>(nullptr, 1, 2)), wide).message(),
               StartsWith("source's scales: the pointer is null"));
   EXPECT_THAT(host::quantize(batched(wide, 2, 0), narrow).message(),
-              StartsWith("source: batch count 2 must be 1"));
-  EXPECT_EQ(host::quantize(wide, batched(narrow, 2, 64)).code(), StatusCode::invalid_batch);
+              StartsWith("source: batch count 2 must be 1, that of the target"));
+  EXPECT_THAT(host::quantize(wide, batched(narrow, 2, 32)).message(),
+              StartsWith("target: batch stride 32 makes its 2 matrices share elements"));
+  const auto halves = batched(row_major(codes.data(), 1, 32), 2, 32);
+  const auto half_wide = row_major(values.data(), 1, 32);
+  const auto one_scale = row_major(scales.data(), 1, 1);
+  EXPECT_THAT(host::quantize(half_wide, mx(halves, one_scale)).message(),
+              StartsWith("target's scales: they are not batched"));
+  EXPECT_THAT(host::quantize(half_wide, mx(halves, batched(one_scale, 2, 0))).message(),
+              StartsWith("target's scales: batch stride 0 makes"));
   EXPECT_THAT(host::dequantize(scaled(narrow, batched(scalar(&half), 2, 0)), wide).message(),
               StartsWith("source's scales: batch count 2 must be 1"));
   EXPECT_THAT(codes, testing::Each(6.0F));

@@ -83,5 +83,19 @@ TEST_P(Batches, OfNoneDoNothing) {
 
 WAVETILE_FOR_KERNELS(Batches, true);
 
+class LongBatches : public EachKernel {};
+
+// Hopper has a kernel for these alone.
+TEST_P(LongBatches, OfSmallMatrices) {
+  constexpr Placement odd{1, 2, 3};
+  EXPECT_TRUE(passes(kernel(), {.m = 16, .n = 16, .k = 16, .batch = 1025}));
+  EXPECT_TRUE(passes(kernel(), {.m = 1, .n = 17, .k = 0, .batch = 1024}));
+  EXPECT_TRUE(passes(kernel(), {.m = 32, .n = 9, .k = 64, .batch = 1027, .shared = {.b = true}}));
+  EXPECT_TRUE(passes(kernel(), {23, 27, 33, Data::integers, odd, odd, odd, odd, 1, {}, odd, 1026}));
+}
+
+WAVETILE_FOR_KERNELS(LongBatches, !backend::is_simulator() && !kernel.policy &&
+                                      size_of(kernel.a.type) == 2 && !kernel.has_narrow_input());
+
 }  // namespace
 }  // namespace wavetile::test

@@ -13,12 +13,13 @@ constexpr int many_parts = 16;
 
 class Repeats : public EachKernel {
  protected:
-  /// The order of a sum of random data shows in its last bits.
+  /// The order of a sum of random data shows in its last bits. Stream-K needs a last wave, which
+  /// two of these matrices would not leave on 132 SMs.
   static Scenario split_into(int split_k) {
     const bool is_small = backend::is_simulator();
     const Scenario scenario{.m = is_small ? 24 : 136,
                             .n = is_small ? 24 : 264,
-                            .batch = split_k == stream_k ? 2 : 1,
+                            .batch = split_k == stream_k ? 3 : 1,
                             .split_k = split_k};
     return with_units(kernel(), scenario, std::max(split_k, 3) * (is_small ? 1 : 3));
   }

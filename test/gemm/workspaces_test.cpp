@@ -66,10 +66,11 @@ TEST_P(Allocations, ThatFailGiveAStatusAndTouchNothing) {
   const Trial trial(kernel(), {.m = 64,
                                .n = 64,
                                .k = 8192,
-                               .batch = 256,
+                               .batch = 1100,
                                .shared = {true, true, true, true, true, true},
                                .split_k = 1000});
-  ASSERT_GT(trial.info().workspace_bytes, 2 * limit);
+  // More than the library's own pool holds.
+  ASSERT_GT(trial.info().workspace_bytes, std::size_t{1} << 30);
   const auto before = trial.e.bytes();
   Status status;
   {

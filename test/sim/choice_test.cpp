@@ -6,6 +6,7 @@
 #include <wavetile/gemm.hpp>
 #include <wavetile/kernel_info.hpp>
 
+#include "../support/useful_work.hpp"
 #include "../support/workloads.hpp"
 #include "harness.hpp"
 
@@ -49,6 +50,21 @@ TEST_F(Choice, MostCusHaveWorkOnEveryLargeWeight) {
     EXPECT_GE(5 * choice_for(row).workgroups, 4 * compute_units) << row.name;
   }
   EXPECT_EQ(large_rows, 6 * 17);
+}
+
+TEST_F(Choice, MostOfTheMultiplyingIsUsefulForAnyNumberOfTokens) {
+  for (const unsigned seed : {11, 12, 13}) {
+    bench::Draws draws(seed);
+    double sum = 0;
+    int count = 0;
+    for (int i = 0; i < 400; ++i) {
+      const ChoiceForSize choice{draws.projection(64, 16384)};
+      if (!choice.is_compute_bound(this_arch)) continue;
+      sum += choice.useful_share(compute_units);
+      ++count;
+    }
+    EXPECT_GE(sum / count, 0.85) << "seed " << seed;
+  }
 }
 
 /// Whole tiles all ask for the same, so one stands for all. Where K is split, everything runs.

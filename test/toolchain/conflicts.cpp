@@ -22,7 +22,8 @@ struct RunOnly : detail::Launch {
     const auto& facts = detail::gfx9::suits_wide_kernel(problem, aligned.policy.tile)
                             ? aligned
                             : detail::facts_on<typename Choice::Unaligned, Call>(device.arch);
-    return use(Choice{}, facts, plan_of(facts, workload_of(problem, device), split_k));
+    return use(Choice{}, facts,
+               detail::plan_of<Choice, Call>(facts, workload_of(problem, device), split_k));
   }
 };
 

@@ -25,6 +25,30 @@ class OnHost {
   [[nodiscard]] static Status status() { return {}; }
 };
 
+/// Runs a body's `count` indices for each matrix of a batch.
+template <class Body>
+struct OverBatch {
+  Body body;
+  Index count;
+
+  template <class Memory>
+  WAVETILE_HOST_DEVICE void operator()(Memory memory, Index index) const {
+    const Index batch = index < count ? 0 : index / count;
+    body.of_batch(batch)(memory, index - batch * count);
+  }
+};
+
+template <class Executor>
+struct BatchExecutor {
+  Executor& executor;
+  Index batches;
+
+  template <class Body>
+  void for_each(Index count, const Body& body) const {
+    executor.for_each(batches * count, OverBatch<Body>{body, count});
+  }
+};
+
 inline constexpr int threads_per_workgroup = 256;
 
 template <class Body>
@@ -44,12 +68,12 @@ class OnDevice {
     constexpr Index per_launch = Index{1} << 31;
     for (Index first = 0; first < count && status_.ok(); first += per_launch) {
       const Index workgroups = ceil_div(min(count - first, per_launch), threads_per_workgroup);
-      const runtime::Error error =
-          runtime::launch(&for_each_kernel<Body>, static_cast<unsigned>(workgroups),
-                          threads_per_workgroup, stream_, body, first, count);
-      status_ = runtime::status_of(error, action_);
+      note(runtime::launch(&for_each_kernel<Body>, static_cast<unsigned>(workgroups),
+                           threads_per_workgroup, stream_, body, first, count));
     }
   }
+
+  void note(runtime::Error error) { status_ = runtime::status_of(error, action_); }
 
   [[nodiscard]] Stream stream() const { return stream_; }
   [[nodiscard]] const Status& status() const { return status_; }

@@ -12,6 +12,22 @@ namespace wavetile::detail::convert {
 
 enum class Direction : std::uint8_t { quantize, dequantize };
 
+/// The bits of the largest magnitude in a run.
+template <class T, class Words>
+WAVETILE_HOST_DEVICE std::uint32_t amax_of(const Words& codes) {
+  std::uint32_t amax = 0;
+  if constexpr (bits_of<T> == 16) {
+    // Without their signs, codes are in the order of their magnitudes.
+    WAVETILE_UNROLL
+    for (const std::uint32_t pair : codes.items) amax = max_of_halves(amax, pair & 0x7fff7fff);
+    return code_of(static_cast<float>(from_code<T>(max(amax >> 16, amax & 0xffff))));
+  } else {
+    WAVETILE_UNROLL
+    for (const std::uint32_t code : codes.items) amax = max(amax, code & 0x7fffffff);
+    return amax;
+  }
+}
+
 /// A matrix with its scales, and the one that it becomes. Runs follow the target's rows, so that no
 /// two share a byte. The scales belong to whichever of the two is narrow. A GEMM's pre-pass raises
 /// them by 2^Exponent.
@@ -31,10 +47,8 @@ struct Conversion {
   }
 
   [[nodiscard]] WAVETILE_HOST_DEVICE Conversion of_batch(Index batch) const {
-    return {source.of_batch(batch),
-            target.of_batch(batch),
-            {blocks.scales.of_batch(batch), blocks.row_shift, blocks.column_shift},
-            factors};
+    return {source.of_batch(batch), target.of_batch(batch), blocks.of_batch(batch),
+            factors.of_batch(batch)};
   }
 
   [[nodiscard]] WAVETILE_HOST_DEVICE Index runs_per_row() const {
@@ -51,7 +65,8 @@ struct Conversion {
       const Array<float, 2> scales = scales_of(i);
       const float value = element_of<From>(codes, i);
       if constexpr (Way == Direction::quantize) {
-        values[i] = value / scales[0];
+        // The reciprocal of a power of two is exact.
+        values[i] = std::is_same_v<Scale, e8m0> ? value * (1 / scales[0]) : value / scales[0];
       } else if constexpr (HasFactors) {
         values[i] = scaled_product(value, scales[0], scales[1]);
       } else {
@@ -67,14 +82,10 @@ struct Conversion {
   WAVETILE_HOST_DEVICE static void keep_finite(FloatVector& quotients,
                                                const typename Source::Words& codes,
                                                ScalesOf scales_of) {
-    const auto magnitude = [&](int i) { return magnitude_bits(element_of<From>(codes, i)); };
-    std::uint32_t amax = 0;
-    WAVETILE_UNROLL
-    for (int i = 0; i < run_length; ++i) amax = max(amax, magnitude(i));
-    if (!is_near_overflow<From>(amax)) return;
+    if (!is_near_overflow<From>(amax_of<From>(codes))) return;
     WAVETILE_UNROLL
     for (int i = 0; i < run_length; ++i) {
-      if (magnitude(i) < float_infinity_bits)
+      if (magnitude_bits(element_of<From>(codes, i)) < float_infinity_bits)
         quotients[i] = kept_finite<From, To>(quotients[i], scales_of(i)[0]);
     }
   }
@@ -158,80 +169,6 @@ void run_conversion(Executor& executor, const Work& given, bool target_is_row_ma
   } else {
     executor.for_each(work.target.rows * work.runs_per_row(), ConvertElements<Work>{work});
   }
-}
-
-/// Each index looks at a strip of 32 elements along a row, all of one group. That is a whole MX
-/// block. Larger groups gather the largest magnitude in their scale's place.
-template <class From, class Scale>
-struct MeasureStrips {
-  static constexpr int length = mx_block;
-
-  Strided<const From> source;
-  ScaleGrid<Scale> grid;
-  ElementType target_type;
-  ScaleRule rule;
-  bool has_whole_runs = source.has_whole_runs();
-
-  [[nodiscard]] WAVETILE_HOST_DEVICE Index per_row() const {
-    return ceil_div(source.columns, length);
-  }
-
-  template <class Memory>
-  WAVETILE_HOST_DEVICE void operator()(Memory /*memory*/, Index index) const {
-    // Neighbouring threads take neighbouring memory.
-    const bool is_row_major = source.column_stride == 1;
-    const Index row = is_row_major ? index / per_row() : index % source.rows;
-    const Index first = (is_row_major ? index % per_row() : index / source.rows) * length;
-    std::uint32_t amax = 0;
-    for (Index column = first; column < min(first + length, source.columns); column += run_length) {
-      const auto codes = has_whole_runs ? source.template load_codes<Memory, true>(row, column)
-                                        : source.template load_codes<Memory, false>(row, column);
-      WAVETILE_UNROLL
-      for (int i = 0; i < run_length; ++i)
-        amax = max(amax, magnitude_bits(element_of<From>(codes, i)));
-    }
-    if constexpr (std::is_same_v<Scale, e8m0>) {
-      store_element<Memory>(grid.address(row, first), 0,
-                            choose_scale<e8m0>(amax, target_type, rule));
-    } else {
-      Memory::raise(grid.address(row, first), amax);
-    }
-  }
-};
-
-/// Each index clears one float scale, or turns the magnitude in it into the scale.
-struct UpdateScales {
-  Strided<float> scales;
-  ElementType target_type;
-  ScaleRule rule;
-  bool clears;
-
-  template <class Memory>
-  WAVETILE_HOST_DEVICE void operator()(Memory /*memory*/, Index index) const {
-    float* scale = scales.data + scales.index_of(index / scales.columns, index % scales.columns);
-    Memory::store(scale, clears ? 0.0F
-                                : choose_scale<float>(Memory::template load<std::uint32_t>(scale),
-                                                      target_type, rule));
-  }
-};
-
-template <class From, class Scale, class Executor>
-void choose_scales(Executor& executor, Strided<const From> source, ScaleGrid<Scale> grid,
-                   ElementType target_type, ScaleRule rule) {
-  const bool transposes =
-      grid.column_shift == 0 || (grid.row_shift > 0 && source.column_stride != 1);
-  const MeasureStrips<From, Scale> measure{transposes ? source.transposed() : source,
-                                           transposes ? grid.transposed() : grid, target_type,
-                                           rule};
-  const auto update = [&]([[maybe_unused]] bool clears) {
-    if constexpr (std::is_same_v<Scale, float>) {
-      executor.for_each(grid.scales.rows * grid.scales.columns,
-                        UpdateScales{grid.scales, target_type, rule, clears});
-    }
-  };
-  update(true);
-  executor.for_each(measure.source.rows * measure.per_row(), measure);
-  update(false);
 }
 
 /// Each index transposes a block of 8 x 8 elements. Both matrices are row-major.

@@ -35,8 +35,12 @@ struct Strided {
   Index batch_stride = 0;
 
   static Strided of(const AnyView& view) {
-    return {static_cast<T*>(const_cast<void*>(view.data)), view.rows, view.columns,
-            view.is_row_major() ? view.ld : 1, view.is_row_major() ? 1 : view.ld};
+    return {static_cast<T*>(const_cast<void*>(view.data)),
+            view.rows,
+            view.columns,
+            view.is_row_major() ? view.ld : 1,
+            view.is_row_major() ? 1 : view.ld,
+            view.batch_stride()};
   }
 
   [[nodiscard]] Strided transposed() const {
@@ -123,6 +127,10 @@ struct ScaleGrid {
 
   [[nodiscard]] ScaleGrid transposed() const {
     return {scales.transposed(), column_shift, row_shift};
+  }
+
+  [[nodiscard]] WAVETILE_HOST_DEVICE ScaleGrid of_batch(Index batch) const {
+    return {scales.of_batch(batch), row_shift, column_shift};
   }
 
   [[nodiscard]] ScaleGrid<const Scale> read_only() const {

@@ -2,10 +2,18 @@
 #pragma once
 
 #include <type_traits>
-#include <wavetile/convert/passes.hpp>
+#include <wavetile/convert/measure.hpp>
+#include <wavetile/convert/one_pass.hpp>
+#include <wavetile/dispatch/backend.hpp>
 #include <wavetile/problem/arguments.hpp>
 #include <wavetile/problem/check_reach.hpp>
 #include <wavetile/problem/check_view.hpp>
+
+#if WAVETILE_CUDA
+#include <wavetile/sm90/target/lanes.hpp>
+#else
+#include <wavetile/gfx9/target/lanes.hpp>
+#endif
 
 namespace wavetile::detail {
 
@@ -31,12 +39,13 @@ inline Status check_conversion(const AnyScaled& source, const AnyScaled& target,
     return failure(StatusCode::invalid_extent, "target: extents ", extents_of(to),
                    " must equal those of the source, ", extents_of(from));
   }
-  constexpr const char* reason = "as conversions take one matrix at a time";
-  if (Status s = check_batch_counts("source", source, 1, reason); !s.ok()) return s;
-  if (Status s = check_batch_counts("target", target, 1, reason); !s.ok()) return s;
+  constexpr const char* reason = "that of the target";
+  if (Status status = check_batch("target", to); !status.ok()) return status;
+  if (Status s = check_batch_counts("source", source, to.batch.count, reason); !s.ok()) return s;
+  if (Status s = check_batch_counts("target", target, to.batch.count, reason); !s.ok()) return s;
   const Written values{"target", to};
   const Written scales{"target's scales", target.has_blocks() ? target.blocks : target.factors};
-  if (Status status = check_output("target", to); !status.ok()) return status;
+  if (Status status = check_batched_output("target", to); !status.ok()) return status;
   if (Status status = check_scales("target", target, {values}); !status.ok()) return status;
   return check_input("source", source, {values, scales});
 }
@@ -46,6 +55,18 @@ inline Status check_conversion(const AnyScaled& source, const AnyScaled& target,
   Status status = check_conversion(source, target, convert::OnHost{});
   if (status.ok()) status = check_reach("source", source, device.stream());
   return status.ok() ? check_reach("target", target, device.stream()) : status;
+}
+
+/// The matrices of a batch may share a single scale, which then suits all of them, but no others.
+inline Status check_chosen_scales(const AnyScaled& target, bool are_writable) {
+  if (!are_writable) {
+    return failure(StatusCode::invalid_pointer,
+                   "target's scales: they are const, so the rule must be ScaleRule::given");
+  }
+  const AnyView& scales = target.has_blocks() ? target.blocks : target.factors;
+  const bool is_single = !target.has_blocks() && !target.has_line_factors;
+  if (is_single && scales.batch_stride() == 0) return check_output("target's scales", scales);
+  return check_batched_output("target's scales", scales);
 }
 
 template <class Wide, class Narrow>
@@ -83,6 +104,41 @@ convert::ScaleGrid<Scale> block_grid_of(const AnyScaled& matrix) {
                                               matrix.block_rows, matrix.block_columns);
 }
 
+template <class Parts>
+inline constexpr bool is_row_major = decltype(Parts::values)::layout == Layout::row_major;
+
+/// Whether a workgroup can take whole groups: blocks, or the lines of the target as it lies.
+template <class Parts>
+constexpr bool suits_one_pass() {
+  if constexpr (Parts::has_blocks) {
+    return true;
+  } else {
+    return decltype(scales_in(Parts{}))::broadcast ==
+           (is_row_major<Parts> ? Broadcast::per_row : Broadcast::per_column);
+  }
+}
+
+template <class Parts, class Work>
+void quantize_at_once(const convert::BatchExecutor<convert::OnDevice>& batch, const Work& given) {
+  const Work work = is_row_major<Parts> ? given : given.transposed();
+  const auto go = [&]<class Groups>(Groups /*groups*/) {
+    convert::quantize_in_one_pass<backend::Lanes, Groups>(batch, work);
+  };
+  using Grid = decltype(Parts::blocks);
+  if constexpr (!Parts::has_blocks) {
+    go(convert::LargeGroups<false>{});
+  } else if constexpr (Grid::is_mx) {
+    work.grid.row_shift == 0 ? go(convert::BlocksAcross<mx_block>{})
+                             : go(convert::BlocksDown<mx_block>{});
+  } else if constexpr (Grid::rows == Grid::columns) {
+    go(convert::LargeGroups<true>{});
+  } else if constexpr ((Grid::rows == 1) == is_row_major<Parts>) {
+    go(convert::BlocksAcross<float_block>{});
+  } else {
+    go(convert::BlocksDown<float_block>{});
+  }
+}
+
 template <class Executor, class Source, class Target>
 Status quantize_with(Executor& executor, const Source& source, const Target& target,
                      ScaleRule rule) {
@@ -102,18 +158,21 @@ Status quantize_with(Executor& executor, const Source& source, const Target& tar
     const auto grid = to.has_blocks() ? block_grid_of<Scale>(to)
                                       : convert::ScaleGrid<Scale>::of_factors(to.factors);
     const auto values = convert::Strided<const From>::of(from.values);
-    if (rule != ScaleRule::given && grid.scales.data != nullptr) {
-      if (!is_writable<Scales>) {
-        return failure(StatusCode::invalid_pointer,
-                       "target's scales: they are const, so the rule must be ScaleRule::given");
+    const auto codes = convert::Strided<To>::of(to.values);
+    const convert::BatchExecutor<Executor> batch{executor, to.values.batch.count};
+    if (rule != ScaleRule::given && grid.scales.data != nullptr && batch.batches > 0) {
+      if (Status status = check_chosen_scales(to, is_writable<Scales>); !status.ok()) return status;
+      if constexpr (std::is_same_v<Executor, convert::OnDevice> && suits_one_pass<Parts>()) {
+        quantize_at_once<Parts>(batch,
+                                convert::Quantizing<From, To, Scale>{values, codes, grid, rule});
+        return executor.status();
+      } else {
+        convert::choose_scales(batch, values, grid, element_type_of<To>, rule);
       }
-      const AnyView& scales = to.has_blocks() ? to.blocks : to.factors;
-      if (Status status = check_output("target's scales", scales); !status.ok()) return status;
-      convert::choose_scales(executor, values, grid, element_type_of<To>, rule);
     }
-    const convert::Conversion<convert::Direction::quantize, From, To, Scale> work{
-        values, convert::Strided<To>::of(to.values), grid.read_only()};
-    run_conversion(executor, work, to.values.is_row_major());
+    const convert::Conversion<convert::Direction::quantize, From, To, Scale> work{values, codes,
+                                                                                  grid.read_only()};
+    run_conversion(batch, work, to.values.is_row_major());
   }
   return executor.status();
 }
@@ -134,7 +193,8 @@ Status dequantize_with(Executor& executor, const Source& source, const Target& t
         work{convert::Strided<const From>::of(from.values), convert::Strided<To>::of(to.values),
              block_grid_of<const Scale>(from),
              convert::ScaleGrid<const float>::of_factors(from.factors)};
-    run_conversion(executor, work, to.values.is_row_major());
+    const convert::BatchExecutor<Executor> batch{executor, to.values.batch.count};
+    run_conversion(batch, work, to.values.is_row_major());
   }
   return executor.status();
 }

@@ -1,6 +1,7 @@
 // Picks the kernel, and how it splits K. Each picker returns `use(Choice{}, facts, plan)`.
 #pragma once
 
+#include <wavetile/dispatch/backend.hpp>
 #include <wavetile/dispatch/choices.hpp>
 #include <wavetile/dispatch/recent_choices.hpp>
 #include <wavetile/runtime/api.hpp>
@@ -13,12 +14,6 @@
 #endif
 
 namespace wavetile::detail {
-
-#if WAVETILE_CUDA
-namespace backend = sm90;
-#else
-namespace backend = gfx9;
-#endif
 
 /// Groups count as a batch of their mean size.
 template <class Problem>
@@ -34,17 +29,23 @@ Workload workload_of(const Problem& problem, const Device& device) {
           device.clusters};
 }
 
-inline Plan plan_of(const KernelFacts& facts, const Workload& load, int split_k) {
-  if (facts.broken) return {.time = 3e38F};
-  return best_plan(facts.policy.tile, facts.rates, load, split_k);
+/// It may give up where it cannot beat `limit`.
+template <class Choice, class Problem>
+Plan plan_of(const KernelFacts& facts, const Workload& given, int split_k, float limit = never) {
+  if (facts.broken) return {.time = never};
+  const Workload load = is_transposing<Choice> ? given.transposed() : given;
+  if constexpr (is_narrowing<Choice>) {
+    return Choice::template best_plan<Problem>(load, split_k, limit);
+  } else {
+    return best_plan(facts.policy.tile, facts.rates, load, split_k, limit);
+  }
 }
 
 template <class Choice, class Problem, class Use>
 auto pick_one(const Problem& problem, const Device& device, int split_k, Use use) {
   const KernelFacts& facts = backend::facts_of<Choice>(problem, device);
-  const Workload load = workload_of(problem, device);
   return use(Choice{}, facts,
-             plan_of(facts, is_transposing<Choice> ? load.transposed() : load, split_k));
+             plan_of<Choice, Problem>(facts, workload_of(problem, device), split_k));
 }
 
 /// The library's own choice: the default kernel that the cost model ranks first.
@@ -57,33 +58,54 @@ struct PickDefault {
         problem,
         [&]<class Choice>(Choice) { return pick_one<Choice>(problem, device, split_k, use); },
         [&] {
-          return fastest<math>(Indices<default_count(math, Problem::traits)>{}, problem, device,
-                               split_k, use);
+          return fastest(with_defaults<math>(Indices<default_count(math, Problem::traits)>{},
+                                             backend::ExtraChoices<Problem>{}),
+                         problem, device, split_k, use);
         });
   }
 
  private:
-  template <Math Mode, int... Numbers, class Problem, class Use>
-  static Status fastest(std::integer_sequence<int, Numbers...> /*numbers*/, const Problem& problem,
-                        const Device& device, int split_k, Use use) {
+  template <Math Mode, int... Numbers, class... Extra>
+  static Choices<Default<Numbers, Mode>..., Extra...> with_defaults(
+      std::integer_sequence<int, Numbers...> /*numbers*/, Choices<Extra...> /*extra*/) {
+    return {};
+  }
+
+  template <class... Each, class Problem, class Use>
+  static Status fastest(Choices<Each...> /*choices*/, const Problem& problem, const Device& device,
+                        int split_k, Use use) {
     const Workload load = workload_of(problem, device);
-    const KernelFacts* const facts[] = {
-        &backend::facts_of<Default<Numbers, Mode>>(problem, device)...};
-    const Question question{{facts[Numbers]...}, load.extents.m, load.extents.n,     load.extents.k,
-                            load.batches,        device.ordinal, load.compute_units, split_k,
-                            load.shares_a,       load.shares_b};
+    const bool takes_extra = backend::suits_extra_choices(problem);
+    const Question question{
+        {(!is_narrowing<Each> || takes_extra ? &backend::facts_of<Each>(problem, device)
+                                             : nullptr)...},
+        load.extents.m,
+        load.extents.n,
+        load.extents.k,
+        load.batches,
+        device.ordinal,
+        load.compute_units,
+        split_k,
+        load.shares_a,
+        load.shares_b};
     RecentChoice& recent = recent_choice(question);
     if (recent.question != question) {
-      const Plan plans[] = {plan_of(*facts[Numbers], load, split_k)...};
-      int best = 0;
-      ((best = plans[Numbers].time < plans[best].time ? Numbers : best), ...);
-      recent = {question, best, plans[best]};
+      recent = {question, 0, {.time = never}};
+      int number = 0;
+      const auto consider = [&](const Plan& plan) {
+        if (plan.time < recent.plan.time) recent = {question, number, plan};
+      };
+      ((question.kernels[number] == nullptr
+            ? void()
+            : consider(plan_of<Each, Problem>(*question.kernels[number], load, split_k,
+                                              recent.plan.time)),
+        ++number),
+       ...);
     }
-    const int best = recent.kernel;
     Status status;
-    ((best == Numbers ? void(status = use(Default<Numbers, Mode>{}, *facts[best], recent.plan))
-                      : void()),
-     ...);
+    int left = recent.kernel;
+    const KernelFacts& facts = *question.kernels[left];
+    ((left-- == 0 ? void(status = use(Each{}, facts, recent.plan)) : void()), ...);
     return status;
   }
 };

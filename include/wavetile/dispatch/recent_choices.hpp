@@ -1,4 +1,4 @@
-// Ranking the kernels takes a third as long as a launch, and programs repeat their sizes.
+// Ranking the kernels can take longer than a launch, and programs repeat their sizes.
 #pragma once
 
 #include <cstdint>
@@ -10,7 +10,7 @@ namespace wavetile::detail {
 
 /// All that the cost model's answer depends on.
 struct Question {
-  const KernelFacts* kernels[8]{};
+  const KernelFacts* kernels[9]{};
   Index m = 0;
   Index n = 0;
   Index k = 0;
@@ -32,7 +32,7 @@ struct RecentChoice {
 
 /// The place where this thread keeps the answer, or else an older one.
 inline RecentChoice& recent_choice(const Question& question) {
-  constexpr int place_bits = 6;
+  constexpr int place_bits = 7;
   thread_local Array<RecentChoice, 1 << place_bits> recent{};
   auto hash = reinterpret_cast<std::uint64_t>(question.kernels[0]);
   for (const Index extent : {question.m, question.n, question.k}) {

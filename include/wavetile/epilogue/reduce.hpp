@@ -18,15 +18,18 @@ struct Reduction {
   PartialSums partial_sums;
   int tile_m;
   int tile_n;
-  Index column_stride;  ///< Of E. `problem.e.ld` is that of its rows.
+  /// The plan numbers the tiles of the transposed product.
+  bool is_transposed;
 
   /// Finishes run `run` of shared tile `shared`.
   template <class Op>
   WAVETILE_DEVICE void finish(const Op& op, std::uint32_t shared, unsigned run) const {
     const TileIndex tile = plan.grid.tile(plan.whole_tiles() + shared);
     const unsigned offset = run * length;
-    const Index row = Index{tile.row} * tile_m + offset / partial_sums.columns;
-    const Index column = Index{tile.column} * tile_n + offset % partial_sums.columns;
+    const Index row =
+        Index{is_transposed ? tile.column : tile.row} * tile_m + offset / partial_sums.columns;
+    const Index column =
+        Index{is_transposed ? tile.row : tile.column} * tile_n + offset % partial_sums.columns;
     const Span slots = plan.split.slots_of(shared);
     runtime::wait_for_earlier_kernels();
     if (static_cast<int>(offset) >= partial_sums.slot_size() || row >= problem.m ||
@@ -38,7 +41,7 @@ struct Reduction {
         column,         static_cast<int>(min<Index>(problem.n - column, length)),
         {{0, 1, 2, 3}}, add_up(slots, offset)};
     if constexpr (Problem::stores) {
-      ElementStore<Problem, Op>{problem, op, column_stride}.write(fragment);
+      ElementStore<Problem, Op>{problem, op}.write(fragment);
     } else {
       op.write(fragment);
     }
@@ -76,13 +79,13 @@ __global__ __launch_bounds__(reducing_threads,
   reduction.finish(op, first + blockIdx.y, blockIdx.x * reducing_threads + threadIdx.x);
 }
 
-/// With `transposes_e`, E is stored transposed.
 template <class Problem, class Op>
 Status launch_reduction(const Problem& problem, const Op& op, const LaunchPlan& plan,
-                        const PartialSums& partial_sums, Stream stream, bool transposes_e = false) {
-  const Shape tile = plan.team.covers(plan.policy.tile);
-  Reduction<Problem> reduction{problem, plan.tiling.plan, partial_sums, tile.m, tile.n, 1};
-  if (transposes_e) reduction.column_stride = std::exchange(reduction.problem.e.ld, 1);
+                        const PartialSums& partial_sums, Stream stream) {
+  Shape tile = plan.team.covers(plan.policy.tile);
+  if (plan.is_transposing) std::swap(tile.m, tile.n);
+  const Reduction<Problem> reduction{problem, plan.tiling.plan, partial_sums,
+                                     tile.m,  tile.n,           plan.is_transposing};
   const auto width = static_cast<unsigned>(
       ceil_div(partial_sums.slot_size(), PartialSums::run_length * reducing_threads));
   Status status;

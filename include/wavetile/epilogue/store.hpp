@@ -18,7 +18,6 @@ template <class Problem, class Op>
 struct ElementStore {
   const Problem& problem;
   const Op& op;
-  Index column_stride;  ///< Of E. `problem.e.ld` is that of its rows.
 
   template <int Count>
   WAVETILE_DEVICE void write(const RowFragment<Count>& fragment) const {
@@ -37,7 +36,7 @@ struct ElementStore {
     for (int i = 0; i < Count; ++i) {
       if (fragment.offsets[i] >= fragment.end) continue;
       store_element<DeviceMemory>(
-          problem.e.data, first + (fragment.corner + fragment.offsets[i]) * column_stride,
+          problem.e.data, first + fragment.corner + fragment.offsets[i],
           static_cast<typename Problem::Output>(tail(fragment.sums[i], ds[i], true)));
     }
     if (Problem::has_output_scaling && problem.e.amax != nullptr) {

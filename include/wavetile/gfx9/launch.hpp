@@ -58,7 +58,8 @@ const KernelFacts& facts_of(const Problem& problem, const Device& device) {
   // A caller's own policy stands in for itself, and has no rivals.
   constexpr bool has_rivals = !std::is_same_v<Choice, typename Choice::Unaligned>;
   const Extents each = mean_extents(problem, Problem::group_axis);
-  return !has_rivals || is_candidate(tile, each, problem.batches, device.compute_units)
+  return !has_rivals ||
+                 is_candidate(tile, each, problem.batches, Problem::can_split, device.compute_units)
              ? facts
              : passed_over;
 }
@@ -70,11 +71,17 @@ auto pick_special(const Problem& /*problem*/, Use /*use*/, Otherwise otherwise) 
   return otherwise();
 }
 
+/// The kernels that compete with the default ones, if `suits_extra_choices`.
+template <class Problem>
+using ExtraChoices = Choices<>;
+
+inline bool suits_extra_choices(const ProblemShape& /*problem*/) { return false; }
+
 /// A persistent kernel's workgroups are counted at one for each CU.
 template <class Choice, class Problem>
 LaunchPlan plan(const Problem& problem, const Policy& policy, const Plan& chosen,
                 const Device& device) {
-  LaunchPlan launch = launch_plan_of(problem, policy, chosen, device.compute_units);
+  LaunchPlan launch = launch_plan_of(problem, policy, chosen, device);
   if (Problem::can_split) {
     launch.tiling.plan.chiplets =
         static_cast<std::uint32_t>(chiplet_count(chip_of(device.arch), device.compute_units));

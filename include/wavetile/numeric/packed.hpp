@@ -29,6 +29,18 @@ WAVETILE_HOST_DEVICE std::uint32_t multiply_halves(std::uint32_t halves, std::ui
 #endif
 }
 
+/// The larger of two lower halves, and of two upper ones, as unsigned integers.
+WAVETILE_HOST_DEVICE std::uint32_t max_of_halves(std::uint32_t x, std::uint32_t y) {
+#if defined(__HIP_DEVICE_COMPILE__)
+  using Pair = std::uint16_t __attribute__((ext_vector_type(2)));
+  return bit_cast<std::uint32_t>(__builtin_elementwise_max(bit_cast<Pair>(x), bit_cast<Pair>(y)));
+#elif defined(__CUDA_ARCH__)
+  return __vmaxu2(x, y);
+#else
+  return max(x >> 16, y >> 16) << 16 | max(x & 0xffff, y & 0xffff);
+#endif
+}
+
 /// Two codes of 8 bits or fewer, side by side, as the two fp16 of exactly their values.
 template <class T>
 WAVETILE_HOST_DEVICE std::uint32_t halves_of(std::uint32_t codes) {

@@ -88,11 +88,7 @@ inline Status check_geometry(AnyView a, AnyView b, AnyView e, const GroupSizes& 
 
 inline Status check_outputs(const Outputs& outputs) {
   const auto& [e, amax, workspace] = outputs;
-  if (Status status = check_output("E", e.view); !status.ok()) return status;
-  if (e.view.is_in_memory && overlaps_itself(e.view)) {
-    return failure(StatusCode::overlap, "E: batch stride ", e.view.batch.stride, " makes its ",
-                   e.view.batch.count, " matrices share elements");
-  }
+  if (Status status = check_batched_output("E", e.view); !status.ok()) return status;
   if (amax.view.data != nullptr) {
     if (Status status = check_input("amax", amax.view, {e}); !status.ok()) return status;
   }

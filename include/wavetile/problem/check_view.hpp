@@ -73,6 +73,14 @@ inline Status check_output(const Name& name, const AnyView& view) {
                  view.is_row_major() ? " columns" : " rows");
 }
 
+/// Nor may the matrices of its batch.
+inline Status check_batched_output(const Name& name, const AnyView& view) {
+  if (Status status = check_output(name, view); !status.ok()) return status;
+  if (!view.is_in_memory || !overlaps_itself(view)) return {};
+  return failure(StatusCode::overlap, name, ": batch stride ", view.batch.stride, " makes its ",
+                 view.batch.count, " matrices share elements");
+}
+
 /// Memory that a call writes. A null view is absent.
 struct Written {
   const char* name;

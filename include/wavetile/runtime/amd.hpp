@@ -3,6 +3,7 @@
 #include <hip/hip_runtime.h>
 
 #include <cstddef>
+#include <cstdint>
 #include <wavetile/runtime/device.hpp>
 #include <wavetile/runtime/status.hpp>
 
@@ -27,6 +28,24 @@ inline Status status_of(Error error, const char* action) {
                    "--offload-arch (a generic target is not enough)");
   }
   return failure(StatusCode::runtime_error, action, ": ", hipGetErrorString(error));
+}
+
+/// What owns allocations: on HIP, the device.
+using Context = int;
+
+inline Context current_context() {
+  int ordinal = -1;
+  static_cast<void>(hipGetDevice(&ordinal));
+  return ordinal;
+}
+
+/// Tells an allocation from a later one at the same address. 0 if there is none.
+inline std::uint64_t allocation_id(void* pointer) {
+  std::uint64_t id = 0;
+  if (hipPointerGetAttribute(&id, HIP_POINTER_ATTRIBUTE_BUFFER_ID, pointer) == hipSuccess)
+    return id;
+  static_cast<void>(hipGetLastError());
+  return 0;
 }
 
 inline Error allocate(void** pointer, std::size_t bytes) { return hipMalloc(pointer, bytes); }

@@ -6,8 +6,11 @@
 // No file has "cuda" in its name: PyTorch's hipify would write its translation over one with "hip".
 #if WAVETILE_CUDA
 #include <wavetile/runtime/nvidia.hpp>
+// The two runtimes differ only in the prefix of most names.
+#define WAVETILE_GPU(name) cuda##name
 #else
 #include <wavetile/runtime/amd.hpp>
+#define WAVETILE_GPU(name) hip##name
 #endif
 
 namespace wavetile {
@@ -21,6 +24,16 @@ using Stream = detail::runtime::Stream;
 }
 
 namespace detail {
+
+namespace runtime {
+
+/// For an error that the library gets round, and that the caller must not find later.
+inline bool succeeds(Error error) {
+  if (error != Error{}) static_cast<void>(WAVETILE_GPU(GetLastError)());
+  return error == Error{};
+}
+
+}  // namespace runtime
 
 inline constexpr unsigned max_grid_height = 65535;
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cudaTypedefs.h>
 #include <cuda_runtime.h>
 
 #include <cstddef>
@@ -27,6 +28,36 @@ inline Status status_of(Error error, const char* action) {
                    "-gencode=arch=compute_90a,code=sm_90a");
   }
   return failure(StatusCode::runtime_error, action, ": ", cudaGetErrorString(error));
+}
+
+/// Fetched through the runtime, so that programs need not link the driver's library. Null if the
+/// driver lacks it.
+template <class Function>
+Function driver_function(const char* name) {
+  void* function = nullptr;
+  cudaDriverEntryPointQueryResult found{};
+  static_cast<void>(
+      cudaGetDriverEntryPointByVersion(name, &function, 12000, cudaEnableDefault, &found));
+  return reinterpret_cast<Function>(function);
+}
+
+/// What owns allocations. Unlike a context's handle, its number is never used again.
+using Context = unsigned long long;
+inline constexpr Context no_context = ~Context{0};
+
+inline Context current_context() {
+  static const auto get_id = driver_function<PFN_cuCtxGetId_v12000>("cuCtxGetId");
+  Context id = no_context;
+  return get_id != nullptr && get_id(nullptr, &id) == CUDA_SUCCESS ? id : no_context;
+}
+
+/// Tells an allocation from a later one at the same address. 0 if there is none.
+inline std::uint64_t allocation_id(void* pointer) {
+  static const auto get = driver_function<PFN_cuPointerGetAttribute_v4000>("cuPointerGetAttribute");
+  std::uint64_t id = 0;
+  const auto address = reinterpret_cast<CUdeviceptr>(pointer);
+  return get != nullptr && get(&id, CU_POINTER_ATTRIBUTE_BUFFER_ID, address) == CUDA_SUCCESS ? id
+                                                                                             : 0;
 }
 
 inline Error allocate(void** pointer, std::size_t bytes) { return cudaMalloc(pointer, bytes); }
@@ -93,13 +124,13 @@ Error launch(void (*kernel)(Parameters...), dim3 grid, int threads, Stream strea
 /// `wait_for_earlier_kernels` before it touches global memory.
 class EarlyLaunch {
  public:
-  EarlyLaunch(dim3 grid, int threads, Stream stream, int shared_bytes = 0, int cluster_size = 1)
+  EarlyLaunch(dim3 grid, int threads, Stream stream, int shared_bytes = 0, dim3 cluster = {})
       : config_{grid,   dim3(threads), static_cast<std::size_t>(shared_bytes),
-                stream, attributes_,   cluster_size > 1 ? 2U : 1U} {
+                stream, attributes_,   cluster.x * cluster.y * cluster.z > 1 ? 2U : 1U} {
     attributes_[0].id = cudaLaunchAttributeProgrammaticStreamSerialization;
     attributes_[0].val.programmaticStreamSerializationAllowed = 1;
     attributes_[1].id = cudaLaunchAttributeClusterDimension;
-    attributes_[1].val.clusterDim = {static_cast<unsigned>(cluster_size), 1, 1};
+    attributes_[1].val.clusterDim = {cluster.x, cluster.y, cluster.z};
   }
 
   EarlyLaunch(const EarlyLaunch&) = delete;

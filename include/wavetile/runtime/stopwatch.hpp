@@ -5,13 +5,6 @@
 #include <vector>
 #include <wavetile/runtime/api.hpp>
 
-// The two runtimes differ only in the prefix of these names.
-#if WAVETILE_CUDA
-#define WAVETILE_GPU(name) cuda##name
-#else
-#define WAVETILE_GPU(name) hip##name
-#endif
-
 namespace wavetile::detail {
 
 /// Has a stream of its own. After an error it does nothing more, and its times are 0.
@@ -88,5 +81,3 @@ class Stopwatch {
 };
 
 }  // namespace wavetile::detail
-
-#undef WAVETILE_GPU

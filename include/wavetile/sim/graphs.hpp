@@ -1,4 +1,4 @@
-// HIP's graphs and events, so that code which times kernels compiles. Every call refuses: the
+// HIP's graphs and timed events, so that code which times kernels compiles. Every call refuses: the
 // simulator's time says nothing about a GPU's.
 #pragma once
 
@@ -6,13 +6,6 @@
 
 using hipGraph_t = struct ihipGraph*;
 using hipGraphExec_t = struct hipGraphExec*;
-using hipEvent_t = struct ihipEvent_t*;
-
-enum hipStreamCaptureMode {
-  hipStreamCaptureModeGlobal,
-  hipStreamCaptureModeThreadLocal,
-  hipStreamCaptureModeRelaxed,
-};
 
 namespace wavetile::sim::detail {
 
@@ -36,8 +29,5 @@ inline constexpr auto hipGraphLaunch = wavetile::sim::detail::refusal<hipGraphEx
 inline constexpr auto hipGraphDestroy = wavetile::sim::detail::refusal<hipGraph_t>;
 inline constexpr auto hipGraphExecDestroy = wavetile::sim::detail::refusal<hipGraphExec_t>;
 inline constexpr auto hipEventCreate = wavetile::sim::detail::refusal<hipEvent_t*>;
-inline constexpr auto hipEventRecord = wavetile::sim::detail::refusal<hipEvent_t, hipStream_t>;
-inline constexpr auto hipEventSynchronize = wavetile::sim::detail::refusal<hipEvent_t>;
 inline constexpr auto hipEventElapsedTime =
     wavetile::sim::detail::refusal<float*, hipEvent_t, hipEvent_t>;
-inline constexpr auto hipEventDestroy = wavetile::sim::detail::refusal<hipEvent_t>;

@@ -45,7 +45,15 @@ struct hipPointerAttribute_t {
   hipMemoryType type;
 };
 
+enum hipPointer_attribute { HIP_POINTER_ATTRIBUTE_BUFFER_ID };
+
 enum hipStreamCaptureStatus { hipStreamCaptureStatusNone };
+
+enum hipStreamCaptureMode {
+  hipStreamCaptureModeGlobal,
+  hipStreamCaptureModeThreadLocal,
+  hipStreamCaptureModeRelaxed,
+};
 
 struct hipDeviceProp_t {
   char name[256];
@@ -60,6 +68,7 @@ struct hipFuncAttributes {
 
 struct ihipStream_t {};
 using hipStream_t = ihipStream_t*;
+using hipEvent_t = struct ihipEvent_t*;
 
 namespace wavetile::sim::detail {
 
@@ -156,6 +165,14 @@ inline hipError_t hipPointerGetAttributes(hipPointerAttribute_t* attributes, con
   return sim::require_device();
 }
 
+/// An address serves as its allocation's number, since a simulated device is never reset.
+inline hipError_t hipPointerGetAttribute(void* id, hipPointer_attribute /*attribute*/,
+                                         void* pointer) {
+  namespace sim = wavetile::sim::detail;
+  std::memcpy(id, static_cast<const void*>(&pointer), sizeof pointer);
+  return sim::outcome(sim::is_allocated(pointer, 1), hipErrorInvalidValue);
+}
+
 inline hipError_t hipMemcpy(void* to, const void* from, std::size_t bytes, hipMemcpyKind kind) {
   namespace sim = wavetile::sim::detail;
   if (bytes == 0) return hipSuccess;
@@ -203,6 +220,29 @@ inline hipError_t hipStreamDestroy(hipStream_t stream) {
 
 inline hipError_t hipStreamIsCapturing(hipStream_t /*stream*/, hipStreamCaptureStatus* status) {
   *status = hipStreamCaptureStatusNone;
+  return hipSuccess;
+}
+
+inline hipError_t hipThreadExchangeStreamCaptureMode(hipStreamCaptureMode* /*mode*/) {
+  return hipSuccess;
+}
+
+inline constexpr unsigned hipEventDisableTiming = 2;
+
+inline hipError_t hipEventCreateWithFlags(hipEvent_t* event, unsigned flags) {
+  *event = nullptr;
+  return wavetile::sim::detail::outcome(flags == hipEventDisableTiming, hipErrorNotSupported);
+}
+
+inline hipError_t hipEventRecord(hipEvent_t /*event*/, hipStream_t /*stream*/) {
+  return hipSuccess;
+}
+inline hipError_t hipEventQuery(hipEvent_t /*event*/) { return hipSuccess; }
+inline hipError_t hipEventSynchronize(hipEvent_t /*event*/) { return hipSuccess; }
+inline hipError_t hipEventDestroy(hipEvent_t /*event*/) { return hipSuccess; }
+
+inline hipError_t hipStreamWaitEvent(hipStream_t /*stream*/, hipEvent_t /*event*/,
+                                     unsigned /*flags*/) {
   return hipSuccess;
 }
 

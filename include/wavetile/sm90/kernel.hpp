@@ -37,12 +37,12 @@ WAVETILE_DEVICE void run_producer(SharedMemory<C>& shared, const ParametersOf<C>
     }
   } else if (warp % 2 == 0) {
     if constexpr (!is_gathered<typename C::A>) {
-      produce<false>(shared.stages.a, shared.scales.a, ring, parameters.a, parameters.a_scales,
-                     schedule, warp < 2);
+      produce<false>(shared.stages.template of<false>(schedule.width()), shared.scales.a, ring,
+                     parameters.a, parameters.a_scales, schedule, warp < 2);
     }
   } else if constexpr (!is_gathered<typename C::B>) {
-    produce<true>(shared.stages.b, shared.scales.b, ring, parameters.b, parameters.b_scales,
-                  schedule, warp < 2);
+    produce<true>(shared.stages.template of<true>(schedule.width()), shared.scales.b, ring,
+                  parameters.b, parameters.b_scales, schedule, warp < 2);
   }
   // Even with no work: the next kernel waits for this one alone, and through it for the others.
   runtime::wait_for_earlier_kernels();
@@ -69,7 +69,7 @@ WAVETILE_DEVICE void run_consumer(SharedMemory<C>& shared, const ParametersOf<C>
                                   const Op& op, const Schedule<C>& schedule, int consumer,
                                   int warp) {
   MainLoop<C> main_loop(shared.stages, shared.scales, shared.stage_barriers, shared.tile_memory,
-                        parameters, schedule.pair(), consumer, warp);
+                        parameters, schedule, consumer, warp);
   EpilogueOf<C, Op> epilogue(parameters, op, shared.d_subtiles, shared.d_rings[consumer],
                              {shared.e_buffers[consumer][warp], parameters.e}, consumer, warp);
   const auto compute = [&](const Work& work, Origin part) {
@@ -80,15 +80,14 @@ WAVETILE_DEVICE void run_consumer(SharedMemory<C>& shared, const ParametersOf<C>
     }
     if (schedule.adds_in_cluster()) {
       const ClusterAdder<C> adder(&shared.stages, shared.cluster_barriers,
-                                  parameters.grid.sharers_of_k, schedule.pair(),
+                                  parameters.grid.sharers_of_k, schedule.width(),
                                   consumer * warps_per_group + warp);
       if (!adder.add(sums, part.row + warp * rows_per_warp < work.rows.end)) {
         epilogue.discard_ds();
         return;
       }
     } else if (C::can_split && work.is_partial()) {
-      store_partial_sums<C>(sums, parameters.partial_sums, work, schedule.place_in_team(), consumer,
-                            warp);
+      store_partial_sums<C>(sums, parameters.partial_sums, work, schedule, consumer, warp);
       return;
     }
     epilogue.write(sums, work, part);
@@ -110,11 +109,11 @@ WAVETILE_DEVICE void run_block(const ParametersOf<C>& parameters, const Op& op) 
   extern __shared__ __align__(1024) unsigned char wavetile_shared_memory[];
   auto& shared = *reinterpret_cast<SharedMemory<C>*>(wavetile_shared_memory);
   const Schedule<C> schedule(parameters.grid);
-  const bool is_paired = schedule.pair().exists;
+  const bool has_cluster = schedule.team_size() > 1 || schedule.adds_in_cluster();
   const int warp = warp_id();
 
   if (threadIdx.x == 0) {
-    shared.stage_barriers.init(parameters.a, parameters.b, schedule.pair());
+    shared.stage_barriers.init(parameters.a, parameters.b, schedule.team_size());
     fence_barrier_init();
   } else if (threadIdx.x == warp_size) {
     prefetch_map(parameters.a);
@@ -128,12 +127,13 @@ WAVETILE_DEVICE void run_block(const ParametersOf<C>& parameters, const Op& op) 
   }
   if constexpr (C::looks_up_pairs) shared.tile_memory.fill(C::threads);
   __syncthreads();
-  if (is_paired || schedule.adds_in_cluster()) sync_cluster();
+  if (has_cluster) arrive_in_cluster();
 
   // The small blocks that add up partial sums would all crowd onto the first few SMs to finish.
   if (parameters.partial_sums.data == nullptr) runtime::let_next_kernel_start();
   if (warp == 2) prefetch_first_steps<false>(parameters.a, schedule);
   if (warp == 3) prefetch_first_steps<true>(parameters.b, schedule);
+  if (has_cluster) wait_for_cluster();
   if (schedule.has_wrong_groups()) {
     whole_output<C>(parameters)
         .template fill_with_nan<PlainMemory>(blockIdx.x, gridDim.x, threadIdx.x, C::threads);
@@ -151,9 +151,6 @@ WAVETILE_DEVICE void run_block(const ParametersOf<C>& parameters, const Op& op) 
     shrink_registers_to<56>();
     run_gatherer(shared, parameters, schedule, warp % warps_per_group);
   }
-
-  // A block must not leave while its partner may still arrive on its barriers.
-  if (is_paired) sync_cluster();
 }
 
 // The functor is a parameter of its own, and the last: nvcc gives lambdas another size on the host.

@@ -32,8 +32,8 @@ ScaleMatrix scale_matrix([[maybe_unused]] const Operand& operand, Index rows, In
 }
 
 template <class C>
-Status encode_maps(ParametersOf<C>& parameters, const typename C::Problem& problem,
-                   const HopperPlan& plan) {
+Status encode_all_maps(ParametersOf<C>& parameters, const typename C::Problem& problem,
+                       const HopperPlan& plan) {
   using Problem = typename C::Problem;
   Status status;
   if (Problem::group_axis == Axis::none) {
@@ -45,19 +45,33 @@ Status encode_maps(ParametersOf<C>& parameters, const typename C::Problem& probl
   // A map could not stop at the end of a group.
   if (Problem::group_axis != Axis::k) {
     const bool rounds = plan.policy.math == Math::tf32;
-    status =
-        encode_operand_map<typename C::TileA, C::A::major>(parameters.a, plan.team.columns, rounds);
+    const Shape& tile = plan.policy.tile;
+    status = encode_operand_maps<typename C::TileA, C::A::major>(parameters.a, tile.m, rounds);
     if (!status.ok()) return status;
-    status =
-        encode_operand_map<typename C::TileB, C::B::major>(parameters.b, plan.team.rows, rounds);
+    status = encode_operand_maps<typename C::TileB, C::B::major>(parameters.b, tile.n, rounds);
   }
   // TMA clips stores in units of 16 bytes, and would overwrite the padding after other rows.
   if (status.ok() && !C::is_direct &&
-      problem.n * bytes_of<typename Problem::Output> % chunk_bytes == 0) {
-    status = encode_map<typename C::SubtileE>(parameters.e);
+      parameters.e.length * bytes_of<typename Problem::Output> % chunk_bytes == 0) {
+    if constexpr (C::narrows && C::transposes_e) {
+      status = encode_maps<typename C::SubtileE>(parameters.e, plan.width, C::subtile_columns);
+    } else {
+      status = encode_map<typename C::SubtileE>(parameters.e);
+    }
     parameters.e.mark_if_too_large_to_keep(bytes_of<typename Problem::Output>);
   }
   return status.ok() ? describe_ds<C>(parameters, problem, Indices<Problem::d_count>{}) : status;
+}
+
+template <class Choice, class Problem, class Op>
+  requires std::is_same_v<Choice, SmallMatrices>
+Status launch(const Problem& problem, const Op& op, const HopperPlan& plan, const Device& device,
+              void* /*workspace*/, Stream stream) {
+  thread_local Array<Launcher, max_devices> launchers{};
+  void* arguments[] = {const_cast<Problem*>(&problem), const_cast<Op*>(&op)};
+  const runtime::EarlyLaunch how(plan.tiling.plan.workers, Choice::warps * warp_size, stream);
+  return launchers[device.ordinal % max_devices].launch(
+      reinterpret_cast<const void*>(&small_kernel<Problem, Op>), arguments, how);
 }
 
 template <class Choice, class Problem, class Op>
@@ -79,30 +93,32 @@ Status launch(const Problem& problem, const Op& op, const HopperPlan& plan, cons
   static_assert(!is_widening<Choice> || C::can_split == C::can_add_in_cluster,
                 "its rates assume that");
   ParametersOf<C> parameters{
-      sources.a,
-      sources.b,
-      global_matrix(prepared.e, prepared.m, prepared.n, prepared.batches, !C::transposes_e),
+      {sources.a},
+      {sources.b},
+      {global_matrix(prepared.e, prepared.m, prepared.n, prepared.batches, !C::transposes_e)},
       {},
       scale_matrix(prepared.a, prepared.m, prepared.k),
       scale_matrix(prepared.b, prepared.n, prepared.k),
       prepared.e.amax,
       {plan.tiling_for(prepared.order, plan.tiling.plan.workers), prepared.order, plan.team,
-       plan.adds_in_cluster ? static_cast<int>(plan.split.run_shares) : 1},
+       plan.adds_in_cluster ? static_cast<int>(plan.split.run_shares) : 1, plan.policy.tile.n,
+       Stages<C>::count(plan.policy.tile.n)},
       plan.take_partial_sums(carver),
       {problem.a, problem.b}};
-  status = encode_maps<C>(parameters, prepared, plan);
+  status = encode_all_maps<C>(parameters, prepared, plan);
   if (!status.ok()) return status;
 
   thread_local Array<Launcher, max_devices> launchers{};
   void* arguments[] = {&parameters, const_cast<Op*>(&op)};
   const auto& grid = parameters.grid;
+  const auto [rows, columns] = plan.team;
+  const dim3 blocks(grid.tiling.plan.workers, rows, columns);
+  const dim3 cluster(grid.sharers_of_k, rows, columns);
+  const runtime::EarlyLaunch how(blocks, C::threads, stream, sizeof(SharedMemory<C>), cluster);
   status = launchers[device.ordinal % max_devices].launch(
-      reinterpret_cast<const void*>(&gemm_kernel<C, Op>), arguments,
-      {grid.tiling.plan.workers * plan.team.size(), C::threads, stream, sizeof(SharedMemory<C>),
-       plan.team.size() * grid.sharers_of_k});
+      reinterpret_cast<const void*>(&gemm_kernel<C, Op>), arguments, how);
   if (!status.ok()) return status;
-  return add_partial_sums(prepared, op, plan, parameters.partial_sums, stream,
-                          bool{C::transposes_e});
+  return add_partial_sums(problem, op, plan, parameters.partial_sums, stream);
 }
 
 }  // namespace wavetile::detail::sm90

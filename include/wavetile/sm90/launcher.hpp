@@ -3,7 +3,6 @@
 
 #include <wavetile/runtime/api.hpp>
 #include <wavetile/runtime/status.hpp>
-#include <wavetile/sm90/target/driver.hpp>
 
 namespace wavetile::detail::sm90 {
 
@@ -13,7 +12,7 @@ class Launcher {
  public:
   Status launch(const void* kernel, void** arguments, const runtime::EarlyLaunch& how) {
     // Each source file has a copy of the kernel, but all share this launcher.
-    const bool is_known = kernel == kernel_ && context_ == current_context();
+    const bool is_known = kernel == kernel_ && context_ == runtime::current_context();
     if (is_known && launch_by_driver(arguments, *how.config())) return {};
     // A launch that failed has done nothing, and the runtime tells best why.
     const cudaError_t error = launch_by_runtime(kernel, arguments, *how.config());
@@ -23,16 +22,6 @@ class Launcher {
   }
 
  private:
-  using ContextId = unsigned long long;
-  static constexpr ContextId no_context = ~ContextId{0};
-
-  /// Unlike a context's handle, it is never used again.
-  static ContextId current_context() {
-    static const auto get_id = driver_function<PFN_cuCtxGetId_v12000>("cuCtxGetId");
-    ContextId id = no_context;
-    return get_id != nullptr && get_id(nullptr, &id) == CUDA_SUCCESS ? id : no_context;
-  }
-
   static bool is_stand_in(const void* kernel) {
     cudaFuncAttributes attributes{};
     return cudaFuncGetAttributes(&attributes, kernel) == cudaSuccess &&
@@ -46,23 +35,24 @@ class Launcher {
                                              static_cast<int>(config.dynamicSmemBytes));
     if (error == cudaSuccess) error = cudaGetFuncBySymbol(&function_, kernel);
     if (error == cudaSuccess) error = cudaLaunchKernelExC(&config, kernel, arguments);
-    context_ = current_context();
-    if (error == cudaSuccess && context_ != no_context) kernel_ = kernel;
+    context_ = runtime::current_context();
+    if (error == cudaSuccess && context_ != runtime::no_context) kernel_ = kernel;
     return error;
   }
 
-  /// `given` is that of an EarlyLaunch, with a grid of one dimension.
+  /// `given` is that of an EarlyLaunch.
   bool launch_by_driver(void** arguments, const cudaLaunchConfig_t& given) const {
     static const auto launch_kernel =
-        driver_function<PFN_cuLaunchKernelEx_v11060>("cuLaunchKernelEx");
+        runtime::driver_function<PFN_cuLaunchKernelEx_v11060>("cuLaunchKernelEx");
     CUlaunchAttribute attributes[2]{};
     attributes[0].id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
     attributes[0].value.programmaticStreamSerializationAllowed = 1;
     attributes[1].id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
-    attributes[1].value.clusterDim = {given.attrs[1].val.clusterDim.x, 1, 1};
+    const auto& cluster = given.attrs[1].val.clusterDim;
+    attributes[1].value.clusterDim = {cluster.x, cluster.y, cluster.z};
     const CUlaunchConfig config{.gridDimX = given.gridDim.x,
-                                .gridDimY = 1,
-                                .gridDimZ = 1,
+                                .gridDimY = given.gridDim.y,
+                                .gridDimZ = given.gridDim.z,
                                 .blockDimX = given.blockDim.x,
                                 .blockDimY = 1,
                                 .blockDimZ = 1,
@@ -75,7 +65,7 @@ class Launcher {
   }
 
   const void* kernel_ = nullptr;
-  ContextId context_ = 0;
+  runtime::Context context_ = 0;
   CUfunction function_ = nullptr;
 };
 

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <wavetile/sm90/small_matrices.hpp>
 #include <wavetile/sm90/source/executors.hpp>
 #include <wavetile/sm90/source/few_rows.hpp>
+#include <wavetile/sm90/source/narrowing.hpp>
 #include <wavetile/sm90/source/prepass.hpp>
 #include <wavetile/sm90/source/repack.hpp>
 #include <wavetile/tile_order/launch_plan.hpp>
@@ -39,7 +41,30 @@ auto pick_special(const Problem& problem, [[maybe_unused]] Use use, Otherwise ot
       return pick_widening<Weights::a, most, Problem>(mean.n, use);
     }
   }
+  if constexpr (Problem::can_split && SmallMatrices::can_take(Problem::traits)) {
+    if (SmallMatrices::suits(problem)) return use(SmallMatrices{});
+  }
   return otherwise();
+}
+
+/// The kernels that compete with the default ones, if `suits_extra_choices`.
+template <class Problem>
+using ExtraChoices = std::conditional_t<
+    Problem::can_split && can_narrow(Problem::traits),
+    Choices<Narrowing<Axis::m, 256>, Narrowing<Axis::m, 192>, Narrowing<Axis::n, 256>>, Choices<>>;
+
+/// They have no loads or stores but TMA's.
+template <class Problem>
+bool suits_extra_choices([[maybe_unused]] const Problem& problem) {
+  if constexpr (Problem::can_split && can_narrow(Problem::traits)) {
+    const auto& [m, n, k] = static_cast<const Extents&>(problem);
+    const Index batches = problem.batches;
+    return tma_can_address(global_matrix(problem.a, m, k, batches, Math::precise), 2) &&
+           tma_can_address(global_matrix(problem.b, n, k, batches, Math::precise), 2) &&
+           tma_can_address(global_matrix(problem.e, m, n, batches, true), 2) && n % 8 == 0;
+  } else {
+    return false;
+  }
 }
 
 /// Gives an error for each problem that this back end cannot run. Pre-passes read only strided
@@ -84,6 +109,12 @@ auto prepare(Widening<W, Rows> /*choice*/, const Problem& problem, Carver& works
   }
 }
 
+template <int Most, class Problem, class Executor>
+auto prepare(Narrowing<Axis::m, Most> /*choice*/, const Problem& problem, Carver& /*workspace*/,
+             Executor& /*executor*/) {
+  return transposed_of(problem);
+}
+
 struct HopperPlan : LaunchPlan {
   bool repacks_a = false;
   bool repacks_b = false;
@@ -122,27 +153,34 @@ inline void plan_repacking(HopperPlan& plan, const Sources& sources, const Probl
 }
 
 template <class Choice, class Problem>
+  requires std::is_same_v<Choice, SmallMatrices>
+HopperPlan plan(const Problem& problem, Policy policy, const Plan& chosen, const Device& device) {
+  HopperPlan launch{launch_plan_of(problem, policy, chosen, device)};
+  launch.tiling.plan.workers = static_cast<std::uint32_t>(ceil_div(launch.jobs, Choice::warps));
+  return launch;
+}
+
+template <class Choice, class Problem>
 // NOLINTNEXTLINE(misc-no-recursion): once at most
-HopperPlan plan(const Problem& problem, const Policy& policy, const Plan& chosen,
-                const Device& device) {
+HopperPlan plan(const Problem& problem, Policy policy, const Plan& chosen, const Device& device) {
+  if (is_narrowing<Choice>) policy.tile.n = chosen.width;
   Carver workspace(nullptr);
   DryRun dry_run;
   const auto prepared = prepare(Choice{}, problem, workspace, dry_run);
   constexpr ProblemTraits traits = decltype(prepared)::traits;
-  HopperPlan launch{launch_plan_of(prepared, policy, chosen, device.compute_units)};
-  launch.is_transposing = is_transposing<Choice>;
-  // A wave should hold few different tiles of the operand that its pairs do not share.
+  HopperPlan launch{launch_plan_of(prepared, policy, chosen, device, is_transposing<Choice>)};
+  // A wave should hold few different tiles of the operand that its teams do not share.
   const Team team = chosen.team;
   launch.tiling.plan.grid.band_rows = (team.rows > 1 && policy.tile.n < 256 ? 8 : 16) / team.rows;
 
   Sources sources(prepared, policy);
   plan_repacking(launch, sources, traits, mean_extents(problem, Problem::group_axis).k, device);
   sources.move_to_workspace(traits, launch, workspace);
-  // Only TMA loads for two. A split stays as it is, since it counts the tiles of pairs.
-  const bool can_share = team.rows > 1 ? tma_can_address(sources.b, size_of(traits.b.type))
-                                       : tma_can_address(sources.a, size_of(traits.a.type));
-  if (team.size() > 1 && !can_share && chosen.split.tiles == 0) {
-    return plan<Choice>(problem, policy, {.time = chosen.time}, device);
+  // Only TMA loads for others. A split stays as it is, since it counts the tiles of teams.
+  const bool can_share = (team.rows == 1 || tma_can_address(sources.b, size_of(traits.b.type))) &&
+                         (team.columns == 1 || tma_can_address(sources.a, size_of(traits.a.type)));
+  if (!can_share && chosen.split.tiles == 0) {
+    return plan<Choice>(problem, policy, {.time = chosen.time, .width = chosen.width}, device);
   }
   launch.take_partial_sums(workspace);
   launch.workspace_bytes = workspace.bytes();

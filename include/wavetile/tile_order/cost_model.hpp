@@ -18,6 +18,8 @@ struct Plan {
   bool adds_in_cluster = false;
   float time = 0;
   Team team{};
+  /// The columns of a tile, where the kernel narrows it.
+  int width = 0;
 };
 
 /// The plans for one kernel on one workload.
@@ -27,13 +29,15 @@ class Planner {
       : rates_(rates),
         load_(load),
         team_(team),
-        workers_(load.compute_units / team.size()),
+        workers_(team.size() > 1 ? load.clusters[team.size()] : load.compute_units),
         own_(part_of(tile)),
         shared_(part_of(team.covers(tile))),
         tiles_(ceil_div(load.extents.m, team.covers(tile).m) *
                ceil_div(load.extents.n, team.covers(tile).n) * load.batches),
         is_one_line_(load.extents.m <= team.covers(tile).m ||
                      load.extents.n <= team.covers(tile).n),
+        reads_larger_once_(load.extents.m > load.extents.n ? load.extents.n <= team.covers(tile).n
+                                                           : load.extents.m <= team.covers(tile).m),
         units_(ceil_div(load.extents.k, rates.unit_k)),
         steps_per_unit_(static_cast<float>(
             min<Index>(rates.unit_k / tile.k, ceil_div(load.extents.k, tile.k)))),
@@ -47,26 +51,30 @@ class Planner {
     if (split_k > 1) return split(tiles_, split_k);
 
     Plan best = unsplit();
-    if (rest == 0 || rates_.start + memory_time_ + rates_.second_kernel / 2 > best.time)
+    if (rest == 0) return best;
+    if (has_much_to_read() && real(tiles_) < rates_.least_fill * real(workers_)) {
+      best = streamed(rest);
+    } else if (rates_.start + memory_time_ + least_adding() > best.time) {
       return best;
-    // Splitting must promise a clear gain, most of all where it costs a workspace and a launch.
-    const auto consider = [&](Plan plan) {
-      const float margin = plan.time * (plan.adds_in_cluster ? 0.02F : 0.05F);
-      // The time of one line is that of its bytes, which is seldom off by much.
-      plan.time += is_one_line_ ? min(margin, 4 * rates_.second_kernel) : margin;
+    }
+    const auto consider = [&](const Plan& plan) {
       if (plan.time < best.time) best = plan;
     };
     const Index most = min(workers_ / rest, units_);
-    const Index in_cluster = most_in_cluster(min(most, best_ways(cluster_time_per_way())));
-    if (in_cluster > 1) consider(split(rest, in_cluster));
-    if (most > 1 && equal_parts_can_fill())
+    const Index in_cluster = rest == tiles_ ? most_in_cluster(most) : 1;
+    for (Index ways = 2; ways <= in_cluster; ++ways) consider(split(rest, ways));
+    if (most > in_cluster && equal_parts_can_fill())
       consider(split(rest, min(most, best_ways(second_kernel_time_per_way(rest)))));
     if (most < max_cluster) consider(streamed(rest));
     return best;
   }
 
-  [[nodiscard]] bool leaves_cus_idle() const { return 8 * tiles_ < 7 * workers_; }
-  [[nodiscard]] bool is_one_wave() const { return tiles_ <= workers_; }
+  /// No plan for this tile takes less, in any team.
+  [[nodiscard]] float least_time() const {
+    const float work =
+        real(tiles_) * real(units_) * steps_per_unit_ * max(rates_.step, rates_.least_step);
+    return rates_.start + max(memory_time_ / (1 + rereading()), work / real(workers_));
+  }
 
  private:
   static constexpr Index max_count = (Index{1} << 31) - 1;
@@ -82,7 +90,18 @@ class Planner {
   [[nodiscard]] Part part_of(const Shape& tile) const {
     const float rows = real(min<Index>(load_.extents.m, tile.m));
     const float columns = real(min<Index>(load_.extents.n, tile.n));
-    return {rows * rates_.a_bytes + columns * rates_.b_bytes, rows * columns * sizeof(float)};
+    return {rows * rates_.a_bytes + columns * rates_.b_bytes * rates_.b_waste,
+            rows * columns * sizeof(float)};
+  }
+
+  /// So much that a second kernel costs less than idle CUs do.
+  [[nodiscard]] bool has_much_to_read() const {
+    const bool has_few_rows = min(load_.extents.m, load_.extents.n) <= 128;
+    return units_ >= (has_few_rows ? 8 : 24) && 2 * memory_time_ > rates_.second_kernel;
+  }
+
+  [[nodiscard]] float least_adding() const {
+    return rates_.cluster_adding > 0 ? rates_.cluster_adding : rates_.second_kernel / 2;
   }
 
   /// Where a tile's time over the ways, plus `cost` for each, is least.
@@ -98,7 +117,8 @@ class Planner {
 
   [[nodiscard]] Index most_in_cluster(Index limit) const {
     if (rates_.cluster_adding == 0) return 1;
-    int ways = static_cast<int>(min<Index>(limit, max_cluster / team_.size()));
+    int ways =
+        static_cast<int>(min<Index>(limit, min(rates_.cluster_ways, max_cluster / team_.size())));
     while (ways > 1 && tiles_ > load_.clusters[ways * team_.size()]) --ways;
     return ways;
   }
@@ -139,20 +159,27 @@ class Planner {
                               float adding) const {
     const float cu_time = waves_time(whole_tiles, units_) + waves_time(shares, share_units);
     const float memory = memory_time_ * memory_slowdown(whole_tiles, shares);
-    const float start = rates_.start + (team_.size() > 1 ? rates_.pairing : 0);
-    // Neither limit is reached when the other is near.
-    return start + max(cu_time, memory) + min(cu_time, memory) / 4 + adding;
+    const float start = rates_.start + (team_.size() > 1 ? rates_.team_start : 0);
+    return start + together(cu_time, memory, 0.18F) + adding;
+  }
+
+  /// Neither of two limits is reached when the other is near.
+  static float together(float first, float second, float loss) {
+    const float longer = max(first, second);
+    const float shorter = min(first, second);
+    return longer + (shorter > 0 ? loss * shorter * shorter / longer : 0);
   }
 
   /// For want of busy CUs.
   [[nodiscard]] float memory_slowdown(Index whole_tiles, Index shares) const {
     const Index jobs = shares > 0 ? shares : whole_tiles;
     const Index last_wave = jobs % workers_;
-    if (last_wave == 0) return 1;
     const float idle =
-        whole_tiles > 0 && shares > 0 ? 0 : 1 - real(jobs) / real(round_up(jobs, workers_));
+        whole_tiles > 0 && shares > 0
+            ? 0
+            : 1 - real(jobs * team_.size()) / real(ceil_div(jobs, workers_) * load_.compute_units);
     const float uneven = 1 / (1 - idle * (1 - rates_.spare_use));
-    if (rates_.most_drawn == 0) return uneven;
+    if (rates_.most_drawn == 0 || last_wave == 0) return uneven;
     const float last_part = real(last_wave) / real(jobs) *
                             real(shares > 0 ? tiles_ - whole_tiles : tiles_) / real(tiles_);
     const float drawn = rates_.most_drawn * real(last_wave * team_.size());
@@ -166,13 +193,17 @@ class Planner {
   }
 
   [[nodiscard]] float job_time(Index units, Index busy_workers) const {
-    const float loading = max(own_.step_bytes / rates_.cu_bandwidth,
-                              shared_.step_bytes * real(busy_workers) /
-                                  (rates_.l2_bandwidth * real(load_.compute_units)));
-    const float step = max(rates_.step, loading) + rates_.contention * min(rates_.step, loading);
-    const float waking = is_one_line_ ? rates_.starved_step : 0;
-    return real(units) * steps_per_unit_ * (step + waking) + rates_.tile;
+    const float busy = real(busy_workers) / real(load_.compute_units);
+    const float traffic = shared_.step_bytes * busy * (team_.size() > 1 ? 1 : rates_.unmerged);
+    const float loading = max(own_.step_bytes / rates_.cu_bandwidth, traffic / rates_.l2_bandwidth);
+    const float multiplying = max(
+        rates_.step * (1 - rates_.idle_gain * (1 - busy * real(team_.size()))), rates_.least_step);
+    const float step = together(multiplying, loading, rates_.contention) +
+                       rates_.each_teammate * real(team_.size() - 1);
+    return real(units) * steps_per_unit_ * step + rates_.tile;
   }
+
+  [[nodiscard]] float rereading() const { return reads_larger_once_ ? 0 : rates_.rereading; }
 
   [[nodiscard]] float memory_bandwidth() const {
     return load_.memory_bandwidth > 0 ? load_.memory_bandwidth
@@ -184,16 +215,17 @@ class Planner {
     const float operands = real(load_.shares_a ? m : m * load_.batches) * rates_.a_bytes +
                            real(load_.shares_b ? n : n * load_.batches) * rates_.b_bytes;
     const float results = real(m) * real(n) * real(load_.batches) * rates_.e_bytes;
-    return (operands * real(k) / real(tile.k) + results) / memory_bandwidth();
+    return (operands * real(k) / real(tile.k) + results) * (1 + rereading()) / memory_bandwidth();
   }
 
   [[nodiscard]] float cluster_time_per_way() const {
-    return rates_.cluster_adding / 16 + own_.sum_bytes / rates_.cu_bandwidth;
+    return rates_.each_way + own_.sum_bytes / rates_.cu_bandwidth;
   }
 
   /// The slots are written, and then read from the cache, a tile's one after another.
   [[nodiscard]] float second_kernel_time_per_way(Index tiles) const {
-    return rates_.each_slot + 3 * shared_.sum_bytes * real(tiles) / memory_bandwidth();
+    return rates_.each_slot +
+           rates_.slot_traffic * shared_.sum_bytes * real(tiles) / memory_bandwidth();
   }
 
   const Rates& rates_;
@@ -205,29 +237,38 @@ class Planner {
   Index tiles_;
   /// Of tiles, which then share only a small operand.
   bool is_one_line_;
+  bool reads_larger_once_;
   Index units_;
   float steps_per_unit_;
   float memory_time_;
 };
 
-/// The best plan for one kernel, alone or in pairs.
-inline Plan best_plan(const Shape& tile, const Rates& rates, const Workload& load, int split_k) {
-  Plan best = Planner(tile, {}, rates, load).plan(split_k);
-  if (rates.pairing == 0 || !load.may_pair || load.compute_units < 2) return best;
-  const auto consider = [&](Team team, bool shares_larger) {
-    if (team.rows > 1 ? load.extents.m <= tile.m : load.extents.n <= tile.n) return;
-    const Planner planner(tile, team, rates, load);
-    const Plan plan = planner.plan(split_k);
-    // The cache then has bandwidth to spare, and partners only wait for each other.
-    if (plan.split.tiles == 0 && planner.leaves_cus_idle()) return;
-    // In a tie the larger operand is the one to share, since the cache serves the other better.
-    // In a single wave that outweighs a few percent.
-    const bool must_gain = !shares_larger && best.team.size() > 1 && planner.is_one_wave();
-    if (plan.time * (must_gain ? 1.03F : 1) < best.time) best = plan;
+inline constexpr float never = 3e38F;
+
+/// The best plan for one kernel, alone or in teams. It does not search where it cannot beat
+/// `limit`.
+inline Plan best_plan(const Shape& tile, const Rates& rates, const Workload& load, int split_k,
+                      float limit = never) {
+  const Planner alone(tile, {}, rates, load);
+  if (alone.least_time() > limit) return {.time = never};
+  Plan best = alone.plan(split_k);
+  constexpr float most_gain = 1.4F;
+  if (rates.team_start == 0 || !load.may_team || best.time / most_gain > limit) return best;
+  // Only a pair may leave a workgroup without a tile, and only among several.
+  const auto suits = [](int members, Index tiles) {
+    return tiles % members == 0 || (members == 2 && tiles >= 5);
   };
-  const bool is_wide = load.extents.n >= load.extents.m;
-  consider(is_wide ? Team{2, 1} : Team{1, 2}, true);
-  consider(is_wide ? Team{1, 2} : Team{2, 1}, false);
+  const Index rows = ceil_div(load.extents.m, tile.m);
+  const Index columns = ceil_div(load.extents.n, tile.n);
+  constexpr Team teams[] = {{2, 1}, {1, 2}, {3, 1}, {1, 3}, {2, 2}, {4, 1}, {1, 4}};
+  for (const Team team : teams) {
+    if (load.clusters[team.size()] == 0 || !suits(team.rows, rows) || !suits(team.columns, columns))
+      continue;
+    const Plan plan = Planner(tile, team, rates, load).plan(split_k);
+    // In a tie the larger operand is the one to share, since the cache serves the other better.
+    const bool shares_larger = (load.extents.n >= load.extents.m) == (team.rows > team.columns);
+    if (plan.time < best.time || (plan.time == best.time && shares_larger)) best = plan;
+  }
   return best;
 }
 

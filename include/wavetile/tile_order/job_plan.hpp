@@ -15,8 +15,8 @@ struct TileIndex {
   std::uint32_t column;
 };
 
-/// The workgroups that make one worker. Two take neighbouring tiles, and load the operand that
-/// those have in common only once. Tile orders and splits count their tiles as one.
+/// The workgroups that make one worker. They take neighbouring tiles, and load what those have in
+/// common only once. Tile orders and splits count their tiles as one.
 struct Team {
   int rows = 1;
   int columns = 1;

@@ -15,6 +15,13 @@ struct KernelFacts : Resolution {
 template <class Choice>
 inline constexpr bool is_transposing = false;
 
+/// Whether its tile's columns are cut down to `Plan::width` at launch.
+template <class Choice>
+inline constexpr bool is_narrowing = false;
+
+template <class... Each>
+struct Choices {};
+
 /// `Choice::facts` for the device's target, from a table that the compiler fills.
 template <class Choice, class Problem>
 const KernelFacts& facts_on(Arch arch) {

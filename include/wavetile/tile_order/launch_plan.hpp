@@ -53,7 +53,7 @@ constexpr int group_alignment(const Shape& tile) {
 /// The problem has passed `check_tiling`.
 template <class Problem>
 LaunchPlan launch_plan_of(const Problem& problem, const Policy& policy, const Plan& chosen,
-                          int compute_units) {
+                          const Device& device, bool is_transposing = false) {
   const auto narrow = [](Index count) { return static_cast<std::uint32_t>(count); };
   const Shape tile = chosen.team.covers(policy.tile);
   constexpr bool is_grouped = Problem::group_axis != Axis::none;
@@ -70,12 +70,15 @@ LaunchPlan launch_plan_of(const Problem& problem, const Policy& policy, const Pl
   const Index jobs = Problem::can_split ? Index{tiling.plan.tiles_and_shares()}
                                         : Index{problem.order.jobs(tiling)};
   tiling.plan.workers = narrow(policy.persistent && !chosen.adds_in_cluster
-                                   ? min<Index>(compute_units / chosen.team.size(), jobs)
+                                   ? min<Index>(device.teams(chosen.team.size()), jobs)
                                    : jobs);
-  const PartialSums slots{
-      nullptr, static_cast<int>(min<Index>(problem.m, tile.m)),
-      static_cast<int>(min<Index>(round_up(problem.n, PartialSums::run_length), tile.n))};
-  return {chosen, policy, tiling, jobs, slots};
+  const auto slots_for = [](Index m, Index n, int rows, int columns) {
+    return PartialSums{nullptr, static_cast<int>(min<Index>(m, rows)),
+                       static_cast<int>(min<Index>(round_up(n, PartialSums::run_length), columns))};
+  };
+  const PartialSums slots = is_transposing ? slots_for(problem.n, problem.m, tile.n, tile.m)
+                                           : slots_for(problem.m, problem.n, tile.m, tile.n);
+  return {chosen, policy, tiling, jobs, slots, 0, is_transposing};
 }
 
 }  // namespace wavetile::detail

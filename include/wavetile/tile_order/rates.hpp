@@ -13,6 +13,7 @@ struct Rates {
   float start = 0;          ///< Filling the pipeline, and the last epilogue.
   float a_bytes = 1;        ///< Of one row of A, for one K step.
   float b_bytes = 1;        ///< Of one column of B.
+  float b_waste = 1;        ///< How many times those bytes a CU loads.
   float e_bytes = 1;        ///< Of one element of E, with its Ds.
   float cu_bandwidth = 1;   ///< Bytes that one CU can load in a nanosecond.
   float l2_bandwidth = 1;   ///< The same while all CUs load.
@@ -20,23 +21,33 @@ struct Rates {
   float second_kernel = 0;  ///< The least that a kernel which adds up partial sums takes.
   /// What each part of a tile adds to that, apart from its bytes.
   float each_slot = second_kernel / 32;
-  /// How much of the shorter of a step's loads and multiplies the longer fails to hide.
+  /// How often the bytes of partial sums cross the memory system.
+  float slot_traffic = 2;
+  float least_step = 0;  ///< However few multiplies a step has.
+  /// How much faster a CU multiplies while the others idle, and leave it their power.
+  float idle_gain = 0;
+  /// How much of a step's loads and multiplies fails to overlap, if they take equally long.
   float contention = 0;
-  /// What a step adds where the multiplies wait for memory at each one.
-  float starved_step = 0;
+  /// How much of the traffic is left where the hardware merges the requests of neighbours.
+  float unmerged = 1;
+  /// What memory loses where several workers read each part of the larger operand.
+  float rereading = 0;
   /// Workers at different depths of K find less of each other's loads in the cache.
   float stream_k_slowdown = 1;
   /// How much of an idle CU's share of the memory the others can use.
   float spare_use = 1;
   /// The most that one CU can draw from memory, however few do. 0 if unknown.
   float most_drawn = 0;
-  /// A split into equal parts gives way to stream-K if it cannot occupy this much of the CUs.
+  /// A plan for a large problem gives way to stream-K if it cannot occupy this much of the CUs.
   float least_fill = 0;
   int unit_k = 1;  ///< K is split in multiples of this.
   /// The least that a cluster takes to add up its sums itself, or 0 if it cannot.
   float cluster_adding = 0;
-  /// What it costs to start workgroups in pairs, or 0 if they cannot share loads.
-  float pairing = 0;
+  int cluster_ways = max_cluster;  ///< The most shares that it can add up.
+  float each_way = 0;              ///< What each share adds to that, apart from its bytes.
+  /// What it costs to start workgroups in teams, or 0 if they cannot share loads.
+  float team_start = 0;
+  float each_teammate = 0;  ///< What a step waits for each.
 };
 
 /// Adds the rates that follow from the types alone. A K step is `products` stages deep, and
@@ -56,7 +67,7 @@ struct Workload {
   Index batches;
   bool shares_a;  ///< Among the batches.
   bool shares_b;
-  bool may_pair;  ///< Whether the tile order lets two workgroups share their loads.
+  bool may_team;  ///< Whether the tile order lets workgroups share their loads.
   int compute_units;
   /// Bytes in a nanosecond, or 0 if unknown.
   float memory_bandwidth;

@@ -120,11 +120,12 @@ constexpr Policy default_policy(int index, const Chip& chip, const ProblemTraits
 inline constexpr float least_fill = 0.8F;
 
 /// Whether the cost model is to rank a default's tile at all, since its rates are only estimates.
-constexpr bool is_candidate(const Shape& tile, const Extents& each, Index batches,
+constexpr bool is_candidate(const Shape& tile, const Extents& each, Index batches, bool can_split,
                             int compute_units) {
   if (tile.m == 16 || tile.n == 16)
     return (tile.m == 16 && each.m <= 32) || (tile.n == 16 && each.n <= 32);
-  // A large tile gives way if it has too few tiles to fill the CUs, and too many to split in two.
+  if (can_split) return true;
+  // A large tile gives way if it leaves many CUs idle, and no split can share its work out.
   const Index tiles = ceil_div(each.m, tile.m) * ceil_div(each.n, tile.n) * batches;
   return tile.m * tile.n <= 64 * 64 || tiles <= compute_units / 2 ||
          static_cast<float>(tiles) >= least_fill * static_cast<float>(compute_units);
@@ -146,7 +147,8 @@ constexpr Rates rates_of(const Policy& policy, const Chip& chip, const ProblemTr
                     .cu_bandwidth = 64,
                     .l2_bandwidth = chip.l2_bandwidth,
                     .own_bandwidth = chip.own_bandwidth,
-                    .second_kernel = 3000,
+                    .second_kernel = 2500,
+                    .slot_traffic = 1.5F,
                     .least_fill = least_fill};
   return with_sizes(rates, tile.k, 1, traits, traits);
 }

@@ -34,7 +34,7 @@ struct MatrixSubtile {
       start_load_by_lanes<warp_size>(tile,
                                      window_of<Tile>(matrix, corner, matrix.lines, matrix.length));
     } else if (elect_one()) {
-      start_tma_load(tile, matrix, corner, full);
+      start_tma_load(tile, matrix, whole_box<Tile>(matrix), corner, full);
     }
     return matrix.box_bytes;
   }
@@ -126,6 +126,11 @@ struct SubtileGrid {
     return {part.row + subtile / per_row * block_rows,
             part.column + subtile % per_row * C::subtile_columns};
   }
+
+  /// Whether any of it is left in a tile of that width.
+  WAVETILE_DEVICE static bool is_within(int width, int subtile) {
+    return !C::narrows || subtile % per_row * C::subtile_columns < width;
+  }
 };
 
 /// One warp's whole life: it loads the D subtiles of one consumer.
@@ -137,7 +142,8 @@ WAVETILE_DEVICE void feed(DSubtiles<C>& subtiles, Ring<C::d_slots>& ring,
   const auto feed_part = [&](const Work& work, Origin part) {
     if (work.is_partial() && !schedule.adds_in_cluster()) return;
     WAVETILE_NO_UNROLL
-    for (int index = 0; index < SubtileGrid<C>::count; ++index, position.advance()) {
+    for (int index = 0; index < SubtileGrid<C>::count; ++index) {
+      if (!SubtileGrid<C>::is_within(schedule.width(), index)) continue;
       ring.wait_until_empty(position);
       Barrier& full = ring.full[position.slot];
       int bytes = 0;
@@ -151,6 +157,7 @@ WAVETILE_DEVICE void feed(DSubtiles<C>& subtiles, Ring<C::d_slots>& ring,
       });
       if constexpr (C::has_full_d) full.arrive_after_copies();
       full.arrive_expecting(lane_id() == 0 ? bytes : 0);
+      position.advance();
     }
   };
   schedule.for_each_part(consumer, feed_part, [](const Work& /*work*/) {});

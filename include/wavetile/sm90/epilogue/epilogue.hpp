@@ -41,6 +41,7 @@ class WarpEpilogue {
     store_.flush();
     WAVETILE_UNROLL
     for (int subtile = 0; subtile < Subtiles::count; ++subtile) {
+      if (!Subtiles::is_within(parameters_.grid.width, subtile)) continue;
       const Origin at = Subtiles::origin({part.row + row_, part.column}, subtile);
       if constexpr (C::has_d_subtiles) ring_.wait_until_full(position_);
       const float* own =
@@ -70,6 +71,7 @@ class WarpEpilogue {
   WAVETILE_DEVICE void discard_ds() {
     WAVETILE_NO_UNROLL
     for (int subtile = 0; C::has_d_subtiles && subtile < SubtileGrid<C>::count; ++subtile) {
+      if (!SubtileGrid<C>::is_within(parameters_.grid.width, subtile)) continue;
       ring_.wait_until_full(position_);
       release_ds();
     }

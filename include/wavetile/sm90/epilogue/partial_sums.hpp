@@ -10,24 +10,35 @@ namespace wavetile::detail::sm90 {
 
 template <class C>
 WAVETILE_DEVICE void store_partial_sums(const typename C::Accumulators& sums,
-                                        const PartialSums& slots, const Work& work, Origin in_team,
-                                        int consumer, int warp) {
+                                        const PartialSums& slots, const Work& work,
+                                        const Schedule<C>& schedule, int consumer, int warp) {
+  const Origin in_team = schedule.place_in_team();
   const int row =
       static_cast<int>(in_team.row) + C::first_row_of(consumer) + warp * rows_per_warp + lane_row();
   const int column =
       static_cast<int>(in_team.column) + C::first_column_of(consumer) + lane_column();
   // A real instruction, which leaves promoted sums free to lie in any register: see `at` below.
   const auto copy = [](float sum) { return C::has_promotion ? sum + 0.0F : sum; };
+  // Slots lie as E does.
+  const int rows = C::transposes_e ? slots.columns : slots.rows;
+  const int columns_left = min((C::transposes_e ? slots.rows : slots.columns) - column,
+                               schedule.width() - lane_column());
   WAVETILE_UNROLL
   for (int half = 0; half < 2 * C::row_blocks; ++half) {
     const int line = row + half / 2 * block_rows + half % 2 * 8;
-    if (line >= slots.rows) continue;
-    auto* pairs =
-        reinterpret_cast<float2*>(slots.slot(work.slot) + (line * slots.columns + column));
+    if (line >= rows) continue;
+    float* first = slots.slot(work.slot) + (C::transposes_e ? column * slots.columns + line
+                                                            : line * slots.columns + column);
     WAVETILE_UNROLL
     for (int j = 0; j < C::consumer_n; j += 8) {
       const float* pair = &sums[half / 2][j / 2 + half % 2 * 2];
-      if (column + j < slots.columns) pairs[j / 2] = {copy(pair[0]), copy(pair[1])};
+      if constexpr (C::transposes_e) {
+        if (j < columns_left) first[0] = copy(pair[0]);
+        if (j + 1 < columns_left) first[rows] = copy(pair[1]);
+        first += 8 * rows;
+      } else if (j < columns_left) {
+        *reinterpret_cast<float2*>(first + j) = {copy(pair[0]), copy(pair[1])};
+      }
     }
   }
 }
@@ -48,20 +59,20 @@ struct ClusterBarriers {
 /// of them, which adds to its own share those of the others, in the order of K.
 template <class C>
 class ClusterAdder {
-  static constexpr int count = C::row_blocks * C::consumer_n / 2;
-  static constexpr int share_bytes = count * warp_size * bytes_of<float>;
+  static constexpr int per_block = C::consumer_n / 2;
   static constexpr int row_bytes = warp_size * bytes_of<float4>;
 
  public:
   /// `memory` is the ring's, which has served its only tile. `warp` counts those of both consumers.
-  WAVETILE_DEVICE ClusterAdder(void* memory, ClusterBarriers<C>& barriers, int blocks, Pair pair,
+  WAVETILE_DEVICE ClusterAdder(void* memory, ClusterBarriers<C>& barriers, int blocks, int width,
                                int warp)
-      : inbox_(static_cast<unsigned char*>(memory) + warp / blocks * (blocks - 1) * share_bytes +
+      : fours_((C::narrows ? width : C::consumer_n) / 8),
+        share_bytes_(C::row_blocks * fours_ * row_bytes),
+        inbox_(static_cast<unsigned char*>(memory) + warp / blocks * (blocks - 1) * share_bytes_ +
                lane_id() * bytes_of<float4>),
         rings_free_(barriers.rings_free),
         arrived_(barriers.shares_arrived[warp]),
         blocks_(blocks),
-        pair_(pair),
         owner_(warp % blocks) {}
 
   /// Returns whether `sums` have become the totals.
@@ -71,65 +82,74 @@ class ClusterAdder {
     // Every warp waits, since its block must not leave while others may still arrive here.
     rings_free_.wait(0);
     if (!is_needed) return false;
-    const int rank = rank_in_cluster() >> int{pair_.exists};
-    if (rank == owner_) {
+    const int share = share_in_cluster();
+    if (share == owner_) {
       receive(sums);
     } else {
-      send(sums, rank < owner_ ? rank : rank - 1);
+      send(sums, share < owner_ ? share : share - 1);
     }
-    return rank == owner_;
+    return share == owner_;
   }
 
  private:
-  /// In a cluster of pairs, first halves add up among themselves, and so do second halves.
-  [[nodiscard]] WAVETILE_DEVICE int rank_of(int block) const {
-    return block * pair_.size() + pair_.half();
+  /// Of the block that has that share of this one's tile.
+  WAVETILE_DEVICE static int rank_of(int share) {
+    return rank_in_cluster() - share_in_cluster() + share;
+  }
+
+  /// Calls `body(first sum, offset in a share)` for each four sums.
+  template <class Body>
+  WAVETILE_DEVICE void for_each_four(Body body) const {
+    WAVETILE_UNROLL
+    for (int four = 0; four < C::row_blocks * per_block / 4; ++four) {
+      const int in_block = four / C::row_blocks;
+      if (in_block < fours_)
+        body(four % C::row_blocks * per_block + 4 * in_block, four * row_bytes);
+    }
   }
 
   /// Sent in their own order, promoted sums would each have to lie in the same bank of registers
   /// as the scratch that is added to them, which halves the rate of those additions.
   WAVETILE_DEVICE static float& at(typename C::Accumulators& sums, int i) {
     if (C::has_promotion) i ^= 1;
-    return sums[i / (C::consumer_n / 2)][i % (C::consumer_n / 2)];
+    return sums[i / per_block][i % per_block];
   }
 
   WAVETILE_DEVICE void send(typename C::Accumulators& sums, int place) const {
     const std::uint32_t to =
-        in_block(shared_address(inbox_) + place * share_bytes, rank_of(owner_));
+        in_block(shared_address(inbox_) + place * share_bytes_, rank_of(owner_));
     const std::uint32_t barrier = in_block(arrived_.address(), rank_of(owner_));
-    WAVETILE_UNROLL
-    for (int i = 0; i < count; i += 4) {
+    for_each_four([&](int i, int offset) {
       asm volatile(
           "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 [%0], "
-          "{%1, %2, %3, %4}, [%5];" ::"r"(to + i / 4 * row_bytes),
+          "{%1, %2, %3, %4}, [%5];" ::"r"(to + offset),
           "f"(at(sums, i)), "f"(at(sums, i + 1)), "f"(at(sums, i + 2)), "f"(at(sums, i + 3)),
           "r"(barrier)
           : "memory");
-    }
+    });
   }
 
   WAVETILE_DEVICE void receive(typename C::Accumulators& sums) const {
-    if (elect_one()) arrived_.arrive_expecting((blocks_ - 1) * share_bytes);
+    if (elect_one()) arrived_.arrive_expecting((blocks_ - 1) * share_bytes_);
     arrived_.wait(0);
     WAVETILE_NO_UNROLL
     for (int place = 0; place < blocks_ - 1; ++place) {
-      WAVETILE_UNROLL
-      for (int i = 0; i < count; i += 4) {
-        const auto part =
-            *reinterpret_cast<const float4*>(inbox_ + place * share_bytes + i / 4 * row_bytes);
+      for_each_four([&](int i, int offset) {
+        const auto part = *reinterpret_cast<const float4*>(inbox_ + place * share_bytes_ + offset);
         at(sums, i) += part.x;
         at(sums, i + 1) += part.y;
         at(sums, i + 2) += part.z;
         at(sums, i + 3) += part.w;
-      }
+      });
     }
   }
 
+  int fours_;
+  int share_bytes_;
   unsigned char* inbox_;
   Barrier& rings_free_;
   Barrier& arrived_;
   int blocks_;
-  Pair pair_;
   int owner_;
 };
 

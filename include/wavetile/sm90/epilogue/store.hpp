@@ -20,8 +20,9 @@ class StagedStore {
   using T = typename C::Problem::Output;
   static constexpr int subtiles = SubtileGrid<C>::count;
   static constexpr int fragments = C::subtile_columns / fragment_columns;
-  static constexpr bool can_hold = !C::ping_pong && !C::has_promotion && !C::uses_ffma &&
-                                   bytes_of<T> == 2 && C::Problem::group_axis == Axis::none;
+  static constexpr bool can_hold = !C::ping_pong && !C::narrows && !C::has_promotion &&
+                                   !C::uses_ffma && bytes_of<T> == 2 &&
+                                   C::Problem::group_axis == Axis::none;
   static constexpr int held_subtiles = can_hold ? min(max(subtiles - 2, 0), C::e_buffers) : 0;
   static constexpr int first_held = subtiles - held_subtiles;
 
@@ -55,11 +56,11 @@ class StagedStore {
       wait_for_tma_stores<C::e_buffers - 1>();
       unload(subtile - first_held);
     }
-    if (e_.has_map() && stays_in_group(work, at)) {
-      start_tma_store(buffers_[current_], e_, corner);
+    if (e_.has_map() && is_whole(work, at)) {
+      start_tma_store(buffers_[current_], e_, e_.map, corner);
     } else {
       // Waits count the groups of stores, and must see this buffer's store as one.
-      if (C::Problem::group_axis != Axis::none) commit_tma_stores();
+      if (C::Problem::group_axis != Axis::none || C::narrows) commit_tma_stores();
       store_by_lanes(buffers_[current_], e_, corner, work.rows, work.columns);
     }
     current_ ^= C::e_buffers - 1;
@@ -76,7 +77,7 @@ class StagedStore {
           {held_corner_.line - first.row, held_corner_.element - first.column}, first_held + i);
       wait_for_tma_stores<C::e_buffers - 1>();
       unload(i);
-      start_tma_store(buffers_[current_], e_, {at.row, at.column, held_corner_.matrix});
+      start_tma_store(buffers_[current_], e_, e_.map, {at.row, at.column, held_corner_.matrix});
       current_ ^= C::e_buffers - 1;
     }
   }
@@ -98,12 +99,12 @@ class StagedStore {
   }
 
   /// TMA clips only at the edges of E.
-  WAVETILE_DEVICE static bool stays_in_group(const Work& work, Origin at) {
+  WAVETILE_DEVICE static bool is_whole(const Work& work, Origin at) {
     const auto is_within = [](Span span, Index first, int count) {
       return first >= span.begin && first + count <= span.end;
     };
     if (C::Problem::group_axis == Axis::m) return is_within(work.rows, at.row, rows_per_warp);
-    return C::Problem::group_axis != Axis::n ||
+    return (C::Problem::group_axis != Axis::n && !C::narrows) ||
            is_within(work.columns, at.column, C::subtile_columns);
   }
 
@@ -113,6 +114,41 @@ class StagedStore {
   Array<Array<NarrowFragment, fragments>, held_subtiles> held_{};
   Corner held_corner_{};
   bool is_holding_ = false;
+};
+
+/// The same for a kernel that narrows its tile, whose rows are columns of E. The last subtile of a
+/// row may be short.
+template <class C>
+class TransposingStore {
+ public:
+  using Buffers = Array<typename C::SubtileE, C::e_buffers>;
+
+  WAVETILE_DEVICE TransposingStore(Buffers& buffers, const EdgedMatrix& e)
+      : buffers_(buffers), e_(e) {}
+
+  WAVETILE_DEVICE static void begin_subtile(int /*subtile*/, const Work& /*work*/, Origin /*at*/) {
+    wait_for_tma_stores<C::e_buffers - 1>();
+  }
+
+  WAVETILE_DEVICE void put(int /*subtile*/, int column, const Fragment& values) {
+    store_transposed(buffers_[current_], column,
+                     narrow_fragment<typename C::Problem::Output>(values));
+  }
+
+  WAVETILE_DEVICE void end_subtile(int /*subtile*/, const Work& work, Origin at) {
+    const bool is_short = work.columns.end - at.column <= e_.edge_lines;
+    start_tma_store(buffers_[current_], e_, is_short ? e_.edge_map : e_.map,
+                    e_.corner(work.batch, at.row, at.column, false));
+    current_ ^= C::e_buffers - 1;
+  }
+
+  WAVETILE_DEVICE static void flush() {}
+  WAVETILE_DEVICE static void drain() { wait_for_tma_stores<0>(); }
+
+ private:
+  Buffers& buffers_;
+  const EdgedMatrix& e_;
+  int current_ = 0;
 };
 
 /// Which of a lane's elements of one subtile may be written.
@@ -184,6 +220,8 @@ class DirectStore {
 };
 
 template <class C>
-using StoreOf = std::conditional_t<C::is_direct, DirectStore<C>, StagedStore<C>>;
+using StoreOf =
+    std::conditional_t<C::is_direct, DirectStore<C>,
+                       std::conditional_t<C::transposes_e, TransposingStore<C>, StagedStore<C>>>;
 
 }  // namespace wavetile::detail::sm90

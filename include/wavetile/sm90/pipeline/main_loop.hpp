@@ -14,11 +14,13 @@ struct StageBarriers {
   /// Whose main loop may run, where consumers take turns.
   Barrier order[consumer_count];
 
-  WAVETILE_DEVICE void init(const GlobalMatrix& a, const GlobalMatrix& b, Pair pair) {
+  WAVETILE_DEVICE void init(const GlobalMatrix& a, const GlobalMatrix& b, int team_size) {
     const int arrivals = arrivals_for<C, typename C::A>(a) + arrivals_for<C, typename C::B>(b);
-    constexpr int reading_warps = warps_per_group * (C::ping_pong ? 1 : consumer_count);
-    // Shared loads land in both blocks of a pair, so a stage is free only when both are done.
-    ring.init(arrivals, reading_warps * WarpTile<C>::releasing_lanes * pair.size());
+    constexpr int readers = C::ping_pong ? 1 : consumer_count;
+    // Shared loads land in other blocks of the team, so a stage is free only when all are done.
+    const int each =
+        WarpTile<C>::has_plain_reads ? warps_per_group * (team_size + warp_size) : team_size;
+    ring.init(arrivals, readers * each);
     for (Barrier& barrier : order) barrier.init(warps_per_group);
   }
 };
@@ -29,13 +31,20 @@ class MainLoop {
  public:
   WAVETILE_DEVICE MainLoop(const Stages<C>& stages, const StageScales<C>& scales,
                            StageBarriers<C>& barriers, typename WarpTile<C>::Memory& memory,
-                           const ParametersOf<C>& parameters, Pair pair, int consumer, int warp)
+                           const ParametersOf<C>& parameters, const Schedule<C>& schedule,
+                           int consumer, int warp)
       : barriers_(barriers),
         warp_tile_(stages, scales, memory, consumer, warp),
-        pair_(pair),
+        position_(schedule.ring_start()),
+        first_empty_(first_empty_for_lane(barriers, schedule, warp)),
         consumer_(consumer),
         order_phase_(consumer == 0 ? 1 : 0),
-        is_fed_by_lanes_(!parameters.a.has_map() || !parameters.b.has_map()) {}
+        is_fed_by_lanes_(!C::narrows && (!parameters.a.has_map() || !parameters.b.has_map())) {
+    if constexpr (C::narrows) {
+      warp_tile_.narrow_to(schedule.width());
+      position_.slots = kept(position_.slots);
+    }
+  }
 
   /// Passes over the stages of the other consumer's tile.
   WAVETILE_DEVICE void skip(const Work& work) { position_.skip(Schedule<C>::steps_of(work)); }
@@ -46,40 +55,56 @@ class MainLoop {
                                 Meanwhile meanwhile) {
     const std::uint32_t steps = Schedule<C>::steps_of(work);
     wait_for_tensor_cores();
-    RingPosition<C::stages> oldest = position_;
+    std::uint32_t previous = no_slot;
     if (steps > 0) acquire();
     WAVETILE_NO_UNROLL
-    for (std::uint32_t step = 0; step < steps; ++step) {
+    for (std::uint32_t left = steps; left > 0; --left) {
       // The tile calls these where its multiplies hide them.
       const auto release_oldest = [&] {
-        if (!WarpTile<C>::releases_late || step > 0) release(oldest);
+        release(WarpTile<C>::releases_late ? previous : position_.slot);
       };
       const auto acquire_next = [&] {
+        previous = position_.slot;
         position_.advance();
-        if (step + 1 < steps) acquire();
+        if (left > 1) acquire();
       };
-      if (step == min(steps - 1, 3)) meanwhile();
+      if (steps - left == min(steps - 1, 3)) meanwhile();
       warp_tile_.multiply(sums, position_.slot, release_oldest, acquire_next);
     }
     hand_over_tensor_cores();
     warp_tile_.finish(sums);
-    if (WarpTile<C>::releases_late && steps > 0) release(oldest);
+    if (WarpTile<C>::releases_late) release(previous);
   }
 
  private:
+  static constexpr std::uint32_t no_slot = ~0U;
+
+  /// A wgmma ends for its whole warpgroup, so one thread of that tells each block of the team.
+  /// Plain reads need one of each warp. The address is 0 in the other threads.
+  WAVETILE_DEVICE static std::uint32_t first_empty_for_lane(const StageBarriers<C>& barriers,
+                                                            const Schedule<C>& schedule, int warp) {
+    const int member =
+        WarpTile<C>::has_plain_reads ? lane_id() : lane_id() * warps_per_group + warp;
+    const int last = schedule.team_size() - 1;
+    const std::uint32_t address =
+        in_block(barriers.ring.empty[0].address(), schedule.rank_of_teammate(min(member, last)));
+    return kept(member <= last ? address : 0);
+  }
+
   WAVETILE_DEVICE void acquire() {
     barriers_.ring.wait_until_full(position_);
     // The lanes cannot fence copies that they do not wait for.
     if (!C::uses_ffma && is_fed_by_lanes_) fence_async_proxy();
   }
 
-  WAVETILE_DEVICE void release(RingPosition<C::stages>& position) {
-    if (lane_id() < WarpTile<C>::releasing_lanes) {
-      Barrier& empty = barriers_.ring.empty[position.slot];
-      empty.arrive();
-      if (pair_.exists) empty.arrive_in(Pair::partner());
+  WAVETILE_DEVICE void release(std::uint32_t slot) {
+    if constexpr (WarpTile<C>::has_plain_reads) {
+      if (slot != no_slot) barriers_.ring.empty[slot].arrive();
+      __syncwarp();
     }
-    position.advance();
+    if (slot != no_slot && first_empty_ != 0) {
+      Barrier::arrive_at(first_empty_ + slot * sizeof(Barrier));
+    }
   }
 
   // That order also keeps a consumer from looking at a stage a whole phase early, which parity
@@ -101,7 +126,7 @@ class MainLoop {
   StageBarriers<C>& barriers_;
   WarpTile<C> warp_tile_;
   RingPosition<C::stages> position_;
-  Pair pair_;
+  std::uint32_t first_empty_;
   int consumer_;
   std::uint32_t order_phase_;
   bool is_fed_by_lanes_;

@@ -9,13 +9,13 @@
 
 namespace wavetile::detail::sm90 {
 
-template <int DCount, class Order, class Operands>
+template <int DCount, class Order, class Operands, class MatrixE>
 struct Parameters {
   struct NoDs {};
 
-  GlobalMatrix a;
-  GlobalMatrix b;
-  GlobalMatrix e;
+  EdgedMatrix a;
+  EdgedMatrix b;
+  MatrixE e;
   std::conditional_t<DCount == 0, NoDs, Array<GlobalMatrix, DCount>> ds;
   ScaleMatrix a_scales;
   ScaleMatrix b_scales;
@@ -27,6 +27,7 @@ struct Parameters {
 
 template <class C>
 using ParametersOf =
-    Parameters<C::Problem::d_count, typename C::Problem::Order, typename C::Operands>;
+    Parameters<C::Problem::d_count, typename C::Problem::Order, typename C::Operands,
+               std::conditional_t<C::narrows && C::transposes_e, EdgedMatrix, GlobalMatrix>>;
 
 }  // namespace wavetile::detail::sm90

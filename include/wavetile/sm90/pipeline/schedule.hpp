@@ -17,6 +17,24 @@ struct Grid {
   Team team;
   /// Teams that split one tile along K, and add up their sums.
   int sharers_of_k;
+  /// Of a kernel that narrows its tile: the columns that are left, and the stages that then fit.
+  int width;
+  int stages;
+};
+
+/// The blocks that need the same tile of an operand. They take turns to load a step for all.
+struct Sharers {
+  int count;
+  int steps_to_own_turn;
+  /// Their ranks in the cluster, as bits, or 0 for a block on its own.
+  std::uint16_t ranks;
+
+  /// Whether the next step is this block's to load.
+  WAVETILE_DEVICE bool take_turn() {
+    const bool is_own = steps_to_own_turn == 0;
+    steps_to_own_turn = (is_own ? count : steps_to_own_turn) - 1;
+    return is_own;
+  }
 };
 
 struct Origin {
@@ -51,17 +69,35 @@ class Schedule {
  public:
   WAVETILE_DEVICE explicit Schedule(const Grid<Order>& grid) : grid_(grid) {}
 
-  [[nodiscard]] WAVETILE_DEVICE Pair pair() const { return {grid_.team.size() > 1}; }
+  [[nodiscard]] WAVETILE_DEVICE int width() const { return C::narrows ? grid_.width : C::tile_n; }
 
-  /// The blocks that share their loads of one operand.
+  [[nodiscard]] WAVETILE_DEVICE RingPosition<C::stages> ring_start() const {
+    return {.slots = static_cast<std::uint32_t>(C::narrows ? grid_.stages : C::stages)};
+  }
+
+  [[nodiscard]] WAVETILE_DEVICE int team_size() const {
+    return C::can_split ? grid_.team.size() : 1;
+  }
+
+  [[nodiscard]] WAVETILE_DEVICE int rank_of_teammate(int member) const {
+    return share_in_cluster() + member * grid_.sharers_of_k;
+  }
+
   template <bool IsB>
-  [[nodiscard]] WAVETILE_DEVICE Pair sharers_of() const {
-    return {(IsB ? grid_.team.rows : grid_.team.columns) > 1};
+  [[nodiscard]] WAVETILE_DEVICE Sharers sharers_of() const {
+    const int count = IsB ? grid_.team.rows : grid_.team.columns;
+    if (!C::can_split || count == 1) return {1, 0, 0};
+    const auto own = static_cast<int>(IsB ? blockIdx.y : blockIdx.z);
+    const int stride = grid_.sharers_of_k * (IsB ? 1 : grid_.team.rows);
+    unsigned ranks = 0;
+    WAVETILE_NO_UNROLL
+    for (int i = 0; i < count; ++i) ranks |= 1U << (rank_in_cluster() + (i - own) * stride);
+    return {count, own, static_cast<std::uint16_t>(ranks)};
   }
 
   /// Of this block's tile, within its team's.
   [[nodiscard]] WAVETILE_DEVICE Origin place_in_team() const {
-    return {sharers_of<true>().half() * C::tile_m, sharers_of<false>().half() * C::tile_n};
+    return {blockIdx.y * C::tile_m, blockIdx.z * width()};
   }
 
   [[nodiscard]] WAVETILE_DEVICE bool adds_in_cluster() const {
@@ -82,7 +118,7 @@ class Schedule {
   /// Before the first call of `body`, waits until global memory may be touched.
   template <class Body>
   WAVETILE_DEVICE void for_each_work(Body body) const {
-    walk<C::tile_m, C::tile_n>(grid_.order, grid_.tiling, worker(), [&](const Work& work) {
+    walk<C::tile_m, column_unit>(grid_.order, grid_.tiling, blockIdx.x, [&](const Work& work) {
       // Only now, so that the first tile is found while the kernel in front is still ending.
       if (C::can_split) runtime::wait_for_earlier_kernels();
       body(own_part_of(work));
@@ -93,7 +129,7 @@ class Schedule {
   template <class Body>
   WAVETILE_DEVICE void with_first_work([[maybe_unused]] Body body) const {
     if constexpr (C::can_split) {
-      body(own_part_of(Order::work(with_tile<C::tile_m, C::tile_n>(grid_.tiling), worker())));
+      body(own_part_of(Order::work(with_tile<C::tile_m, column_unit>(grid_.tiling), blockIdx.x)));
     }
   }
 
@@ -120,15 +156,15 @@ class Schedule {
   }
 
  private:
-  [[nodiscard]] WAVETILE_DEVICE std::uint32_t worker() const {
-    return blockIdx.x >> int{pair().exists};
-  }
+  static constexpr int column_unit = C::narrows ? 1 : C::tile_n;
 
   /// The order counts a team's tiles as one.
   [[nodiscard]] WAVETILE_DEVICE Work own_part_of(Work work) const {
     if constexpr (C::can_split) {
-      work.row = (work.row << (grid_.team.rows - 1)) + place_in_team().row;
-      work.column = (work.column << (grid_.team.columns - 1)) + place_in_team().column;
+      work.row = work.row * grid_.team.rows + place_in_team().row;
+      work.column =
+          work.column * (grid_.team.columns * (C::narrows ? width() : 1)) + place_in_team().column;
+      if (C::narrows) work.columns.end = min(work.columns.end, work.column + width());
     }
     return work;
   }

@@ -66,7 +66,8 @@ struct Widening {
     rates.b_bytes = static_cast<float>(bytes_in(step.depth, ElementType::bf16));
     // The widening is what limits it, and neither loads nor a partner change that.
     rates.contention = 0;
-    rates.pairing = 0;
+    rates.idle_gain = 0;
+    rates.team_start = 0;
     rates.cluster_adding = cluster_adding_time;
     return {{policy}, rates};
   }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <wavetile/runtime/api.hpp>
 #include <wavetile/runtime/status.hpp>
-#include <wavetile/sm90/target/driver.hpp>
 #include <wavetile/utility.hpp>
 
 namespace wavetile::detail::sm90 {
@@ -33,7 +33,7 @@ struct MapRequest {
 /// Leaves `map` as it is if it fails.
 inline Status ask_driver(TensorMap& map, const MapRequest& request) {
   static const auto encode =
-      driver_function<PFN_cuTensorMapEncodeTiled_v12000>("cuTensorMapEncodeTiled");
+      runtime::driver_function<PFN_cuTensorMapEncodeTiled_v12000>("cuTensorMapEncodeTiled");
   if (encode == nullptr) {
     return failure(StatusCode::runtime_error, "gemm: the driver lacks cuTensorMapEncodeTiled");
   }
@@ -73,9 +73,10 @@ inline Status find_map(TensorMap& map, const MapRequest& request) {
     TensorMap map;
     MapRequest request;
   };
-  constexpr int place_bits = 6;
+  constexpr int place_bits = 7;
   thread_local Array<Recent, 1 << place_bits> recent{};
-  const std::uint64_t hash = reinterpret_cast<std::uintptr_t>(request.data) * 0x9e3779b97f4a7c15;
+  const std::uint64_t hash =
+      (reinterpret_cast<std::uintptr_t>(request.data) + request.box_lines) * 0x9e3779b97f4a7c15;
   Recent& entry = recent[static_cast<int>(hash >> (64 - place_bits))];
   if (entry.request != request) {
     if (Status status = ask_driver(entry.map, request); !status.ok()) return status;

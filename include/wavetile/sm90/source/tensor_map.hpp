@@ -61,6 +61,13 @@ struct GlobalMatrix {
   }
 };
 
+/// TMA takes longer over a line that is out of range than over a real one. So tiles that end early
+/// have a map of their own, whose box has only `edge_lines`.
+struct EdgedMatrix : GlobalMatrix {
+  int edge_lines = 0;
+  TensorMap edge_map{};
+};
+
 /// The largest power of two, up to `limit`, that divides the address and all of `offsets`.
 template <class... Offsets>
 int common_alignment(int limit, const void* address, Offsets... offsets) {
@@ -129,29 +136,42 @@ GlobalMatrix global_matrix(const Gathered<Source>& /*operand*/, Index /*rows*/, 
   return global_matrix(nullptr, 0, 0, 0, 1, 0);
 }
 
-/// Prepares `matrix` for copies of the first `lines` of `Tile`, if TMA can address it. Each of
-/// `sharers` blocks loads a part.
 template <class Tile>
-Status encode_map(GlobalMatrix& matrix, int lines = Tile::lines, int sharers = 1,
-                  bool rounds = false) {
+MapRequest map_request(const GlobalMatrix& matrix, int lines, bool rounds) {
   constexpr int size = bytes_of<typename Tile::Element>;
-  if (!tma_can_address(matrix, size)) return {};
-  matrix.box_bytes = lines * Tile::length * size;
   // Where lines are far apart, wider reads open fewer pages of DRAM.
   const bool reads_ahead =
       matrix.is_streamed && Tile::panel_width == 128 && matrix.length * size >= 4096;
-  return find_map(matrix.map, {matrix.data, matrix.length, matrix.lines, matrix.batches, matrix.ld,
-                               matrix.batches > 1 ? matrix.batch_stride : matrix.ld, size,
-                               Tile::panel_width, lines / sharers, rounds, reads_ahead});
+  return {matrix.data,    matrix.length,     matrix.lines,
+          matrix.batches, matrix.ld,         matrix.batches > 1 ? matrix.batch_stride : matrix.ld,
+          size,           Tile::panel_width, lines,
+          rounds,         reads_ahead};
 }
 
-/// The rows that a skinny operand lacks are not even filled with zeros. They meet only results that
-/// are never stored.
+/// Prepares `matrix` for copies of the first `lines` of `Tile`, if TMA can address it.
+template <class Tile>
+Status encode_map(GlobalMatrix& matrix, int lines = Tile::lines, bool rounds = false) {
+  constexpr int size = bytes_of<typename Tile::Element>;
+  if (!tma_can_address(matrix, size)) return {};
+  matrix.box_bytes = lines * Tile::length * size;
+  return find_map(matrix.map, map_request<Tile>(matrix, lines, rounds));
+}
+
+/// The same, and for what is left over when `extent` is cut into `lines`.
+template <class Tile>
+Status encode_maps(EdgedMatrix& matrix, Index extent, int lines, bool rounds = false) {
+  Status status = encode_map<Tile>(matrix, static_cast<int>(min<Index>(extent, lines)), rounds);
+  if (!status.ok() || !matrix.has_map() || extent <= lines || extent % lines == 0) return status;
+  matrix.edge_lines = static_cast<int>(extent % lines);
+  return find_map(matrix.edge_map, map_request<Tile>(matrix, matrix.edge_lines, rounds));
+}
+
+/// The rows that an operand lacks are not even filled with zeros. They meet only results that are
+/// never stored.
 template <class Tile, Major M>
-Status encode_operand_map(GlobalMatrix& matrix, int sharers, bool rounds) {
-  const Index lines = M == Major::k && sharers == 1 ? matrix.lines : Tile::lines;
-  return encode_map<Tile>(matrix, static_cast<int>(min<Index>(lines, Tile::lines)), sharers,
-                          rounds);
+Status encode_operand_maps(EdgedMatrix& matrix, int rows, bool rounds) {
+  if (M == Major::k) return encode_maps<Tile>(matrix, matrix.lines, rows, rounds);
+  return encode_map<Tile>(matrix, Tile::lines, rounds);
 }
 
 }  // namespace wavetile::detail::sm90

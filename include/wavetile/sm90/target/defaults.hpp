@@ -1,5 +1,5 @@
 // The kernels among which the library chooses on Hopper, and their rates for the cost model, which
-// are fitted to timings on an H100 and an H200.
+// are fitted to timings on an H100, so that its choices are good rather than its times exact.
 #pragma once
 
 #include <wavetile/sm90/target/rules.hpp>
@@ -7,9 +7,12 @@
 
 namespace wavetile::detail::sm90 {
 
+/// What any kernel, and any tile, takes beside the part that grows with the tile's area.
+inline constexpr float kernel_start = 1420;
+inline constexpr float tile_time = 246;
 inline constexpr float start_time = 2200;
 inline constexpr float pass_time = 1100;
-inline constexpr float cluster_adding_time = 800;
+inline constexpr float cluster_adding_time = 380;
 inline constexpr float own_bandwidth = 28;
 /// The bytes that one warp gathers from a source in a nanosecond.
 inline constexpr float gather_bandwidth = 8;
@@ -50,30 +53,42 @@ constexpr Rates rates_of(const Policy& policy, const ProblemTraits& given) {
   const auto depth = static_cast<float>(tile.k * product_count(policy.math));
   const auto bytes = static_cast<float>(size_of(traits.b.type));
   const bool is_ffma = uses_ffma(policy, traits);
-  const float waiting = is_ffma ? 560 : promotes(policy, traits) ? 77 : 45;
+  const bool has_promotion = promotes(policy, traits);
+  // Steps of less than a line do not hide their barriers.
+  const float waiting = depth * bytes < 128 ? 45 : 0;
+  const float multiplying = is_ffma         ? 560 + area * depth / 210
+                            : has_promotion ? 132 + area * depth * bytes / 6840
+                                            : waiting + area * depth * bytes / 6570;
   const bool alternates = is_ping_pong(policy, traits);
-  const float epilogue = area / (is_ffma || has_d_subtiles(traits) ? 18.0F : 22.0F);
+  const float epilogue = area / (has_promotion ? 10.8F : has_d_subtiles(traits) ? 15.0F : 17.6F);
   const int gathered_rows =
       max(traits.a.is_gathered ? tile.m : 0, traits.b.is_gathered ? tile.n : 0);
   const float gathering = static_cast<float>(gathered_rows) * depth * bytes /
                           (gather_bandwidth * static_cast<float>(gathering_warps(traits)));
-  const Rates rates{.step = max(waiting + area * depth * (is_ffma ? 1.0F / 210 : bytes / 7000),
-                                max(gathering, 140.0F)),
-                    .tile = 90 + (alternates ? 0 : epilogue),
+  // Gathering does not hide quite all else, so wider or shorter tiles than it needs are not free.
+  const float least_step = gathered_rows > 0 ? gathering + 20 + multiplying / 8 : 0;
+  const Rates rates{.step = multiplying,
+                    .tile = tile_time + (alternates ? 0 : epilogue),
                     // Of consumers that take turns, only the last epilogue shows.
-                    .start = start_time + (alternates ? area / 38 : 0),
-                    .cu_bandwidth = 170,
-                    .l2_bandwidth = 83,
+                    .start = kernel_start + (alternates ? area / 12.4F : 0),
+                    .cu_bandwidth = 131,
+                    .l2_bandwidth = 68.2F,
                     .own_bandwidth = own_bandwidth,
-                    .second_kernel = pass_time,
-                    .each_slot = 2,
-                    .contention = 0.29F,
-                    .starved_step = 20,
-                    .stream_k_slowdown = 1.9F,
-                    .spare_use = 0.76F,
-                    .most_drawn = 42,
+                    .second_kernel = 3170,
+                    .each_slot = 19,
+                    .slot_traffic = 1.8F,
+                    .least_step = max(least_step, 123.0F),
+                    .idle_gain = 0.174F,
+                    .contention = 0.056F,
+                    .unmerged = 0.86F,
+                    .rereading = 0.185F,
+                    .stream_k_slowdown = 1.43F,
+                    .spare_use = 0.775F,
+                    .most_drawn = 63.4F,
                     .cluster_adding = can_add_in_cluster(policy, traits) ? cluster_adding_time : 0,
-                    .pairing = 660};
+                    .each_way = 166,
+                    .team_start = 70,
+                    .each_teammate = 2.6F};
   return with_sizes(rates, tile.k, product_count(policy.math), given, traits);
 }
 

@@ -4,6 +4,7 @@
 #include <wavetile/problem/policy.hpp>
 #include <wavetile/problem/problem.hpp>
 #include <wavetile/problem/route.hpp>
+#include <wavetile/runtime/device.hpp>
 #include <wavetile/sm90/target/hopper.hpp>
 #include <wavetile/sm90/target/messages.hpp>
 #include <wavetile/utility.hpp>
@@ -69,6 +70,13 @@ constexpr ProblemTraits after_prepass(ProblemTraits traits, Math math) {
   traits.a = after_prepass(traits.a, route.a, math);
   traits.b = after_prepass(traits.b, route.b, math);
   return traits;
+}
+
+/// Both are fp16, or both bf16, and strided memory with no block scales.
+constexpr bool has_plain_halves(const ProblemTraits& traits) {
+  return bit_width(traits.a.type) == 16 && traits.b.type == traits.a.type &&
+         traits.a.scaling == Scaling::none && traits.b.scaling == Scaling::none &&
+         !traits.gathers();
 }
 
 constexpr bool uses_ffma(const Policy& policy, const ProblemTraits& traits) {
@@ -154,12 +162,20 @@ constexpr int stage_scale_bytes(int rows, int tile_k, Scaling scaling) {
   return 4 * ceil_div(rows, scale_spacing(scaling)) * words + widest_scale_copy(tile_k, scaling);
 }
 
+inline constexpr int most_stages = 16;
+
+/// Of B, in a tile that is narrowed to `width`. Panels along N come whole.
+WAVETILE_HOST_DEVICE constexpr int held_columns(int width, Major major) {
+  return major == Major::k ? width : round_up(width, 64);
+}
+
 struct SharedBudget {
   int subtile_columns;  ///< The epilogue works through a tile in subtiles of 64 rows and this
                         ///< width.
   int d_slots;          ///< Subtiles of D tensors that can wait for each consumer.
   int stages;           ///< K steps in the ring: as many as the epilogue leaves room for.
   int e_buffers;        ///< For each warp: two, unless that leaves the ring short.
+  int ring_bytes;       ///< The room for stages.
 };
 
 constexpr SharedBudget shared_budget(const Policy& policy, const ProblemTraits& traits) {
@@ -199,16 +215,23 @@ constexpr SharedBudget shared_budget(const Policy& policy, const ProblemTraits& 
   // A hidden epilogue has the time to wait for each store.
   const int wanted = is_ping_pong(policy, traits) ? 5 : 4;
   const int e_buffers = stages_with(2) < wanted && stages_with(1) >= wanted ? 1 : 2;
-  return {columns, slots, stages_with(e_buffers), e_buffers};
+  return {columns, slots, stages_with(e_buffers), e_buffers,
+          (room - e_buffers * e_each) / kib * kib};
 }
 
-/// The blocks of a cluster send each other their warps' sums, into the memory of the ring. A block
-/// may get one share from each of 7 others, or with two consumers two from each of 6.
+/// The blocks of a cluster send each other their warps' sums, into the memory of the ring. This is
+/// how many may do so.
+constexpr int cluster_ways(const Shape& tile, bool alternates, int ring_bytes) {
+  const int warps = warps_per_group * (alternates ? 1 : consumer_count);
+  const int share_bytes = tile.m * tile.n / warps * bytes_of<float>;
+  int ways = 1;
+  while (ways < max_cluster && ways * ceil_div(warps, ways + 1) * share_bytes <= ring_bytes) ++ways;
+  return ways;
+}
+
 constexpr bool can_add_in_cluster(const Policy& policy, const ProblemTraits& traits) {
-  const Shape part = consumer_tile(policy, traits);
-  const int share_bytes = part.m * part.n / warps_per_group * bytes_of<float>;
-  return (is_ping_pong(policy, traits) ? 7 : 12) * share_bytes <=
-         shared_budget(policy, traits).stages * stage_bytes(policy, traits);
+  const int ring_bytes = shared_budget(policy, traits).stages * stage_bytes(policy, traits);
+  return cluster_ways(policy.tile, is_ping_pong(policy, traits), ring_bytes) == max_cluster;
 }
 
 /// Fills in every automatic field. Those that describe waves have no effect here, and are cleared.

@@ -15,6 +15,12 @@ WAVETILE_DEVICE int warp_id() {
   return __shfl_sync(0xffffffff, static_cast<int>(threadIdx.x / warp_size), 0);
 }
 
+/// A value that ptxas must keep in a register. It would otherwise work it out afresh in each K
+/// step, from constant memory, and short steps would wait for that.
+WAVETILE_DEVICE std::uint32_t kept(std::uint32_t value) {
+  return __shfl_sync(0xffffffff, value, lane_id());
+}
+
 /// True in one lane of the warp, and always the same one.
 WAVETILE_DEVICE bool elect_one() {
   std::uint32_t elected = 0;
@@ -38,9 +44,13 @@ WAVETILE_DEVICE void fence_barrier_init() {
 
 /// A barrier for every thread of the cluster. It publishes only what `fence_barrier_init` has,
 /// since anything more costs a fence over the whole device.
-WAVETILE_DEVICE void sync_cluster() {
+WAVETILE_DEVICE void arrive_in_cluster() {
   __syncwarp();
   asm volatile("barrier.cluster.arrive.relaxed.aligned;" ::: "memory");
+}
+
+WAVETILE_DEVICE void wait_for_cluster() {
+  __syncwarp();
   asm volatile("barrier.cluster.wait.aligned;" ::: "memory");
 }
 
@@ -56,20 +66,12 @@ WAVETILE_DEVICE std::uint32_t in_block(std::uint32_t address, int rank) {
   return address;
 }
 
-/// Two neighbours in a cluster, or else a block on its own.
-struct Pair {
-  bool exists = false;
-
-  [[nodiscard]] WAVETILE_DEVICE int size() const { return exists ? 2 : 1; }
-  /// Which of them this block is.
-  [[nodiscard]] WAVETILE_DEVICE int half() const {
-    return exists ? static_cast<int>(blockIdx.x % 2) : 0;
-  }
-  [[nodiscard]] WAVETILE_DEVICE static int partner() { return rank_in_cluster() ^ 1; }
-  [[nodiscard]] WAVETILE_DEVICE static std::uint16_t mask() {
-    return static_cast<std::uint16_t>(0b11 << (rank_in_cluster() & ~1));
-  }
-};
+/// Along x a cluster holds the blocks that share a tile's K, and along y and z their teams.
+WAVETILE_DEVICE int share_in_cluster() {
+  int share = 0;  // NOLINT(misc-const-correctness): the assembly sets it
+  asm("mov.u32 %0, %%cluster_ctaid.x;" : "=r"(share));
+  return share;
+}
 
 template <int Registers>
 WAVETILE_DEVICE void shrink_registers_to() {
@@ -104,11 +106,13 @@ class Barrier {
                  : "memory");
   }
 
-  /// Arrives on this barrier's twin in block `rank` of the cluster.
-  WAVETILE_DEVICE void arrive_in(int rank) {
-    asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];" ::"r"(in_block(address(), rank))
-                 : "memory");
+  /// Arrives on a barrier anywhere in the cluster.
+  WAVETILE_DEVICE static void arrive_at(std::uint32_t address) {
+    asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];" ::"r"(address) : "memory");
   }
+
+  /// Arrives on this barrier's twin in block `rank` of the cluster.
+  WAVETILE_DEVICE void arrive_in(int rank) const { arrive_at(in_block(address(), rank)); }
 
   /// Returns once the phase of this parity is over. On a new barrier, parity 1 is.
   WAVETILE_DEVICE void wait(std::uint32_t parity) {
@@ -148,17 +152,19 @@ template <int Slots>
 struct RingPosition {
   std::uint32_t slot = 0;
   std::uint32_t phase = 0;
+  /// Those that are in use.
+  std::uint32_t slots = Slots;
 
   WAVETILE_DEVICE void advance() {
-    if (++slot == Slots) {
+    if (++slot == slots) {
       slot = 0;
       phase ^= 1;
     }
   }
 
   WAVETILE_DEVICE void skip(std::uint32_t count) {
-    phase ^= ((slot + count) / Slots) & 1;
-    slot = (slot + count) % Slots;
+    phase ^= ((slot + count) / slots) & 1;
+    slot = (slot + count) % slots;
   }
 };
 
@@ -181,6 +187,12 @@ struct Ring {
 
   WAVETILE_DEVICE void wait_until_empty(Position at) { empty[at.slot].wait(at.phase ^ 1); }
   WAVETILE_DEVICE void wait_until_full(Position at) { full[at.slot].wait(at.phase); }
+
+  /// From where a producer has ended.
+  WAVETILE_DEVICE void wait_until_all_empty(Position at) {
+    WAVETILE_NO_UNROLL
+    for (std::uint32_t left = at.slots; left > 0; --left, at.advance()) wait_until_empty(at);
+  }
 };
 
 }  // namespace wavetile::detail::sm90

@@ -9,6 +9,7 @@
 #include <wavetile/sm90/target/sync.hpp>
 #include <wavetile/sm90/warp/shared_tile.hpp>
 #include <wavetile/sm90/warp/step_scales.hpp>
+#include <wavetile/tile_order/kernel_facts.hpp>
 
 namespace wavetile::detail::sm90 {
 
@@ -44,11 +45,13 @@ struct Config {
   static constexpr int tile_k = policy.tile.k;
   static constexpr bool is_direct = policy.epilogue == Epilogue::direct;
   static constexpr bool transposes_e = TransposesE;
+  /// Whether the launch says how many of the tile's columns are used. All is then moved by TMA.
+  static constexpr bool narrows = is_narrowing<Choice>;
   static constexpr bool uses_ffma = sm90::uses_ffma(policy, Problem::traits);
   static constexpr int products = product_count(policy.math);
   static constexpr bool can_split = Problem::can_split;
   static constexpr bool can_add_in_cluster =
-      can_split && sm90::can_add_in_cluster(policy, Problem::traits);
+      can_split && (narrows || sm90::can_add_in_cluster(policy, Problem::traits));
   static constexpr int loading_lanes = loading_warps(Problem::traits) * warp_size;
   static constexpr bool has_promotion = promotes(policy, Problem::traits);
   static constexpr int promotion_depth = detail::promotion_depth(
@@ -70,7 +73,8 @@ struct Config {
   static constexpr int consumer_m = consumer_tile(policy, Problem::traits).m;
   static constexpr int consumer_n = consumer_tile(policy, Problem::traits).n;
   static constexpr int row_blocks = consumer_m / block_rows;
-  static constexpr int stages = budget.stages;
+  static constexpr int stages = narrows ? most_stages : budget.stages;
+  static constexpr int ring_bytes = budget.ring_bytes;
   static constexpr int subtile_columns = budget.subtile_columns;
   static constexpr int d_slots = budget.d_slots;
   static constexpr int e_buffers = budget.e_buffers;
@@ -81,7 +85,9 @@ struct Config {
   using TileA = OperandTile<A, tile_m, tile_k>;
   using TileB = OperandTile<B, tile_n, tile_k>;
   /// What one warp stores at a time.
-  using SubtileE = SharedTile<typename Problem::Output, rows_per_warp, subtile_columns>;
+  using SubtileE =
+      SharedTile<typename Problem::Output, transposes_e ? subtile_columns : rows_per_warp,
+                 transposes_e ? rows_per_warp : subtile_columns>;
 
   /// A thread's sums, each block of them in a WarpgroupLayout.
   using Accumulators = Array<Array<float, consumer_n / 2>, row_blocks>;
@@ -95,10 +101,50 @@ struct Config {
   }
 };
 
+template <class C, bool IsB>
+using TileOf = std::conditional_t<IsB, typename C::TileB, typename C::TileA>;
+
+/// An operand's tile in each stage.
+template <class Tile>
+struct TileRing {
+  unsigned char* first;
+  std::uint32_t stride;
+
+  WAVETILE_DEVICE Tile& operator[](std::uint32_t slot) const {
+    return *reinterpret_cast<Tile*>(first + slot * stride);
+  }
+};
+
 template <class C>
 struct Stages {
   typename C::TileA a[C::stages];
   typename C::TileB b[C::stages];
+
+  static int count(int /*width*/) { return C::stages; }
+
+  template <bool IsB>
+  WAVETILE_DEVICE TileRing<TileOf<C, IsB>> of(int /*width*/) {
+    return {IsB ? b[0].storage : a[0].storage, sizeof(TileOf<C, IsB>)};
+  }
+};
+
+/// A stage is A's tile, and as much of B's as its width needs.
+template <class C>
+  requires C::narrows
+struct Stages<C> {
+  alignas(1024) unsigned char storage[C::ring_bytes];
+
+  WAVETILE_HOST_DEVICE static std::uint32_t stride(int width) {
+    return C::TileA::bytes +
+           held_columns(width, C::B::major) * C::tile_k * bytes_of<typename C::B::Element>;
+  }
+
+  static int count(int width) { return min<int>(C::ring_bytes / stride(width), C::stages); }
+
+  template <bool IsB>
+  WAVETILE_DEVICE TileRing<TileOf<C, IsB>> of(int width) {
+    return {storage + (IsB ? C::TileA::bytes : 0), stride(width)};
+  }
 };
 
 template <class C>

@@ -18,7 +18,7 @@ class FfmaTile {
 
  public:
   static constexpr bool releases_late = false;
-  static constexpr int releasing_lanes = warp_size;
+  static constexpr bool has_plain_reads = true;
   using WarpStrip = SharedTile<float, rows_per_warp, ffma_strip_columns>;
   using Memory = Array<Array<WarpStrip, warps_per_group>, consumer_count>;
 

@@ -88,7 +88,18 @@ WAVETILE_DEVICE void store_matrices(Tile& tile, int column, const NarrowFragment
                : "memory");
 }
 
-/// The same for any type, to which it rounds the values.
+/// The same for a tile that holds the transpose.
+template <class Tile>
+WAVETILE_DEVICE void store_transposed(Tile& tile, int column, const NarrowFragment& pairs) {
+  const int lane = lane_id();
+  const auto& line = tile.at(lane / 16 * 8 + lane % 8, lane / 8 % 2 * 8, column, 0);
+  asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
+                   shared_address(&line)),
+               "r"(pairs[0]), "r"(pairs[1]), "r"(pairs[2]), "r"(pairs[3])
+               : "memory");
+}
+
+/// As `store_matrices` for any type, to which it rounds the values.
 template <class Tile>
 WAVETILE_DEVICE void store_fragment(Tile& tile, int column, const Fragment& values) {
   using T = typename Tile::Element;

@@ -48,7 +48,7 @@ class PromotingTile {
 
  public:
   static constexpr bool releases_late = true;
-  static constexpr int releasing_lanes = C::widens_a || has_scales ? warp_size : 1;
+  static constexpr bool has_plain_reads = C::widens_a || has_scales;
   struct Memory {};
 
   WAVETILE_DEVICE PromotingTile(const Stages<C>& stages, const StageScales<C>& scales,

@@ -4,6 +4,7 @@
 #include <type_traits>
 #include <wavetile/sm90/warp/config.hpp>
 #include <wavetile/sm90/warp/ffma_tile.hpp>
+#include <wavetile/sm90/warp/narrowing_tile.hpp>
 #include <wavetile/sm90/warp/promoting_tile.hpp>
 #include <wavetile/sm90/warp/wgmma.hpp>
 #include <wavetile/sm90/warp/widen.hpp>
@@ -22,8 +23,8 @@ class WgmmaTile {
  public:
   /// Whether `release` in `multiply` stands for the step before, and not for this one.
   static constexpr bool releases_late = true;
-  /// Lanes of a warp that say when a stage is free.
-  static constexpr int releasing_lanes = 1;
+  /// Whether lanes read a stage themselves, and not only through wgmma.
+  static constexpr bool has_plain_reads = false;
   /// What the consumers need of shared memory for themselves.
   struct Memory {};
 
@@ -79,7 +80,7 @@ class WideningTile {
 
  public:
   static constexpr bool releases_late = true;
-  static constexpr int releasing_lanes = warp_size;
+  static constexpr bool has_plain_reads = true;
   using Memory = PairTable<Wide, C::looks_up_pairs>;
 
   WAVETILE_DEVICE WideningTile(const Stages<C>& stages, const StageScales<C>& scales, Memory& table,
@@ -136,7 +137,9 @@ class WideningTile {
 template <class C>
 using WarpTile = std::conditional_t<
     C::uses_ffma, FfmaTile<C>,
-    std::conditional_t<C::has_promotion, PromotingTile<C>,
-                       std::conditional_t<C::widens_a, WideningTile<C>, WgmmaTile<C>>>>;
+    std::conditional_t<
+        C::has_promotion, PromotingTile<C>,
+        std::conditional_t<C::widens_a, WideningTile<C>,
+                           std::conditional_t<C::narrows, NarrowingTile<C>, WgmmaTile<C>>>>>;
 
 }  // namespace wavetile::detail::sm90

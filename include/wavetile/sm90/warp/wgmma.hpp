@@ -8,6 +8,7 @@
 #include <wavetile/problem/instruction.hpp>
 #include <wavetile/problem/problem.hpp>
 #include <wavetile/sm90/target/sync.hpp>
+#include <wavetile/sm90/warp/sum_registers.hpp>
 
 namespace wavetile::detail::sm90 {
 
@@ -22,18 +23,20 @@ using RegistersOfA = Array<std::uint32_t, 4>;
 template <Major M, class Tile>
 class Descriptor {
  public:
-  WAVETILE_DEVICE Descriptor(const Tile* ring, int row)
+  WAVETILE_DEVICE Descriptor(const void* ring, int row)
       : start_((shared_address(ring) + offset(row, 0)) % 0x40000 / 16) {}
 
-  /// Moved on by whole instructions.
-  [[nodiscard]] WAVETILE_DEVICE std::uint64_t at(std::uint32_t slot, int row, int k) const {
+  WAVETILE_DEVICE void keep() { start_ = kept(start_); }
+
+  /// Moved on by whole instructions. Slots are `stride` times 16 bytes apart.
+  [[nodiscard]] WAVETILE_DEVICE std::uint64_t at(std::uint32_t slot, int row, int k,
+                                                 std::uint32_t stride = sizeof(Tile) / 16) const {
     constexpr std::uint32_t swizzle = Tile::panel_width == 128  ? 1
                                       : Tile::panel_width == 64 ? 2
                                                                 : 3;
     constexpr std::uint32_t to_next_panel = M == Major::mn ? Tile::panel_bytes / 16 : 1;
     constexpr std::uint32_t to_next_8_lines = 8 * Tile::panel_width / 16;
-    const std::uint32_t low =
-        start_ + slot * (bytes_of<Tile> / 16) + offset(row, k) / 16 + (to_next_panel << 16);
+    const std::uint32_t low = start_ + slot * stride + offset(row, k) / 16 + (to_next_panel << 16);
     return std::uint64_t{swizzle << 30 | to_next_8_lines} << 32 | low;
   }
 
@@ -45,25 +48,7 @@ class Descriptor {
   std::uint32_t start_;
 };
 
-// Inline assembly must spell out each accumulator register, and only a macro can repeat that.
 // clang-format off
-#define WAVETILE_REGISTERS_16(F) F(1) F(2) F(3) F(4) F(5) F(6) F(7)
-#define WAVETILE_REGISTERS_32(F) WAVETILE_REGISTERS_16(F) \
-  F(8) F(9) F(10) F(11) F(12) F(13) F(14) F(15)
-#define WAVETILE_REGISTERS_64(F) WAVETILE_REGISTERS_32(F) \
-  F(16) F(17) F(18) F(19) F(20) F(21) F(22) F(23) F(24) F(25) F(26) F(27) F(28) F(29) F(30) F(31)
-#define WAVETILE_REGISTERS_128(F) WAVETILE_REGISTERS_64(F) \
-  F(32) F(33) F(34) F(35) F(36) F(37) F(38) F(39) F(40) F(41) F(42) F(43) F(44) F(45) F(46) F(47) \
-  F(48) F(49) F(50) F(51) F(52) F(53) F(54) F(55) F(56) F(57) F(58) F(59) F(60) F(61) F(62) F(63)
-#define WAVETILE_REGISTERS_160(F) WAVETILE_REGISTERS_128(F) \
-  F(64) F(65) F(66) F(67) F(68) F(69) F(70) F(71) F(72) F(73) F(74) F(75) F(76) F(77) F(78) F(79)
-#define WAVETILE_REGISTERS_192(F) WAVETILE_REGISTERS_160(F) \
-  F(80) F(81) F(82) F(83) F(84) F(85) F(86) F(87) F(88) F(89) F(90) F(91) F(92) F(93) F(94) F(95)
-#define WAVETILE_REGISTERS_256(F) WAVETILE_REGISTERS_192(F) \
-  F(96) F(97) F(98) F(99) F(100) F(101) F(102) F(103) F(104) F(105) F(106) F(107) F(108) F(109) F(110) F(111) \
-  F(112) F(113) F(114) F(115) F(116) F(117) F(118) F(119) F(120) F(121) F(122) F(123) F(124) F(125) F(126) F(127)
-#define WAVETILE_NAME(i) ",%" #i
-#define WAVETILE_BIND(i) , "+f"(d[i])
 #define WAVETILE_WGMMA_OF(TYPE_A, TYPE_B, SUFFIX, WIDTH, OPERANDS, ...)                           \
   if constexpr (N == (WIDTH) && std::is_same_v<TA, TYPE_A> && std::is_same_v<TB, TYPE_B>)         \
     asm volatile("wgmma.mma_async.sync.aligned.m64n" #WIDTH SUFFIX                                \
@@ -110,15 +95,6 @@ WAVETILE_DEVICE void wgmma(Array<float, N / 2>& d, const RegistersOfA& a, std::u
 #undef WAVETILE_WGMMA_K_MAJOR
 #undef WAVETILE_WGMMA_16
 #undef WAVETILE_WGMMA_OF
-#undef WAVETILE_BIND
-#undef WAVETILE_NAME
-#undef WAVETILE_REGISTERS_256
-#undef WAVETILE_REGISTERS_192
-#undef WAVETILE_REGISTERS_160
-#undef WAVETILE_REGISTERS_128
-#undef WAVETILE_REGISTERS_64
-#undef WAVETILE_REGISTERS_32
-#undef WAVETILE_REGISTERS_16
 
 /// How 64 x N sums lie in the 128 threads of a warpgroup.
 template <int N>

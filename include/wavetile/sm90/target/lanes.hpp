@@ -1,0 +1,29 @@
+// How the threads of a kernel that is not Hopper's own pass values to each other.
+#pragma once
+
+#include <cstdint>
+#include <wavetile/sm90/target/sync.hpp>
+
+namespace wavetile::detail::sm90 {
+
+struct Lanes {
+  static constexpr int wave_size = warp_size;
+
+  /// The `value` of the lane whose number differs in the bits of `distance`. All lanes must call.
+  WAVETILE_DEVICE static std::uint32_t from_partner(std::uint32_t value, unsigned distance) {
+    return __shfl_xor_sync(0xffffffff, value, static_cast<int>(distance));
+  }
+
+  /// Of the block's warps, each of which has one value. A kernel may ask once.
+  template <int MostThreads>
+  WAVETILE_DEVICE static std::uint32_t max_of_waves(std::uint32_t value) {
+    __shared__ std::uint32_t of_each[MostThreads / warp_size];
+    if (lane_id() == 0) of_each[threadIdx.x / warp_size] = value;
+    __syncthreads();
+    for (unsigned warp = 0; warp < blockDim.x / warp_size; ++warp)
+      value = max(value, of_each[warp]);
+    return value;
+  }
+};
+
+}  // namespace wavetile::detail::sm90

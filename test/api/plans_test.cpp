@@ -1,0 +1,165 @@
+// Every width of Hopper's narrowing kernels, and every team. The cost model gives most of them only
+// to problems that are too large to check, so these tests make the plans themselves.
+#include <gtest/gtest.h>
+
+#include <random>
+#include <wavetile/reference/verify.hpp>
+#include <wavetile/wavetile.hpp>
+
+#include "../kernels/operands.hpp"
+#include "../support/backend.hpp"
+#include "../support/device_matrix.hpp"
+
+namespace wavetile::test {
+namespace {
+
+using detail::Team;
+using detail::sm90::Narrowing;
+
+constexpr Team all_teams[] = {{1, 1}, {2, 1}, {1, 2}, {3, 1}, {1, 3}, {2, 2}, {4, 1}, {1, 4}};
+
+struct Wish {
+  int width;
+  Team team;
+  int split_k;
+};
+
+template <class Choice>
+struct AsWished {
+  static inline Wish wish{};
+
+  template <class Problem, class Use>
+  static Status pick(const Problem& problem, const detail::Device& device, int /*split_k*/,
+                     Use use) {
+    const detail::KernelFacts& facts = detail::sm90::facts_of<Choice>(problem, device);
+    const detail::Workload given = detail::workload_of(problem, device);
+    const detail::Workload load = detail::is_transposing<Choice> ? given.transposed() : given;
+    const detail::Rates rates = Choice::template rates_at<Problem>(wish.width);
+    detail::Plan plan =
+        detail::Planner({128, wish.width, 64}, wish.team, rates, load).plan(wish.split_k);
+    plan.width = wish.width;
+    return use(Choice{}, facts, plan);
+  }
+};
+
+class Plans : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (!backend::arch()) GTEST_SKIP() << "no GPU";
+  }
+
+  /// With padding, and random values unless it `is_result`.
+  template <class T>
+  DeviceMatrix matrix(Layout layout, Index rows, Index columns, Index batch,
+                      bool is_result = false) {
+    AnyView shape{nullptr, detail::element_type_of<T>, layout, rows, columns};
+    shape.batch.count = batch;
+    DeviceMatrix made(shape, {.padding = 16 - shape.line_length() % 8}, is_result);
+    if (is_result) return made;
+    Values values(rows, columns, 0, batch);
+    for (double& value : values) value = std::normal_distribution<double>()(generator_);
+    made.store(values);
+    return made;
+  }
+
+  Index below(Index limit) { return static_cast<Index>(generator_() % limit); }
+
+  /// Calls `check(m, n, k, batch)` for each width, with each team and kind of split in turn.
+  template <class Choice, class Check>
+  void for_each_width(int step, int most, Check check) {
+    constexpr int splits[] = {1, 2, 1, 3, stream_k, 1, 9};
+    for (int width = step, turn = 0; width <= most; width += step) {
+      for (int round = 0; round < 3; ++round, ++turn) {
+        const Wish wish{width, all_teams[turn % 8], splits[turn % 7]};
+        AsWished<Choice>::wish = wish;
+        const Index narrowed = 1 + below(Index{3} * width);
+        const Index other = 8 * (1 + below(40));
+        const bool is_m = detail::is_transposing<Choice>;
+        const Index k = 1 + below(wish.split_k == 1 ? 1200 : 700);
+        // Long batches give a workgroup several tiles.
+        const Index batch = turn % 11 == 0 && k < 200 ? 70 : 1 + below(2);
+        SCOPED_TRACE(detail::concat("width ", width, ", turn ", turn));
+        check(is_m ? narrowed : other, is_m ? other : detail::round_up(narrowed, 8), k, batch);
+      }
+    }
+  }
+
+  template <class Choice, class A, class B, class E, class Op, class... Ds>
+  static void expect_right(const A& a, const B& b, const E& e, Op op, const Ds&... ds) {
+    const auto problem = detail::make_problem(detail::Reads{}, AllTiles{}, detail::as_scaled(a),
+                                              detail::as_scaled(b), e, detail::as_scaled(ds)...);
+    ASSERT_TRUE(detail::sm90::suits_extra_choices(problem));
+    const Options options;
+    ASSERT_EQ(detail::Launch{options}.go<AsWished<Choice>>(problem, op).message(), "");
+    const reference::Verdict verdict = reference::verify(a, b, e, fuse(op, ds...));
+    EXPECT_TRUE(verdict.ok()) << verdict.message();
+  }
+
+  template <class Choice, Layout ALayout, Layout BLayout>
+  void expect_plain_products(int step, int most) {
+    for_each_width<Choice>(step, most, [&](Index m, Index n, Index k, Index batch) {
+      const DeviceMatrix a = matrix<bf16>(ALayout, m, k, batch);
+      const DeviceMatrix b = matrix<bf16>(BLayout, k, n, batch);
+      const DeviceMatrix e = matrix<bf16>(Layout::row_major, m, n, batch, true);
+      expect_right<Choice>(matrix_of<const bf16, ALayout>(a.view()),
+                           matrix_of<const bf16, BLayout>(b.view()),
+                           matrix_of<bf16, Layout::row_major>(e.view()), MultiDAdd{});
+      EXPECT_TRUE(e.is_padding_intact());
+    });
+  }
+
+  /// With a full D, a bias and amax, which must see no column of a neighbouring tile.
+  template <class Choice, Layout ALayout, Layout BLayout>
+  void expect_fused_products(int step, int most) {
+    DeviceBuffer<float> amax(1);
+    for_each_width<Choice>(step, most, [&](Index m, Index n, Index k, Index batch) {
+      const DeviceMatrix a = matrix<fp16>(ALayout, m, k, batch);
+      const DeviceMatrix b = matrix<fp16>(BLayout, k, n, batch);
+      const DeviceMatrix d = matrix<fp16>(Layout::row_major, m, n, batch);
+      const DeviceMatrix bias = matrix<float>(Layout::row_major, 1, n, 1);
+      const DeviceMatrix e = matrix<fp16>(Layout::row_major, m, n, batch, true);
+      expect_right<Choice>(
+          matrix_of<const fp16, ALayout>(a.view()), matrix_of<const fp16, BLayout>(b.view()),
+          output(matrix_of<fp16, Layout::row_major>(e.view()), {.amax = amax.data()}), Relu{},
+          matrix_of<const fp16, Layout::row_major>(d.view()), per_column<float>(bias.view().data));
+      EXPECT_TRUE(e.is_padding_intact());
+    });
+  }
+
+ private:
+  std::mt19937 generator_;
+};
+
+constexpr Layout by_rows = Layout::row_major;
+constexpr Layout by_columns = Layout::col_major;
+
+TEST_F(Plans, NarrowedAlongM) {
+  expect_fused_products<Narrowing<Axis::m, 256>, by_rows, by_columns>(8, 256);
+  expect_plain_products<Narrowing<Axis::m, 192>, by_columns, by_rows>(16, 192);
+#if WAVETILE_FULL_TESTS
+  expect_plain_products<Narrowing<Axis::m, 256>, by_columns, by_columns>(16, 256);
+  expect_fused_products<Narrowing<Axis::m, 192>, by_rows, by_rows>(8, 192);
+#endif
+}
+
+TEST_F(Plans, NarrowedAlongN) {
+  expect_plain_products<Narrowing<Axis::n, 256>, by_rows, by_columns>(8, 256);
+#if WAVETILE_FULL_TESTS
+  expect_fused_products<Narrowing<Axis::n, 256>, by_columns, by_rows>(16, 256);
+#endif
+}
+
+TEST_F(Plans, TheLibraryFitsItsTilesToTheTokens) {
+  const auto tile_for = [](Index offset) {
+    const bf16* const none = nullptr;
+    return kernel_info(row_major(none, 257, 3584, 3584 + offset), col_major(none, 3584, 4608),
+                       row_major<bf16>(nullptr, 257, 4608))
+        .policy.tile;
+  };
+  EXPECT_EQ(tile_for(0).m, 88);
+  // Those kernels need aligned operands.
+  EXPECT_EQ(tile_for(1).m % 64, 0);
+}
+
+}  // namespace
+}  // namespace wavetile::test
