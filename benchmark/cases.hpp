@@ -9,17 +9,22 @@
 
 namespace wavetile::bench {
 
+/// What a row's time is compared with.
+enum class Rival : std::uint8_t { vendor, best_instance, own_workspace, copy };
+
 struct Row {
   std::string group;
   std::string name;
   Case problem;
+  Rival rival = Rival::vendor;
 };
 
 inline void add_rows(std::vector<Row>& rows, const char* group, const std::string& instance,
-                     std::initializer_list<Size> sizes) {
+                     std::initializer_list<Size> sizes, Rival rival = Rival::vendor) {
   const Signature signature = detail::read_name("gemm_" + instance).spec.signature;
   for (const Size& size : sizes) {
-    rows.push_back({group, text_of(signature.types) + "/" + text_of(size), {signature, size}});
+    rows.push_back(
+        {group, text_of(signature.types) + "/" + text_of(size), {signature, size}, rival});
   }
 }
 
@@ -65,10 +70,11 @@ struct Line {
   std::function<bool(const Row&)> has;
 };
 
+inline auto group(const char* name) {
+  return [name](const Row& row) { return row.group == name; };
+}
+
 inline std::vector<Line> all_lines() {
-  const auto group = [](const char* name) {
-    return [name](const Row& row) { return row.group == name; };
-  };
   const auto is_fp16 = [](const Row& row) {
     return row.problem.signature.types.a.element == detail::ElementType::fp16;
   };

@@ -10,7 +10,19 @@ namespace wavetile::bench {
 template <class Chunk>
 __global__ void copy(Chunk* to, const Chunk* from) {
   const std::size_t index = std::size_t{blockIdx.x} * blockDim.x + threadIdx.x;
+  detail::runtime::let_next_kernel_start();
+  detail::runtime::wait_for_earlier_kernels();
   to[index] = from[index];
+}
+
+/// In whole workgroups, which leaves out less than 4 KiB.
+inline Status copy_bytes(void* to, const void* from, Index bytes, Stream stream) {
+  constexpr int threads = 256;
+  const auto workgroups = static_cast<unsigned>(bytes / (threads * sizeof(float4)));
+  return detail::runtime::status_of(
+      detail::runtime::launch_early(&copy<float4>, workgroups, threads, stream,
+                                    static_cast<float4*>(to), static_cast<const float4*>(from)),
+      "copy");
 }
 
 /// Bytes read and written in a second by a large copy. A kernel beats the runtime's own memcpy.
@@ -20,11 +32,8 @@ inline double copy_bandwidth() {
     // Its A and its E hold that many 16-byte chunks.
     const Operands operands({{}, {Index{chunks} / 8, 64, 64}});
     const auto watch = operands.stopwatch([](const Arguments& set, Stream stream) {
-      return detail::runtime::status_of(
-          detail::runtime::launch(&copy<float4>, chunks / 256, 256, stream,
-                                  static_cast<float4*>(const_cast<void*>(set.e.data)),
-                                  static_cast<const float4*>(set.a.values.data)),
-          "copy");
+      return copy_bytes(const_cast<void*>(set.e.data), set.a.values.data, chunks * sizeof(float4),
+                        stream);
     });
     return 2.0 * chunks * sizeof(float4) / watch->median_seconds(3);
   }();

@@ -8,8 +8,12 @@ namespace wavetile::bench {
 
 Registry fp16_kernels();
 Registry bf16_kernels();
+Registry bf16_backward_kernels();
 Registry fp32_kernels();
 Registry fp8_kernels();
 Registry mx_kernels();
+
+/// With a policy each, as rivals of the library's choice.
+Registry bf16_tiles();
 
 }  // namespace wavetile::bench

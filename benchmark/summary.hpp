@@ -14,10 +14,10 @@ namespace wavetile::bench {
 
 struct Result {
   Row row;
-  double bytes;
-  double seconds;
+  double bytes = 0;
+  double seconds = 0;
   /// 0 if there is no peer.
-  double peer_seconds;
+  double peer_seconds = 0;
 
   [[nodiscard]] double best_rate() const {
     return row.problem.size.flops() /
@@ -27,7 +27,8 @@ struct Result {
 
 class Summary {
  public:
-  explicit Summary(double copy_bandwidth) : copy_bandwidth_(copy_bandwidth) {}
+  Summary(double copy_bandwidth, std::vector<Line> lines)
+      : copy_bandwidth_(copy_bandwidth), lines_(std::move(lines)) {}
 
   void add(Result result) { results_.push_back(std::move(result)); }
 
@@ -49,6 +50,18 @@ class Summary {
       }
     }
     return bar_chart(detail::concat("The time of ", peer, " over Wavetile's"), device, bars, 1);
+  }
+
+  /// Each forward product in bf16, against its tokens.
+  [[nodiscard]] std::string token_chart(const std::string& peer, const std::string& device) const {
+    std::vector<Point> points;
+    for (const Result& result : results_) {
+      if (!result.row.group.ends_with("_tokens") || result.peer_seconds == 0) continue;
+      points.push_back(
+          {static_cast<double>(result.row.problem.size.m), result.peer_seconds / result.seconds});
+    }
+    return ratio_chart(detail::concat("The time of ", peer, " over Wavetile's, in bf16"), device,
+                       "tokens", points);
   }
 
  private:
@@ -106,7 +119,7 @@ class Summary {
   [[nodiscard]] double share_of_limit(const Result& result) const {
     const Case& problem = result.row.problem;
     const double rate = matrix_limit(unit_of(problem.signature));
-    if (rate == 0) return 0;
+    if (rate == 0 || result.row.rival != Rival::vendor) return 0;
     return std::max(result.bytes / copy_bandwidth_, problem.size.flops() / rate) / result.seconds;
   }
 
@@ -131,13 +144,14 @@ class Summary {
 
   [[nodiscard]] std::vector<Figures> lines() const {
     std::vector<Figures> all;
-    for (const Line& line : all_lines()) {
+    for (const Line& line : lines_) {
       if (Figures figures = figures_of(line); figures.cases > 0) all.push_back(std::move(figures));
     }
     return all;
   }
 
   double copy_bandwidth_;
+  std::vector<Line> lines_;
   std::vector<Result> results_;
 };
 

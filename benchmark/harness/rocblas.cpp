@@ -49,12 +49,15 @@ class Rocblas : public VendorGemm {
         rocblas_set_math_mode(library(), set.signature.math == Math::tf32 ? rocblas_xf32_xdl_math_op
                                                                           : rocblas_default_math);
     if (status != rocblas_status_success) return status_of(status);
-    return status_of(rocblas_gemm_strided_batched_ex(
+    status = rocblas_gemm_strided_batched_ex(
         library(), operation_of(a), operation_of(b), narrow(e.rows), narrow(e.columns),
         narrow(a.columns), &form_.alpha, a.data, type_of(a), narrow(a.ld), a.batch.stride, b.data,
         type_of(b), narrow(b.ld), b.batch.stride, &form_.beta, c.data, type_of(c), narrow(c.ld),
         c.batch.stride, const_cast<void*>(e.data), type_of(e), narrow(e.ld), e.batch.stride,
-        narrow(e.batch.count), rocblas_datatype_f32_r, rocblas_gemm_algo_standard, 0, 0));
+        narrow(e.batch.count), rocblas_datatype_f32_r, rocblas_gemm_algo_standard, 0, 0);
+    // The handle outlives the stream, and the next call would ask about that one.
+    const rocblas_status reset = rocblas_set_stream(library(), nullptr);
+    return status_of(status != rocblas_status_success ? status : reset);
   }
 
  private:
