@@ -3,6 +3,7 @@
 import csv
 import itertools
 import re
+import subprocess
 from typing import NamedTuple
 
 import compilers
@@ -69,6 +70,37 @@ def row_of(kernel: Kernel) -> Row:
         "Longest run": longest_run(loop, "", multiply),
     }
     return {name: str(value) for name, value in row.items()}
+
+
+def _modelled_cycles(target: str, instructions: list[str]) -> float:
+    """Of one turn of a loop, by llvm-mca."""
+    turns = 10
+    summary = subprocess.run(
+        [
+            *("llvm-mca-22", "-mtriple=amdgcn-amd-amdhsa", f"-mcpu={target}"),
+            *(f"-iterations={turns}", "-all-views=0", "-summary-view"),
+        ],
+        input="\n".join(line for line in instructions if not re.match("s_c?branch", line)),
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    total = re.search(r"Total Cycles: +(\d+)", summary.stdout)
+    if total is None:
+        raise RuntimeError(f"llvm-mca failed:\n{summary.stderr}")
+    return int(total[1]) / turns
+
+
+def cycles_of(kernel: Kernel, target: str) -> Row:
+    """For one wave and one K step: of the whole loop, and of its multiplies alone."""
+    assert kernel.default is not None
+    loop, multiply = kernel.main_loop.instructions, kernel.multiply
+    multiplies = [line for line in loop if re.match(multiply, line)]
+    steps = steps_in(loop, kernel.default.pipeline)
+    return {
+        name: str(round(_modelled_cycles(target, instructions) / steps))
+        for name, instructions in (("Cycles", loop), ("Multiply cycles", multiplies))
+    }
 
 
 def _change(name: str, row: Row, recorded: Row) -> str:

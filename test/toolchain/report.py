@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import choices
 import compilers
 import figures
 from assembly import compile_probe, probe_definitions
@@ -28,22 +29,39 @@ class Simulator:
         sources = sorted((compilers.INCLUDE / "wavetile" / "sim" / "engine").glob("*.cpp"))
         compilers.run(*compilers.simulator(), "-r", *sources, "-o", self._engine)
 
+    def run(self, source: str, target: str, flags: Sequence[str], *arguments: str) -> str:
+        program = Path(tempfile.mkdtemp(dir=self._directory)) / "program"
+        inputs = (Path(__file__).with_name(source), self._engine)
+        compilers.run(
+            *compilers.simulator(target=target), *flags, "-pthread", *inputs, "-o", program
+        )
+        return compilers.run(program, *arguments)
+
     def bank_conflicts(self, case: Case) -> list[str]:
         """Of each default kernel, by its number."""
-        program = Path(tempfile.mkdtemp(dir=self._directory)) / "conflicts"
-        compilers.run(
-            *compilers.simulator(target=case.target),
-            *probe_definitions(case.operands, case.layouts),
-            *("-pthread", Path(__file__).with_name("conflicts.cpp"), self._engine, "-o", program),
-        )
-        return compilers.run(program).split()
+        flags = probe_definitions(case.operands, case.layouts)
+        return self.run("conflicts.cpp", case.target, flags).split()
+
+
+def print_choices(seed: int) -> None:
+    print("These figures count work. They are no timing: nothing here runs on an AMD GPU.")
+    with tempfile.TemporaryDirectory() as directory:
+        simulator = Simulator(Path(directory))
+        for target in choices.TARGETS:
+            table = simulator.run("choices.cpp", target, [], str(seed))
+            choices.print_summary(target, choices.read(table))
 
 
 def measure(cases: Sequence[Case]) -> Iterator[tuple[Case, list[Row]]]:
     def rows_of(case: Case) -> list[Row]:
         kernels = {x.default.number: x for x in compile_probe(*case) if x.default}
         conflicts = simulator.bank_conflicts(case)
-        return [figures.row_of(kernels[i]) | {"Conflicts": conflicts[i]} for i in sorted(kernels)]
+        return [
+            figures.row_of(kernel)
+            | figures.cycles_of(kernel, case.target)
+            | {"Conflicts": conflicts[number]}
+            for number, kernel in sorted(kernels.items())
+        ]
 
     cores = len(os.sched_getaffinity(0))
     with tempfile.TemporaryDirectory() as directory, ThreadPoolExecutor(cores) as pool:
@@ -88,7 +106,13 @@ def main(command_line: Sequence[str]) -> None:
     data = figures.RECORD.name
     parser.add_argument("--diff", action="store_true", help=f"print only what differs from {data}")
     parser.add_argument("--write", action="store_true", help=f"record the figures in {data}")
+    parser.add_argument(
+        "--seed", type=int, help="judge the choice of kernel on drawn sizes instead"
+    )
     arguments = parser.parse_args(command_line)
+    if arguments.seed is not None:
+        print_choices(arguments.seed)
+        return
 
     record = figures.read_record()
     cases = [case for case in record if arguments.target in (None, case.target)]
