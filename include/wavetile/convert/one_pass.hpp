@@ -12,12 +12,17 @@ namespace wavetile::detail::convert {
 inline constexpr int held_runs = 4;
 inline constexpr int most_quantizing_threads = 512;
 
-/// The runs of one thread. Those past the matrix are zeros.
+/// The runs of one thread, which lie evenly apart. Those past the matrix are zeros.
 struct Places {
   Index row;
   Index column;
   int row_step;
   int column_step;
+
+  [[nodiscard]] WAVETILE_DEVICE Index row_of(int run) const { return row + run * row_step; }
+  [[nodiscard]] WAVETILE_DEVICE Index column_of(int run) const {
+    return column + run * column_step;
+  }
 };
 
 /// One matrix or a batch, seen so that the target is row-major.
@@ -46,20 +51,17 @@ struct Quantizing {
     Runs runs{};
     runtime::wait_for_earlier_kernels();
     if (loads_whole_runs) {
-      for_each_run(places, [&](int i, Index row, Index column) {
-        runs[i] = source.template load_codes<DeviceMemory, true>(row, column);
+      for_each_run(source, places, [&](int i, const From* address) {
+        runs[i] = Strided<const From>::template load_run<DeviceMemory>(address);
       });
       return runs;
     }
     // Rolled, this needs few registers, and so leaves room for more workgroups.
     WAVETILE_NO_UNROLL
     for (int i = 0; i < held_runs; ++i) {
-      const Index row = places.row + i * places.row_step;
-      const Index column = places.column + i * places.column_step;
       WAVETILE_UNROLL
       for (int j = 1; j < held_runs; ++j) runs[j - 1] = runs[j];
-      runs[held_runs - 1] =
-          has(row, column) ? source.template load_codes<DeviceMemory, false>(row, column) : Run{};
+      runs[held_runs - 1] = has(places, i) ? load_elements(places, i) : Run{};
     }
     return runs;
   }
@@ -69,52 +71,72 @@ struct Quantizing {
   WAVETILE_DEVICE void store(const Places& places, const Runs& runs, bool are_ordinary,
                              DividerOf divider_of) const {
     if (are_ordinary && stores_whole_runs) {
-      for_each_run(places, [&](int i, Index row, Index column) {
+      for_each_run(target, places, [&](int i, To* address) {
         FloatVector quotients;
         WAVETILE_UNROLL
         for (int j = 0; j < run_length; ++j)
           quotients[j] = divider_of(i, j)(element_of<From>(runs[i], j));
-        target.template store_codes<DeviceMemory, true>(row, column, pack_numbers<To>(quotients));
+        Strided<To>::template store_run<DeviceMemory>(address, pack_numbers<To>(quotients));
       });
       return;
     }
     // Loading again keeps this loop rolled, and its code short.
     WAVETILE_NO_UNROLL
-    for (int i = 0; i < held_runs; ++i) {
-      const Index row = places.row + i * places.row_step;
-      const Index column = places.column + i * places.column_step;
-      if (!has(row, column)) return;
+    for (int i = 0; i < held_runs && has(places, i); ++i) {
       const auto scales_of = [&](int j) { return Array<float, 2>{divider_of(i, j).scale(), 1}; };
       target.template store_codes<DeviceMemory, false>(
-          row, column,
-          Conversion<Direction::quantize, From, To, Scale>::convert(
-              source.template load_codes<DeviceMemory, false>(row, column), scales_of));
+          places.row_of(i), places.column_of(i),
+          Conversion<Direction::quantize, From, To, Scale>::convert(load_elements(places, i),
+                                                                    scales_of));
     }
   }
 
-  /// The thread that holds a group's first element also stores its scale.
-  [[nodiscard]] WAVETILE_DEVICE Divider<Scale> set_scale(std::uint32_t amax, bool is_first,
-                                                         Index row, Index column) const {
-    const auto scale = choose_scale<Scale>(amax, element_type_of<To>, rule);
-    if (is_first) store_element<DeviceMemory>(grid.address(row, column), 0, scale);
-    return Divider<Scale>(scale);
+  [[nodiscard]] WAVETILE_DEVICE Scale scale_for(std::uint32_t amax) const {
+    return choose_scale<Scale>(amax, element_type_of<To>, rule);
   }
 
-  [[nodiscard]] WAVETILE_DEVICE bool has(Index row, Index column) const {
-    return row < target.rows && column < target.columns;
+  /// Of the group that holds that element.
+  WAVETILE_DEVICE void store_scale(Index row, Index column, Scale scale) const {
+    store_element<DeviceMemory>(grid.address(row, column), 0, scale);
   }
 
  private:
-  template <class Body>
-  WAVETILE_DEVICE void for_each_run(const Places& places, Body body) const {
+  [[nodiscard]] WAVETILE_DEVICE bool has(const Places& places, int run) const {
+    const auto within_reach = [](Index left) {
+      return static_cast<int>(min<Index>(max<Index>(left, 0), 1 << 30));
+    };
+    return run * places.row_step < within_reach(target.rows - places.row) &&
+           run * places.column_step < within_reach(target.columns - places.column);
+  }
+
+  [[nodiscard]] WAVETILE_DEVICE Run load_elements(const Places& places, int run) const {
+    return source.template load_codes<DeviceMemory, false>(places.row_of(run),
+                                                           places.column_of(run));
+  }
+
+  /// Calls `body(run, address)` for those that exist.
+  template <class T, class Body>
+  WAVETILE_DEVICE void for_each_run(const Strided<T>& matrix, const Places& places,
+                                    Body body) const {
+    T* const first = matrix.run_address(places.row, places.column);
+    const auto step = matrix.run_address(places.row_step, places.column_step) - matrix.data;
     WAVETILE_UNROLL
     for (int i = 0; i < held_runs; ++i) {
-      const Index row = places.row + i * places.row_step;
-      const Index column = places.column + i * places.column_step;
-      if (has(row, column)) body(i, row, column);
+      if (has(places, i)) body(i, first + i * step);
     }
   }
 };
+
+/// `values[index]`. An index that is not a constant would move the array out of registers.
+template <class T, int Count>
+WAVETILE_DEVICE T picked(const Array<T, Count>& values, int index) {
+  T chosen = values[0];
+  WAVETILE_UNROLL
+  for (int i = 1; i < Count; ++i) {
+    if (i == index) chosen = values[i];
+  }
+  return chosen;
+}
 
 /// The largest `value` among each `team` neighbouring lanes, a power of two. All lanes must call.
 template <class Lanes>
@@ -148,24 +170,21 @@ struct BlocksAcross {
     const Index band = thread / threads_per_row;
     const Places places{band * held_runs, (thread - band * threads_per_row) * run_length, 1, 0};
     const auto runs = work.load(places);
+    Array<Scale, held_runs> scales;
     Array<Divider<Scale>, held_runs> dividers;
     bool are_ordinary = true;
     WAVETILE_UNROLL
     for (int i = 0; i < held_runs; ++i) {
       const std::uint32_t amax = max_in_wave<Lanes>(amax_of<From>(runs[i]), team);
-      const bool is_first = threadIdx.x % team == 0 && places.row + i < work.target.rows;
-      dividers[i] = work.set_scale(amax, is_first, places.row + i, places.column);
+      scales[i] = work.scale_for(amax);
+      dividers[i] = Divider<Scale>(scales[i]);
       are_ordinary &= is_ordinary<From>(amax);
     }
-    // An index that is not a constant would move the array out of registers.
-    work.store(places, runs, are_ordinary, [&](int run, int /*element*/) {
-      Divider<Scale> chosen = dividers[0];
-      WAVETILE_UNROLL
-      for (int i = 1; i < held_runs; ++i) {
-        if (i == run) chosen = dividers[i];
-      }
-      return chosen;
-    });
+    const auto member = static_cast<int>(threadIdx.x % team);
+    if (member < held_runs && places.row_of(member) < work.target.rows)
+      work.store_scale(places.row_of(member), places.column, picked(scales, member));
+    work.store(places, runs, are_ordinary,
+               [&](int run, int /*element*/) { return picked(dividers, run); });
   }
 };
 
@@ -189,6 +208,7 @@ struct BlocksDown {
     const Places places{band * Length + threadIdx.x % team * held_runs,
                         (thread / team - band * runs_per_row) * run_length, 1, 0};
     const auto runs = work.load(places);
+    Array<Scale, run_length> scales;
     Array<Divider<Scale>, run_length> dividers;
     bool are_ordinary = true;
     WAVETILE_UNROLL
@@ -197,73 +217,88 @@ struct BlocksDown {
       WAVETILE_UNROLL
       for (int i = 0; i < held_runs; ++i)
         amax = max(amax, magnitude_bits(element_of<From>(runs[i], j)));
-      const bool is_first = threadIdx.x % team == 0 && work.has(places.row, places.column + j);
       amax = max_in_wave<Lanes>(amax, team);
-      dividers[j] = work.set_scale(amax, is_first, places.row, places.column + j);
+      scales[j] = work.scale_for(amax);
+      dividers[j] = Divider<Scale>(scales[j]);
       are_ordinary &= is_ordinary<From>(amax);
+    }
+    const auto member = static_cast<int>(threadIdx.x % team);
+    if (member < run_length && band * Length < work.target.rows &&
+        places.column + member < work.target.columns) {
+      work.store_scale(band * Length, places.column + member, picked(scales, member));
     }
     work.store(places, runs, are_ordinary,
                [&](int /*run*/, int element) { return dividers[element]; });
   }
 };
 
-/// Square blocks, or else whole rows. All of a thread's runs lie in one group, whose team is a part
-/// of a wave or a whole workgroup. What it cannot hold of a long row, it reads twice.
-template <bool IsSquare>
+/// Blocks of 128 columns and `Rows` rows, or with 0 whole rows. All of a thread's runs lie in one
+/// group, whose team is a part of a wave or a whole workgroup. What it cannot hold of a long row,
+/// it reads twice.
+template <int Rows>
 struct LargeGroups {
-  unsigned team;
+  static constexpr bool is_line = Rows == 0;
+  static constexpr int held = held_runs * run_length;
+  static_assert(Rows * float_block <= most_quantizing_threads * held);
+
+  unsigned line_team;
   Index groups_per_row;
-  Index rounds;
+  int rounds;
 
   template <class Lanes>
   ThreadCount plan(Index rows, Index columns) {
-    constexpr int held = held_runs * run_length;
-    static_assert(float_block * float_block == most_quantizing_threads * held);
-    const Index needed = IsSquare ? most_quantizing_threads : ceil_div(columns, held);
-    rounds = max<Index>(ceil_div(needed, most_quantizing_threads), 1);
-    for (team = 1; team * rounds < needed;) team += min<unsigned>(team, Lanes::wave_size);
-    groups_per_row = IsSquare ? ceil_div(columns, float_block) : 1;
-    return {ceil_div(rows, IsSquare ? float_block : 1) * groups_per_row * team,
-            team > Lanes::wave_size ? static_cast<int>(team) : threads_per_workgroup};
+    const Index needed = ceil_div(columns, held);
+    rounds = static_cast<int>(max<Index>(ceil_div(needed, most_quantizing_threads), 1));
+    for (line_team = 1; Index{line_team} * rounds < needed;)
+      line_team += min<unsigned>(line_team, Lanes::wave_size);
+    groups_per_row = is_line ? 1 : ceil_div(columns, float_block);
+    return {ceil_div(rows, max(Rows, 1)) * groups_per_row * team(),
+            team() > Lanes::wave_size ? static_cast<int>(team()) : threads_per_workgroup};
   }
 
   template <class Lanes, class From, class To, class Scale>
   WAVETILE_DEVICE void quantize(const Quantizing<From, To, Scale>& work, Index thread) const {
-    const unsigned member = threadIdx.x % team;
-    Places places = first_places(thread / team, member);
-    const Index round_length = Index{places.column_step} * held_runs;
-    auto runs = work.load(places);
+    const unsigned member = threadIdx.x % team();
+    Places places = first_places(thread / team(), member);
     std::uint32_t amax = 0;
+    Divider<Scale> divider;
+    // Along the row to measure it, and back to store it. Round 0 is its end, and does both.
+    const int last = is_line ? rounds - 1 : 0;
     WAVETILE_NO_UNROLL
-    for (Index left = rounds;;) {
+    for (int round = -last; round <= last; ++round) {
+      const auto runs = work.load(places);
       WAVETILE_UNROLL
       for (int i = 0; i < held_runs; ++i) amax = max(amax, amax_of<From>(runs[i]));
-      if (IsSquare || --left == 0) break;
-      places.column += round_length;
-      runs = work.load(places);
-    }
-    amax = max_in_wave<Lanes>(amax, min<unsigned>(team, Lanes::wave_size));
-    if (team > Lanes::wave_size) amax = Lanes::template max_of_waves<most_quantizing_threads>(amax);
-    const auto divider = work.set_scale(amax, member == 0 && places.row < work.target.rows,
-                                        places.row, IsSquare ? places.column : 0);
-    WAVETILE_NO_UNROLL
-    for (Index left = rounds;;) {
-      work.store(places, runs, is_ordinary<From>(amax),
-                 [&](int /*run*/, int /*element*/) { return divider; });
-      if (IsSquare || --left == 0) break;
-      places.column -= round_length;
-      runs = work.load(places);
+      if (round == 0) {
+        amax = team() > Lanes::wave_size
+                   ? Lanes::template max_in_workgroup<most_quantizing_threads>(amax)
+                   : max_in_wave<Lanes>(amax, team());
+        const Scale scale = work.scale_for(amax);
+        if (member == 0 && places.row < work.target.rows)
+          work.store_scale(places.row, is_line ? 0 : places.column, scale);
+        divider = Divider<Scale>(scale);
+      }
+      if (round >= 0) {
+        work.store(places, runs, is_ordinary<From>(amax),
+                   [&](int /*run*/, int /*element*/) { return divider; });
+      }
+      places.column += (round < 0 ? held_runs : -held_runs) * places.column_step;
     }
   }
 
  private:
+  [[nodiscard]] WAVETILE_HOST_DEVICE unsigned team() const {
+    return is_line ? line_team : Rows * float_block / held;
+  }
+
   [[nodiscard]] WAVETILE_DEVICE Places first_places(Index group, unsigned member) const {
-    if (!IsSquare) return {group, member * run_length, 0, static_cast<int>(team) * run_length};
+    const Index band = is_line ? group : group / groups_per_row;
+    const Index column = is_line ? 0 : (group - band * groups_per_row) * float_block;
+    if (Rows <= 1)
+      return {band, column + member * run_length, 0, static_cast<int>(team()) * run_length};
     constexpr int across = float_block / run_length;
-    const Index band = group / groups_per_row;
-    return {band * float_block + member / across,
-            (group - band * groups_per_row) * float_block + member % across * run_length,
-            float_block / held_runs, 0};
+    return {band * Rows + member / across, column + member % across * run_length, Rows / held_runs,
+            0};
   }
 };
 

@@ -60,32 +60,25 @@ struct Strided {
   /// The codes from `column`, a multiple of eight, on. Those past the end of the row are zeros.
   template <class Memory, bool Whole>
   [[nodiscard]] WAVETILE_HOST_DEVICE Words load_codes(Index row, Index column) const {
-    Words words{};
     if constexpr (Whole) {
-      const auto raw = Memory::template load<Raw>(run_address(row, column));
-      WAVETILE_UNROLL
-      for (int i = 0; i < Raw::parts; ++i) add_bits(words, i * part_bits, part_bits, raw.items[i]);
+      return load_run<Memory>(run_address(row, column));
     } else {
+      Words words{};
       WAVETILE_UNROLL
       for (int i = 0; i < run_length; ++i) {
         if (column + i >= columns) continue;
         const auto element = load_element<Memory>(data, index_of(row, column + i));
         add_bits(words, i * bits_of<T>, bits_of<T>, code_of(element));
       }
+      return words;
     }
-    return words;
   }
 
   /// Leaves out those past the end of the row.
   template <class Memory, bool Whole>
   WAVETILE_HOST_DEVICE void store_codes(Index row, Index column, const Words& words) const {
     if constexpr (Whole) {
-      Raw raw;
-      WAVETILE_UNROLL
-      for (int i = 0; i < Raw::parts; ++i) {
-        raw.items[i] = static_cast<typename Raw::Part>(bits_at(words, i * part_bits, part_bits));
-      }
-      Memory::store(run_address(row, column), raw);
+      store_run<Memory>(run_address(row, column), words);
     } else {
       WAVETILE_UNROLL
       for (int i = 0; i < run_length; ++i) {
@@ -94,6 +87,25 @@ struct Strided {
                               from_code<Element>(bits_at(words, i * bits_of<T>, bits_of<T>)));
       }
     }
+  }
+
+  template <class Memory>
+  [[nodiscard]] WAVETILE_HOST_DEVICE static Words load_run(const T* address) {
+    const auto raw = Memory::template load<Raw>(address);
+    Words words{};
+    WAVETILE_UNROLL
+    for (int i = 0; i < Raw::parts; ++i) add_bits(words, i * part_bits, part_bits, raw.items[i]);
+    return words;
+  }
+
+  template <class Memory>
+  WAVETILE_HOST_DEVICE static void store_run(T* address, const Words& words) {
+    Raw raw;
+    WAVETILE_UNROLL
+    for (int i = 0; i < Raw::parts; ++i) {
+      raw.items[i] = static_cast<typename Raw::Part>(bits_at(words, i * part_bits, part_bits));
+    }
+    Memory::store(address, raw);
   }
 
   [[nodiscard]] WAVETILE_HOST_DEVICE Index index_of(Index row, Index column) const {

@@ -126,14 +126,14 @@ void quantize_at_once(const convert::BatchExecutor<convert::OnDevice>& batch, co
   };
   using Grid = decltype(Parts::blocks);
   if constexpr (!Parts::has_blocks) {
-    go(convert::LargeGroups<false>{});
+    go(convert::LargeGroups<0>{});
   } else if constexpr (Grid::is_mx) {
     work.grid.row_shift == 0 ? go(convert::BlocksAcross<mx_block>{})
                              : go(convert::BlocksDown<mx_block>{});
   } else if constexpr (Grid::rows == Grid::columns) {
-    go(convert::LargeGroups<true>{});
+    go(convert::LargeGroups<float_block>{});
   } else if constexpr ((Grid::rows == 1) == is_row_major<Parts>) {
-    go(convert::BlocksAcross<float_block>{});
+    go(convert::LargeGroups<1>{});
   } else {
     go(convert::BlocksDown<float_block>{});
   }

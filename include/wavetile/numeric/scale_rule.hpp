@@ -19,19 +19,21 @@ namespace detail {
 /// `amax` is the bits of a float. A group that holds an infinity or a NaN gets NaN.
 template <class Scale>
 WAVETILE_HOST_DEVICE Scale choose_scale(std::uint32_t amax, ElementType type, ScaleRule rule) {
-  if (amax >= float_infinity_bits) return Scale(bit_cast<float>(float_nan_bits));
+  const bool is_finite = amax < float_infinity_bits;
   const std::uint32_t largest = float_bits_of(largest_code(type), type);
-  if (std::is_same_v<Scale, float> && rule == ScaleRule::automatic) {
+  if (std::is_same_v<Scale, float> && rule == ScaleRule::automatic && is_finite) {
     const float scale = max(bit_cast<float>(amax) / bit_cast<float>(largest), 0x1p-126F);
     // A scale that was rounded up can carry float's largest values past its range.
     const bool overflows = magnitude_bits(scale * bit_cast<float>(largest)) == float_infinity_bits;
     return Scale(amax == 0 ? 1 : bit_cast<float>(code_of(scale) - (overflows ? 1 : 0)));
   }
-  // From the bits, since log2 can round up just below a power of two.
-  const bool would_saturate = (amax & 0x7fffff) > (largest & 0x7fffff);
-  const int exponent = static_cast<int>(amax >> 23) - static_cast<int>(largest >> 23) +
-                       (rule == ScaleRule::round_up && would_saturate ? 1 : 0);
-  return Scale(e8m0::from_bits(static_cast<std::uint8_t>(max(exponent + 127, 0))));
+  // From the bits, since log2 can round up just below a power of two. A fraction that would
+  // saturate carries into the exponent.
+  const std::uint32_t rounded = amax + (rule == ScaleRule::round_up ? ~largest & 0x7fffff : 0);
+  const int exponent = static_cast<int>(rounded >> 23) - static_cast<int>(largest >> 23);
+  constexpr int nan = 255;
+  return Scale(
+      e8m0::from_bits(static_cast<std::uint8_t>(is_finite ? max(exponent + 127, 0) : nan)));
 }
 
 /// Rounding at most doubles a value, so only one in the top two binades of its type can overflow.

@@ -13,9 +13,11 @@ struct Lanes {
     return gfx9::from_partner(value, distance);
   }
 
-  /// Of the workgroup's waves, each of which has one value. A kernel may ask once.
+  /// A kernel may ask once.
   template <int MostThreads>
-  WAVETILE_DEVICE static std::uint32_t max_of_waves(std::uint32_t value) {
+  WAVETILE_DEVICE static std::uint32_t max_in_workgroup(std::uint32_t value) {
+    for (unsigned distance = 1; distance < wave_size; distance *= 2)
+      value = max(value, from_partner(value, distance));
     unsigned char* lds = lds_allocate<MostThreads / wave_size * 4>();
     if (lane_id() == 0) lds_store(lds + wave_id() * 4, value);
     lds_barrier();

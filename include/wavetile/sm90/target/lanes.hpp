@@ -14,15 +14,14 @@ struct Lanes {
     return __shfl_xor_sync(0xffffffff, value, static_cast<int>(distance));
   }
 
-  /// Of the block's warps, each of which has one value. A kernel may ask once.
+  /// A kernel may ask once.
   template <int MostThreads>
-  WAVETILE_DEVICE static std::uint32_t max_of_waves(std::uint32_t value) {
-    __shared__ std::uint32_t of_each[MostThreads / warp_size];
-    if (lane_id() == 0) of_each[threadIdx.x / warp_size] = value;
+  WAVETILE_DEVICE static std::uint32_t max_in_workgroup(std::uint32_t value) {
+    __shared__ std::uint32_t of_warps[MostThreads / warp_size];
+    value = __reduce_max_sync(0xffffffff, value);
+    if (lane_id() == 0) of_warps[threadIdx.x / warp_size] = value;
     __syncthreads();
-    for (unsigned warp = 0; warp < blockDim.x / warp_size; ++warp)
-      value = max(value, of_each[warp]);
-    return value;
+    return __reduce_max_sync(0xffffffff, of_warps[min<int>(lane_id(), blockDim.x / warp_size - 1)]);
   }
 };
 
