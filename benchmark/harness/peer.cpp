@@ -13,6 +13,12 @@ Arguments column_major(const Arguments& set) {
   return set.e.is_row_major() ? transposed(set) : set;
 }
 
+Arguments without_fusion(Arguments set) {
+  set.signature.functor = Functor::add;
+  set.signature.ds = {};
+  return set;
+}
+
 Index elements_of(const AnyView& view) { return view.batch.count * view.rows * view.columns; }
 
 bool can_dequantize(const Arguments& set) {
@@ -85,7 +91,7 @@ Status apply_fusion(const Arguments& set, Stream stream) {
 Peer::Peer(const Operands& operands) : signature_(operands.problem().signature) {
   if (vendor_name().empty()) return;
   const Arguments first = column_major(operands.first());
-  dequantizes_ = can_dequantize(first);
+  dequantizes_ = can_dequantize(first) && !find_vendor_gemm(without_fusion(first));
   if (dequantizes_) {
     wide_a_ = DeviceBuffer<bf16>(elements_of(first.a.values));
     wide_b_ = DeviceBuffer<bf16>(elements_of(first.b.values));
@@ -127,11 +133,7 @@ Arguments Peer::vendors_part_of(const Arguments& set) const {
     part.a.values.data = wide_a_.data();
     part.b.values.data = wide_b_.data();
   }
-  if (ends_elementwise_) {
-    part.signature.functor = Functor::add;
-    part.signature.ds = {};
-  }
-  return part;
+  return ends_elementwise_ ? without_fusion(part) : part;
 }
 
 Status Peer::operator()(const Arguments& set, Stream stream) const {

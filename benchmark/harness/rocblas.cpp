@@ -1,4 +1,4 @@
-// The vendor on AMD: rocBLAS, with its own choice of kernel.
+// The vendor on gfx906 and gfx908: rocBLAS, with its own choice of kernel.
 #include <rocblas/rocblas.h>
 
 #include <limits>

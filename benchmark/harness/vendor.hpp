@@ -1,4 +1,4 @@
-// The GPU vendor's GEMM. A program links one of cublaslt.cpp, rocblas.cpp and no_vendor.cpp.
+// The GPU vendor's GEMM. A program links one of blaslt.cpp, rocblas.cpp and no_vendor.cpp.
 #pragma once
 
 #include <memory>
