@@ -40,8 +40,9 @@ def read(text: str) -> list[Choice]:
     ]
 
 
-def origami_loss(origami: ModuleType, target: str, choice: Choice) -> float:
-    """How much longer AMD's model takes for our tile than for its favourite among our tiles."""
+def origami_loss(origami: ModuleType, target: str, choice: Choice) -> tuple[float, int]:
+    """How much longer AMD's model takes for our tile than for its favourite among our tiles, and
+    the edge of that one."""
     lds, clock = CHIPS[target]
     architecture = getattr(origami.architecture_t, target)
     hardware = origami.get_hardware_for_arch(
@@ -67,7 +68,8 @@ def origami_loss(origami: ModuleType, target: str, choice: Choice) -> float:
     latencies = {
         tile: min(latency(tile, hints) for hints in ((0, 0), (4, 0), (0, 4))) for tile in TILES
     }
-    return latencies[choice.tile] / min(latencies.values()) - 1
+    favourite = min(latencies, key=latencies.__getitem__)
+    return latencies[choice.tile] / latencies[favourite] - 1, favourite[0]
 
 
 def print_summary(target: str, choices: list[Choice]) -> None:
@@ -81,7 +83,8 @@ def print_summary(target: str, choices: list[Choice]) -> None:
         print("SKIPPED: the comparison with Origami, as rocm-origami is not installed")
         return
     origami = importlib.import_module("origami")
-    losses = {choice: origami_loss(origami, target, choice) for choice in choices}
+    verdicts = {choice: origami_loss(origami, target, choice) for choice in choices}
+    losses = {choice: loss for choice, (loss, _) in verdicts.items()}
     notable = sorted((c for c in losses if losses[c] > NOTABLE_LOSS), key=losses.__getitem__)
     print(
         f"Origami predicts a mean loss of {statistics.mean(losses.values()):.1%}, "
@@ -89,4 +92,5 @@ def print_summary(target: str, choices: list[Choice]) -> None:
     )
     for choice in reversed(notable):
         size, tile = ("x".join(map(str, shape)) for shape in (choice.size, choice.tile))
-        print(f"{size:>20} on {tile:<11} {losses[choice]:4.0%}{', split' * choice.is_split}")
+        loss, edge = verdicts[choice]
+        print(f"{size:>20} on {tile:<11} {loss:4.0%} over {edge}{', split' * choice.is_split}")

@@ -72,15 +72,27 @@ def row_of(kernel: Kernel) -> Row:
     return {name: str(value) for name, value in row.items()}
 
 
-def _modelled_cycles(target: str, instructions: list[str]) -> float:
-    """Of one turn of a loop, by llvm-mca."""
-    turns = 10
+def _with_true_length(line: str) -> str:
+    """llvm-mca gives every f8f6f4 the passes of FP4. With an FP8 operand it has twice as many, as
+    has the fp32 instruction that then stands in for it."""
+    parts = re.match(
+        r"v_mfma\w*_(\d+)x\d+x\d+_f8f6f4 (\S+), (.)\[(\d+)\S+ (.)\[(\d+)\S+ ([^\s,]+)", line
+    )
+    if parts is None or len(re.findall(r"(cbsz|blgp):[234]", line)) == 2:
+        return line
+    shape = {"16": "16x16x4", "32": "32x32x2"}[parts[1]]
+    return parts.expand(rf"v_mfma_f32_{shape}_f32 \2, \3\4, \5\6, \7")
+
+
+def _total_cycles(target: str, instructions: list[str], iterations: int) -> int:
     summary = subprocess.run(
         [
             *("llvm-mca-22", "-mtriple=amdgcn-amd-amdhsa", f"-mcpu={target}"),
-            *(f"-iterations={turns}", "-all-views=0", "-summary-view"),
+            *(f"-iterations={iterations}", "-all-views=0", "-summary-view"),
         ],
-        input="\n".join(line for line in instructions if not re.match("s_c?branch", line)),
+        input="\n".join(
+            _with_true_length(line) for line in instructions if not re.match("s_c?branch", line)
+        ),
         capture_output=True,
         text=True,
         check=False,
@@ -88,7 +100,13 @@ def _modelled_cycles(target: str, instructions: list[str]) -> float:
     total = re.search(r"Total Cycles: +(\d+)", summary.stdout)
     if total is None:
         raise RuntimeError(f"llvm-mca failed:\n{summary.stderr}")
-    return int(total[1]) / turns
+    return int(total[1])
+
+
+def _modelled_cycles(target: str, instructions: list[str]) -> float:
+    """Of one iteration of a loop, by llvm-mca. Its total also waits for the last loads to land."""
+    few, more = (_total_cycles(target, instructions, iterations) for iterations in (2, 6))
+    return (more - few) / 4
 
 
 def cycles_of(kernel: Kernel, target: str) -> Row:

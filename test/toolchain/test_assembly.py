@@ -152,7 +152,8 @@ def check_defaults(case, multiply):
         assert kernel.scratch_bytes == 0
         assert not opcodes(kernel.instructions, "flat_|s_swappc")
         usual = [line for block in kernel.usual_blocks for line in block.instructions]
-        assert set(opcodes(usual, "v_mfma")) <= {multiply}
+        assert len(set(opcodes(usual, "v_mfma"))) <= 1
+        assert all(re.fullmatch(multiply, name) for name in opcodes(usual, "v_mfma"))
         assert any(block.is_exact_path for block in kernel.blocks) == lifts(case)
         assert opcodes(kernel.main_loop.instructions, multiply)
         assert_barriers_wait_for_lds(kernel)
@@ -203,11 +204,11 @@ def test_default_kernels(target, operands, layouts):
 NARROW = {
     "e4m3": ("16x16x32_fp8_fp8", "16x16x128_f8f6f4"),
     "e4m3_fnuz x e5m2_fnuz": ("16x16x32_bf8_fp8", "fp16"),
-    "e4m3:mx": ("bf16", "scale_f32_16x16x128_f8f6f4"),
+    "e4m3:mx": ("bf16", "scale_f32_(16x16x128|32x32x64)_f8f6f4"),
     "e4m3:rows x e4m3:squares": ("16x16x32_fp8_fp8", "16x16x128_f8f6f4"),
-    "e2m3:mx x e2m1:mx": ("bf16", "scale_f32_16x16x128_f8f6f4"),
+    "e2m3:mx x e2m1:mx": ("bf16", "scale_f32_(16x16x128|32x32x64)_f8f6f4"),
     "e5m2:squares x e4m3:columns": ("fp16", "16x16x128_f8f6f4"),
-    "e2m1:mx": ("bf16", "scale_f32_16x16x128_f8f6f4"),
+    "e2m1:mx": ("bf16", "scale_f32_(16x16x128|32x32x64)_f8f6f4"),
     "bf16 x e4m3:mx": ("bf16", "bf16"),
     "fp16 x e3m2:mx": ("fp16", "fp16"),
 }

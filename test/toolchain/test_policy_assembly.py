@@ -223,3 +223,34 @@ def test_warp_tile_picks_among_the_fp8_instructions_of_gfx950():
         policy = f".tile = {{64, 64}}, .warp_tile = {{{warp_tile}}}"
         for kernel in compile_probe("gfx950", "e4m3", policy=policy):
             assert set(opcodes(kernel.instructions, "v_mfma")) == {multiply}
+
+
+@pytest.mark.parametrize(
+    ("target", "warps", "warp_tile", "pipeline", "scheduler", "epilogue"),
+    [
+        ("gfx942", "4, 4", "16, 16, 32", "compv4", "intrawave", "direct"),
+        *(
+            pytest.param(*case, marks=pytest.mark.full)
+            for case in (
+                ("gfx942", "2, 4", "16, 16, 16", "compv4", "intrawave", "cshuffle"),
+                ("gfx942", "4, 2", "32, 32, 16", "compv3", "interwave", "cshuffle"),
+                ("gfx942", "4, 1", "32, 32, 8", "mem", "interwave", "direct"),
+                ("gfx950", "1, 4", "16, 16, 32", "async", "interwave", "direct"),
+                ("gfx950", "4, 4", "32, 32, 8", "compv3", "intrawave", "cshuffle"),
+            )
+        ),
+    ],
+)
+def test_a_tile_of_256_by_256_does_not_spill(
+    target, warps, warp_tile, pipeline, scheduler, epilogue
+):
+    kernels = kernels_with(
+        target,
+        tile="{256, 256, 32}",
+        warps=f"{{{warps}, 1}}",
+        warp_tile=f"{{{warp_tile}}}",
+        pipeline=f"Pipeline::{pipeline}",
+        scheduler=f"Scheduler::{scheduler}",
+        epilogue=f"Epilogue::{epilogue}",
+    )
+    assert [kernel.scratch_bytes for kernel in kernels] == [0, 0]

@@ -22,7 +22,8 @@ template <class C>
 class DirectEpilogue {
   static constexpr int runs_per_block = C::sums_per_block / C::run_length;
   static constexpr int runs_per_row = C::blocks_n * runs_per_block;
-  static constexpr int batch = power_of_two_in(runs_per_row, 4);
+  static constexpr int batch =
+      power_of_two_in(runs_per_row, spare_registers(C::policy) < 128 ? 2 : 4);
   static constexpr int batches_per_row = runs_per_row / batch;
   using Batch = Array<SumVector<C::run_length>, batch>;
   /// The threads that work on one share of K.
@@ -33,7 +34,7 @@ class DirectEpilogue {
 
   template <class Op>
   WAVETILE_DEVICE static void write(typename C::Accumulators& sums, Output<C, Op>& output,
-                                    [[maybe_unused]] unsigned char* lds, KeptThreadId /*id*/) {
+                                    [[maybe_unused]] unsigned char* lds, KeptThreadId id) {
     constexpr int batches = C::blocks_m * batches_per_row;
     WAVETILE_NO_UNROLL
     for (int index = 0; index < batches; ++index) {
@@ -46,7 +47,7 @@ class DirectEpilogue {
         add_shares(runs, lds);
         if (C::wave_k() > 0) continue;
       }
-      place(runs, index / batches_per_row, index % batches_per_row);
+      place(runs, id.recall(), index / batches_per_row, index % batches_per_row);
       if (output.has_wide_runs()) output.write(runs);
       if constexpr (C::Problem::stores) {
         if (!output.loose_columns().is_empty()) write_elements(runs, output);
@@ -88,12 +89,13 @@ class DirectEpilogue {
     }
   }
 
-  WAVETILE_DEVICE static void place(Batch& runs, int block_m, int batch_in_row) {
+  WAVETILE_DEVICE static void place(Batch& runs, unsigned thread, int block_m, int batch_in_row) {
     WAVETILE_UNROLL
     for (int i = 0; i < batch; ++i) {
       const int run = batch_in_row * batch + i;
-      runs[i].row = C::wave_row() + C::lane_row() + C::row_step(block_m);
-      runs[i].column = C::wave_column() + C::lane_column() + C::column_step(run / runs_per_block) +
+      runs[i].row = C::wave_m(thread) * C::warp_tile.m + C::lane_row(thread) + C::row_step(block_m);
+      runs[i].column = C::wave_column(thread) + C::lane_column(thread) +
+                       C::column_step(run / runs_per_block) +
                        C::sum_step(run % runs_per_block * C::run_length);
     }
   }

@@ -66,6 +66,23 @@ class PipelinedLoop {
           : 0;
   static constexpr int covering = Multiplies<C>::covering;
 
+  /// Whether the registers have no room for the next slice while this one is multiplied. It is then
+  /// read afterwards, where any other wave of the SIMD hides that.
+  static constexpr bool is_crowded = [] {
+    if constexpr (C::chip.has_matrix_unit) {
+      // Fewer waves have more vectors each.
+      const int addresses = wave_count(C::policy) > 4 ? 24 : 72;
+      const int staged = C::is_async ? 0 : depth * lds_bytes / buffers / 4 / C::threads;
+      const int for_skews = C::access == Access::unaligned ? staged / 2 + 8 : 0;
+      // Multiplies free the registers of A for reads that come late among them.
+      const bool reads_early = reads_first || C::policy.scheduler == Scheduler::interwave;
+      const int next = Wave::slice_registers / (reads_early ? 1 : 3);
+      return Wave::slice_registers + next + staged + for_skews + addresses >
+             spare_registers(C::policy);
+    }
+    return false;
+  }();
+
   WAVETILE_DEVICE void fill() {
     a_.request_first_step(stage(0).a);
     b_.request_first_step(stage(0).b);
@@ -100,7 +117,9 @@ class PipelinedLoop {
       refill(current, (index + 1) % depth, steps_left_ - index - buffers, interleave);
     };
     Multiplies<C> multiplies(sums, slice_);
-    if constexpr (reads_first) {
+    if constexpr (is_crowded) {
+      multiplies.template cover<refill_ops, 0, covering, bunched_loads>(refill_current);
+    } else if constexpr (reads_first) {
       constexpr int middle = Multiplies<C>::covering_reads;
       multiplies.template cover<Reader::ops, 0, middle>(read_next);
       multiplies.template cover<refill_ops, middle, covering, bunched_loads>(refill_current);
@@ -110,6 +129,7 @@ class PipelinedLoop {
       multiplies.template cover<Reader::ops, middle, covering>(read_next);
     }
     multiplies.finish();
+    if constexpr (is_crowded) read_next(NoInterleave{});
     slice_ = next;
     reader_.settle(sums, slice_, stage((index + 1) % buffers), 0, steps_left_ > index + 1);
   }
@@ -157,8 +177,13 @@ class PipelinedLoop {
       const auto read_next = [&](const auto& interleave) WAVETILE_INLINE_LAMBDA {
         next = reader_.read(current, slice + 1, interleave);
       };
-      multiplies.template cover<Reader::ops, 0, covering>(read_next);
-      multiplies.finish();
+      if constexpr (is_crowded) {
+        multiplies.issue_all();
+        read_next(NoInterleave{});
+      } else {
+        multiplies.template cover<Reader::ops, 0, covering>(read_next);
+        multiplies.finish();
+      }
       slice_ = next;
       reader_.settle(sums, slice_, current, slice + 1, true);
     });

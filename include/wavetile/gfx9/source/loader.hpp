@@ -189,18 +189,28 @@ class WideLoader {
     load(destination, vector, descriptor(next_, exists ? masked_offset : 0), offset_of(vector));
   }
 
-  WAVETILE_DEVICE void advance() { next_ += vectors_.step_bytes(); }
+  WAVETILE_DEVICE void advance() {
+    next_ += vectors_.step_bytes();
+    if constexpr (derives_offsets) {
+      WAVETILE_UNROLL
+      for (int vector = 0; vector < Map::vectors; vector += Map::vectors_per_thread_tile)
+        offsets_[vector] = afresh(offsets_[vector]);
+    }
+  }
 
   WAVETILE_DEVICE static Registers vectors_of(const Registers& registers, bool /*is_last_step*/) {
     return registers;
   }
 
  private:
-  /// The vectors of a thread tile lie in neighbouring lines, and are masked together.
+  /// The vectors of a thread tile lie in neighbouring lines, and are masked together. So the
+  /// offsets of all but the first can be derived anew in each step.
+  static constexpr bool derives_offsets =
+      Tile::is_short_of_registers && Map::vectors_per_thread_tile > 1;
+
   [[nodiscard]] WAVETILE_DEVICE std::uint32_t offset_of(int vector) const {
     const int line = vector % Map::vectors_per_thread_tile;
-    if (!Tile::is_short_of_registers || line == 0) return offsets_[vector];
-    return afresh(offsets_[vector - line]) + line * vectors_.pitch();
+    return derives_offsets ? offsets_[vector - line] + line * vectors_.pitch() : offsets_[vector];
   }
 
   template <class Descriptor>

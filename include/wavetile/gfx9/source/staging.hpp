@@ -77,8 +77,9 @@ class Staging {
   template <class ScaleOf, class Interleave>
   WAVETILE_DEVICE static void write(unsigned char* lds, int pass, const Registers& registers,
                                     const ScaleOf& scale_of, const Interleave& interleave) {
+    const auto offset_of = Tile::offsets_in_thread_tile(lane_place(pass), pass_step(pass));
     repeat<runs_per_thread_tile>([&](int row) WAVETILE_INLINE_LAMBDA {
-      write_run(lds, pass, row, run_of(&registers[pass * vectors_per_thread_tile], row),
+      write_run(lds, pass, row, offset_of, run_of(&registers[pass * vectors_per_thread_tile], row),
                 scale_of(pass * runs_per_thread_tile + row), interleave);
     });
   }
@@ -137,14 +138,13 @@ class Staging {
     });
   }
 
-  template <class Codes, class Interleave>
-  WAVETILE_DEVICE static void write_run(unsigned char* lds, int pass, int row, const Codes& run,
-                                        Twice scale, const Interleave& interleave) {
-    const Place step = pass_step(pass);
+  template <class OffsetOf, class Codes, class Interleave>
+  WAVETILE_DEVICE static void write_run(unsigned char* lds, int pass, int row,
+                                        const OffsetOf& offset_of, const Codes& run, Twice scale,
+                                        const Interleave& interleave) {
     repeat<run_length / write_length>([&](int part) WAVETILE_INLINE_LAMBDA {
       const auto planes = converted(run, part * write_words, scale, interleave);
-      const unsigned offset = Tile::offset_in_thread_tile(
-          lane_place(pass), {step.row, step.k + part * write_length}, row);
+      const unsigned offset = offset_of(row, part * write_length);
       repeat<Tile::planes>([&](int plane) WAVETILE_INLINE_LAMBDA {
         if (carries(pass * vectors_per_thread_tile))
           lds_store(lds + offset + plane * Tile::plane_bytes, planes[plane]);

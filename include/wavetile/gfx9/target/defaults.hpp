@@ -33,8 +33,12 @@ constexpr Policy largest_policy(const Chip& chip, const ProblemTraits& traits) {
   const bool is_k_major = traits.a.major == Major::k && traits.b.major == Major::k;
   const bool is_f8f6f4 = inputs_of(chip, route, Math::precise) == Inputs::ocp_and_mx;
   const bool promotes = route.has(ScaleUse::promoted);
-  const bool has_room_for_square =
-      !promotes && !route.has(ScaleUse::instruction) && (is_k_major || !converts(traits, route));
+  // Blocks of 32 halve the registers that MX scales take. FP4 has room for deeper slices too.
+  if (route.has(ScaleUse::instruction) && !promotes) {
+    const int slice_k = bit_width(route.wider()) == 4 ? 128 : 64;
+    return {.tile = {256, 256}, .warps = {2, 2, 1}, .warp_tile = {32, 32, slice_k}};
+  }
+  const bool has_room_for_square = !promotes && (is_k_major || !converts(traits, route));
   // The fragments of f8f6f4 are too large for eight.
   if (has_room_for_square) return {.tile = {256, 256}, .warps = {2, is_f8f6f4 ? 2 : 4, 1}};
   // A scale for each column takes four registers for each block.

@@ -81,6 +81,11 @@ constexpr int accumulators_per_lane(const Policy& policy) {
   return policy.tile.m * policy.tile.n / (policy.warps.m * policy.warps.n * wave_size);
 }
 
+/// What the sums leave a lane of a matrix unit's registers, which the waves of a SIMD share.
+constexpr int spare_registers(const Policy& policy) {
+  return 512 / ceil_div(wave_count(policy), 4) - accumulators_per_lane(policy);
+}
+
 /// Rows of a tile that share one scale in LDS.
 constexpr int scale_granule(Scaling scaling) { return min(scale_rows(scaling), 16); }
 
@@ -103,12 +108,13 @@ constexpr int step_bytes(const Shape& tile, ElementType a, ElementType b) {
   return tile.m * bytes_in(tile.k, a) + tile.n * bytes_in(tile.k, b);
 }
 
-/// The K steps that can be on their way to registers at once. `mem` spends 64 registers on them,
-/// and half that without a matrix unit, where operands take more. Elements count as multiplied,
-/// which leaves room for the scales of those that are widened.
+/// The K steps that can be on their way to registers at once. `mem` spends up to 64 registers on
+/// them, and half that without a matrix unit, where operands take more. Elements count as
+/// multiplied, which leaves room for the scales of those that are widened.
 constexpr int staged_steps(const Policy& policy, const Chip& chip, const Route& route) {
   if (policy.pipeline != Pipeline::mem) return 1;
-  const int room = (chip.has_matrix_unit ? 64 : 32) * 4 * wave_size * wave_count(policy);
+  const int registers = chip.has_matrix_unit ? min(spare_registers(policy) / 4, 64) : 32;
+  const int room = registers * 4 * wave_size * wave_count(policy);
   return min(max(room / step_bytes(policy.tile, route.a.multiplied, route.b.multiplied), 2), 8);
 }
 

@@ -78,12 +78,15 @@ struct StagedTile : TileShape<C, Side> {
     return plain_offset({near.row ^ swizzle(near), near.k}) + plain_offset(far);
   }
 
-  /// The same for a row of the thread tile that starts there.
-  WAVETILE_DEVICE static unsigned offset_in_thread_tile(Place lane, Place step, unsigned row) {
+  /// Gives the function from a row and a k of the thread tile that starts there to their offset.
+  /// One that is transposed lies within a chunk along K.
+  WAVETILE_DEVICE static auto offsets_in_thread_tile(Place lane, Place step) {
     if constexpr (is_k_major || !Shape::is_short_of_registers) {
-      return offset(lane, {step.row + row, step.k});
+      return [=](unsigned row, unsigned k)
+                 WAVETILE_INLINE_LAMBDA { return offset(lane, {step.row + row, step.k + k}); };
     } else {
-      return afresh(offset(lane, step)) ^ row * chunk_bytes;
+      return [first = afresh(offset(lane, step))](unsigned row, unsigned /*k*/)
+                 WAVETILE_INLINE_LAMBDA { return first ^ row * chunk_bytes; };
     }
   }
 

@@ -119,6 +119,9 @@ class MatrixWarpTile {
   static constexpr int read_ops = C::blocks_m + C::blocks_n;
   static constexpr int multiplies = blocks * S::instructions * products;
   static constexpr bool rolls_slices = false;
+  static constexpr int slice_registers =
+      lds_planes(C::policy) *
+      (C::blocks_m * FragmentA::word_count + C::blocks_n * FragmentB::word_count);
 
   struct Slice {
     Array<FragmentA, C::blocks_m> a;
