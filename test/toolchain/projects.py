@@ -3,9 +3,15 @@
 import shutil
 from pathlib import Path
 
-from compilers import ROOT, run
+from compilers import HIP_ROOT, ROOT, run
 
 MANUAL = Path("share/doc/wavetile")
+# Device code as in a release. The host's is never timed, and so is not worth optimising.
+FOR_HIP = (
+    f"--toolchain={HIP_ROOT}/toolchain.cmake",
+    "-DCMAKE_BUILD_TYPE=Release",
+    "-DCMAKE_HIP_FLAGS_RELEASE=-O3 -Xarch_host -O0",
+)
 
 
 def configure(source: Path, build: Path, *options: str) -> str:

@@ -7,8 +7,8 @@ import shutil
 from collections import defaultdict
 
 import pytest
-from compilers import HIP_ROOT, ROOT, attempt, hip, run
-from projects import build_example, configure, install
+from compilers import ROOT, attempt, hip, run
+from projects import FOR_HIP, build_example, configure, install
 
 SIM = "-DWAVETILE_BACKEND=sim"
 SHARED_GENERATOR = f"-DWAVETILE_GENERATOR_DIR={ROOT}/build/generator"
@@ -92,7 +92,7 @@ def test_refusals(arguments, message, try_project):
 
 
 def test_a_program_loads_a_table(prefix, tmp_path):
-    program = build_example("tuned_gemm", prefix, tmp_path, SIM)
+    program = build_example("tuned_gemm", prefix, tmp_path, SIM, SHARED_GENERATOR)
     assert run(program).count("gemm_fp16_rcr_default by the cost model") == 2
     assert "it is no tuning table" in attempt(program, tmp_path / "source/sizes.csv").stdout
 
@@ -117,25 +117,19 @@ def test_instances_for_a_gpu(backend, prefix, tmp_path):
     )
     options = [f"-DWAVETILE_BACKEND={backend}", SHARED_GENERATOR, f"-DTABLE={tmp_path}/table.csv"]
     if backend == "hip":
-        options += [f"--toolchain={HIP_ROOT}/toolchain.cmake", "-DGPU_TARGETS=gfx942"]
+        options += [*FOR_HIP, "-DGPU_TARGETS=gfx942"]
     program = build_example("tuned_gemm", prefix, tmp_path, "-DCMAKE_BUILD_TYPE=Release", *options)
     assert "2 instances, 2 tuned sizes" in attempt(program).stdout
 
 
-def test_the_rocblas_baseline_compiles(tmp_path):
-    source = ROOT / "benchmark/harness/rocblas.cpp"
-    run(
-        *hip("gfx942"),
-        "--cuda-host-only",
-        "-Wall",
-        "-Wextra",
-        "-Werror",
-        "-c",
-        source,
-        "-o",
-        tmp_path / "o",
-    )
-    assert "U rocblas_gemm_strided_batched_ex" in run("nm", tmp_path / "o")
+@pytest.mark.parametrize(
+    ("name", "function"),
+    [("blaslt", "hipblasLtMatmul"), ("rocblas", "rocblas_gemm_strided_batched_ex")],
+)
+def test_the_baselines_for_amd_compile(name, function, tmp_path):
+    flags = ("--cuda-host-only", "-O0", "-Wall", "-Wextra", "-Werror", "-c", "-o", tmp_path / "o")
+    run(*hip("gfx942"), *flags, ROOT / f"benchmark/harness/{name}.cpp")
+    assert f"U {function}\n" in run("nm", tmp_path / "o")
 
 
 def test_the_table_for_hopper_covers_resnet50_and_bert(try_project):

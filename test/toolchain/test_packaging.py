@@ -7,8 +7,8 @@ import tarfile
 from pathlib import Path
 
 import pytest
-from compilers import HIP_ROOT, PUBLIC_HEADERS, ROOT, TARGETS, attempt, run, simulator
-from projects import MANUAL, build_example, configure, install
+from compilers import PUBLIC_HEADERS, ROOT, TARGETS, attempt, run, simulator
+from projects import FOR_HIP, MANUAL, build_example, configure, install
 
 EXAMPLES = sorted(path.parent.name for path in ROOT.glob("examples/*/CMakeLists.txt"))
 BUILT_BY_OTHER_TESTS = {
@@ -43,7 +43,7 @@ def test_an_example_runs_alone(name, prefix, tmp_path):
 
 
 def test_gemm_mx_fp8(tmp_path):
-    options = ("-DWAVETILE_BACKEND=sim", "-DGPU_TARGETS=gfx950")
+    options = ("-DWAVETILE_BACKEND=sim", "-DGPU_TARGETS=gfx950", "-DCMAKE_CXX_FLAGS_RELEASE=-O1")
     program = build_example("gemm_mx_fp8", install(tmp_path, "-DDTYPES=fp8"), tmp_path, *options)
     output = run(program)
     assert "a small default size, as this is the simulator" in output
@@ -84,11 +84,7 @@ def test_plain_install(tmp_path):
     ],
 )
 def test_installed_package_with_hip(name, targets, prefix, tmp_path):
-    options = (
-        f"--toolchain={HIP_ROOT}/toolchain.cmake",
-        f"-DGPU_TARGETS={';'.join(targets)}",
-        "-DCMAKE_BUILD_TYPE=Release",
-    )
+    options = (*FOR_HIP, f"-DGPU_TARGETS={';'.join(targets)}")
     code = build_example(name, prefix, tmp_path, *options).read_bytes()
     assert tuple(target for target in TARGETS if f"amdhsa--{target}".encode() in code) == targets
 
