@@ -55,8 +55,9 @@ inline std::vector<Line> drawn_lines() {
       {"Batches of small matrices", group("batches")},
       {"The library's choice, against our best instance", group("choice")},
       {"No workspace, against one's own", group("no_workspace")},
-      {"quantize from 2^24 elements, against a copy", group("quantize")},
-      {"The same with fewer", group("quantize_little")},
+      {"quantize, against a copy", [](const Row& row) { return row.rival == Rival::copy; }},
+      {"Of those, from 2^24 elements", group("quantize")},
+      {"With fewer", group("quantize_little")},
   };
 }
 

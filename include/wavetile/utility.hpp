@@ -110,6 +110,11 @@ WAVETILE_DEVICE void static_for(const Body& body) {
   static_for(Indices<N>{}, body);
 }
 
+/// Where `key` goes in a cache of 2^`bits` entries.
+constexpr int cache_place(std::uint64_t key, int bits) {
+  return static_cast<int>(key * 0x9e3779b97f4a7c15 >> (64 - bits));
+}
+
 inline bool is_aligned(const void* pointer, Index bytes) {
   return reinterpret_cast<std::uintptr_t>(pointer) % static_cast<std::uintptr_t>(bytes) == 0;
 }

@@ -1,4 +1,4 @@
-// Every width of Hopper's narrowing kernels, and every team. The cost model gives most of them only
+// Every width of Hopper's narrowing kernel, and every team. The cost model gives most of them only
 // to problems that are too large to check, so these tests make the plans themselves.
 #include <gtest/gtest.h>
 
@@ -24,21 +24,19 @@ struct Wish {
   int split_k;
 };
 
-template <class Choice>
 struct AsWished {
   static inline Wish wish{};
 
   template <class Problem, class Use>
   static Status pick(const Problem& problem, const detail::Device& device, int /*split_k*/,
                      Use use) {
-    const detail::KernelFacts& facts = detail::sm90::facts_of<Choice>(problem, device);
-    const detail::Workload given = detail::workload_of(problem, device);
-    const detail::Workload load = detail::is_transposing<Choice> ? given.transposed() : given;
-    const detail::Rates rates = Choice::template rates_at<Problem>(wish.width);
+    const detail::KernelFacts& facts = detail::sm90::facts_of<Narrowing>(problem, device);
+    const detail::Workload load = detail::workload_of(problem, device).transposed();
+    const detail::Rates rates = Narrowing::rates_at<Problem>(wish.width);
     detail::Plan plan =
         detail::Planner({128, wish.width, 64}, wish.team, rates, load).plan(wish.split_k);
     plan.width = wish.width;
-    return use(Choice{}, facts, plan);
+    return use(Narrowing{}, facts, plan);
   }
 };
 
@@ -65,60 +63,59 @@ class Plans : public testing::Test {
   Index below(Index limit) { return static_cast<Index>(generator_() % limit); }
 
   /// Calls `check(m, n, k, batch)` for each width, with each team and kind of split in turn.
-  template <class Choice, class Check>
-  void for_each_width(int step, int most, Check check) {
+  template <class Check>
+  void for_each_width(int step, Check check) {
     constexpr int splits[] = {1, 2, 1, 3, stream_k, 1, 9};
-    for (int width = step, turn = 0; width <= most; width += step) {
+    for (int width = step, turn = 0; width <= Narrowing::most; width += step) {
       for (int round = 0; round < 3; ++round, ++turn) {
         const Wish wish{width, all_teams[turn % 8], splits[turn % 7]};
-        AsWished<Choice>::wish = wish;
-        const Index narrowed = 1 + below(Index{3} * width);
-        const Index other = 8 * (1 + below(40));
-        const bool is_m = detail::is_transposing<Choice>;
+        AsWished::wish = wish;
+        const Index m = 1 + below(Index{3} * width);
+        const Index n = 8 * (1 + below(40));
         const Index k = 1 + below(wish.split_k == 1 ? 1200 : 700);
         // Long batches give a workgroup several tiles.
         const Index batch = turn % 11 == 0 && k < 200 ? 70 : 1 + below(2);
         SCOPED_TRACE(detail::concat("width ", width, ", turn ", turn));
-        check(is_m ? narrowed : other, is_m ? other : detail::round_up(narrowed, 8), k, batch);
+        check(m, n, k, batch);
       }
     }
   }
 
-  template <class Choice, class A, class B, class E, class Op, class... Ds>
+  template <class A, class B, class E, class Op, class... Ds>
   static void expect_right(const A& a, const B& b, const E& e, Op op, const Ds&... ds) {
     const auto problem = detail::make_problem(detail::Reads{}, AllTiles{}, detail::as_scaled(a),
                                               detail::as_scaled(b), e, detail::as_scaled(ds)...);
-    ASSERT_TRUE(detail::sm90::suits_extra_choices(problem));
+    ASSERT_TRUE(Narrowing::suits(problem));
     const Options options;
-    ASSERT_EQ(detail::Launch{options}.go<AsWished<Choice>>(problem, op).message(), "");
+    ASSERT_EQ(detail::Launch{options}.go<AsWished>(problem, op).message(), "");
     const reference::Verdict verdict = reference::verify(a, b, e, fuse(op, ds...));
     EXPECT_TRUE(verdict.ok()) << verdict.message();
   }
 
-  template <class Choice, Layout ALayout, Layout BLayout>
-  void expect_plain_products(int step, int most) {
-    for_each_width<Choice>(step, most, [&](Index m, Index n, Index k, Index batch) {
+  template <Layout ALayout, Layout BLayout>
+  void expect_plain_products(int step) {
+    for_each_width(step, [&](Index m, Index n, Index k, Index batch) {
       const DeviceMatrix a = matrix<bf16>(ALayout, m, k, batch);
       const DeviceMatrix b = matrix<bf16>(BLayout, k, n, batch);
       const DeviceMatrix e = matrix<bf16>(Layout::row_major, m, n, batch, true);
-      expect_right<Choice>(matrix_of<const bf16, ALayout>(a.view()),
-                           matrix_of<const bf16, BLayout>(b.view()),
-                           matrix_of<bf16, Layout::row_major>(e.view()), MultiDAdd{});
+      expect_right(matrix_of<const bf16, ALayout>(a.view()),
+                   matrix_of<const bf16, BLayout>(b.view()),
+                   matrix_of<bf16, Layout::row_major>(e.view()), MultiDAdd{});
       EXPECT_TRUE(e.is_padding_intact());
     });
   }
 
   /// With a full D, a bias and amax, which must see no column of a neighbouring tile.
-  template <class Choice, Layout ALayout, Layout BLayout>
-  void expect_fused_products(int step, int most) {
+  template <Layout ALayout, Layout BLayout>
+  void expect_fused_products(int step) {
     DeviceBuffer<float> amax(1);
-    for_each_width<Choice>(step, most, [&](Index m, Index n, Index k, Index batch) {
+    for_each_width(step, [&](Index m, Index n, Index k, Index batch) {
       const DeviceMatrix a = matrix<fp16>(ALayout, m, k, batch);
       const DeviceMatrix b = matrix<fp16>(BLayout, k, n, batch);
       const DeviceMatrix d = matrix<fp16>(Layout::row_major, m, n, batch);
       const DeviceMatrix bias = matrix<float>(Layout::row_major, 1, n, 1);
       const DeviceMatrix e = matrix<fp16>(Layout::row_major, m, n, batch, true);
-      expect_right<Choice>(
+      expect_right(
           matrix_of<const fp16, ALayout>(a.view()), matrix_of<const fp16, BLayout>(b.view()),
           output(matrix_of<fp16, Layout::row_major>(e.view()), {.amax = amax.data()}), Relu{},
           matrix_of<const fp16, Layout::row_major>(d.view()), per_column<float>(bias.view().data));
@@ -133,19 +130,12 @@ class Plans : public testing::Test {
 constexpr Layout by_rows = Layout::row_major;
 constexpr Layout by_columns = Layout::col_major;
 
-TEST_F(Plans, NarrowedAlongM) {
-  expect_fused_products<Narrowing<Axis::m, 256>, by_rows, by_columns>(8, 256);
-  expect_plain_products<Narrowing<Axis::m, 192>, by_columns, by_rows>(16, 192);
+TEST_F(Plans, OfEveryWidth) {
+  expect_fused_products<by_rows, by_columns>(8);
+  expect_plain_products<by_columns, by_rows>(16);
 #if WAVETILE_FULL_TESTS
-  expect_plain_products<Narrowing<Axis::m, 256>, by_columns, by_columns>(16, 256);
-  expect_fused_products<Narrowing<Axis::m, 192>, by_rows, by_rows>(8, 192);
-#endif
-}
-
-TEST_F(Plans, NarrowedAlongN) {
-  expect_plain_products<Narrowing<Axis::n, 256>, by_rows, by_columns>(8, 256);
-#if WAVETILE_FULL_TESTS
-  expect_fused_products<Narrowing<Axis::n, 256>, by_columns, by_rows>(16, 256);
+  expect_plain_products<by_columns, by_columns>(16);
+  expect_fused_products<by_rows, by_rows>(8);
 #endif
 }
 
@@ -157,7 +147,7 @@ TEST_F(Plans, TheLibraryFitsItsTilesToTheTokens) {
         .policy.tile;
   };
   EXPECT_EQ(tile_for(0).m, 88);
-  // Those kernels need aligned operands.
+  // That kernel needs aligned operands.
   EXPECT_EQ(tile_for(1).m % 64, 0);
 }
 

@@ -84,10 +84,13 @@ TEST_P(Splits, StreamKOnAnyNumberOfCus) {
   }
   const Shape tile = tile_of(kernel());
   const Index across = backend::is_simulator() ? 1 : 4;
-  EXPECT_TRUE(splits_and_passes(over(backend::is_simulator() ? 3 : 11, {.m = across * tile.m + 8,
-                                                                        .n = across * tile.n + 1,
-                                                                        .simulation = {11},
-                                                                        .split_k = stream_k})));
+  const Scenario edges = with_units(
+      kernel(),
+      {.m = across * tile.m + 8, .n = across * tile.n + 1, .simulation = {11}, .split_k = stream_k},
+      backend::is_simulator() ? 3 : 11);
+  // On Hopper the library may cut its tiles to fill whole waves, which leaves nothing to share.
+  const bool must_split = backend::is_simulator() || kernel().policy;
+  EXPECT_TRUE(must_split ? splits_and_passes({kernel(), edges}) : passes(kernel(), edges));
 }
 
 TEST_P(Splits, OfAnEmptyKApplyTheFunctorToZero) {

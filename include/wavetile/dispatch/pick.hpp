@@ -29,12 +29,19 @@ Workload workload_of(const Problem& problem, const Device& device) {
           device.clusters};
 }
 
+/// A choice may say that it cannot run a problem, and may search for its own plan.
+template <class Choice, class Problem>
+bool suits([[maybe_unused]] const Problem& problem) {
+  if constexpr (requires { Choice::suits(problem); }) return Choice::suits(problem);
+  return true;
+}
+
 /// It may give up where it cannot beat `limit`.
 template <class Choice, class Problem>
 Plan plan_of(const KernelFacts& facts, const Workload& given, int split_k, float limit = never) {
   if (facts.broken) return {.time = never};
   const Workload load = is_transposing<Choice> ? given.transposed() : given;
-  if constexpr (is_narrowing<Choice>) {
+  if constexpr (requires { &Choice::template best_plan<Problem>; }) {
     return Choice::template best_plan<Problem>(load, split_k, limit);
   } else {
     return best_plan(facts.policy.tile, facts.rates, load, split_k, limit);
@@ -75,10 +82,8 @@ struct PickDefault {
   static Status fastest(Choices<Each...> /*choices*/, const Problem& problem, const Device& device,
                         int split_k, Use use) {
     const Workload load = workload_of(problem, device);
-    const bool takes_extra = backend::suits_extra_choices(problem);
     const Question question{
-        {(!is_narrowing<Each> || takes_extra ? &backend::facts_of<Each>(problem, device)
-                                             : nullptr)...},
+        {(suits<Each>(problem) ? &backend::facts_of<Each>(problem, device) : nullptr)...},
         load.extents.m,
         load.extents.n,
         load.extents.k,

@@ -10,7 +10,7 @@ namespace wavetile::detail {
 
 /// All that the cost model's answer depends on.
 struct Question {
-  const KernelFacts* kernels[9]{};
+  const KernelFacts* kernels[7]{};
   Index m = 0;
   Index n = 0;
   Index k = 0;
@@ -34,11 +34,10 @@ struct RecentChoice {
 inline RecentChoice& recent_choice(const Question& question) {
   constexpr int place_bits = 7;
   thread_local Array<RecentChoice, 1 << place_bits> recent{};
-  auto hash = reinterpret_cast<std::uint64_t>(question.kernels[0]);
-  for (const Index extent : {question.m, question.n, question.k}) {
-    hash = (hash + static_cast<std::uint64_t>(extent)) * 0x9e3779b97f4a7c15;
-  }
-  return recent[static_cast<int>(hash >> (64 - place_bits))];
+  auto key = reinterpret_cast<std::uint64_t>(question.kernels[0]);
+  for (const Index extent : {question.m, question.n, question.k})
+    key = key * 65599 + static_cast<std::uint64_t>(extent);
+  return recent[cache_place(key, place_bits)];
 }
 
 }  // namespace wavetile::detail

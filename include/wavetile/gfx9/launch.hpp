@@ -71,11 +71,9 @@ auto pick_special(const Problem& /*problem*/, Use /*use*/, Otherwise otherwise) 
   return otherwise();
 }
 
-/// The kernels that compete with the default ones, if `suits_extra_choices`.
+/// The kernels that compete with the default ones.
 template <class Problem>
 using ExtraChoices = Choices<>;
-
-inline bool suits_extra_choices(const ProblemShape& /*problem*/) { return false; }
 
 /// A persistent kernel's workgroups are counted at one for each CU.
 template <class Choice, class Problem>

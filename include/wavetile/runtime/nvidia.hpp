@@ -93,8 +93,7 @@ inline bool is_out_of_reach(const void* pointer, Stream stream) {
   // Asking about each operand would add a sixth to the host's time for a call. A stale answer only
   // leaves a mistake to the kernel.
   thread_local Array<const void*, 256> reached{};
-  const void*& known = reached[static_cast<int>(
-      reinterpret_cast<std::uint64_t>(pointer) * 0x9e3779b97f4a7c15 >> 56)];
+  const void*& known = reached[cache_place(reinterpret_cast<std::uintptr_t>(pointer), 8)];
   if (known == pointer) return false;
   cudaPointerAttributes attributes{};
   const Error error = cudaPointerGetAttributes(&attributes, pointer);

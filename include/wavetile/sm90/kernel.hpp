@@ -104,35 +104,46 @@ WAVETILE_DEVICE auto whole_output(const ParametersOf<C>& parameters) {
   return WholeOutput<T>{data, e.batches, e.batch_stride, e.lines, e.ld, e.length, parameters.amax};
 }
 
+/// Consumers do this, as they have nothing else to do until the first step has come.
+template <class C>
+WAVETILE_DEVICE void set_up(SharedMemory<C>& shared, const ParametersOf<C>& parameters,
+                            const Schedule<C>& schedule, int consumer_warp) {
+  if (consumer_warp == 0 && elect_one()) {
+    shared.stage_barriers.init(parameters.a, parameters.b, schedule.team_size());
+    fence_barrier_init();
+  } else if (consumer_warp == 1 && elect_one()) {
+    if constexpr (C::has_d_subtiles) {
+      for (auto& ring : shared.d_rings)
+        ring.init((C::has_full_d ? 2 : 1) * warp_size, warps_per_group * warp_size);
+    }
+    if (schedule.adds_in_cluster()) shared.cluster_barriers.init(parameters.grid.sharers_of_k);
+    fence_barrier_init();
+  } else if (consumer_warp == 2 && elect_one()) {
+    prefetch_map(parameters.a);
+    prefetch_map(parameters.b);
+    prefetch_map(parameters.e);
+  }
+  if constexpr (C::looks_up_pairs) shared.tile_memory.fill(C::threads);
+}
+
 template <class C, class Op>
 WAVETILE_DEVICE void run_block(const ParametersOf<C>& parameters, const Op& op) {
   extern __shared__ __align__(1024) unsigned char wavetile_shared_memory[];
   auto& shared = *reinterpret_cast<SharedMemory<C>*>(wavetile_shared_memory);
-  const Schedule<C> schedule(parameters.grid);
+  Schedule<C> schedule(parameters.grid);
   const bool has_cluster = schedule.team_size() > 1 || schedule.adds_in_cluster();
   const int warp = warp_id();
-
-  if (threadIdx.x == 0) {
-    shared.stage_barriers.init(parameters.a, parameters.b, schedule.team_size());
-    fence_barrier_init();
-  } else if (threadIdx.x == warp_size) {
-    prefetch_map(parameters.a);
-    prefetch_map(parameters.b);
-    prefetch_map(parameters.e);
-    for (auto& ring : shared.d_rings) {
-      ring.init((C::has_full_d ? 2 : 1) * warp_size, warps_per_group * warp_size);
-    }
-    if (schedule.adds_in_cluster()) shared.cluster_barriers.init(parameters.grid.sharers_of_k);
-    fence_barrier_init();
-  }
-  if constexpr (C::looks_up_pairs) shared.tile_memory.fill(C::threads);
-  __syncthreads();
-  if (has_cluster) arrive_in_cluster();
+  const bool is_producer = warp < warps_per_group;
 
   // The small blocks that add up partial sums would all crowd onto the first few SMs to finish.
   if (parameters.partial_sums.data == nullptr) runtime::let_next_kernel_start();
-  if (warp == 2) prefetch_first_steps<false>(parameters.a, schedule);
-  if (warp == 3) prefetch_first_steps<true>(parameters.b, schedule);
+  set_up(shared, parameters, schedule, warp - warps_per_group);
+  if (has_cluster) arrive_in_cluster();
+  if (is_producer) schedule.find_first_work();
+  __syncthreads();
+
+  if (warp == 2) Prefetcher<false, C>::start(parameters.a, schedule);
+  if (warp == 3) Prefetcher<true, C>::start(parameters.b, schedule);
   if (has_cluster) wait_for_cluster();
   if (schedule.has_wrong_groups()) {
     whole_output<C>(parameters)
@@ -140,7 +151,7 @@ WAVETILE_DEVICE void run_block(const ParametersOf<C>& parameters, const Op& op) 
     return;
   }
 
-  if (warp < warps_per_group) {
+  if (is_producer) {
     shrink_registers_to<40>();
     run_producer<C, Op>(shared, parameters, schedule, warp);
   } else if (!C::gathers || warp < (1 + consumer_count) * warps_per_group) {

@@ -53,7 +53,7 @@ Status encode_all_maps(ParametersOf<C>& parameters, const typename C::Problem& p
   // TMA clips stores in units of 16 bytes, and would overwrite the padding after other rows.
   if (status.ok() && !C::is_direct &&
       parameters.e.length * bytes_of<typename Problem::Output> % chunk_bytes == 0) {
-    if constexpr (C::narrows && C::transposes_e) {
+    if constexpr (C::narrows) {
       status = encode_maps<typename C::SubtileE>(parameters.e, plan.width, C::subtile_columns);
     } else {
       status = encode_map<typename C::SubtileE>(parameters.e);

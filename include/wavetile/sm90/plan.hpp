@@ -47,25 +47,10 @@ auto pick_special(const Problem& problem, [[maybe_unused]] Use use, Otherwise ot
   return otherwise();
 }
 
-/// The kernels that compete with the default ones, if `suits_extra_choices`.
+/// The kernels that compete with the default ones.
 template <class Problem>
-using ExtraChoices = std::conditional_t<
-    Problem::can_split && can_narrow(Problem::traits),
-    Choices<Narrowing<Axis::m, 256>, Narrowing<Axis::m, 192>, Narrowing<Axis::n, 256>>, Choices<>>;
-
-/// They have no loads or stores but TMA's.
-template <class Problem>
-bool suits_extra_choices([[maybe_unused]] const Problem& problem) {
-  if constexpr (Problem::can_split && can_narrow(Problem::traits)) {
-    const auto& [m, n, k] = static_cast<const Extents&>(problem);
-    const Index batches = problem.batches;
-    return tma_can_address(global_matrix(problem.a, m, k, batches, Math::precise), 2) &&
-           tma_can_address(global_matrix(problem.b, n, k, batches, Math::precise), 2) &&
-           tma_can_address(global_matrix(problem.e, m, n, batches, true), 2) && n % 8 == 0;
-  } else {
-    return false;
-  }
-}
+using ExtraChoices = std::conditional_t<Problem::can_split && can_narrow(Problem::traits),
+                                        Choices<Narrowing>, Choices<>>;
 
 /// Gives an error for each problem that this back end cannot run. Pre-passes read only strided
 /// memory.
@@ -109,8 +94,8 @@ auto prepare(Widening<W, Rows> /*choice*/, const Problem& problem, Carver& works
   }
 }
 
-template <int Most, class Problem, class Executor>
-auto prepare(Narrowing<Axis::m, Most> /*choice*/, const Problem& problem, Carver& /*workspace*/,
+template <class Problem, class Executor>
+auto prepare(Narrowing /*choice*/, const Problem& problem, Carver& /*workspace*/,
              Executor& /*executor*/) {
   return transposed_of(problem);
 }

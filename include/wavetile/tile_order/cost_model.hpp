@@ -34,8 +34,7 @@ class Planner {
         shared_(part_of(team.covers(tile))),
         tiles_(ceil_div(load.extents.m, team.covers(tile).m) *
                ceil_div(load.extents.n, team.covers(tile).n) * load.batches),
-        is_one_line_(load.extents.m <= team.covers(tile).m ||
-                     load.extents.n <= team.covers(tile).n),
+        shares_little_(shares_little(team.covers(tile))),
         reads_larger_once_(load.extents.m > load.extents.n ? load.extents.n <= team.covers(tile).n
                                                            : load.extents.m <= team.covers(tile).m),
         units_(ceil_div(load.extents.k, rates.unit_k)),
@@ -94,6 +93,14 @@ class Planner {
             rows * columns * sizeof(float)};
   }
 
+  /// Whether the tiles make one line, and the operand that they share stays in the cache.
+  [[nodiscard]] bool shares_little(const Shape& tile) const {
+    const auto& [m, n, k] = load_.extents;
+    const float cached_rows = rates_.cached_bytes / (real(k) / real(tile.k));
+    return (m <= tile.m && real(m) * rates_.a_bytes <= cached_rows) ||
+           (n <= tile.n && real(n) * rates_.b_bytes <= cached_rows);
+  }
+
   /// So much that a second kernel costs less than idle CUs do.
   [[nodiscard]] bool has_much_to_read() const {
     const bool has_few_rows = min(load_.extents.m, load_.extents.n) <= 128;
@@ -144,7 +151,7 @@ class Planner {
                          real(tiles + shares) / real(tiles) * second_kernel_time_per_way(tiles);
     const Index share_units = ceil_div(tiles * units_, shares);
     const float missing =
-        is_one_line_ ? 0 : (rates_.stream_k_slowdown - 1) * waves_time(shares, share_units);
+        shares_little_ ? 0 : (rates_.stream_k_slowdown - 1) * waves_time(shares, share_units);
     return {split_of(tiles, tiles, shares), false,
             time_of(tiles_ - tiles, shares, share_units, adding + missing + rates_.tile), team_};
   }
@@ -235,8 +242,7 @@ class Planner {
   Part own_;
   Part shared_;
   Index tiles_;
-  /// Of tiles, which then share only a small operand.
-  bool is_one_line_;
+  bool shares_little_;
   bool reads_larger_once_;
   Index units_;
   float steps_per_unit_;

@@ -34,6 +34,8 @@ struct Rates {
   float rereading = 0;
   /// Workers at different depths of K find less of each other's loads in the cache.
   float stream_k_slowdown = 1;
+  /// Unless they share only an operand of fewer bytes than this.
+  float cached_bytes = 3e38F;
   /// How much of an idle CU's share of the memory the others can use.
   float spare_use = 1;
   /// The most that one CU can draw from memory, however few do. 0 if unknown.

@@ -142,7 +142,8 @@ class WarpEpilogue {
 template <class C, class Own>
 class FragmentWriter {
   /// Wide rows go in parts, or their scales would not fit in the registers beside the sums.
-  static constexpr int width = power_of_two_in(C::consumer_n, 128);
+  static constexpr int width =
+      power_of_two_in(C::consumer_n, C::row_blocks* C::consumer_n > 256 ? 32 : 128);
   static constexpr int count = width / 4;
 
  public:

@@ -20,9 +20,8 @@ class StagedStore {
   using T = typename C::Problem::Output;
   static constexpr int subtiles = SubtileGrid<C>::count;
   static constexpr int fragments = C::subtile_columns / fragment_columns;
-  static constexpr bool can_hold = !C::ping_pong && !C::narrows && !C::has_promotion &&
-                                   !C::uses_ffma && bytes_of<T> == 2 &&
-                                   C::Problem::group_axis == Axis::none;
+  static constexpr bool can_hold = !C::ping_pong && !C::has_promotion && !C::uses_ffma &&
+                                   bytes_of<T> == 2 && C::Problem::group_axis == Axis::none;
   static constexpr int held_subtiles = can_hold ? min(max(subtiles - 2, 0), C::e_buffers) : 0;
   static constexpr int first_held = subtiles - held_subtiles;
 
@@ -60,7 +59,7 @@ class StagedStore {
       start_tma_store(buffers_[current_], e_, e_.map, corner);
     } else {
       // Waits count the groups of stores, and must see this buffer's store as one.
-      if (C::Problem::group_axis != Axis::none || C::narrows) commit_tma_stores();
+      if (C::Problem::group_axis != Axis::none) commit_tma_stores();
       store_by_lanes(buffers_[current_], e_, corner, work.rows, work.columns);
     }
     current_ ^= C::e_buffers - 1;
@@ -104,7 +103,7 @@ class StagedStore {
       return first >= span.begin && first + count <= span.end;
     };
     if (C::Problem::group_axis == Axis::m) return is_within(work.rows, at.row, rows_per_warp);
-    return (C::Problem::group_axis != Axis::n && !C::narrows) ||
+    return C::Problem::group_axis != Axis::n ||
            is_within(work.columns, at.column, C::subtile_columns);
   }
 

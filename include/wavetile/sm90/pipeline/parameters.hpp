@@ -28,6 +28,6 @@ struct Parameters {
 template <class C>
 using ParametersOf =
     Parameters<C::Problem::d_count, typename C::Problem::Order, typename C::Operands,
-               std::conditional_t<C::narrows && C::transposes_e, EdgedMatrix, GlobalMatrix>>;
+               std::conditional_t<C::narrows, EdgedMatrix, GlobalMatrix>>;
 
 }  // namespace wavetile::detail::sm90

@@ -2,8 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <wavetile/sm90/pipeline/operand_steps.hpp>
 #include <wavetile/sm90/pipeline/parameters.hpp>
-#include <wavetile/sm90/source/copy.hpp>
+#include <wavetile/sm90/pipeline/prefetcher.hpp>
 #include <wavetile/sm90/source/copy_by_lanes.hpp>
 #include <wavetile/sm90/source/gather.hpp>
 
@@ -23,70 +24,21 @@ WAVETILE_DEVICE std::uint32_t plane_of(int product) {
   return (IsB ? 0x021231U : 0x012213U) >> (4 * product) & 0xf;
 }
 
-/// One K step of an operand.
-struct Step {
-  std::uint32_t slot;
-  Corner corner;
-  Box box;
-  Index end_of_k;
-};
-
-/// Calls `load(step, scale reader)` for each step of one operand, once its slot is empty.
-template <bool IsB, class Scales, class C, class Load>
-WAVETILE_DEVICE void for_each_step(Ring<C::stages>& ring, const EdgedMatrix& matrix,
-                                   const ScaleMatrix& scale_matrix, const Schedule<C>& schedule,
-                                   Load load) {
-  using Operand = std::conditional_t<IsB, typename C::B, typename C::A>;
-  using T = typename Operand::Element;
-  constexpr bool is_k_major = Operand::major == Major::k;
-  RingPosition<C::stages> position = schedule.ring_start();
-  schedule.for_each_work([&](const Work& work) {
-    Corner corner = matrix.corner(work.batch, IsB ? work.column : work.row,
-                                  units_in<T>(work.depth.begin), is_k_major);
-    const Box box = operand_box<TileOf<C, IsB>, Operand::major>(
-        matrix, corner, units_in<T>(IsB ? schedule.width() : C::tile_m));
-    ScaleReader<Scales> reader(scale_matrix, work, IsB ? work.column : work.row);
+/// Calls `load(slot, corner)` for each of a work's steps, once its slot is empty.
+template <bool IsB, class C, class Load>
+WAVETILE_DEVICE void for_each_step(Ring<C::stages>& ring, RingPosition<C::stages>& position,
+                                   const OperandSteps<IsB, C>& steps, const Work& work, Load load) {
+  Corner corner = steps.first;
+  WAVETILE_NO_UNROLL
+  for (std::uint32_t left = Schedule<C>::steps_of(work); left > 0; left -= C::products) {
     WAVETILE_NO_UNROLL
-    for (std::uint32_t left = schedule.steps_of(work); left > 0; left -= C::products) {
-      WAVETILE_NO_UNROLL
-      for (int product = 0; product < C::products; ++product, position.advance()) {
-        const std::uint32_t plane = C::products == 1 ? 0 : plane_of<IsB>(product);
-        ring.wait_until_empty(position);
-        load(Step{position.slot,
-                  {corner.line, corner.element, corner.matrix + plane},
-                  box,
-                  work.depth.end},
-             reader);
-      }
-      (is_k_major ? corner.element : corner.line) += units_in<T>(C::tile_k);
+    for (int product = 0; product < C::products; ++product, position.advance()) {
+      const std::uint32_t plane = C::products == 1 ? 0 : plane_of<IsB>(product);
+      ring.wait_until_empty(position);
+      load(position.slot, Corner{corner.line, corner.element, corner.matrix + plane});
     }
-  });
-  // A block must not leave while its team may still arrive on its barriers.
-  if (schedule.team_size() > 1) ring.wait_until_all_empty(position);
-}
-
-/// Keeps memory busy while the kernel in front ends, with the start of a streamed operand.
-template <bool IsB, class C>
-WAVETILE_DEVICE void prefetch_first_steps(const EdgedMatrix& matrix, const Schedule<C>& schedule) {
-  using Operand = std::conditional_t<IsB, typename C::B, typename C::A>;
-  using Tile = TileOf<C, IsB>;
-  using T = typename Operand::Element;
-  constexpr bool is_k_major = Operand::major == Major::k;
-  // A kernel that widens is not short of memory, and its first loads would queue behind these.
-  constexpr std::uint32_t steps = ceil_div((C::widens_a ? 16 : 48) * 1024, Tile::bytes);
-  if (C::products > 1 || !matrix.is_streamed || !matrix.has_map()) return;
-  schedule.with_first_work([&](const Work& work) {
-    Corner corner = matrix.corner(work.batch, IsB ? work.column : work.row,
-                                  units_in<T>(work.depth.begin), is_k_major);
-    const Box box = operand_box<Tile, Operand::major>(
-        matrix, corner, units_in<T>(IsB ? schedule.width() : C::tile_m));
-    Sharers sharers = schedule.template sharers_of<IsB>();
-    WAVETILE_NO_UNROLL
-    for (std::uint32_t left = min(steps, schedule.steps_of(work)); left > 0; --left) {
-      if (sharers.take_turn() && elect_one()) prefetch_tile<Tile>(matrix, box, corner);
-      (is_k_major ? corner.element : corner.line) += units_in<T>(C::tile_k);
-    }
-  });
+    corner = steps.after(corner, 1);
+  }
 }
 
 /// The whole life of the warps that load from a source.
@@ -108,42 +60,61 @@ WAVETILE_DEVICE void gather(Tile (&tiles)[C::stages], Ring<C::stages>& ring, con
   if (schedule.team_size() > 1) ring.wait_until_all_empty(position);
 }
 
-/// The same for a strided operand.
+/// One work's steps. Called by one lane, or if there are scales by a whole warp.
+template <bool IsB, class C, class Tile, class Scales>
+WAVETILE_DEVICE void load_by_tma(TileRing<Tile> tiles, Scales (&scales)[C::stages],
+                                 ScaleReader<Scales> reader, Ring<C::stages>& ring,
+                                 RingPosition<C::stages>& position, const EdgedMatrix& matrix,
+                                 const Schedule<C>& schedule, const Work& work) {
+  constexpr bool has_scales = OperandOf<C, IsB>::scaling != Scaling::none;
+  const OperandSteps<IsB, C> steps(matrix, work, schedule.width());
+  Sharers sharers = schedule.template sharers_of<IsB>();
+  Prefetcher<IsB, C> prefetcher(matrix, schedule, work);
+  for_each_step(ring, position, steps, work, [&](std::uint32_t slot, Corner corner) {
+    Barrier& full = ring.full[slot];
+    if (sharers.take_turn() && (!has_scales || elect_one()))
+      start_tma_load(tiles[slot], matrix, steps.box, corner, full, sharers.ranks);
+    reader.start_load(scales[slot]);
+    if (has_scales) full.arrive_after_copies();
+    full.arrive_expecting(!has_scales || lane_id() == 0 ? steps.box.bytes : 0);
+    if (prefetcher.take_turn() && (!has_scales || elect_one()))
+      prefetcher.look_ahead(steps, corner);
+  });
+}
+
+/// The whole life of the warps that load a strided operand.
 template <bool IsB, class C, class Tile, class Scales>
 WAVETILE_DEVICE void produce(TileRing<Tile> tiles, Scales (&scales)[C::stages],
                              Ring<C::stages>& ring, const EdgedMatrix& matrix,
                              const ScaleMatrix& scale_matrix, const Schedule<C>& schedule,
                              bool is_first_warp) {
-  using Operand = std::conditional_t<IsB, typename C::B, typename C::A>;
-  constexpr bool is_k_major = Operand::major == Major::k;
-  constexpr bool has_scales = Operand::scaling != Scaling::none;
-  if constexpr (!C::narrows) {
-    if (!matrix.has_map()) {
-      for_each_step<IsB, Scales>(
-          ring, matrix, scale_matrix, schedule, [&](Step step, auto& reader) {
-            constexpr bool ends_early = C::Problem::group_axis == Axis::k;
-            const Window window = window_of<Tile>(
-                matrix, step.corner, ends_early && !is_k_major ? step.end_of_k : matrix.lines,
-                ends_early && is_k_major ? step.end_of_k : matrix.length);
-            start_load_by_lanes<C::loading_lanes>(tiles[step.slot], window);
-            if (is_first_warp) reader.start_load(scales[step.slot]);
-            ring.full[step.slot].arrive_after_copies();
-            ring.full[step.slot].arrive();
-          });
-      return;
+  constexpr bool is_k_major = OperandOf<C, IsB>::major == Major::k;
+  // A map could not stop at the end of a group.
+  constexpr bool ends_early = C::Problem::group_axis == Axis::k;
+  const bool uses_tma = C::narrows || (!ends_early && matrix.has_map());
+  if (uses_tma && !is_first_warp) return;
+  RingPosition<C::stages> position = schedule.ring_start();
+  schedule.for_first_and_later_works([&](const Work& work) {
+    // NOLINTNEXTLINE(misc-const-correctness): one with scales moves on
+    ScaleReader<Scales> reader(scale_matrix, work, IsB ? work.column : work.row);
+    if (uses_tma) {
+      if (OperandOf<C, IsB>::scaling != Scaling::none || elect_one())
+        load_by_tma<IsB>(tiles, scales, reader, ring, position, matrix, schedule, work);
+    } else if constexpr (!C::narrows) {
+      const OperandSteps<IsB, C> steps(matrix, work, schedule.width());
+      for_each_step(ring, position, steps, work, [&](std::uint32_t slot, Corner corner) {
+        const Window window = window_of<Tile>(
+            matrix, corner, ends_early && !is_k_major ? work.depth.end : matrix.lines,
+            ends_early && is_k_major ? work.depth.end : matrix.length);
+        start_load_by_lanes<C::loading_lanes>(tiles[slot], window);
+        if (is_first_warp) reader.start_load(scales[slot]);
+        ring.full[slot].arrive_after_copies();
+        ring.full[slot].arrive();
+      });
     }
-  }
-  if (!is_first_warp || (!has_scales && !elect_one())) return;
-  Sharers sharers = schedule.template sharers_of<IsB>();
-  for_each_step<IsB, Scales>(ring, matrix, scale_matrix, schedule, [&](Step step, auto& reader) {
-    Barrier& full = ring.full[step.slot];
-    if (sharers.take_turn() && (!has_scales || elect_one())) {
-      start_tma_load(tiles[step.slot], matrix, step.box, step.corner, full, sharers.ranks);
-    }
-    reader.start_load(scales[step.slot]);
-    if (has_scales) full.arrive_after_copies();
-    full.arrive_expecting(!has_scales || lane_id() == 0 ? step.box.bytes : 0);
   });
+  // A block must not leave while its team may still arrive on its barriers.
+  if (schedule.team_size() > 1 && elect_one()) ring.wait_until_all_empty(position);
 }
 
 }  // namespace wavetile::detail::sm90

@@ -37,6 +37,12 @@ struct Sharers {
   }
 };
 
+/// The blocks of the whole grid that need the same tile of an operand, and this one's number.
+struct Readers {
+  std::uint32_t count;
+  std::uint32_t own;
+};
+
 struct Origin {
   Index row;
   Index column;
@@ -89,9 +95,10 @@ class Schedule {
     if (!C::can_split || count == 1) return {1, 0, 0};
     const auto own = static_cast<int>(IsB ? blockIdx.y : blockIdx.z);
     const int stride = grid_.sharers_of_k * (IsB ? 1 : grid_.team.rows);
-    unsigned ranks = 0;
-    WAVETILE_NO_UNROLL
-    for (int i = 0; i < count; ++i) ranks |= 1U << (rank_in_cluster() + (i - own) * stride);
+    // A run of `count` ones, `stride` apart. A team has at most four.
+    const unsigned pair = 1U | 1U << stride;
+    const unsigned run = (pair | pair << 2 * stride) & ((1U << count * stride) - 1);
+    const unsigned ranks = run << (rank_in_cluster() - own * stride);
     return {count, own, static_cast<std::uint16_t>(ranks)};
   }
 
@@ -118,19 +125,56 @@ class Schedule {
   /// Before the first call of `body`, waits until global memory may be touched.
   template <class Body>
   WAVETILE_DEVICE void for_each_work(Body body) const {
-    walk<C::tile_m, column_unit>(grid_.order, grid_.tiling, blockIdx.x, [&](const Work& work) {
-      // Only now, so that the first tile is found while the kernel in front is still ending.
-      if (C::can_split) runtime::wait_for_earlier_kernels();
-      body(own_part_of(work));
-    });
+    if constexpr (C::can_split) {
+      walk<1, 1>(grid_.order, grid_.tiling, blockIdx.x, [&](const Work& work) {
+        // Only now, so that the first tile is found while the kernel in front is still ending.
+        runtime::wait_for_earlier_kernels();
+        body(own_part_of(work));
+      });
+    } else {
+      walk<C::tile_m, C::tile_n>(grid_.order, grid_.tiling, blockIdx.x, body);
+    }
   }
 
-  /// Without that wait, and so only for the plan's own order.
+  /// That takes about as long as setting up the barriers, so the producers do it meanwhile, if the
+  /// order is the plan's own. The next two functions need it.
+  WAVETILE_DEVICE void find_first_work() {
+    if constexpr (C::can_split) first_ = planned_work(blockIdx.x);
+  }
+
+  [[nodiscard]] WAVETILE_DEVICE Work first_work() const { return own_part_of(first_); }
+
+  /// As `for_each_work`.
   template <class Body>
-  WAVETILE_DEVICE void with_first_work([[maybe_unused]] Body body) const {
+  WAVETILE_DEVICE void for_first_and_later_works(Body body) const {
     if constexpr (C::can_split) {
-      body(own_part_of(Order::work(with_tile<C::tile_m, column_unit>(grid_.tiling), blockIdx.x)));
+      runtime::wait_for_earlier_kernels();
+      const JobPlan& plan = grid_.tiling.plan;
+      Work work = first_;
+      WAVETILE_NO_UNROLL
+      for (std::uint32_t next = blockIdx.x + plan.workers;; next += plan.workers) {
+        if (work.exists()) body(own_part_of(work));
+        if (next >= plan.jobs) return;
+        work = planned_work(next);
+      }
+    } else {
+      for_each_work(body);
     }
+  }
+
+  /// Of a work's tile of A, or of B.
+  template <bool IsB>
+  [[nodiscard]] WAVETILE_DEVICE Readers readers_of(const Work& work) const {
+    const TileGrid& teams = grid_.tiling.plan.grid;
+    if (IsB)
+      return {teams.rows * grid_.team.rows, static_cast<std::uint32_t>(work.row) / C::tile_m};
+    return {teams.columns * grid_.team.columns, static_cast<std::uint32_t>(work.column) / width()};
+  }
+
+  /// Whether all blocks have one work each, and go along K together.
+  [[nodiscard]] WAVETILE_DEVICE bool is_one_wave() const {
+    const JobPlan& plan = grid_.tiling.plan;
+    return plan.jobs <= plan.workers;
   }
 
   /// Calls `body(work, part)` for each part of a tile that `consumer` computes, and `pass(work)`
@@ -156,20 +200,24 @@ class Schedule {
   }
 
  private:
-  static constexpr int column_unit = C::narrows ? 1 : C::tile_n;
+  /// Its corner counts tiles, and a team's as one.
+  [[nodiscard]] WAVETILE_DEVICE Work planned_work(std::uint32_t job) const {
+    return Order::work(with_tile<1, 1>(grid_.tiling), job);
+  }
 
-  /// The order counts a team's tiles as one.
   [[nodiscard]] WAVETILE_DEVICE Work own_part_of(Work work) const {
-    if constexpr (C::can_split) {
-      work.row = work.row * grid_.team.rows + place_in_team().row;
-      work.column =
-          work.column * (grid_.team.columns * (C::narrows ? width() : 1)) + place_in_team().column;
-      if (C::narrows) work.columns.end = min(work.columns.end, work.column + width());
-    }
+    const auto place = [](Index of_team, int members, unsigned member, int extent) {
+      return Index{static_cast<std::uint32_t>(of_team) * members + member} * extent;
+    };
+    work.row = place(work.row, grid_.team.rows, blockIdx.y, C::tile_m);
+    work.column = place(work.column, grid_.team.columns, blockIdx.z, width());
+    work.rows = {0, grid_.tiling.m};
+    if (C::narrows) work.columns.end = min(work.columns.end, work.column + width());
     return work;
   }
 
   const Grid<Order>& grid_;
+  Work first_{};
 };
 
 }  // namespace wavetile::detail::sm90

@@ -65,6 +65,7 @@ struct Widening {
     rates.a_bytes = static_cast<float>(bytes_in(step.depth, widening_traits(traits, W).a.type));
     rates.b_bytes = static_cast<float>(bytes_in(step.depth, ElementType::bf16));
     // The widening is what limits it, and neither loads nor a partner change that.
+    rates.least_step = 0;
     rates.contention = 0;
     rates.idle_gain = 0;
     rates.team_start = 0;

@@ -75,9 +75,8 @@ inline Status find_map(TensorMap& map, const MapRequest& request) {
   };
   constexpr int place_bits = 7;
   thread_local Array<Recent, 1 << place_bits> recent{};
-  const std::uint64_t hash =
-      (reinterpret_cast<std::uintptr_t>(request.data) + request.box_lines) * 0x9e3779b97f4a7c15;
-  Recent& entry = recent[static_cast<int>(hash >> (64 - place_bits))];
+  Recent& entry = recent[cache_place(
+      reinterpret_cast<std::uintptr_t>(request.data) + request.box_lines, place_bits)];
   if (entry.request != request) {
     if (Status status = ask_driver(entry.map, request); !status.ok()) return status;
     entry.request = request;

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <wavetile/sm90/source/tensor_map.hpp>
+#include <wavetile/sm90/target/defaults.hpp>
 #include <wavetile/tile_order/launch_plan.hpp>
 
 namespace wavetile::detail::sm90 {
@@ -96,7 +97,7 @@ inline bool repacking_pays(const GlobalMatrix& matrix, int size, float block_byt
   const auto bytes = static_cast<float>(matrix.batches * matrix.lines * matrix.length * size);
   const float repacking =
       pass_time + 2 * bytes / (own_bandwidth * static_cast<float>(device.compute_units));
-  return start_time + block_bytes / lanes_bandwidth > plan.time + repacking;
+  return kernel_start + tile_time + block_bytes / lanes_bandwidth > plan.time + repacking;
 }
 
 }  // namespace wavetile::detail::sm90

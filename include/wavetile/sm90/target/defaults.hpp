@@ -8,19 +8,26 @@
 namespace wavetile::detail::sm90 {
 
 /// What any kernel, and any tile, takes beside the part that grows with the tile's area.
-inline constexpr float kernel_start = 1420;
-inline constexpr float tile_time = 246;
-inline constexpr float start_time = 2200;
+inline constexpr float kernel_start = 1180;
+inline constexpr float tile_time = 345;
+/// The least that a pass before the kernel takes.
 inline constexpr float pass_time = 1100;
-inline constexpr float cluster_adding_time = 380;
+inline constexpr float cluster_adding_time = 170;
+/// From the release of a stage until it is full again. The other stages have to last that long.
+inline constexpr float refill_time = 1210;
 inline constexpr float own_bandwidth = 28;
 /// The bytes that one warp gathers from a source in a nanosecond.
 inline constexpr float gather_bandwidth = 8;
 
+/// Block scales on the tokens keep those on wgmma's M, where one row too many costs a whole tile.
+constexpr bool gains_from_64_by_256(const ProblemTraits& traits) {
+  return traits.b.scaling == Scaling::square_blocks && !traits.gathers();
+}
+
 constexpr int default_count(Math math, const ProblemTraits& traits) {
   const ProblemTraits prepared = after_prepass(traits, math);
   if (uses_ffma({.math = math}, prepared)) return 5;
-  return has_128_by_160(prepared) ? 7 : 6;
+  return has_128_by_160(prepared) || gains_from_64_by_256(prepared) ? 7 : 6;
 }
 
 constexpr Policy default_policy(int index, Math math, const ProblemTraits& given) {
@@ -31,6 +38,7 @@ constexpr Policy default_policy(int index, Math math, const ProblemTraits& given
   const ProblemTraits traits = after_prepass(given, math);
   Policy policy{.math = math};
   policy.tile = uses_ffma(policy, traits) ? for_ffma[index] : for_wgmma[index];
+  if (index == 6 && gains_from_64_by_256(traits)) policy.tile = {64, 256};
   policy.tile.k = 128 / size_of(traits.a.type);
   // A scale for each column takes the registers that a large tile would need.
   if (traits.b.scaling != Scaling::none && scale_rows(traits.b.scaling) == 1) {
@@ -58,37 +66,42 @@ constexpr Rates rates_of(const Policy& policy, const ProblemTraits& given) {
   const float waiting = depth * bytes < 128 ? 45 : 0;
   const float multiplying = is_ffma         ? 560 + area * depth / 210
                             : has_promotion ? 132 + area * depth * bytes / 6840
-                                            : waiting + area * depth * bytes / 6570;
+                                            : waiting + area * depth * bytes / 6530;
   const bool alternates = is_ping_pong(policy, traits);
-  const float epilogue = area / (has_promotion ? 10.8F : has_d_subtiles(traits) ? 15.0F : 17.6F);
+  const float epilogue = area / (has_promotion ? 10.8F : has_d_subtiles(traits) ? 12.0F : 13.7F);
   const int gathered_rows =
       max(traits.a.is_gathered ? tile.m : 0, traits.b.is_gathered ? tile.n : 0);
   const float gathering = static_cast<float>(gathered_rows) * depth * bytes /
                           (gather_bandwidth * static_cast<float>(gathering_warps(traits)));
   // Gathering does not hide quite all else, so wider or shorter tiles than it needs are not free.
   const float least_step = gathered_rows > 0 ? gathering + 20 + multiplying / 8 : 0;
+  const float refilling = refill_time * static_cast<float>(product_count(policy.math)) /
+                          static_cast<float>(shared_budget(policy, traits).stages - 1);
   const Rates rates{.step = multiplying,
                     .tile = tile_time + (alternates ? 0 : epilogue),
                     // Of consumers that take turns, only the last epilogue shows.
-                    .start = kernel_start + (alternates ? area / 12.4F : 0),
-                    .cu_bandwidth = 131,
-                    .l2_bandwidth = 68.2F,
+                    .start = kernel_start + (alternates ? area / 12.1F : 0),
+                    .cu_bandwidth = 142,
+                    .l2_bandwidth = 66.2F,
                     .own_bandwidth = own_bandwidth,
-                    .second_kernel = 3170,
+                    .second_kernel = 2250,
                     .each_slot = 19,
-                    .slot_traffic = 1.8F,
-                    .least_step = max(least_step, 123.0F),
-                    .idle_gain = 0.174F,
-                    .contention = 0.056F,
-                    .unmerged = 0.86F,
-                    .rereading = 0.185F,
-                    .stream_k_slowdown = 1.43F,
-                    .spare_use = 0.775F,
-                    .most_drawn = 63.4F,
+                    .slot_traffic = 1.65F,
+                    .least_step = max(max(least_step, 123.0F), refilling),
+                    .idle_gain = 0.2F,
+                    .contention = 0.044F,
+                    .unmerged = 0.9F,
+                    .rereading = 0.32F,
+                    .stream_k_slowdown = 1.42F,
+                    .cached_bytes = 18e6F,
+                    .spare_use = 0.71F,
+                    .most_drawn = 57.8F,
                     .cluster_adding = can_add_in_cluster(policy, traits) ? cluster_adding_time : 0,
-                    .each_way = 166,
-                    .team_start = 70,
-                    .each_teammate = 2.6F};
+                    .each_way = 151,
+                    // Consumers that wait for many Ds would hold up their whole team.
+                    .team_start = alternates && traits.full_d_bytes > 2 ? 0.0F : 120.0F,
+                    // Each block still fetches its own scales.
+                    .each_teammate = traits.a.scaling != Scaling::none ? 8.0F : 1.5F};
   return with_sizes(rates, tile.k, product_count(policy.math), given, traits);
 }
 

@@ -79,6 +79,12 @@ constexpr bool has_plain_halves(const ProblemTraits& traits) {
          !traits.gathers();
 }
 
+/// Whether there is a kernel whose tile is cut to fit m. Two full Ds would leave too few stages.
+constexpr bool can_narrow(const ProblemTraits& traits) {
+  return has_plain_halves(traits) && traits.stores && size_of(traits.output) == 2 &&
+         traits.full_d_bytes <= 2;
+}
+
 constexpr bool uses_ffma(const Policy& policy, const ProblemTraits& traits) {
   return traits.a.type == ElementType::fp32 && policy.math != Math::tf32;
 }

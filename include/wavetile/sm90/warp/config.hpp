@@ -102,6 +102,8 @@ struct Config {
 };
 
 template <class C, bool IsB>
+using OperandOf = std::conditional_t<IsB, typename C::B, typename C::A>;
+template <class C, bool IsB>
 using TileOf = std::conditional_t<IsB, typename C::TileB, typename C::TileA>;
 
 /// An operand's tile in each stage.

@@ -13,68 +13,58 @@
 namespace wavetile::detail::sm90 {
 
 // clang-format off
-#define WAVETILE_WIDTHS_128(F, ...) \
+#define WAVETILE_WIDTHS(F, ...) \
   F(16, __VA_ARGS__) F(24, __VA_ARGS__) F(32, __VA_ARGS__) F(40, __VA_ARGS__) F(48, __VA_ARGS__) \
   F(56, __VA_ARGS__) F(64, __VA_ARGS__) F(72, __VA_ARGS__) F(80, __VA_ARGS__) F(88, __VA_ARGS__) \
-  F(96, __VA_ARGS__) F(104, __VA_ARGS__) F(112, __VA_ARGS__) F(120, __VA_ARGS__) F(128, __VA_ARGS__)
-#define WAVETILE_WIDTHS_192(F, ...) WAVETILE_WIDTHS_128(F, __VA_ARGS__) \
-  F(136, __VA_ARGS__) F(144, __VA_ARGS__) F(152, __VA_ARGS__) F(160, __VA_ARGS__) \
-  F(168, __VA_ARGS__) F(176, __VA_ARGS__) F(184, __VA_ARGS__) F(192, __VA_ARGS__)
-#define WAVETILE_WIDTHS_256(F, ...) WAVETILE_WIDTHS_192(F, __VA_ARGS__) \
-  F(200, __VA_ARGS__) F(208, __VA_ARGS__) F(216, __VA_ARGS__) F(224, __VA_ARGS__) \
-  F(232, __VA_ARGS__) F(240, __VA_ARGS__) F(248, __VA_ARGS__) F(256, __VA_ARGS__)
+  F(96, __VA_ARGS__) F(104, __VA_ARGS__) F(112, __VA_ARGS__) F(120, __VA_ARGS__) \
+  F(128, __VA_ARGS__) F(136, __VA_ARGS__) F(144, __VA_ARGS__) F(152, __VA_ARGS__) \
+  F(160, __VA_ARGS__) F(168, __VA_ARGS__) F(176, __VA_ARGS__) F(184, __VA_ARGS__) \
+  F(192, __VA_ARGS__) F(200, __VA_ARGS__) F(208, __VA_ARGS__) F(216, __VA_ARGS__) \
+  F(224, __VA_ARGS__) F(232, __VA_ARGS__) F(240, __VA_ARGS__) F(248, __VA_ARGS__) F(256, __VA_ARGS__)
 #define WAVETILE_LABEL(WIDTH, ...) ", width" #WIDTH
-#define WAVETILE_QUARTER(WIDTH, TYPE, TRANSPOSES)                                          \
-  "wgmma.mma_async.sync.aligned.m64n" #WIDTH "k16.f32." #TYPE "." #TYPE                    \
-  " {%0" WAVETILE_REGISTERS_##WIDTH(WAVETILE_NAME) "}, a, b, 1, 1, 1, " TRANSPOSES ";" \
-  " add.s64 a, a, a_step; add.s64 b, b, b_step;\n"
-#define WAVETILE_CASE(WIDTH, ...)                                                          \
-  "width" #WIDTH ": wgmma.fence.sync.aligned;\n"                                           \
-  WAVETILE_QUARTER(WIDTH, __VA_ARGS__) WAVETILE_QUARTER(WIDTH, __VA_ARGS__)                \
-  WAVETILE_QUARTER(WIDTH, __VA_ARGS__) WAVETILE_QUARTER(WIDTH, __VA_ARGS__)                \
+#define WAVETILE_QUARTER(WIDTH, TYPE)                                                          \
+  "wgmma.mma_async.sync.aligned.m64n" #WIDTH "k16.f32." #TYPE "." #TYPE                        \
+  " {%0" WAVETILE_REGISTERS_##WIDTH(WAVETILE_NAME) "}, a, b, 1, 1, 1, %133, %134;"             \
+  " add.s64 a, a, %131; add.s64 b, b, %132;\n"
+#define WAVETILE_CASE(WIDTH, TYPE)                                                             \
+  "width" #WIDTH ": wgmma.fence.sync.aligned;\n"                                               \
+  WAVETILE_QUARTER(WIDTH, TYPE) WAVETILE_QUARTER(WIDTH, TYPE)                                  \
+  WAVETILE_QUARTER(WIDTH, TYPE) WAVETILE_QUARTER(WIDTH, TYPE)                                  \
   "wgmma.commit_group.sync.aligned; bra.uni done;\n"
-#define WAVETILE_STEP_OF(T, TYPE, MOST, A, B, CASE, A_STEP, B_STEP, TRANSPOSES)             \
-  if constexpr (Most == (MOST) && std::is_same_v<Element, T>)                              \
-    asm volatile("{.reg .b64 a, b, a_step, b_step;\n"                                              \
-                 "mov.b64 a, " A "; mov.b64 b, " B "; "\
-                 "mov.b64 a_step, " A_STEP "; mov.b64 b_step, " B_STEP ";\n"                \
-                 "widths: .branchtargets width8" WAVETILE_WIDTHS_##MOST(WAVETILE_LABEL, ) ";\n" \
-                 "brx.idx.uni " CASE ", widths;\n"                                         \
-                 WAVETILE_CASE(8, TYPE, TRANSPOSES)                                        \
-                 WAVETILE_WIDTHS_##MOST(WAVETILE_CASE, TYPE, TRANSPOSES)  "done:}"         \
-                 : "+f"(d[0]) WAVETILE_REGISTERS_##MOST(WAVETILE_BIND)                     \
+#define WAVETILE_STEP(T, TYPE)                                                                 \
+  if constexpr (std::is_same_v<Element, T>)                                                    \
+    asm volatile("{.reg .b64 a, b; mov.b64 a, %128; mov.b64 b, %129;\n"                        \
+                 "widths: .branchtargets width8" WAVETILE_WIDTHS(WAVETILE_LABEL, ) ";\n"       \
+                 "brx.idx.uni %130, widths;\n"                                                 \
+                 WAVETILE_CASE(8, TYPE) WAVETILE_WIDTHS(WAVETILE_CASE, TYPE) "done:}"          \
+                 : "+f"(d[0]) WAVETILE_REGISTERS_256(WAVETILE_BIND)                            \
                  : "l"(a), "l"(b), "r"(width_number), "n"(step_of<MajorA>), "n"(step_of<MajorB>), \
-                   "n"(int{MajorA == Major::mn}), "n"(int{MajorB == Major::mn})            \
+                   "n"(int{MajorA == Major::mn}), "n"(int{MajorB == Major::mn})                \
                  : "memory");
-#define WAVETILE_STEP(...) WAVETILE_STEP_OF(fp16, f16, __VA_ARGS__) WAVETILE_STEP_OF(bf16, bf16, __VA_ARGS__)
 
 /// How far a descriptor moves for 16 of K: along a line of 128 bytes, or down 16 of them.
 template <Major M>
 inline constexpr int step_of = M == Major::k ? 2 : 128;
 
 /// Starts d += a b over 64 of K and the first 8 (`width_number` + 1) columns, as one group.
-template <int Most, class Element, Major MajorA, Major MajorB>
-WAVETILE_DEVICE void start_narrowed_step(Array<float, Most / 2>& d, std::uint64_t a,
-                                         std::uint64_t b, std::uint32_t width_number) {
-  static_assert(Most == 192 || Most == 256);
-  WAVETILE_STEP(192, "%96", "%97", "%98", "%99", "%100", "%101, %102")
-  WAVETILE_STEP(256, "%128", "%129", "%130", "%131", "%132", "%133, %134")
+template <class Element, Major MajorA, Major MajorB>
+WAVETILE_DEVICE void start_narrowed_step(Array<float, 128>& d, std::uint64_t a, std::uint64_t b,
+                                         std::uint32_t width_number) {
+  WAVETILE_STEP(fp16, f16)
+  WAVETILE_STEP(bf16, bf16)
 }
 // clang-format on
 
 #undef WAVETILE_STEP
-#undef WAVETILE_STEP_OF
 #undef WAVETILE_CASE
 #undef WAVETILE_QUARTER
 #undef WAVETILE_LABEL
-#undef WAVETILE_WIDTHS_256
-#undef WAVETILE_WIDTHS_192
-#undef WAVETILE_WIDTHS_128
+#undef WAVETILE_WIDTHS
 
 template <class C>
 class NarrowingTile {
   using A = typename C::A;
-  static_assert(C::tile_k == 64 && C::consumer_n == C::tile_n);
+  static_assert(C::tile_k == 64 && C::row_blocks == 1);
 
  public:
   static constexpr bool releases_late = true;
@@ -95,21 +85,16 @@ class NarrowingTile {
   template <class Release, class Acquire>
   WAVETILE_DEVICE void multiply(typename C::Accumulators& sums, std::uint32_t slot, Release release,
                                 Acquire acquire) const {
-    WAVETILE_UNROLL
-    for (int block = 0; block < C::row_blocks; ++block) {
-      start_narrowed_step<C::tile_n, typename A::Element, A::major, C::B::major>(
-          sums[block], a_.at(slot, block * block_rows, 0, stride_), b_.at(slot, 0, 0, stride_),
-          width_number_);
-    }
-    wgmma_wait<C::row_blocks>();
+    start_narrowed_step<typename A::Element, A::major, C::B::major>(
+        sums[0], a_.at(slot, 0, 0, stride_), b_.at(slot, 0, 0, stride_), width_number_);
+    wgmma_wait<1>();
     release();
     acquire();
   }
 
   WAVETILE_DEVICE static void finish(typename C::Accumulators& sums) {
     wgmma_wait<0>();
-    WAVETILE_UNROLL
-    for (int block = 0; block < C::row_blocks; ++block) pin(sums[block]);
+    pin(sums[0]);
   }
 
  private:

@@ -73,10 +73,10 @@ class PromotingTile {
       const Interval run{slot, block * block_rows, index % parts * width,
                          index / parts / C::row_blocks * run_k};
       start(run);
-      const Factors factors = factors_of(run);
       if (index == 0) release();
       if (index == runs - 1) acquire();
-      promote(&sums[block][run.column / 2], factors, run);
+      // Only now, or ptxas would read the scales between two wgmmas, and wait for them there.
+      promote(&sums[block][run.column / 2], factors_of(run), run);
     }
   }
 
