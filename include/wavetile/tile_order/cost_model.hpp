@@ -189,7 +189,9 @@ class Planner {
     if (rates_.most_drawn == 0 || last_wave == 0) return uneven;
     const float last_part = real(last_wave) / real(jobs) *
                             real(shares > 0 ? tiles_ - whole_tiles : tiles_) / real(tiles_);
-    const float drawn = rates_.most_drawn * real(last_wave * team_.size());
+    const Index busy = last_wave * team_.size();
+    const float drawn = real(busy) * (2 * busy > load_.compute_units ? rates_.most_drawn_in_pair
+                                                                     : rates_.most_drawn);
     return max(uneven, 1 + last_part * (memory_bandwidth() / drawn - 1));
   }
 

@@ -40,6 +40,8 @@ struct Rates {
   float spare_use = 1;
   /// The most that one CU can draw from memory, however few do. 0 if unknown.
   float most_drawn = 0;
+  /// The same where over half of them do, so that some share a path with their neighbour.
+  float most_drawn_in_pair = most_drawn;
   /// A plan for a large problem gives way to stream-K if it cannot occupy this much of the CUs.
   float least_fill = 0;
   int unit_k = 1;  ///< K is split in multiples of this.

@@ -96,6 +96,7 @@ constexpr Rates rates_of(const Policy& policy, const ProblemTraits& given) {
                     .cached_bytes = 18e6F,
                     .spare_use = 0.71F,
                     .most_drawn = 57.8F,
+                    .most_drawn_in_pair = 40,
                     .cluster_adding = can_add_in_cluster(policy, traits) ? cluster_adding_time : 0,
                     .each_way = 151,
                     // Consumers that wait for many Ds would hold up their whole team.
