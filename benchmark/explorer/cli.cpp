@@ -17,8 +17,9 @@ constexpr const char* layout_help =
     "r or c for A, B and E, as in rcr (the default), then any letters for Ds";
 
 void add_fusion(CLI::App& command, FusionOptions& fusion) {
-  command.add_option("--op", fusion.op,
-                     "MultiDAdd, MultiDMultiply, Relu, Gelu, FastGelu or Linear");
+  command.add_option(
+      "--op", fusion.op,
+      "MultiDAdd, MultiDMultiply, Relu, Gelu, FastGelu, Silu, GeluGradient or Linear");
   command.add_option("--ds", fusion.ds, "The number of D tensors")
       ->check(CLI::Range(0, detail::max_ds));
   command.add_option("--math", fusion.math,

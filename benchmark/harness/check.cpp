@@ -185,12 +185,14 @@ struct CountWrong {
     const auto d = [&](int i) { return ds[i].at(at.batch, at.row, at.column); };
     if (functor == Functor::linear)
       return reference::estimate(linear, x, d_count > 0 ? d(0) : 0.0F);
+    if (functor == Functor::gelu_gradient) return reference::estimate(GeluGradient{}, x, d(0));
     for (int i = 0; i < d_count; ++i) {
       x = functor == Functor::multiply ? reference::estimate(MultiDMultiply{}, x, d(i))
                                        : reference::estimate(MultiDAdd{}, x, d(i));
     }
     if (functor == Functor::relu) return reference::estimate(Relu{}, x);
     if (functor == Functor::gelu) return reference::estimate(Gelu{}, x);
+    if (functor == Functor::silu) return reference::estimate(Silu{}, x);
     return functor == Functor::fast_gelu ? reference::estimate(FastGelu{}, x) : x;
   }
 };

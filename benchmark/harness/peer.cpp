@@ -49,11 +49,17 @@ Status dequantize(const Arguments& set, const Arguments& wide, Stream stream) {
 template <class T, int Width>
 Status apply_in_runs(Elementwise pass, Stream stream) {
   pass.runs /= Width;
-  const auto kernel = pass.functor == Functor::multiply    ? &elementwise<T, Width, MultiDMultiply>
-                      : pass.functor == Functor::relu      ? &elementwise<T, Width, Relu>
-                      : pass.functor == Functor::gelu      ? &elementwise<T, Width, Gelu>
-                      : pass.functor == Functor::fast_gelu ? &elementwise<T, Width, FastGelu>
-                                                           : &elementwise<T, Width, MultiDAdd>;
+  const auto kernel = [&] {
+    switch (pass.functor) {
+      case Functor::multiply: return &elementwise<T, Width, MultiDMultiply>;
+      case Functor::relu: return &elementwise<T, Width, Relu>;
+      case Functor::gelu: return &elementwise<T, Width, Gelu>;
+      case Functor::fast_gelu: return &elementwise<T, Width, FastGelu>;
+      case Functor::silu: return &elementwise<T, Width, Silu>;
+      case Functor::gelu_gradient: return &elementwise<T, Width, GeluGradient>;
+      default: return &elementwise<T, Width, MultiDAdd>;
+    }
+  }();
   const auto blocks = static_cast<unsigned>(detail::ceil_div(pass.runs, helper_threads));
   return detail::runtime::status_of(
       detail::runtime::launch(kernel, blocks, helper_threads, stream, pass), "peer");

@@ -66,12 +66,17 @@ __global__ __launch_bounds__(helper_threads) void elementwise(const Elementwise 
     WAVETILE_UNROLL
     for (int i = 0; i < Width; ++i) {
       const float value = own.items[i];
-      sums[i] = std::is_same_v<Activation, MultiDMultiply> ? sums[i] * value
-                                                           : sums[i] + weights.beta * value;
+      if constexpr (std::is_same_v<Activation, GeluGradient>) {
+        sums[i] = GeluGradient{}(sums[i], value);
+      } else {
+        sums[i] = std::is_same_v<Activation, MultiDMultiply> ? sums[i] * value
+                                                             : sums[i] + weights.beta * value;
+      }
     }
   }
+  using Last = std::conditional_t<std::is_same_v<Activation, GeluGradient>, Add, Activation>;
   WAVETILE_UNROLL
-  for (int i = 0; i < Width; ++i) values.items[i] = T(Activation{}(sums[i]));
+  for (int i = 0; i < Width; ++i) values.items[i] = T(Last{}(sums[i]));
   static_cast<Values*>(pass.e)[run] = values;
 }
 

@@ -71,6 +71,16 @@ TEST(Reference, TellsTheTwoGelusApart) {
   EXPECT_FALSE(accepts(estimate(FastGelu{}, product), Gelu{}(2.7F)));
 }
 
+TEST(Reference, GeluGradientIsTheSlopeOfGelu) {
+  const auto gelu = [](double z) { return estimate(Gelu{}, {z}).value; };
+  for (const float z : {-5.0F, -0.75F, 0.0F, 0.3F, 2.7F}) {
+    const Estimate expected = estimate(GeluGradient{}, {2}, z);
+    EXPECT_NEAR(expected.value, (gelu(z + 1e-5) - gelu(z - 1e-5)) / 1e-5, 1e-9) << z;
+    EXPECT_TRUE(accepts(expected, GeluGradient{}(2, z))) << z;
+    EXPECT_FALSE(accepts(expected, GeluGradient{}(2, z) + 1e-5F)) << z;
+  }
+}
+
 TEST(Reference, CatchesAProductThatWasRoundedBeforeTheEpilogue) {
   const float product = 1000.3F;
   const Estimate expected = estimate(Add{}, dot_product(product, product, 16), -1000.0);

@@ -53,18 +53,20 @@ TEST(InstanceName, HasOneSpelling) {
 }
 
 TEST(InstanceName, AWrongOneHasAReason) {
-  for (const auto& [name, reason] : {std::pair{"", "begin with gemm_"},
-                                     {"gemm_int8_rcr_default", "the types must be"},
-                                     {"gemm_mxfp16_rcr_default", "mx needs a narrow type"},
-                                     {"gemm_fp16-bf16-fp32_rcr_default", "A and B cannot"},
-                                     {"gemm_fp16_rc_default", "as in rcr"},
-                                     {"gemm_fp16_rcrr_default", "there is none"},
-                                     {"gemm_fp16_rcrnr_default_multid_Relu_d3", "one for each"},
-                                     {"gemm_fp16_rcr_default_multid_Linear_d2", "at most one D"},
-                                     {"gemm_fp16_rcr_default_multid_Relu_d5", "at most 4"},
-                                     {"gemm_fp16_rcr_compv9", "pipeline"},
-                                     {"gemm_fp16_rcr_mem_direct_auto_1_1_1_1_64x64", "2x2x1"},
-                                     {"gemm_fp16_rcr_default_\"); evil(\"", "its end"}}) {
+  for (const auto& [name, reason] :
+       {std::pair{"", "begin with gemm_"},
+        {"gemm_int8_rcr_default", "the types must be"},
+        {"gemm_mxfp16_rcr_default", "mx needs a narrow type"},
+        {"gemm_fp16-bf16-fp32_rcr_default", "A and B cannot"},
+        {"gemm_fp16_rc_default", "as in rcr"},
+        {"gemm_fp16_rcrr_default", "there is none"},
+        {"gemm_fp16_rcrnr_default_multid_Relu_d3", "one for each"},
+        {"gemm_fp16_rcr_default_multid_Linear_d2", "at most one D"},
+        {"gemm_fp16_rcr_default_multid_GeluGradient_d2", "takes one D"},
+        {"gemm_fp16_rcr_default_multid_Relu_d5", "at most 4"},
+        {"gemm_fp16_rcr_compv9", "pipeline"},
+        {"gemm_fp16_rcr_mem_direct_auto_1_1_1_1_64x64", "2x2x1"},
+        {"gemm_fp16_rcr_default_\"); evil(\"", "its end"}}) {
     ASSERT_NE(read_name(name).fault, nullptr) << name;
     EXPECT_THAT(read_name(name).fault, HasSubstr(reason));
   }

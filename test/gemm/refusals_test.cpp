@@ -101,7 +101,7 @@ TEST_P(Refusal, BadDs) {
       call.e.data = room.data();
       call.ds.at(i).data = room.data() + 4;
     });
-    if (kernel().ds[i].is_full() || !kernel().is_built_in) {
+    if (kernel().ds[i].is_full() || !kernel().ds_may_be_absent) {
       expect_refusal(StatusCode::invalid_pointer, name + ": the pointer is null",
                      [&](Call& call) { call.ds.at(i).data = nullptr; });
     }

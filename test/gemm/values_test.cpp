@@ -49,7 +49,7 @@ TEST_P(AbsentVectors, ChangeNothing) {
 }
 
 WAVETILE_FOR_KERNELS(AbsentVectors,
-                     !std::ranges::all_of(kernel.ds, &DSpec::is_full) && kernel.is_built_in);
+                     !std::ranges::all_of(kernel.ds, &DSpec::is_full) && kernel.ds_may_be_absent);
 
 class Blas : public EachKernel {};
 

@@ -24,6 +24,8 @@ constexpr const char* functor_name() {
   if (std::is_same_v<Op, Relu>) return "Relu";
   if (std::is_same_v<Op, Gelu>) return "Gelu";
   if (std::is_same_v<Op, FastGelu>) return "FastGelu";
+  if (std::is_same_v<Op, Silu>) return "Silu";
+  if (std::is_same_v<Op, GeluGradient>) return "GeluGradient";
   return std::is_same_v<Op, Linear> ? "Linear" : "Custom";
 }
 
@@ -211,7 +213,7 @@ class Kernel {
             layout(0),
             {Ds::spec...},
             functor_name<Op>(),
-            detail::is_built_in<Op>,
+            detail::ds_may_be_absent<Op>,
             policy,
             math,
             traits(),

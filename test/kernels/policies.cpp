@@ -52,15 +52,15 @@ void add_kernels() {
                                                                .persistent = true}>();
   Kernel<bf16, bf16, ccr, MultiDMultiply, Rows<bf16>, Rows<float>>::add<
       Arch::gfx90a, Policy{.tile = {96, 48, 32}, .warps = {1, 3, 1}, .warp_tile = {16, 16, 8}}>();
-  Kernel<fp16, fp16, rrc, Relu, PerColumn<float>>::add<Arch::gfx90a,
-                                                       Policy{.tile = {64, 192, 64},
-                                                              .warp_tile = {16, 32, 32},
-                                                              .pipeline = Pipeline::mem,
-                                                              .scheduler = Scheduler::interwave,
-                                                              .pad = {false, true, false}}>();
+  Kernel<fp16, fp16, rrc, GeluGradient,
+         PerColumn<float>>::add<Arch::gfx90a, Policy{.tile = {64, 192, 64},
+                                                     .warp_tile = {16, 32, 32},
+                                                     .pipeline = Pipeline::mem,
+                                                     .scheduler = Scheduler::interwave,
+                                                     .pad = {false, true, false}}>();
   Kernel<fp16, float, ccr,
          Add>::add<Arch::gfx90a, Policy{.tile = {32, 32, 32}, .math = Math::flush_subnormals}>();
-  Kernel<float, bf16, crr, FastGelu, Scalar<float>>::add<
+  Kernel<float, bf16, crr, Silu, Scalar<float>>::add<
       Arch::gfx90a,
       Policy{.tile = {64, 64, 32}, .warp_tile = {32, 32, 16}, .math = Math::split_bf16}>();
 
@@ -98,12 +98,12 @@ void add_kernels() {
                                                           .warp_tile = {32, 32, 16},
                                                           .scheduler = Scheduler::interwave,
                                                           .persistent = true}>();
-  Kernel<bf16, float, crc, Gelu, Rows<bf16>>::add<Arch::gfx950,
-                                                  Policy{.tile = {128, 64, 32},
-                                                         .warps = {4, 4, 1},
-                                                         .warp_tile = {16, 16, 16},
-                                                         .pipeline = Pipeline::compv4,
-                                                         .epilogue = Epilogue::direct}>();
+  Kernel<bf16, float, crc, GeluGradient, Rows<bf16>>::add<Arch::gfx950,
+                                                          Policy{.tile = {128, 64, 32},
+                                                                 .warps = {4, 4, 1},
+                                                                 .warp_tile = {16, 16, 16},
+                                                                 .pipeline = Pipeline::compv4,
+                                                                 .epilogue = Epilogue::direct}>();
   Kernel<bf16, bf16, rrr, Custom, PerRow<float>,
          Rows<bf16>>::add<Arch::gfx950, Policy{.tile = {64, 64, 128},
                                                .warps = {2, 1, 2},

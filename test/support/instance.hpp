@@ -79,7 +79,7 @@ struct Instance {
   Layout e_layout;
   std::vector<DSpec> ds;
   std::string functor;
-  bool is_built_in;
+  bool ds_may_be_absent;
   /// Empty where the library chooses.
   std::optional<Policy> policy;
   Math math;

@@ -34,7 +34,7 @@ AnyCall any_call(const Order& order, const A& a, const B& b, const E& e, const O
           scaling_of(e),
           workspace,
           reads_of(op),
-          is_built_in<Op>,
+          ds_may_be_absent<Op>,
           group_axis_of<Order>,
           sizes_of(order)};
 }
@@ -145,7 +145,8 @@ inline Status check_d(const Name& name, const AnyScaled& scaled, const AnyCall& 
   if (d.is_broadcast && d.data == nullptr) {
     if (call.ds_may_be_absent) return {};
     return failure(StatusCode::invalid_pointer, name,
-                   ": the pointer is null, which means absent only to the built-in functors");
+                   ": the pointer is null, which means absent only to the built-in functors, "
+                   "GeluGradient aside");
   }
   if (Status status = check_input(name, d, {outputs.amax, outputs.workspace}); !status.ok())
     return status;

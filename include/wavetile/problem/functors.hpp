@@ -4,6 +4,7 @@
 #include <type_traits>
 #include <wavetile/config.hpp>
 #include <wavetile/numeric/fast_math.hpp>
+#include <wavetile/numeric/normal_distribution.hpp>
 #include <wavetile/numeric/scaled_product.hpp>
 
 namespace wavetile {
@@ -40,24 +41,19 @@ struct Gelu {
   WAVETILE_HOST_DEVICE float operator()(float acc, Ds... ds) const {
     const float x = (acc + ... + ds);
     // x Phi(x) = relu(x) - |x| Phi(-|x|), which needs no branch and does not cancel for x < 0.
-    const float t = detail::magnitude_up_to(x, 14.5F);
-    return detail::positive_part(x) - t * detail::fast_exp2(log2_of_tail(t));
+    const float t = detail::magnitude_up_to(x, detail::end_of_tail);
+    return detail::positive_part(x) - t * detail::normal_tail(t);
   }
+};
 
- private:
-  // A weighted minimax fit of log2 Phi(-t). At t = 14.5 its power of two underflows to zero.
-  WAVETILE_HOST_DEVICE static constexpr float log2_of_tail(float t) {
-    float sum = -3.55715102e-09F;
-    sum = sum * t + 1.81437699e-07F;
-    sum = sum * t - 3.62836113e-06F;
-    sum = sum * t + 3.52735224e-05F;
-    sum = sum * t - 1.49769781e-04F;
-    sum = sum * t - 2.36006294e-04F;
-    sum = sum * t + 7.19028246e-03F;
-    sum = sum * t - 5.25754541e-02F;
-    sum = sum * t - 4.59186345e-01F;
-    sum = sum * t - 1.15110707F;
-    return sum * t - 1.0F;
+/// acc gelu'(z), within 2^-21 |acc|: the gradient of z, if acc is that of Gelu(z).
+struct GeluGradient {
+  WAVETILE_HOST_DEVICE float operator()(float acc, float z) const {
+    // gelu'(z) = Phi(z) + z phi(z), and gelu'(t) = 1 - gelu'(-t).
+    const float t = detail::magnitude_up_to(z, detail::end_of_tail);
+    const float left = detail::normal_tail(t) - t * detail::normal_density(t);
+    // Only a NaN is on neither side.
+    return acc * (z < 0 ? left : z >= 0 ? 1.0F - left : z);
   }
 };
 
@@ -71,6 +67,17 @@ struct FastGelu {
     constexpr float linear = -2.302208198F;
     constexpr float cubic = linear * 0.044715F;
     return x * detail::fast_reciprocal(1.0F + detail::fast_exp2(x * (linear + cubic * x * x)));
+  }
+};
+
+/// x / (1 + e^-x) for x = acc + d0 + ..., within 2^-21 |x|.
+struct Silu {
+  template <class... Ds>
+  WAVETILE_HOST_DEVICE float operator()(float acc, Ds... ds) const {
+    // Below -90 the result is zero; the clamp keeps -infinity from making a NaN.
+    const float x = detail::at_least((acc + ... + ds), -90.0F);
+    constexpr float log2_of_e = 1.442695041F;
+    return x * detail::fast_reciprocal(1.0F + detail::fast_exp2(-log2_of_e * x));
   }
 };
 
@@ -92,7 +99,11 @@ template <class Op>
 inline constexpr bool is_built_in =
     std::is_same_v<Op, MultiDAdd> || std::is_same_v<Op, MultiDMultiply> ||
     std::is_same_v<Op, Relu> || std::is_same_v<Op, Gelu> || std::is_same_v<Op, FastGelu> ||
-    std::is_same_v<Op, Linear>;
+    std::is_same_v<Op, Linear> || std::is_same_v<Op, Silu> || std::is_same_v<Op, GeluGradient>;
+
+/// Whether a null vector or scalar can mean that there is no such D.
+template <class Op>
+inline constexpr bool ds_may_be_absent = is_built_in<Op> && !std::is_same_v<Op, GeluGradient>;
 
 /// What a built-in functor gets for a null D: the value that changes nothing, not even a -0.
 template <class Op>

@@ -34,7 +34,7 @@ struct DTensor {
 
   template <class Op>
   static constexpr bool may_be_null =
-      R != Role::argument || std::is_same_v<Op, Linear> || (is_built_in<Op> && !is_full);
+      R != Role::argument || std::is_same_v<Op, Linear> || (ds_may_be_absent<Op> && !is_full);
   template <class Op>
   static constexpr float absent = R == Role::argument ? absent_value<Op> : 1.0F;
 

@@ -42,7 +42,12 @@ WAVETILE_HOST_DEVICE Estimate total(Estimate sum, Ds... ds) {
   return sum;
 }
 
-/// x times a weight between 0 and 1. Neither form of Gelu is steeper than 1.13.
+WAVETILE_HOST_DEVICE double normal_distribution(double x) {
+  constexpr double root_of_half = 0.7071067811865476;
+  return erfc(-x * root_of_half) / 2;
+}
+
+/// x times a weight between 0 and 1. No activation of this form is steeper than 1.13.
 WAVETILE_HOST_DEVICE Estimate gated(Estimate x, double weight) {
   if (weight == 0 && fabs(x.value) == HUGE_VAL) return {};
   return {x.value * weight, 1.13 * x.error + 0x1p-21 * (fabs(x.value) + x.error) + underflow};
@@ -180,8 +185,7 @@ WAVETILE_HOST_DEVICE Estimate estimate(Relu /*op*/, Estimate acc, Ds... ds) {
 template <class... Ds>
 WAVETILE_HOST_DEVICE Estimate estimate(Gelu /*op*/, Estimate acc, Ds... ds) {
   const Estimate x = detail::total(acc, ds...);
-  constexpr double root_of_half = 0.7071067811865476;
-  return detail::gated(x, erfc(-x.value * root_of_half) / 2);
+  return detail::gated(x, detail::normal_distribution(x.value));
 }
 
 template <class... Ds>
@@ -190,6 +194,20 @@ WAVETILE_HOST_DEVICE Estimate estimate(FastGelu /*op*/, Estimate acc, Ds... ds) 
   constexpr double root_of_two_over_pi = 0.7978845608028654;
   const double u = root_of_two_over_pi * (x.value + 0.044715 * x.value * x.value * x.value);
   return detail::gated(x, (1 + tanh(u)) / 2);
+}
+
+template <class... Ds>
+WAVETILE_HOST_DEVICE Estimate estimate(Silu /*op*/, Estimate acc, Ds... ds) {
+  const Estimate x = detail::total(acc, ds...);
+  return detail::gated(x, 1 / (1 + exp(-x.value)));
+}
+
+WAVETILE_HOST_DEVICE Estimate estimate(GeluGradient /*op*/, Estimate acc, double z) {
+  constexpr double peak = 0.3989422804014327;
+  const double density = peak * exp(-z * z / 2);
+  const double slope = detail::normal_distribution(z) + (density == 0 ? 0 : z * density);
+  const Estimate product = detail::times(acc, slope);
+  return {product.value, product.error + 0x1p-21 * (fabs(acc.value) + acc.error)};
 }
 
 template <class... Ds>

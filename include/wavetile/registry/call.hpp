@@ -11,7 +11,7 @@ namespace wavetile {
 namespace detail {
 
 /// In the order of `Functor`.
-using Functors = Tuple<MultiDAdd, MultiDMultiply, Relu, Gelu, FastGelu, Linear>;
+using Functors = Tuple<MultiDAdd, MultiDMultiply, Relu, Gelu, FastGelu, Linear, Silu, GeluGradient>;
 
 template <Functor F>
 using FunctorOf = std::remove_cvref_t<decltype(get<static_cast<int>(F)>(Functors{}))>;

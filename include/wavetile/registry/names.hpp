@@ -80,6 +80,7 @@ constexpr Fault set_ds(Signature& signature, const DKinds& letters, int count) {
     return "the layout must have one letter for all Ds, or one for each";
   }
   if (signature.functor == Functor::linear && count > 1) return "Linear takes at most one D";
+  if (signature.functor == Functor::gelu_gradient && count != 1) return "GeluGradient takes one D";
   signature.ds = {};
   for (int i = 0; i < count; ++i) {
     signature.ds.add(letters.count == 0 ? full_kind(signature.layouts.e)

@@ -49,7 +49,16 @@ struct Layouts {
   constexpr bool operator==(const Layouts&) const = default;
 };
 
-enum class Functor : std::uint8_t { add, multiply, relu, gelu, fast_gelu, linear };
+enum class Functor : std::uint8_t {
+  add,
+  multiply,
+  relu,
+  gelu,
+  fast_gelu,
+  linear,
+  silu,
+  gelu_gradient
+};
 
 inline constexpr int max_ds = 4;
 

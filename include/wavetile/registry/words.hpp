@@ -112,7 +112,7 @@ inline constexpr Word<DKind> d_words[] = {
 inline constexpr Word<Functor> functor_words[] = {
     {"MultiDAdd", Functor::add}, {"Add", Functor::add}, {"MultiDMultiply", Functor::multiply},
     {"Relu", Functor::relu}, {"Gelu", Functor::gelu}, {"FastGelu", Functor::fast_gelu},
-    {"Linear", Functor::linear}};
+    {"Linear", Functor::linear}, {"Silu", Functor::silu}, {"GeluGradient", Functor::gelu_gradient}};
 
 inline constexpr Word<Pipeline> pipeline_words[] = {
     {"compv3", Pipeline::compv3}, {"compv4", Pipeline::compv4}, {"mem", Pipeline::mem},
