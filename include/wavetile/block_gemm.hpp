@@ -140,7 +140,8 @@ class BlockGemm {
   static_assert(are_operands,
                 "wavetile: a BlockGemm's A and B are row_major or col_major views, and A may be a "
                 "SharedMatrix");
-  using Problem = detail::Problem<AllTiles, typename OfA::Type, typename OfB::Type, void>;
+  using Problem =
+      detail::Problem<AllTiles, typename OfA::Type, typename OfB::Type, detail::Tuple<>>;
   static constexpr bool has_plain_types =
       std::is_same_v<typename A::Element, typename B::Element> &&
       detail::is_wide(detail::element_type_of<typename A::Element>) && P.math == Math::precise;

@@ -12,7 +12,10 @@
 #include <wavetile/kernel_info.hpp>
 #include <wavetile/problem/functors.hpp>
 #include <wavetile/problem/fusion.hpp>
+#include <wavetile/problem/gated.hpp>
 #include <wavetile/problem/groups.hpp>
+#include <wavetile/problem/indexed_views.hpp>
+#include <wavetile/problem/outputs.hpp>
 #include <wavetile/problem/policy.hpp>
 #include <wavetile/problem/scaled_views.hpp>
 #include <wavetile/problem/views.hpp>

@@ -35,9 +35,9 @@ auto typed_input(const AnyScaled& input) {
   if constexpr (type.scaling() != Scaling::none) {
     // Both layouts of the scales share one kernel.
     const AnyView& grid = input.blocks;
-    const auto scales = batched(matrix<const ScaleOf<type.scaling()>>(
-                                    grid.data, grid.rows, grid.columns, grid.ld, grid.layout),
-                                grid.batch.count, grid.batch.stride);
+    auto scales = matrix<const ScaleOf<type.scaling()>>(grid.data, grid.rows, grid.columns, grid.ld,
+                                                        grid.layout);
+    scales.batch = grid.batch;
     constexpr int across = S == Scales::square_blocks ? float_block : 1;
     if constexpr (S == Scales::mx) {
       return mx(values, scales);
@@ -84,24 +84,43 @@ struct Serving {
   }
 };
 
+/// `typed(view)`, or with `IsGated` both branches as that.
+template <bool IsGated, class View, class Typed>
+auto maybe_gated(const View& view, [[maybe_unused]] const Gating<View>& gating, Typed typed) {
+  if constexpr (IsGated) {
+    return GatedView<decltype(typed(view))>{typed(view), typed(gating.up), gating.arrangement,
+                                            gating.are_apart};
+  } else {
+    return typed(view);
+  }
+}
+
 template <class Spec, int... Is>
 Status serve_with_ds(const Arguments& arguments, const Serving<Spec>& serving,
                      std::integer_sequence<int, Is...> /*ds*/) {
   constexpr Signature signature = Spec::value.signature;
   constexpr Types types = signature.types;
+  constexpr bool is_gated = signature.is_gated();
   using E = ElementOf<types.e>;
   const auto a =
       typed_input<types.a.element, types.a.scales, signature.layouts.a, false>(arguments.a);
-  const auto b =
-      typed_input<types.b.element, types.b.scales, signature.layouts.b, true>(arguments.b);
+  const auto b = maybe_gated<is_gated>(
+      arguments.b, arguments.b_gating,
+      &typed_input<types.b.element, types.b.scales, signature.layouts.b, true>);
   const auto e = typed_matrix<E, signature.layouts.e>(arguments.e);
-  FunctorOf<signature.functor> op{};  // NOLINT(misc-const-correctness): Linear is set below
+  FunctorOf<signature.functor> op{};  // NOLINT(misc-const-correctness): some are set below
   if constexpr (signature.functor == Functor::linear) op = arguments.linear;
-  const auto fusion = fuse(op, typed_d<E, signature.ds.kinds[Is]>(arguments.ds[Is])...);
+  if constexpr (signature.functor == Functor::swiglu) op = arguments.swiglu;
+  const auto fusion = fuse(op, maybe_gated<is_gated>(arguments.ds[Is], arguments.d_gating,
+                                                     &typed_d<E, signature.ds.kinds[Is]>)...);
+  constexpr bool is_grouped = signature.group_axis != Axis::none;
+  std::conditional_t<is_grouped, Groups<signature.group_axis>, AllTiles>
+      order{};  // NOLINT(misc-const-correctness): likewise
+  if constexpr (is_grouped) order.sizes = arguments.groups;
   if constexpr (Spec::value.is_default) {
-    return dispatch(serving, built_in<signature.math>(AllTiles{}, e, fusion), a, b);
+    return dispatch(serving, built_in<signature.math>(order, e, fusion), a, b);
   } else {
-    return dispatch(serving, built_in<Spec::policy>(AllTiles{}, e, fusion), a, b);
+    return dispatch(serving, built_in<Spec::policy>(order, e, fusion), a, b);
   }
 }
 

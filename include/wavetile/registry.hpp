@@ -116,7 +116,7 @@ class Registry {
     std::size_t instance = absent;
   };
 
-  /// m, n, k and the batch, with E row-major.
+  /// m, n, k and the batch or the number of groups, with E row-major.
   struct Size {
     detail::Array<Index, 4> extents;
     detail::Array<float, 4> logs{};
@@ -192,7 +192,11 @@ class Registry {
                 Selection& selection) const {
     if (family.sizes.empty()) return false;
     const detail::AnyView& e = call.arguments_.e;
-    const Size size(e.rows, e.columns, call.arguments_.a.values.columns, e.batch.count, e.layout);
+    const detail::GroupSizes& groups = call.arguments_.groups;
+    const bool is_grouped = family.signature.group_axis != detail::Axis::none;
+    const Size size(groups.is_padded ? e.rows * groups.count : e.rows, e.columns,
+                    call.arguments_.a.values.columns, is_grouped ? groups.count : e.batch.count,
+                    e.layout);
     std::vector<bool> has_refused(family.kernels.size());
     while (true) {
       const Tuned* best = nullptr;

@@ -45,6 +45,16 @@ struct Array {
   WAVETILE_HOST_DEVICE constexpr const T& operator[](int i) const { return items[i]; }
 };
 
+/// A few things, side by side in another's memory.
+template <class T>
+struct ListOf {
+  const T* first = nullptr;
+  int count = 0;
+
+  [[nodiscard]] const T* begin() const { return first; }
+  [[nodiscard]] const T* end() const { return first + count; }
+};
+
 template <int I, class T>
 struct TupleItem {
   T value;

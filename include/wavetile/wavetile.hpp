@@ -2,5 +2,7 @@
 #pragma once
 
 #include <wavetile/gemm.hpp>
+#include <wavetile/gemm_list.hpp>
+#include <wavetile/moe.hpp>
 #include <wavetile/quantize.hpp>
 #include <wavetile/runtime/device_buffer.hpp>

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <wavetile/convert/ordinary.hpp>
 #include <wavetile/convert/passes.hpp>
+#include <wavetile/runtime/wave.hpp>
 
 namespace wavetile::detail::convert {
 
@@ -138,14 +139,6 @@ WAVETILE_DEVICE T picked(const Array<T, Count>& values, int index) {
   return chosen;
 }
 
-/// The largest `value` among each `team` neighbouring lanes, a power of two. All lanes must call.
-template <class Lanes>
-WAVETILE_DEVICE std::uint32_t max_in_wave(std::uint32_t value, unsigned team) {
-  for (unsigned distance = 1; distance < team; distance *= 2)
-    value = max(value, Lanes::from_partner(value, distance));
-  return value;
-}
-
 /// How many threads a matrix needs, and how many make a workgroup.
 struct ThreadCount {
   Index total;
@@ -159,7 +152,6 @@ struct BlocksAcross {
 
   Index threads_per_row;
 
-  template <class Lanes>
   ThreadCount plan(Index rows, Index columns) {
     threads_per_row = ceil_div(columns, Length) * team;
     return {ceil_div(rows, held_runs) * threads_per_row};
@@ -175,7 +167,7 @@ struct BlocksAcross {
     bool are_ordinary = true;
     WAVETILE_UNROLL
     for (int i = 0; i < held_runs; ++i) {
-      const std::uint32_t amax = max_in_wave<Lanes>(amax_of<From>(runs[i]), team);
+      const std::uint32_t amax = Wave::max(amax_of<From>(runs[i]), team);
       scales[i] = work.scale_for(amax);
       dividers[i] = Divider<Scale>(scales[i]);
       are_ordinary &= is_ordinary<From>(amax);
@@ -195,9 +187,8 @@ struct BlocksDown {
 
   Index runs_per_row;
 
-  template <class Lanes>
   ThreadCount plan(Index rows, Index columns) {
-    static_assert(team <= Lanes::wave_size);
+    static_assert(team <= Wave::size);
     runs_per_row = ceil_div(columns, run_length);
     return {ceil_div(rows, Length) * runs_per_row * team};
   }
@@ -217,7 +208,7 @@ struct BlocksDown {
       WAVETILE_UNROLL
       for (int i = 0; i < held_runs; ++i)
         amax = max(amax, magnitude_bits(element_of<From>(runs[i], j)));
-      amax = max_in_wave<Lanes>(amax, team);
+      amax = Wave::max(amax, team);
       scales[j] = work.scale_for(amax);
       dividers[j] = Divider<Scale>(scales[j]);
       are_ordinary &= is_ordinary<From>(amax);
@@ -245,15 +236,14 @@ struct LargeGroups {
   Index groups_per_row;
   int rounds;
 
-  template <class Lanes>
   ThreadCount plan(Index rows, Index columns) {
     const Index needed = ceil_div(columns, held);
     rounds = static_cast<int>(max<Index>(ceil_div(needed, most_quantizing_threads), 1));
     for (line_team = 1; Index{line_team} * rounds < needed;)
-      line_team += min<unsigned>(line_team, Lanes::wave_size);
+      line_team += min<unsigned>(line_team, Wave::size);
     groups_per_row = is_line ? 1 : ceil_div(columns, float_block);
     return {ceil_div(rows, max(Rows, 1)) * groups_per_row * team(),
-            team() > Lanes::wave_size ? static_cast<int>(team()) : threads_per_workgroup};
+            team() > Wave::size ? static_cast<int>(team()) : threads_per_workgroup};
   }
 
   template <class Lanes, class From, class To, class Scale>
@@ -270,9 +260,8 @@ struct LargeGroups {
       WAVETILE_UNROLL
       for (int i = 0; i < held_runs; ++i) amax = max(amax, amax_of<From>(runs[i]));
       if (round == 0) {
-        amax = team() > Lanes::wave_size
-                   ? Lanes::template max_in_workgroup<most_quantizing_threads>(amax)
-                   : max_in_wave<Lanes>(amax, team());
+        amax = team() > Wave::size ? Lanes::template max_in_workgroup<most_quantizing_threads>(amax)
+                                   : Wave::max(amax, team());
         const Scale scale = work.scale_for(amax);
         if (member == 0 && places.row < work.target.rows)
           work.store_scale(places.row, is_line ? 0 : places.column, scale);
@@ -318,7 +307,7 @@ void quantize_in_one_pass(const BatchExecutor<OnDevice>& batch, const Work& work
   // HIP counts a grid's threads in 32 bits.
   constexpr Index max_width = (Index{1} << 31) / most_quantizing_threads;
   Groups groups{};
-  const ThreadCount threads = groups.template plan<Lanes>(work.target.rows, work.target.columns);
+  const ThreadCount threads = groups.plan(work.target.rows, work.target.columns);
   const Index workgroups = ceil_div(threads.total, threads.per_workgroup);
   OnDevice& device = batch.executor;
   for (Index matrix = 0; matrix < batch.batches; matrix += max_grid_height) {

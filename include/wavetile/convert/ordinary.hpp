@@ -15,38 +15,6 @@ WAVETILE_HOST_DEVICE bool is_ordinary(std::uint32_t amax) {
   return amax == 0 || (is_moderate && !is_near_overflow<Wide>(amax));
 }
 
-/// Divides by a scale that was chosen for ordinary values.
-template <class Scale>
-class Divider {
- public:
-  Divider() = default;
-
-  WAVETILE_HOST_DEVICE explicit Divider(Scale scale) : scale_(scale) {
-    if constexpr (std::is_same_v<Scale, e8m0>) {
-      reciprocal_ = bit_cast<float>(std::uint32_t{254U - scale.bits()} << 23);
-    } else {
-      reciprocal_ = 1 / scale;
-    }
-  }
-
-  /// One correction rounds a quotient correctly (Brisebarre, Muller and Raina, 2004). These signs
-  /// keep that of a zero.
-  [[nodiscard]] WAVETILE_HOST_DEVICE float operator()(float value) const {
-    const float quotient = value * reciprocal_;
-    if constexpr (std::is_same_v<Scale, e8m0>) {
-      return quotient;
-    } else {
-      return fmaf(-fmaf(quotient, scale_, -value), reciprocal_, quotient);
-    }
-  }
-
-  [[nodiscard]] WAVETILE_HOST_DEVICE float scale() const { return static_cast<float>(scale_); }
-
- private:
-  Scale scale_{};
-  float reciprocal_ = 0;
-};
-
 WAVETILE_HOST_DEVICE float saturated(float value) {
 #ifdef __CUDA_ARCH__
   return __saturatef(value);

@@ -43,11 +43,12 @@ inline Status check_conversion(const AnyScaled& source, const AnyScaled& target,
   if (Status status = check_batch("target", to); !status.ok()) return status;
   if (Status s = check_batch_counts("source", source, to.batch.count, reason); !s.ok()) return s;
   if (Status s = check_batch_counts("target", target, to.batch.count, reason); !s.ok()) return s;
-  const Written values{"target", to};
-  const Written scales{"target's scales", target.has_blocks() ? target.blocks : target.factors};
+  const Array<Written, 2> written{
+      {{"target", to}, {"target's scales", target.has_blocks() ? target.blocks : target.factors}}};
   if (Status status = check_batched_output("target", to); !status.ok()) return status;
-  if (Status status = check_scales("target", target, {values}); !status.ok()) return status;
-  return check_input("source", source, {values, scales});
+  if (Status status = check_scales("target", target, {written.items, 1}); !status.ok())
+    return status;
+  return check_input("source", source, {written.items, 2});
 }
 
 inline Status check_conversion(const AnyScaled& source, const AnyScaled& target,

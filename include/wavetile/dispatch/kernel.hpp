@@ -4,7 +4,7 @@
 #include <wavetile/dispatch/pick.hpp>
 #include <wavetile/epilogue/epilogue.hpp>
 #include <wavetile/problem/main_loop.hpp>
-#include <wavetile/runtime/memory.hpp>
+#include <wavetile/runtime/wave.hpp>
 #include <wavetile/tile_order/all_tiles.hpp>
 #include <wavetile/tile_order/group_order.hpp>
 
@@ -35,7 +35,7 @@ constexpr Order order_of(const Order& order, const Extents& /*extents*/) {
 }
 
 template <Axis A>
-constexpr GroupOrder<A, UniformMemory> order_of(const Groups<A>& groups, const Extents& extents) {
+constexpr GroupOrder<A, Wave> order_of(const Groups<A>& groups, const Extents& extents) {
   return {groups.sizes, A == Axis::m ? extents.m : A == Axis::n ? extents.n : extents.k};
 }
 
@@ -104,7 +104,7 @@ constexpr bool require_parts() {
   return is_order && is_loop;
 }
 
-template <class Order, class Own>
+template <class Order, class Own, class A, class B>
 constexpr bool require_epilogue() {
   constexpr bool is_epilogue = concepts::Epilogue<Own>;
   constexpr bool suits_order = group_axis_of<Order> == Axis::none;
@@ -113,7 +113,10 @@ constexpr bool require_epilogue() {
                 "void write(const Fragment&) const");
   static_assert(suits_order || !is_epilogue,
                 "wavetile: groups need store as their epilogue, whose E shows wrong sizes as NaN");
-  return is_epilogue && suits_order;
+  constexpr bool are_plain = !is_wrapped_input<A> && !is_wrapped_input<B>;
+  static_assert(are_plain || !is_epilogue,
+                "wavetile: a gathered A and a gated B need store as their epilogue");
+  return is_epilogue && suits_order && are_plain;
 }
 
 }  // namespace detail

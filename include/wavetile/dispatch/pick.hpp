@@ -19,10 +19,13 @@ namespace wavetile::detail {
 template <class Problem>
 Workload workload_of(const Problem& problem, const Device& device) {
   constexpr Axis axis = Problem::group_axis;
-  return {mean_extents(problem, axis),
-          problem.batches,
+  Extents extents = mean_extents(problem, axis);
+  extents.n *= Problem::branches;
+  return {extents,
+          busy_batches(problem, axis),
           problem.a.batch_stride == 0 && (axis == Axis::none || axis == Axis::n),
-          problem.b.batch_stride == 0 && (axis == Axis::none || axis == Axis::m),
+          branch_of(problem.b, 0).batch_stride == 0 && (axis == Axis::none || axis == Axis::m),
+          Problem::follows_plan,
           Problem::can_split,
           device.compute_units,
           device.memory_bandwidth,
@@ -64,10 +67,10 @@ struct PickDefault {
     return backend::pick_special<math>(
         problem,
         [&]<class Choice>(Choice) { return pick_one<Choice>(problem, device, split_k, use); },
-        [&] {
+        [&](const auto& same) {
           return fastest(with_defaults<math>(Indices<default_count(math, Problem::traits)>{},
                                              backend::ExtraChoices<Problem>{}),
-                         problem, device, split_k, use);
+                         same, device, split_k, use);
         });
   }
 

@@ -44,11 +44,32 @@ WAVETILE_DEVICE double value_at(const Gathered<Source>& operand, Index row, Inde
   return vector == nullptr ? 0.0F : static_cast<float>(load_element<Memory>(vector, within));
 }
 
-/// One of the products that E(row, column) is the sum of.
+template <class Memory, class Matrix>
+WAVETILE_DEVICE double value_at(const Indexed<Matrix>& operand, Index row, Index k) {
+  const int line = operand.index.template at<Memory>(row);
+  return line < 0 ? 0 : value_at<Memory>(static_cast<const Matrix&>(operand), line, k);
+}
+
+/// The same for one branch of an operand that may be gated, and a row of results.
+template <class Memory, class Operand>
+WAVETILE_DEVICE double value_at(const Operand& operand, std::uint32_t batch,
+                                [[maybe_unused]] int branch, Index row, Index k) {
+  if constexpr (branches_of<Operand> > 1) {
+    // By value, since a choice of addresses would put the kernel's parameters in scratch memory.
+    const auto gate = operand.gate.from(batch, 0);
+    const auto up = operand.up.from(batch, 0);
+    row = operand.row_of(branch, row);
+    return branch == 0 ? value_at<Memory>(gate, row, k) : value_at<Memory>(up, row, k);
+  } else {
+    return value_at<Memory>(operand.from(batch, 0), row, k);
+  }
+}
+
+/// One of the products that a branch of E(row, column) is the sum of.
 template <class Memory, class A, class B>
-WAVETILE_DEVICE double exact_term(const A& a, const B& b, std::uint32_t batch, Index row,
-                                  Index column, Index k) {
-  return value_at<Memory>(a.from(batch, 0), row, k) * value_at<Memory>(b.from(batch, 0), column, k);
+WAVETILE_DEVICE double exact_term(const A& a, const B& b, std::uint32_t batch, int branch,
+                                  Index row, Index column, Index k) {
+  return value_at<Memory>(a, batch, 0, row, k) * value_at<Memory>(b, batch, branch, column, k);
 }
 
 WAVETILE_DEVICE bool is_finite(float value) { return magnitude_bits(value) < float_infinity_bits; }

@@ -3,8 +3,11 @@
 #pragma once
 
 #include <cstdint>
+#include <wavetile/epilogue/epilogue.hpp>
 #include <wavetile/epilogue/store.hpp>
+#include <wavetile/tile_order/group_order.hpp>
 #include <wavetile/tile_order/launch_plan.hpp>
+#include <wavetile/tile_order/pointed_tiles.hpp>
 
 namespace wavetile::detail {
 
@@ -14,40 +17,69 @@ struct Reduction {
   struct alignas(16) Sums : Array<float, length> {};
 
   Problem problem;
-  JobPlan plan;
+  Tiling tiling;
   PartialSums partial_sums;
-  int tile_m;
-  int tile_n;
-  /// The plan numbers the tiles of the transposed product.
+  /// The tiling is that of the transposed product.
   bool is_transposed;
 
-  /// Finishes run `run` of shared tile `shared`.
+  /// Finishes run `number` of shared tile `shared`. Called by whole waves.
   template <class Op>
-  WAVETILE_DEVICE void finish(const Op& op, std::uint32_t shared, unsigned run) const {
-    const TileIndex tile = plan.grid.tile(plan.whole_tiles() + shared);
-    const unsigned offset = run * length;
-    const Index row =
-        Index{is_transposed ? tile.column : tile.row} * tile_m + offset / partial_sums.columns;
-    const Index column =
-        Index{is_transposed ? tile.row : tile.column} * tile_n + offset % partial_sums.columns;
-    const Span slots = plan.split.slots_of(shared);
+  WAVETILE_DEVICE void finish(const Op& op, std::uint32_t shared, unsigned number) const {
+    const Work work = work_of(shared);
+    if (!work.exists()) return;
+    const auto left = [](Index count, int most) {
+      return static_cast<int>(min<Index>(count, most));
+    };
+    const RaggedEdges edges{work, left(work.rows.end - work.row, partial_sums.rows),
+                            left(work.columns.end - work.column, partial_sums.columns)};
+    const unsigned offset = number * length;
+    const Span slots = tiling.plan.split.slots_of(shared);
+    Array<SumVector<length, Problem::branches>, 1> runs{
+        {{offset / partial_sums.columns, offset % partial_sums.columns, {}}}};
+    // A group of columns may begin inside a run.
+    const bool exists = edges.has_row(runs[0]) && static_cast<int>(runs[0].column) < edges.columns;
     runtime::wait_for_earlier_kernels();
-    if (static_cast<int>(offset) >= partial_sums.slot_size() || row >= problem.m ||
-        column >= problem.n) {
-      return;
+    if (Wave::ballot(exists) == 0) return;
+    WAVETILE_UNROLL
+    for (int branch = 0; branch < Problem::branches; ++branch) {
+      const Sums sums =
+          add_up(exists ? slots : Span{0, 0}, branch * partial_sums.branch_size() + offset);
+      WAVETILE_UNROLL
+      for (int i = 0; i < length; ++i) runs[0].sums[branch * length + i] = sums[i];
     }
-    const RowFragment<length> fragment{
-        tile.batch,     row,
-        column,         static_cast<int>(min<Index>(problem.n - column, length)),
-        {{0, 1, 2, 3}}, add_up(slots, offset)};
     if constexpr (Problem::stores) {
-      ElementStore<Problem, Op>{problem, op}.write(fragment);
-    } else {
-      op.write(fragment);
+      const auto& own = problem_of(problem, work);
+      VectorStore<Problem, Op> store(own, op);
+      store.template write<Wave::size>(runs, edges);
+      store.finish();
+    } else if (exists) {
+      op.write(RowFragment<length>{work.batch,
+                                   work.row + runs[0].row,
+                                   work.column + runs[0].column,
+                                   edges.columns - static_cast<int>(runs[0].column),
+                                   {{0, 1, 2, 3}},
+                                   runs[0].sums});
     }
   }
 
  private:
+  [[nodiscard]] WAVETILE_DEVICE Work work_of(std::uint32_t shared) const {
+    const JobPlan& plan = tiling.plan;
+    Work work{};
+    if constexpr (Problem::follows_plan) {
+      work = tiling.at(plan.grid.tile(plan.whole_tiles() + shared));
+      if constexpr (has_stand_ins<typename Problem::Order>) work = problem.order.if_own(work);
+    } else {
+      runtime::wait_for_earlier_kernels();
+      if (has_wrong_groups(problem.order)) return {};
+      const std::uint32_t job = shared * plan.split.run_shares;
+      work = WAVETILE_CUDA != 0 && is_transposed
+                 ? problem.order.transposed().work(tiling, job)
+                 : typename Problem::Order(problem.order).work(tiling, job);
+    }
+    return is_transposed ? transposed(work) : work;
+  }
+
   [[nodiscard]] WAVETILE_DEVICE Sums add_up(Span slots, unsigned offset) const {
     constexpr int in_flight = 16;
     const float* next = partial_sums.slot(static_cast<std::uint32_t>(slots.begin)) + offset;
@@ -82,12 +114,9 @@ __global__ __launch_bounds__(reducing_threads,
 template <class Problem, class Op>
 Status launch_reduction(const Problem& problem, const Op& op, const LaunchPlan& plan,
                         const PartialSums& partial_sums, Stream stream) {
-  Shape tile = plan.team.covers(plan.policy.tile);
-  if (plan.is_transposing) std::swap(tile.m, tile.n);
-  const Reduction<Problem> reduction{problem, plan.tiling.plan, partial_sums,
-                                     tile.m,  tile.n,           plan.is_transposing};
+  const Reduction<Problem> reduction{problem, plan.tiling, partial_sums, plan.is_transposing};
   const auto width = static_cast<unsigned>(
-      ceil_div(partial_sums.slot_size(), PartialSums::run_length * reducing_threads));
+      ceil_div(partial_sums.branch_size(), PartialSums::run_length * reducing_threads));
   Status status;
   for (std::uint32_t first = 0; first < plan.split.tiles && status.ok(); first += max_grid_height) {
     const dim3 grid(width, min(plan.split.tiles - first, max_grid_height));

@@ -1,66 +1,121 @@
 // The end of the built-in epilogue, for every back end and for the reduction of a split: from one
-// sum and its Ds, through the scales, the functor and amax, to what is rounded to E's type.
+// result's sums and Ds, through the scales, the functor and amax, to the value of each output.
 #pragma once
 
 #include <cstdint>
 #include <wavetile/numeric/scaled_product.hpp>
 #include <wavetile/problem/problem.hpp>
+#include <wavetile/runtime/wave.hpp>
 
 namespace wavetile::detail {
+
+template <int... Roles>
+struct RoleList {
+  template <int R>
+  static constexpr int count = (0 + ... + int{Roles == R});
+
+  /// Of the D that is number `nth` among those of its role.
+  WAVETILE_HOST_DEVICE static constexpr int place_of(int role, int nth) {
+    const int roles[] = {Roles..., role};
+    int place = 0;
+    while (roles[place] != role || nth-- > 0) ++place;
+    return place;
+  }
+
+  template <int R, int... Is>
+  static std::integer_sequence<int, place_of(R, Is)...> places(std::integer_sequence<int, Is...>);
+
+  /// The places of all Ds of a role.
+  template <int R>
+  using All = decltype(places<R>(Indices<count<R>>{}));
+};
 
 template <class Problem, class Op>
 class Tail;
 
-template <class Order, class A, class B, class E, class... Ds, class Op>
-class Tail<Problem<Order, A, B, E, Ds...>, Op> {
-  static constexpr int d_count = sizeof...(Ds);
-  static constexpr bool scales_output = Problem<Order, A, B, E, Ds...>::has_output_scaling;
-  static constexpr int argument_count = (0 + ... + (Ds::role == Role::argument ? 1 : 0));
-  /// A's and B's scales are the last Ds before that of E.
-  static constexpr int factor_count = (0 + ... + (Ds::role == Role::scales_product ? 1 : 0));
-  static constexpr int first_factor = d_count - (scales_output ? 1 : 0) - factor_count;
+template <class Order, class A, class B, class... Es, class... Ds, class Op>
+class Tail<Problem<Order, A, B, Tuple<Es...>, Ds...>, Op> {
+  static constexpr int branches = branches_of<A> * branches_of<B>;
+  static constexpr int outputs = sizeof...(Es);
+  using Roles = RoleList<Ds::role...>;
+  template <int R>
+  using All = typename Roles::template All<R>;
 
  public:
-  using DValues = Array<float, d_count>;
+  using Sums = Array<float, branches>;
+  using DValues = Array<float, sizeof...(Ds)>;
+  using Results = Array<float, outputs>;
 
   WAVETILE_DEVICE explicit Tail(const Op& op) : op_(op) {}
 
   /// An element that does not exist is computed all the same, but leaves amax alone.
-  WAVETILE_DEVICE float operator()(float sum, DValues ds, [[maybe_unused]] bool exists) {
-    scale_ds(ds, Indices<d_count>{});
-    const float result = detail::apply(op_, scale_sum(sum, ds, Indices<factor_count>{}), ds,
-                                       Indices<argument_count>{});
-    if constexpr (scales_output) {
-      if (exists) amax_ = max(amax_, magnitude_bits(result));
-      return result * ds[d_count - 1];
-    } else {
-      return result;
-    }
+  WAVETILE_DEVICE Results operator()(const Sums& sums, DValues ds, bool exists) {
+    scale_ds(ds, All<Role::scales_previous_d>{});
+    const auto values = apply(sums, ds, Indices<branches>{}, All<Role::argument>{});
+    constexpr int count = value_count<std::remove_const_t<decltype(values)>>;
+    static_assert(count == 0 || count == outputs,
+                  "wavetile: the functor must return a float, or Values<N> for N outputs");
+    return finished(values, ds, exists, Indices<outputs>{});
   }
 
-  /// The bits of the largest magnitude so far, before E's scale.
-  [[nodiscard]] WAVETILE_DEVICE std::uint32_t amax() const { return amax_; }
+  /// Raises each output's amax to the largest magnitude that the wave has seen. All lanes call.
+  WAVETILE_DEVICE void raise_amax(const Tuple<Es...>& all) const {
+    static_for<outputs>([&](auto output) WAVETILE_INLINE_LAMBDA {
+      constexpr int i = decltype(output)::value;
+      if constexpr (Roles::template count<Role::scales_output + i> > 0) {
+        if (get<i>(all).amax == nullptr) return;
+        const std::uint32_t amax = Wave::max(amax_[i]);
+        runtime::wait_for_earlier_kernels();
+        if (Wave::lane() == 0) DeviceMemory::raise(get<i>(all).amax, amax);
+      }
+    });
+  }
 
  private:
-  template <int... Is>
-  WAVETILE_DEVICE static float scale_sum(float sum, [[maybe_unused]] const DValues& ds,
-                                         std::integer_sequence<int, Is...> /*factors*/) {
-    return scaled_product(sum, ds[first_factor + Is]...);
-  }
-
-  template <int... Is>
+  template <int... Scales>
   WAVETILE_DEVICE static void scale_ds([[maybe_unused]] DValues& ds,
-                                       std::integer_sequence<int, Is...> /*indices*/) {
-    (scale_d<Ds::role>(ds, Is), ...);
+                                       std::integer_sequence<int, Scales...> /*scales*/) {
+    ((ds[Scales - 1] *= ds[Scales]), ...);
   }
 
-  template <int R>
-  WAVETILE_DEVICE static void scale_d([[maybe_unused]] DValues& ds, [[maybe_unused]] int index) {
-    if constexpr (R >= 0) ds[R] *= ds[index];
+  template <int... Branches, int... Arguments>
+  [[nodiscard]] WAVETILE_DEVICE auto apply(
+      const Sums& sums, const DValues& ds, std::integer_sequence<int, Branches...> /*branches*/,
+      std::integer_sequence<int, Arguments...> /*arguments*/) const {
+    return op_(
+        product(sums[Branches], ds, All<Role::scales_product>{},
+                All<Role::scales_branch + Branches>{}, All<Role::adds_to_branch + Branches>{})...,
+        ds[Arguments]...);
+  }
+
+  template <int... Shared, int... Own, int... Added>
+  WAVETILE_DEVICE static float product(float sum, [[maybe_unused]] const DValues& ds,
+                                       std::integer_sequence<int, Shared...> /*scales of all*/,
+                                       std::integer_sequence<int, Own...> /*scales of the branch*/,
+                                       std::integer_sequence<int, Added...> /*gated Ds*/) {
+    return (scaled_product(sum, ds[Shared]..., ds[Own]...) + ... + ds[Added]);
+  }
+
+  template <class Values, int... Is>
+  WAVETILE_DEVICE Results finished(const Values& values, const DValues& ds, bool exists,
+                                   std::integer_sequence<int, Is...> /*outputs*/) {
+    return {
+        {scaled(value_for(values, Is), ds, exists, amax_[Is], All<Role::scales_output + Is>{})...}};
+  }
+
+  template <int... Scale>
+  WAVETILE_DEVICE static float scaled(float value, [[maybe_unused]] const DValues& ds,
+                                      [[maybe_unused]] bool exists,
+                                      [[maybe_unused]] std::uint32_t& amax,
+                                      std::integer_sequence<int, Scale...> /*scale, if any*/) {
+    if constexpr (sizeof...(Scale) > 0) {
+      if (exists) amax = max(amax, magnitude_bits(value));
+    }
+    return (value * ... * ds[Scale]);
   }
 
   const Op& op_;
-  std::uint32_t amax_ = 0;
+  Array<std::uint32_t, outputs> amax_{};
 };
 
 }  // namespace wavetile::detail

@@ -2,20 +2,21 @@
 #pragma once
 
 #include <cstdint>
+#include <wavetile/epilogue/poison.hpp>
 #include <wavetile/gfx9/epilogue/epilogue.hpp>
 #include <wavetile/gfx9/pipeline/main_loop.hpp>
 #include <wavetile/gfx9/warp/config.hpp>
-#include <wavetile/runtime/memory.hpp>
-#include <wavetile/tile_order/wrong_groups.hpp>
+#include <wavetile/tile_order/group_order.hpp>
+#include <wavetile/tile_order/pointed_tiles.hpp>
 
 namespace wavetile::detail::gfx9 {
 
 template <class C, class Op>
 WAVETILE_DEVICE void compute_tile(const Parameters<typename C::Problem>& parameters, const Op& op,
                                   const Work& work, unsigned char* lds) {
-  const auto& problem = parameters.problem;
+  const auto& problem = problem_of(parameters.problem, work);
   const int rows = existing<C::tile.m, C::policy.pad.m>(work.rows.end, work.row);
-  const int columns = existing<C::tile.n, C::policy.pad.n>(work.columns.end, work.column);
+  const int columns = existing<C::columns, C::policy.pad.n>(work.columns.end, work.column);
 
   const KeptThreadId thread;
   typename C::Accumulators sums{};
@@ -25,29 +26,9 @@ WAVETILE_DEVICE void compute_tile(const Parameters<typename C::Problem>& paramet
         sums, lds, panel_of<C>(problem.a, problem.m, problem.k, work.row, rows, work),
         panel_of<C>(problem.b, problem.n, problem.k, work.column, columns, work));
   }
-  Output<C, Op> output(parameters, op, work, rows, columns);
+  Output<C, Op> output(problem, parameters, op, work, rows, columns);
   EpilogueOf<C>::write(sums, output, lds, thread);
   output.finish();
-}
-
-/// What `are_valid` needs of a wave.
-struct CheckingWave {
-  static constexpr unsigned size = wave_size;
-
-  WAVETILE_DEVICE static unsigned lane() { return lane_id(); }
-  WAVETILE_DEVICE static Index sum(Index value) { return UniformMemory::uniform(wave_sum(value)); }
-
-  template <class Integer>
-  WAVETILE_DEVICE static Integer load(const Integer* address) {
-    return global_load<Integer>(address);
-  }
-};
-
-template <class Problem>
-WAVETILE_DEVICE WholeOutput<typename Problem::Output> whole_output(const Problem& problem) {
-  const auto& [data, ld, batch_stride, amax] = problem.e;
-  const Index matrices = Problem::group_axis == Axis::k ? problem.batches : 1;
-  return {data, matrices, batch_stride, problem.m, ld, problem.n, amax};
 }
 
 template <class C, class Op>
@@ -58,24 +39,23 @@ WAVETILE_DEVICE void run_workgroup(const Parameters<typename C::Problem>& parame
   const Tiling& tiling = parameters.tiling;
   const std::uint32_t index = parameters.first_worker + blockIdx.x;
   if constexpr (C::Problem::group_axis != Axis::none) {
-    if (!are_valid<CheckingWave>(parameters.problem.order)) {
-      whole_output(parameters.problem)
-          .template fill_with_nan<DeviceMemory>(index, tiling.plan.workers, thread_id(),
-                                                C::threads);
+    if (const auto& problem = parameters.problem; has_wrong_groups(problem.order)) {
+      fill_with_nan(problem.outputs, {problem.m, problem.n, problem.batches},
+                    {index, tiling.plan.workers, thread_id(), C::threads});
       return;
     }
   }
   if constexpr (C::policy.persistent.value) {
-    walk<C::tile.m, C::tile.n>(parameters.problem.order, tiling, index,
-                               [&](const Work& work) WAVETILE_INLINE_LAMBDA {
-                                 compute_tile<C>(parameters, op, work, lds);
-                                 // The next tile's first writes must wait for this one's last
-                                 // reads.
-                                 lds_barrier();
-                               });
+    walk<C::tile.m, C::columns>(parameters.problem.order, tiling, index,
+                                [&](const Work& work) WAVETILE_INLINE_LAMBDA {
+                                  compute_tile<C>(parameters, op, work, lds);
+                                  // The next tile's first writes must wait for this one's last
+                                  // reads.
+                                  lds_barrier();
+                                });
   } else {
     const Work work =
-        Order(parameters.problem.order).work(with_tile<C::tile.m, C::tile.n>(tiling), index);
+        Order(parameters.problem.order).work(with_tile<C::tile.m, C::columns>(tiling), index);
     if (work.exists()) compute_tile<C>(parameters, op, work, lds);
   }
 }

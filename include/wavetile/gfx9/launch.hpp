@@ -35,8 +35,9 @@ inline constexpr bool has_wide_kernel =
 template <class Problem>
 bool suits_wide_kernel(const Problem& problem, const Shape& tile) {
   const auto suits = [&]<class Operand>(const Operand& operand, Index rows, int tile_rows) {
-    // A group may begin and end at any k.
-    const bool has_whole_chunks = Problem::group_axis != Axis::k || Operand::major == Major::mn;
+    // Without block scales, a group may begin and end at any k.
+    const bool has_whole_chunks = Problem::group_axis != Axis::k || Operand::major == Major::mn ||
+                                  unit_of_k(1, Problem::traits) > 1;
     return has_whole_chunks && allows_wide_loads(operand, rows, problem.k, tile_rows, tile.k);
   };
   return has_wide_kernel<Problem> && suits(problem.a, problem.m, tile.m) &&
@@ -57,18 +58,20 @@ const KernelFacts& facts_of(const Problem& problem, const Device& device) {
 
   // A caller's own policy stands in for itself, and has no rivals.
   constexpr bool has_rivals = !std::is_same_v<Choice, typename Choice::Unaligned>;
-  const Extents each = mean_extents(problem, Problem::group_axis);
+  Extents each = mean_extents(problem, Problem::group_axis);
+  each.n *= Problem::branches;
   return !has_rivals ||
-                 is_candidate(tile, each, problem.batches, Problem::can_split, device.compute_units)
+                 is_candidate(tile, each, busy_batches(problem, Problem::group_axis),
+                              Problem::follows_plan && Problem::can_split, device.compute_units)
              ? facts
              : passed_over;
 }
 
 /// Returns `use(Choice{})` for a kernel outside the default list that suits the problem, or else
-/// `otherwise()`. gfx9 has none.
+/// `otherwise(problem)`. gfx9 has none.
 template <Math M, class Problem, class Use, class Otherwise>
-auto pick_special(const Problem& /*problem*/, Use /*use*/, Otherwise otherwise) {
-  return otherwise();
+auto pick_special(const Problem& problem, Use /*use*/, Otherwise otherwise) {
+  return otherwise(problem);
 }
 
 /// The kernels that compete with the default ones.
@@ -80,7 +83,7 @@ template <class Choice, class Problem>
 LaunchPlan plan(const Problem& problem, const Policy& policy, const Plan& chosen,
                 const Device& device) {
   LaunchPlan launch = launch_plan_of(problem, policy, chosen, device);
-  if (Problem::can_split) {
+  if (Problem::follows_plan) {
     launch.tiling.plan.chiplets =
         static_cast<std::uint32_t>(chiplet_count(chip_of(device.arch), device.compute_units));
   }
@@ -90,6 +93,9 @@ LaunchPlan plan(const Problem& problem, const Policy& policy, const Plan& chosen
   launch.workspace_bytes = workspace.bytes();
   return launch;
 }
+
+/// A grid holds fewer than 2^32 threads. This many workgroups also divide among 6 or 8 chiplets.
+inline constexpr std::uint32_t max_workgroups = 3U << 20;
 
 template <class Choice, Access LoadAccess, class Problem, class Op>
 Status launch_kernel(Parameters<Problem>& parameters, const Op& op, const LaunchPlan& plan,
@@ -106,8 +112,6 @@ Status launch_kernel(Parameters<Problem>& parameters, const Op& op, const Launch
   parameters.tiling = plan.tiling_for(parameters.problem.order, workers);
   const std::uint32_t workgroups = plan.policy.persistent ? workers : parameters.tiling.plan.jobs;
 
-  // A grid holds fewer than 2^32 threads. This many workgroups also divide among 6 or 8 chiplets.
-  constexpr std::uint32_t max_workgroups = 3U << 20;
   for (std::uint32_t& first = parameters.first_worker; first < workgroups && error == hipSuccess;
        first += max_workgroups) {
     error = runtime::launch(kernel, min(workgroups - first, max_workgroups), threads, stream,
@@ -122,7 +126,7 @@ Status launch(const Problem& problem, const Op& op, const LaunchPlan& plan, cons
   Carver carver(workspace);
   const PartialSums partial_sums = plan.take_partial_sums(carver);
   Parameters<Problem> parameters{problem, {}, partial_sums, 0, false};
-  if constexpr (Problem::stores) parameters.is_output_aligned = allows_wide_output(problem);
+  if constexpr (Problem::stores) parameters.is_output_aligned = allows_whole_vectors(problem);
   Status status = [&] {
     if constexpr (has_wide_kernel<Problem>) {
       if (suits_wide_kernel(problem, facts_on<Choice, Problem>(device.arch).policy.tile)) {

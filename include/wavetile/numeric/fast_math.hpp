@@ -38,6 +38,9 @@ WAVETILE_HOST_DEVICE float at_least(float x, float floor) {
 #endif
 }
 
+/// min(x, ceiling), likewise.
+WAVETILE_HOST_DEVICE float at_most(float x, float ceiling) { return -at_least(-x, -ceiling); }
+
 WAVETILE_HOST_DEVICE float positive_part(float x) { return at_least(x, 0.0F); }
 
 /// min(|x|, limit), and `limit` for a NaN.

@@ -36,6 +36,39 @@ WAVETILE_HOST_DEVICE Scale choose_scale(std::uint32_t amax, ElementType type, Sc
       e8m0::from_bits(static_cast<std::uint8_t>(is_finite ? max(exponent + 127, 0) : nan)));
 }
 
+/// Divides by a scale that is far from the ends of the range, as are the quotients.
+template <class Scale>
+class Divider {
+ public:
+  Divider() = default;
+
+  WAVETILE_HOST_DEVICE explicit Divider(Scale scale) : scale_(scale) {
+    if constexpr (std::is_same_v<Scale, e8m0>) {
+      reciprocal_ = bit_cast<float>(std::uint32_t{254U - scale.bits()} << 23);
+    } else {
+      reciprocal_ = 1 / scale;
+    }
+  }
+
+  /// One correction rounds a quotient correctly (Brisebarre, Muller and Raina, 2004). These signs
+  /// keep that of a zero.
+  [[nodiscard]] WAVETILE_HOST_DEVICE float operator()(float value) const {
+    const float quotient = value * reciprocal_;
+    if constexpr (std::is_same_v<Scale, e8m0>) {
+      return quotient;
+    } else {
+      return __builtin_fmaf(-__builtin_fmaf(quotient, scale_, -value), reciprocal_, quotient);
+    }
+  }
+
+  [[nodiscard]] WAVETILE_HOST_DEVICE float reciprocal() const { return reciprocal_; }
+  [[nodiscard]] WAVETILE_HOST_DEVICE float scale() const { return static_cast<float>(scale_); }
+
+ private:
+  Scale scale_{};
+  float reciprocal_ = 0;
+};
+
 /// Rounding at most doubles a value, so only one in the top two binades of its type can overflow.
 template <class Wide>
 WAVETILE_HOST_DEVICE bool is_near_overflow(std::uint32_t magnitude) {

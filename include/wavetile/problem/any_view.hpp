@@ -34,13 +34,12 @@ struct AnyView {
   /// Zero unless there are several different matrices.
   [[nodiscard]] Index batch_stride() const { return stride_of(batch); }
 
-  /// Matrix `index` of the batch.
-  [[nodiscard]] AnyView at(Index index) const {
-    AnyView one = *this;
-    one.batch = {};
-    if (data != nullptr)
-      one.data = static_cast<const char*>(data) + bytes_in(index * batch_stride(), type);
-    return one;
+  /// Where matrix `index` starts, unless it is a pointer batch's.
+  [[nodiscard]] const void* start_of(Index index) const {
+    const Index offset = batch.inner > 0 ? index % batch.inner * batch.stride +
+                                               index / batch.inner * batch.outer_stride
+                                         : index * batch_stride();
+    return static_cast<const char*>(data) + bytes_in(offset, type);
   }
 
   /// Zero along an extent of one, which makes a broadcast index like a full matrix.

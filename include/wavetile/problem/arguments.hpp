@@ -16,20 +16,42 @@ template <class View>
 inline constexpr ElementType type_in = element_type_of<typename ValuesOf<View>::Element>;
 
 template <class View>
-inline constexpr bool is_matrix_input = is_matrix_view<ValuesOf<View>> && !is_output_view<View>;
+inline constexpr bool has_floats = requires { ElementTraits<typename View::Element>::type; };
+
+template <class View>
+inline constexpr bool is_matrix_input =
+    is_matrix_view<ValuesOf<View>> && has_floats<View> && !is_output_view<View>;
 
 template <class View>
 inline constexpr bool is_factor = is_matrix_input<View> || is_source_view<ValuesOf<View>>;
 
 template <class View>
-inline constexpr bool is_result = is_matrix_view<ValuesOf<View>> && !is_scaled_view<View>;
+constexpr bool is_result() {
+  if constexpr (is_scattered_view<View>) {
+    using Matrix = decltype(View::matrix);
+    return !is_scattered_view<Matrix> && !is_sums_view<Matrix> && is_result<Matrix>();
+  }
+  return is_sums_view<View> || (!is_wrapped_input<View> && is_matrix_input<Unwrapped<View>>);
+}
 
 template <class View>
-inline constexpr bool is_writable = !std::is_const_v<std::remove_pointer_t<decltype(View::data)>>;
+inline constexpr bool is_writable = !std::is_const_v<PointeeOf<decltype(View::data)>>;
+
+/// Of an output that is unwrapped, and its scales.
+template <class View>
+constexpr bool can_be_written() {
+  if constexpr (PartsOf<View>::has_blocks) {
+    if (!is_writable<decltype(View::blocks.view)>) return false;
+  }
+  return is_writable<ValuesOf<View>>;
+}
 
 template <class View>
 constexpr bool is_d() {
-  if constexpr (is_matrix_input<View> || is_broadcast_view<ValuesOf<View>>) {
+  if constexpr (is_gated_view<View>) {
+    return !is_wrapped_input<Unwrapped<View>> && is_d<Unwrapped<View>>();
+  } else if constexpr (is_matrix_input<View> ||
+                       (is_broadcast_view<ValuesOf<View>> && has_floats<View>)) {
     return !PartsOf<View>::has_blocks;
   }
   return false;
@@ -47,17 +69,18 @@ constexpr bool has_scales_along_rows() {
   return true;
 }
 
-/// The host cannot know where a group begins along K, so that must not matter.
-template <class View>
-inline constexpr bool starts_at_any_k =
-    !PartsOf<View>::has_blocks && !is_packed(type_in<View>) && !is_source_view<ValuesOf<View>>;
+/// The host cannot know where a group begins along K. With block scales, it is on a whole block.
+template <class View, class Other>
+inline constexpr bool suits_depth_groups =
+    !is_source_view<ValuesOf<View>> &&
+    (!is_packed(type_in<View>) || PartsOf<View>::has_blocks || PartsOf<Other>::has_blocks);
 
 /// Whether an operand source runs along K, where its layout must be `L`.
 template <class View, Layout L>
 inline constexpr bool runs_along_k = !is_source_view<ValuesOf<View>> || ValuesOf<View>::layout == L;
 
 template <Axis GroupAxis, class A, class B>
-constexpr bool require_operands() {
+constexpr bool require_plain_operands() {
   constexpr bool has_given_error = std::is_same_v<A, Mistaken> || std::is_same_v<B, Mistaken>;
   constexpr bool are_views = is_factor<A> && is_factor<B>;
   static_assert(are_views || has_given_error,
@@ -69,11 +92,12 @@ constexpr bool require_operands() {
     constexpr bool b_scales_fit =
         has_scales_along_rows<decltype(wavetile::transposed(std::declval<PartsOf<B>>()))>();
     constexpr bool suits_groups =
-        GroupAxis != Axis::k || (starts_at_any_k<A> && starts_at_any_k<B>);
+        GroupAxis != Axis::k || (suits_depth_groups<A, B> && suits_depth_groups<B, A>);
     constexpr bool sources_fit =
         runs_along_k<A, Layout::row_major> && runs_along_k<B, Layout::col_major>;
-    static_assert(suits_groups,
-                  "wavetile: depth_groups take no block scales, MX, FP6, FP4 or operand source");
+    static_assert(
+        suits_groups,
+        "wavetile: depth_groups take no operand source, and FP6 or FP4 only with block scales");
     static_assert(types_match,
                   "wavetile: A and B must have the same element type, unless one is FP8, FP6 or "
                   "FP4 and the other is too, or is fp16 or bf16");
@@ -90,26 +114,88 @@ constexpr bool require_operands() {
   return false;
 }
 
-template <class E, class Op, class... Ds>
-constexpr bool require_store() {
-  constexpr bool is_view = is_result<E>;
-  constexpr bool ds_are_views = (is_d<Ds>() && ...);
-  static_assert(is_view,
+template <Axis GroupAxis, class A, class B>
+constexpr bool require_operands() {
+  constexpr bool have_places = !is_gated_view<A> && !is_gathered_view<B>;
+  static_assert(have_places, "wavetile: only A can be gathered, and only B or a D gated");
+  using Left = std::conditional_t<is_gathered_view<A>, Unwrapped<A>, A>;
+  using Right = std::conditional_t<is_gated_view<B>, Unwrapped<B>, B>;
+  constexpr bool wrap_matrices = (!is_gathered_view<A> || !is_source_view<ValuesOf<Left>>) &&
+                                 (!is_gated_view<B> || !is_source_view<ValuesOf<Right>>);
+  constexpr bool suit_groups =
+      !(is_gathered_view<A> && GroupAxis == Axis::k) && !(is_gated_view<B> && GroupAxis == Axis::n);
+  static_assert(wrap_matrices, "wavetile: an operand source cannot be gathered or gated");
+  static_assert(suit_groups,
+                "wavetile: depth_groups take no gathered A, and column_groups no gated B");
+  if constexpr (have_places && wrap_matrices && suit_groups) {
+    return require_plain_operands<GroupAxis, Left, Right>();
+  }
+  return false;
+}
+
+/// Whether the kernel can choose the scales of an output that has any.
+template <class View>
+constexpr bool can_quantize() {
+  using Parts = PartsOf<View>;
+  if constexpr (Parts::has_blocks) {
+    if (decltype(Parts::blocks)::rows > 1) return false;
+    if (is_packed(type_in<View>) && ValuesOf<View>::layout == Layout::col_major) return false;
+  }
+  return !Parts::has_factors;
+}
+
+template <class Order, class... Es>
+constexpr bool require_outputs(const Tuple<Es...>* /*outputs*/) {
+  constexpr bool are_few = sizeof...(Es) >= 1 && sizeof...(Es) <= most_outputs;
+  constexpr bool are_views = (is_result<Es>() && ...);
+  static_assert(are_few, "wavetile: outputs takes one, two or three results");
+  static_assert(are_views,
                 "wavetile: E must be a view, made by row_major, col_major or matrix, and may be an "
-                "output");
-  static_assert(ds_are_views,
-                "wavetile: each D must be a view, made by row_major, col_major, per_row, "
-                "per_column or scalar, and may be scaled");
-  if constexpr (is_view && ds_are_views) {
-    constexpr bool types_suit = (suits_epilogue(type_in<E>) && ... && suits_epilogue(type_in<Ds>));
-    constexpr bool can_write = is_writable<ValuesOf<E>>;
-    constexpr bool is_callable = takes_floats<Op>(Indices<sizeof...(Ds)>{});
+                "output, scattered, sums or several outputs");
+  if constexpr (are_few && are_views) {
+    constexpr Axis axis = group_axis_of<Order>;
+    constexpr bool has_sums = (is_sums_view<Es> || ...);
+    constexpr bool has_blocks = (PartsOf<Unwrapped<Es>>::has_blocks || ...);
+    constexpr bool types_suit =
+        ((PartsOf<Unwrapped<Es>>::has_blocks || suits_epilogue(type_in<Unwrapped<Es>>)) && ...);
+    constexpr bool can_write = (can_be_written<Unwrapped<Es>>() && ...);
+    constexpr bool scales_suit = (can_quantize<Unwrapped<Es>>() && ...);
+    constexpr bool order_suits = (axis != Axis::n || (!has_sums && !has_blocks)) &&
+                                 (!has_sums || follows_plan<Order> || axis != Axis::none);
     static_assert(types_suit, "wavetile: E and the Ds must be float, fp16, bf16 or FP8");
     static_assert(can_write, "wavetile: E must not view const memory");
-    static_assert(is_callable,
-                  "wavetile: the functor must be callable, as const, with one float for the "
-                  "product and one for each D");
-    return types_suit && can_write && is_callable;
+    static_assert(scales_suit,
+                  "wavetile: an E with scales must be mx or block_scaled<1, 128>, and row-major if "
+                  "it is FP6 or FP4. For one scale, use output");
+    static_assert(order_suits,
+                  "wavetile: column_groups give neither sums nor a quantised E, and a tile order "
+                  "of your own gives no sums");
+    return types_suit && can_write && scales_suit && order_suits;
+  }
+  return false;
+}
+
+template <class Order, class B, class E, class Op, class... Ds>
+constexpr bool require_store() {
+  using Es = decltype(all_outputs(std::declval<E>()));
+  constexpr bool ds_are_views = (is_d<Ds>() && ...);
+  static_assert(ds_are_views,
+                "wavetile: each D must be a view, made by row_major, col_major, per_row, "
+                "per_column or scalar, and may be scaled or gated");
+  if constexpr (require_outputs<Order>(static_cast<Es*>(nullptr)) && ds_are_views) {
+    constexpr bool is_gated = is_gated_view<B>;
+    constexpr bool types_suit = (suits_epilogue(type_in<Unwrapped<Ds>>) && ...);
+    constexpr bool has_gate = is_gated || !(is_gated_view<Ds> || ...);
+    constexpr bool gates = !is_gated || joins_branches<Op>;
+    constexpr bool is_callable =
+        takes_floats<Op>(Indices<(int{is_gated} + ... + int{!is_gated_view<Ds>})>{});
+    static_assert(types_suit, "wavetile: E and the Ds must be float, fp16, bf16 or FP8");
+    static_assert(has_gate, "wavetile: a gated D needs a gated B");
+    static_assert(gates, "wavetile: a gated B needs a functor of gate and up, such as SwiGlu");
+    static_assert(is_callable || !has_gate,
+                  "wavetile: the functor must be callable, as const, with one float for each "
+                  "product and one for each D that is not gated");
+    return types_suit && has_gate && gates && is_callable;
   }
   return false;
 }

@@ -14,15 +14,15 @@ namespace wavetile::detail {
 
 /// The arguments of a call, but for its Ds.
 struct AnyCall {
-  AnyScaled a;
-  AnyScaled b;
-  AnyView e;
-  OutputScaling scaling;
-  Workspace workspace;
-  Reads reads;
-  bool ds_may_be_absent;
-  Axis group_axis;
-  GroupSizes groups;
+  AnyScaled a{};
+  AnyScaled b{};
+  AnyView e{};
+  OutputScaling scaling{};
+  Workspace workspace{};
+  Reads reads{};
+  bool ds_may_be_absent = false;
+  Axis group_axis = Axis::none;
+  GroupSizes groups{};
 };
 
 template <class Order, class A, class B, class E, class Op>
@@ -39,12 +39,14 @@ AnyCall any_call(const Order& order, const A& a, const B& b, const E& e, const O
           sizes_of(order)};
 }
 
-/// All that a call writes.
-struct Outputs {
-  Written e;
-  Written amax;
-  Written workspace;
-};
+inline AnyView any_view(const Workspace& workspace) {
+  const auto bytes = static_cast<Index>(min<std::size_t>(workspace.bytes, std::size_t{1} << 52));
+  return any_view(row_major<e8m0>(workspace.pointer, 1, bytes));
+}
+
+inline AnyView any_view(const GroupSizes& groups) {
+  return any_view(row_major<e8m0>(groups.data, 1, groups.count * groups.bytes_each));
+}
 
 inline Status check_source(const char* name, const AnyView& view) {
   const int per_vector = vector_bytes / size_of(view.type);
@@ -75,45 +77,53 @@ inline Status check_group_count(Index count) {
   return failure(StatusCode::invalid_batch, "groups: count ", count, " must be from 0 to 2^30");
 }
 
-/// What a plan relies on, where the pointers may be null.
-inline Status check_geometry(AnyView a, AnyView b, AnyView e, const GroupSizes& groups) {
+/// With a pointer that passes every check.
+inline AnyView with_stand_in(AnyView view) {
   static constexpr float stand_in = 0;
-  a.data = b.data = e.data = &stand_in;
-  Status status = check_shapes(a, b, e);
-  if (status.ok()) status = check_group_count(groups.count);
-  if (status.ok()) status = check_memory("A", a);
-  if (status.ok()) status = check_memory("B", b);
-  return status.ok() ? check_output("E", e) : status;
+  view.data = &stand_in;
+  return view;
 }
 
-inline Status check_outputs(const Outputs& outputs) {
-  const auto& [e, amax, workspace] = outputs;
-  if (Status status = check_batched_output("E", e.view); !status.ok()) return status;
-  if (amax.view.data != nullptr) {
-    if (Status status = check_input("amax", amax.view, {e}); !status.ok()) return status;
-  }
-  if (workspace.view.data == nullptr && !workspace.view.is_empty()) {
-    return failure(StatusCode::invalid_pointer, "workspace: the pointer is null, but its size is ",
-                   workspace.view.columns, " bytes");
-  }
-  return check_apart("the workspace", workspace.view, {e, amax});
+/// What a plan relies on, where the pointers may be null.
+inline Status check_geometry(const AnyCall& call) {
+  Status status = check_shapes(call.a.values, call.b.values, call.e);
+  if (status.ok()) status = check_group_count(call.groups.count);
+  if (status.ok()) status = check_memory("A", with_stand_in(call.a.values));
+  if (status.ok()) status = check_memory("B", with_stand_in(call.b.values));
+  return status.ok() ? check_output("E", with_stand_in(call.e)) : status;
+}
+
+inline Status check_workspace_pointer(const AnyView& workspace) {
+  if (workspace.data != nullptr || workspace.is_empty()) return {};
+  return failure(StatusCode::invalid_pointer, "workspace: the pointer is null, but its size is ",
+                 workspace.columns, " bytes");
+}
+
+/// They are E, amax and the workspace.
+inline Status check_outputs(const Array<Written, 3>& outputs) {
+  const auto& [e, amax, workspace] = outputs.items;
+  Status status = check_batched_output("E", e.view);
+  if (status.ok() && amax.view.data != nullptr) status = check_input("amax", amax.view, {&e, 1});
+  if (status.ok()) status = check_workspace_pointer(workspace.view);
+  return status.ok() ? check_apart("the workspace", workspace.view, {&e, 2}) : status;
 }
 
 inline Status check_groups(const AnyCall& call, AllWritten written) {
-  const auto& [sizes, count, bytes_each, are_offsets] = call.groups;
+  const auto& [sizes, count, bytes_each, are_offsets, is_padded, unit, are_settled] = call.groups;
   if (Status status = check_group_count(count); !status.ok()) return status;
-  if (const Index wanted = call.group_axis == Axis::k ? count : 1; call.e.batch.count != wanted) {
+  if (const Index wanted = matrices_of_e(call.group_axis, call.groups);
+      call.e.batch.count != wanted) {
     return failure(StatusCode::invalid_batch, "E: batch count ", call.e.batch.count, " must be ",
                    wanted,
                    call.group_axis == Axis::k ? ", one for each of the depth_groups"
+                   : is_padded                ? ", one for each of the padded_groups"
                                               : ", as the groups are parts of one matrix");
   }
   if (count > 0 && (sizes == nullptr || !is_aligned(sizes, bytes_each))) {
     return failure(StatusCode::invalid_pointer, "groups: the pointer to their ", count,
                    " sizes is null or not aligned");
   }
-  return check_apart("the groups' sizes", any_view(row_major<e8m0>(sizes, 1, count * bytes_each)),
-                     written);
+  return check_apart("the groups' sizes", any_view(call.groups), written);
 }
 
 inline Status check_batch_counts(const Name& name, const AnyScaled& input, const AnyCall& call) {
@@ -132,7 +142,7 @@ inline Status check_factor(const Name& name, const AnyScaled& factor, const AnyC
 }
 
 inline Status check_d(const Name& name, const AnyScaled& scaled, const AnyCall& call,
-                      const Outputs& outputs) {
+                      AllWritten written) {
   const AnyView& d = scaled.values;
   const AnyView& e = call.e;
   if (!call.reads.ds && d.data == nullptr) return {};
@@ -145,25 +155,26 @@ inline Status check_d(const Name& name, const AnyScaled& scaled, const AnyCall& 
   if (d.is_broadcast && d.data == nullptr) {
     if (call.ds_may_be_absent) return {};
     return failure(StatusCode::invalid_pointer, name,
-                   ": the pointer is null, which means absent only to the built-in functors, "
-                   "GeluGradient aside");
+                   ": the pointer is null, which means absent only to the built-in functors "
+                   "that add or multiply their Ds");
   }
-  if (Status status = check_input(name, d, {outputs.amax, outputs.workspace}); !status.ok())
-    return status;
-  if (!is_same_view(d, e) && share_memory(d, e)) {
-    return failure(StatusCode::overlap, "E: shares elements with ", name,
-                   ", which is allowed only when both are the same view");
+  if (Status status = check_memory(name, d); !status.ok()) return status;
+  for (const Written& output : written) {
+    if (!output.may_be_d) {
+      if (Status status = check_apart(name, d, {&output, 1}); !status.ok()) return status;
+    } else if (!is_same_view(d, output.view) && share_memory(d, output.view)) {
+      return failure(StatusCode::overlap, output.name, ": shares elements with ", name,
+                     ", which is allowed only when both are the same view");
+    }
   }
-  return check_scales(name, scaled, {outputs.e, outputs.amax, outputs.workspace});
+  return check_scales(name, scaled, written);
 }
 
 inline Status check_problem(const AnyCall& call, std::initializer_list<AnyScaled> ds) {
-  const auto bytes =
-      static_cast<Index>(min<std::size_t>(call.workspace.bytes, std::size_t{1} << 52));
-  const Outputs outputs{{"E", call.e},
-                        {"amax", any_float(call.scaling.amax)},
-                        {"workspace", any_view(row_major<e8m0>(call.workspace.pointer, 1, bytes))}};
-  const AllWritten written{outputs.e, outputs.amax, outputs.workspace};
+  const Array<Written, 3> outputs{{{"E", call.e, true},
+                                   {"amax", any_float(call.scaling.amax)},
+                                   {"workspace", any_view(call.workspace)}}};
+  const AllWritten written{outputs.items, 3};
 
   Status status = check_shapes(call.a.values, call.b.values, call.e);
   if (status.ok()) status = check_outputs(outputs);
@@ -175,7 +186,7 @@ inline Status check_problem(const AnyCall& call, std::initializer_list<AnyScaled
   }
   int index = 0;
   for (const AnyScaled& d : ds) {
-    if (status.ok()) status = check_d({"D", index++}, d, call, outputs);
+    if (status.ok()) status = check_d({"D", index++}, d, call, written);
   }
   return status;
 }
@@ -194,9 +205,8 @@ inline Status check_pointers(const AnyCall& call, std::initializer_list<AnyScale
   }
   check("E", call.e);
   check("E's scale", any_float(call.scaling.scale));
-  check("groups", any_view(row_major<e8m0>(call.groups.data, 1, call.groups.count)));
-  check("workspace",
-        any_view(row_major<e8m0>(call.workspace.pointer, 1, call.workspace.bytes > 0 ? 1 : 0)));
+  check("groups", any_view(call.groups));
+  check("workspace", any_view(call.workspace));
   int index = 0;
   for (const AnyScaled& d : ds) {
     if (call.reads.ds && d.values.data != nullptr) check({"D", index}, d);

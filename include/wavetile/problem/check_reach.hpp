@@ -7,7 +7,8 @@
 namespace wavetile::detail {
 
 inline Status check_reach(const Name& name, const AnyView& view, Stream stream) {
-  if (view.data == nullptr || view.is_empty() || !runtime::is_out_of_reach(view.data, stream)) {
+  if (view.data == nullptr || view.is_empty() || view.batch.pointers != nullptr ||
+      !runtime::is_out_of_reach(view.data, stream)) {
     return {};
   }
   return failure(StatusCode::invalid_pointer, name,

@@ -16,7 +16,8 @@ inline Status check_padding(const char* operand, const char* axis, Index extent,
                  " is false");
 }
 
-/// Whether a resolved policy can run a problem. Both are as the kernel sees them.
+/// Whether a resolved policy can run a problem. Both are as the kernel sees them, and the tile
+/// counts results.
 inline Status check_tiling(const Policy& policy, const ProblemShape& problem, Axis group_axis) {
   const auto [m, n, k] = static_cast<const Extents&>(problem);
   const Shape& tile = policy.tile;

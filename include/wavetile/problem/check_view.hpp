@@ -23,8 +23,14 @@ inline Status check_extents(const Name& name, const AnyView& view) {
 inline constexpr Index max_elements = Index{1} << 52;
 
 inline Status check_batch(const Name& name, const AnyView& view) {
-  const auto [count, stride] = view.batch;
+  const auto [count, stride, inner, outer_stride, pointers] = view.batch;
   if (count == 1) return {};
+  if (inner != 0) {
+    return failure(StatusCode::invalid_batch, name,
+                   inner == too_many_levels
+                       ? ": a batch has at most two levels"
+                       : ": only gemm, with no operand source, takes a batch of two levels");
+  }
   if (count < 0 || stride < 0) {
     return failure(StatusCode::invalid_batch, name, ": batch count ", count, " and stride ", stride,
                    " must not be negative");
@@ -83,11 +89,12 @@ inline Status check_batched_output(const Name& name, const AnyView& view) {
 
 /// Memory that a call writes. A null view is absent.
 struct Written {
-  const char* name;
-  AnyView view;
+  Name name = "";
+  AnyView view{};
+  bool may_be_d = false;  ///< Whether a D may be the same view.
 };
 
-using AllWritten = std::initializer_list<Written>;
+using AllWritten = ListOf<Written>;
 
 inline Status check_apart(const Name& name, const AnyView& view, AllWritten all) {
   if (!view.is_in_memory) return {};

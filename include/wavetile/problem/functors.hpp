@@ -9,6 +9,15 @@
 
 namespace wavetile {
 
+/// What a functor returns to give each of the `outputs` a value of its own.
+template <int N>
+struct Values {
+  float values[N];
+
+  WAVETILE_HOST_DEVICE constexpr float& operator[](int i) { return values[i]; }
+  WAVETILE_HOST_DEVICE constexpr float operator[](int i) const { return values[i]; }
+};
+
 /// acc + d0 + d1 + ...
 struct MultiDAdd {
   template <class... Ds>
@@ -81,6 +90,47 @@ struct Silu {
   }
 };
 
+/// g sigmoid(alpha g) (u + offset), for g = min(gate, limit) and u = up within -limit and limit.
+struct SwiGlu {
+  float alpha = 1.0F;
+  float limit = __builtin_huge_valf();
+  float offset = 0.0F;
+
+  WAVETILE_HOST_DEVICE float operator()(float gate, float up) const {
+    constexpr float log2_of_e = 1.442695041F;
+    constexpr float lowest = -0x1.fffffep127F;
+    // The floor keeps -infinity from making a NaN.
+    const float g = detail::at_least(detail::at_most(gate, limit), lowest);
+    const float u = detail::at_least(detail::at_most(up, limit), -limit);
+    return g * detail::fast_reciprocal(1.0F + detail::fast_exp2(-log2_of_e * alpha * g)) *
+           (u + offset);
+  }
+};
+
+/// gelu(gate) up, in the erf form.
+struct GeGlu {
+  WAVETILE_HOST_DEVICE float operator()(float gate, float up) const { return Gelu{}(gate)*up; }
+};
+
+/// For two outputs: the activation of acc + d0 + ..., and then that sum.
+template <class Op>
+struct KeepInput {
+  static_assert(std::is_same_v<Op, Relu> || std::is_same_v<Op, Gelu> ||
+                    std::is_same_v<Op, FastGelu> || std::is_same_v<Op, Silu>,
+                "wavetile: KeepInput takes Relu, Gelu, FastGelu or Silu");
+
+  Op op{};
+
+  template <class... Ds>
+  WAVETILE_HOST_DEVICE Values<2> operator()(float acc, Ds... ds) const {
+    const float input = (acc + ... + ds);
+    return {{op(input), input}};
+  }
+};
+
+template <class Op>
+KeepInput(Op) -> KeepInput<Op>;
+
 /// alpha * acc + beta * d0. As in BLAS, beta = 0 does not read d0, nor alpha = 0 A and B.
 struct Linear {
   float alpha = 1.0F;
@@ -95,15 +145,22 @@ struct Linear {
 
 namespace detail {
 
-template <class Op>
-inline constexpr bool is_built_in =
-    std::is_same_v<Op, MultiDAdd> || std::is_same_v<Op, MultiDMultiply> ||
-    std::is_same_v<Op, Relu> || std::is_same_v<Op, Gelu> || std::is_same_v<Op, FastGelu> ||
-    std::is_same_v<Op, Linear> || std::is_same_v<Op, Silu> || std::is_same_v<Op, GeluGradient>;
-
 /// Whether a null vector or scalar can mean that there is no such D.
 template <class Op>
-inline constexpr bool ds_may_be_absent = is_built_in<Op> && !std::is_same_v<Op, GeluGradient>;
+inline constexpr bool ds_may_be_absent =
+    std::is_same_v<Op, MultiDAdd> || std::is_same_v<Op, MultiDMultiply> ||
+    std::is_same_v<Op, Relu> || std::is_same_v<Op, Gelu> || std::is_same_v<Op, FastGelu> ||
+    std::is_same_v<Op, Linear> || std::is_same_v<Op, Silu>;
+template <class Op>
+inline constexpr bool ds_may_be_absent<KeepInput<Op>> = true;
+
+template <class Op>
+inline constexpr bool is_built_in = ds_may_be_absent<Op> || std::is_same_v<Op, GeluGradient> ||
+                                    std::is_same_v<Op, SwiGlu> || std::is_same_v<Op, GeGlu>;
+
+/// Those that would add up to the gate are surely a mistake beside a gated B.
+template <class Op>
+inline constexpr bool joins_branches = !ds_may_be_absent<Op> || std::is_same_v<Op, MultiDMultiply>;
 
 /// What a built-in functor gets for a null D: the value that changes nothing, not even a -0.
 template <class Op>

@@ -15,7 +15,7 @@ struct Fusion {
   detail::Tuple<Ds...> ds;
 };
 
-/// E = op(A B, d0, d1, ...), element by element. `op` takes and returns floats.
+/// E = op(A B, d0, d1, ...), element by element. `op` takes floats, and returns one or `Values`.
 template <class Op, class... Ds>
 constexpr Fusion<Op, Ds...> fuse(const Op& op, const Ds&... ds) {
   return {op, detail::tuple_of(ds...)};
@@ -47,11 +47,19 @@ WAVETILE_HOST_DEVICE constexpr bool takes_floats(std::integer_sequence<int, Is..
   return requires(const Op& op, const float* ds) { op(0.0F, ds[Is]...); };
 }
 
-/// op(acc, ds[Is]...)
-template <class Op, int Count, int... Is>
-WAVETILE_DEVICE float apply(const Op& op, float acc, [[maybe_unused]] const Array<float, Count>& ds,
-                            std::integer_sequence<int, Is...> /*indices*/) {
-  return static_cast<float>(op(acc, ds[Is]...));
+/// How many values a functor returns, or 0 for one that serves all outputs.
+template <class Result>
+inline constexpr int value_count = 0;
+template <int N>
+inline constexpr int value_count<Values<N>> = N;
+
+template <class Result>
+WAVETILE_HOST_DEVICE float value_for(const Result& result, [[maybe_unused]] int output) {
+  if constexpr (value_count<Result> > 0) {
+    return result[output];
+  } else {
+    return static_cast<float>(result);
+  }
 }
 
 }  // namespace detail

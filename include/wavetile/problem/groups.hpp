@@ -20,11 +20,16 @@ struct GroupSizes {
   Index count = 0;
   int bytes_each = 4;
   bool are_offsets = false;  ///< Each entry is where its group ends.
+  bool is_padded = false;    ///< Each group starts a matrix of its own.
+  /// Each ends on a multiple of this power of two, or with the extent: a block of scales along K.
+  std::uint8_t unit = 1;
+  /// The kernel in front is a GEMM of the same groups, so they and all weights are final already.
+  bool are_settled = false;
 };
 
 }  // namespace detail
 
-/// What `row_groups`, `column_groups` and `depth_groups` return.
+/// What `row_groups` and its kin return.
 template <detail::Axis A>
 struct Groups {
   static constexpr detail::Axis group_axis = A;
@@ -53,14 +58,19 @@ template <class Order>
   requires requires { Order::group_axis; }
 inline constexpr Axis group_axis_of<Order> = Order::group_axis;
 
-/// Whether a tile order follows the library's plan, which may split K and pair workgroups.
+/// Whether a tile order follows the library's plan, which may stream K and pair workgroups.
 template <class Order>
-inline constexpr bool lets_split = requires { Order::follows_plan; };
+inline constexpr bool follows_plan = requires { Order::follows_plan; };
 
 template <class Order>
-constexpr GroupSizes sizes_of([[maybe_unused]] const Order& order) {
+WAVETILE_HOST_DEVICE constexpr GroupSizes sizes_of([[maybe_unused]] const Order& order) {
   if constexpr (group_axis_of<Order> != Axis::none) return order.sizes;
   return {};
+}
+
+/// How many matrices E has, where groups cut an axis.
+constexpr Index matrices_of_e(Axis axis, const GroupSizes& groups) {
+  return axis == Axis::k || groups.is_padded ? groups.count : 1;
 }
 
 template <Axis A, class Size>
@@ -85,7 +95,15 @@ constexpr auto row_groups(const Sizes& sizes, Index count) {
   return detail::groups_of<detail::Axis::m>(sizes, count);
 }
 
-/// The same for the columns of B and E.
+/// A and E are batches, and only the first `sizes[g]` rows of matrix g count.
+template <class Size>
+constexpr auto padded_groups(const Size* sizes, Index count) {
+  auto groups = detail::groups_of<detail::Axis::m>(sizes, count);
+  groups.sizes.is_padded = true;
+  return groups;
+}
+
+/// As `row_groups`, for the columns of B and E.
 template <class Sizes>
 constexpr auto column_groups(const Sizes& sizes, Index count) {
   return detail::groups_of<detail::Axis::n>(sizes, count);

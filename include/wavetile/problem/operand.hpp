@@ -54,6 +54,8 @@ struct OperandTraits {
   Major major = Major::k;
   Scaling scaling = Scaling::none;
   bool is_gathered = false;  ///< From a source that gives each address.
+  bool is_indexed = false;   ///< Its rows are named by an index.
+  int branches = 1;          ///< Two if it is gated.
 
   constexpr bool operator==(const OperandTraits&) const = default;
 };

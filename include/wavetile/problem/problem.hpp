@@ -1,56 +1,17 @@
-// A problem as kernels see it. E is always row-major here: a column-major E is computed as the
-// transposed product, which halves the number of epilogues.
+// A problem as kernels see it. A plain E is always row-major here: a column-major one is computed
+// as the transposed product, which halves the number of epilogues.
 #pragma once
 
 #include <cstdint>
-#include <wavetile/problem/functors.hpp>
+#include <wavetile/problem/d_tensor.hpp>
 #include <wavetile/problem/fusion.hpp>
 #include <wavetile/problem/groups.hpp>
-#include <wavetile/problem/operand.hpp>
 #include <wavetile/problem/policy.hpp>
-#include <wavetile/problem/scaled_views.hpp>
+#include <wavetile/problem/results.hpp>
+#include <wavetile/problem/wrapped_operands.hpp>
 #include <wavetile/utility.hpp>
 
 namespace wavetile::detail {
-
-enum class DKind : std::uint8_t { row_major, col_major, per_row, per_column, scalar };
-
-/// Scales that do not change along K reach the epilogue as further Ds, after the functor's own.
-/// A role that is not one of these is the index of the D that is scaled.
-struct Role {
-  static constexpr int argument = -1;
-  static constexpr int scales_product = -2;
-  static constexpr int scales_output = -3;
-};
-
-/// A null `data` means that the tensor is absent, or that the functor does not read it.
-template <class T, DKind K, int R = Role::argument>
-struct DTensor {
-  using Element = T;
-  static constexpr DKind kind = K;
-  static constexpr int role = R;
-  static constexpr bool is_full = K == DKind::row_major || K == DKind::col_major;
-  static constexpr bool is_vector = K == DKind::per_row || K == DKind::per_column;
-
-  template <class Op>
-  static constexpr bool may_be_null =
-      R != Role::argument || std::is_same_v<Op, Linear> || (ds_may_be_absent<Op> && !is_full);
-  template <class Op>
-  static constexpr float absent = R == Role::argument ? absent_value<Op> : 1.0F;
-
-  const T* data;
-  Index ld;
-  Index batch_stride = 0;
-
-  [[nodiscard]] WAVETILE_HOST_DEVICE const T* at(Index batch, Index row, Index column) const {
-    const T* first = data + batch * batch_stride;
-    if constexpr (K == DKind::row_major) return first + row * ld + column;
-    if constexpr (K == DKind::col_major) return first + column * ld + row;
-    if constexpr (K == DKind::per_row) return first + row;
-    if constexpr (K == DKind::per_column) return first + column;
-    return first;
-  }
-};
 
 struct Extents {
   Index m;
@@ -58,49 +19,63 @@ struct Extents {
   Index k;
 };
 
-/// The part of a problem that no type changes.
+/// The part of a problem that no type changes. Its m and n are those of the results.
 struct ProblemShape : Extents {
   Index batches = 1;  ///< Or groups.
   /// The caller's E was column-major. Messages turn m and n back.
   bool is_transposed = false;
+  /// Each group has a matrix of its own, and fills only a part of it.
+  bool is_padded = false;
+  /// An earlier launch of the same call has cleared amax.
+  bool continues_call = false;
 };
 
-/// Of one matrix of a batch, or of a group of the mean size.
+/// Of one matrix of a batch, or of a group of the mean size. Padded ones count as half full.
 constexpr Extents mean_extents(const ProblemShape& problem, Axis group_axis) {
   const auto mean = [&](Index extent, Axis axis) {
-    return axis == group_axis ? ceil_div(extent, problem.batches) : extent;
+    return axis == group_axis ? ceil_div(extent, problem.is_padded ? 2 : problem.batches) : extent;
   };
   return {mean(problem.m, Axis::m), mean(problem.n, Axis::n), mean(problem.k, Axis::k)};
+}
+
+/// The matrices of the batch, or the most groups that can have results.
+constexpr Index busy_batches(const ProblemShape& problem, Axis group_axis) {
+  if (problem.is_padded || (group_axis != Axis::m && group_axis != Axis::n)) return problem.batches;
+  return min(problem.batches, group_axis == Axis::m ? problem.m : problem.n);
 }
 
 /// Each group of rows or columns may begin and end inside a tile.
 constexpr Index most_tiles(const ProblemShape& problem, Axis group_axis, const Shape& tile) {
   const Index rows = ceil_div(problem.m, tile.m);
   const Index columns = ceil_div(problem.n, tile.n);
-  if (group_axis == Axis::m) return (rows + 2 * min(problem.batches, problem.m)) * columns;
-  if (group_axis == Axis::n) return rows * (columns + 2 * min(problem.batches, problem.n));
-  return rows * columns * problem.batches;
+  const Index batches = busy_batches(problem, group_axis);
+  if (group_axis == Axis::m && !problem.is_padded) return (rows + 2 * batches) * columns;
+  if (group_axis == Axis::n && !problem.is_padded) return rows * (columns + 2 * batches);
+  return rows * columns * batches;
 }
-
-template <class T>
-struct Results {
-  T* data;
-  Index ld;
-  Index batch_stride;
-  float* amax;
-};
 
 /// What the policy rules need to know of a problem's types.
 struct ProblemTraits {
   OperandTraits a{};
   OperandTraits b{};
-  ElementType output = ElementType::fp16;
-  int full_d_bytes = 0;  ///< Of one element of each full D, summed.
+  ElementType output = ElementType::fp16;  ///< Of the widest.
+  int full_d_bytes = 0;                    ///< Of one element of each full D, summed.
   int vector_ds = 0;
   int scalar_ds = 0;
   bool stores = true;  ///< False if the epilogue is the caller's own.
+  OutputTraits outputs{};
 
   [[nodiscard]] constexpr bool gathers() const { return a.is_gathered || b.is_gathered; }
+  [[nodiscard]] constexpr int branches() const { return a.branches * b.branches; }
+
+  /// A tile holds whole blocks of an output's scales.
+  [[nodiscard]] constexpr int least_tile_n() const { return b.branches * max(outputs.block, 16); }
+
+  /// The results of a tile of products.
+  [[nodiscard]] constexpr Shape results_in(const Shape& tile) const {
+    return {tile.m / a.branches, tile.n / b.branches, tile.k};
+  }
+
   constexpr bool operator==(const ProblemTraits&) const = default;
 };
 
@@ -125,14 +100,13 @@ constexpr int unit_of_k(int tile_k, const ProblemTraits& traits) {
   return max(tile_k, max(block_of(traits.a), block_of(traits.b)));
 }
 
-/// `ElementE` is void if the epilogue is the caller's own.
-template <class TileOrder, class OperandA, class OperandB, class ElementE, class... Ds>
+/// `Es` is a Tuple of the outputs, which is empty if the epilogue is the caller's own.
+template <class TileOrder, class OperandA, class OperandB, class Es, class... Ds>
 struct Problem : ProblemShape {
-  static constexpr bool stores = !std::is_void_v<ElementE>;
   using Order = TileOrder;
   using A = OperandA;
   using B = OperandB;
-  using Output = std::conditional_t<stores, ElementE, float>;
+  using Output = ElementOf<OutputList<Es>::widest_type()>;
   /// One `Each<D>` for each D tensor.
   template <template <class> class Each>
   using PerD = Tuple<Each<Ds>...>;
@@ -141,10 +115,12 @@ struct Problem : ProblemShape {
                 concepts::OperandSource<typename B::Source>);
 
   static constexpr Axis group_axis = group_axis_of<Order>;
-  static constexpr bool can_split = lets_split<Order>;
+  static constexpr bool follows_plan = detail::follows_plan<Order>;
+  static constexpr int branches = branches_of<A> * branches_of<B>;
+  static constexpr int output_count = OutputList<Es>::count;
+  static constexpr bool stores = output_count > 0;
   static constexpr bool has_col_major_d = (false || ... || (Ds::kind == DKind::col_major));
   static constexpr int d_count = sizeof...(Ds);
-  static constexpr bool has_output_scaling = (false || ... || (Ds::role == Role::scales_output));
   static constexpr ProblemTraits traits{
       A::traits,
       B::traits,
@@ -152,50 +128,38 @@ struct Problem : ProblemShape {
       (0 + ... + (Ds::is_full ? bytes_of<typename Ds::Element> : 0)),
       (0 + ... + (Ds::is_vector ? 1 : 0)),
       (0 + ... + (Ds::kind == DKind::scalar ? 1 : 0)),
-      stores};
+      stores,
+      OutputList<Es>::traits(branches)};
+  static constexpr bool has_plain_output = traits.outputs.is_plain;
+  static constexpr bool has_sums = traits.outputs.has_sums();
+  static constexpr bool has_index = is_indexed<A> || is_indexed<B> || OutputList<Es>::scatters;
+  /// Whether a second kernel can add up a split. It does not work in the bands that sums need.
+  static constexpr bool can_split = (follows_plan || group_axis != Axis::none) && !has_sums;
 
   Order order;
   A a;
   B b;
-  Results<ElementE> e;
+  Es outputs;
   Tuple<Ds...> ds;
 };
 
 template <class Problem, int I>
 using DAt = std::remove_cvref_t<decltype(get<I>(std::declval<const Problem&>().ds))>;
 
-template <class Order, class A, class B, class E, class... Ds>
-constexpr Problem<Order, A, B, E, Ds...> assemble(const ProblemShape& shape, const Order& order,
-                                                  const A& a, const B& b, const Results<E>& e,
-                                                  const Tuple<Ds...>& ds) {
-  return {shape, order, a, b, e, ds};
+template <class Problem, int I>
+using OutputAt = std::remove_cvref_t<decltype(get<I>(std::declval<const Problem&>().outputs))>;
+
+template <class Order, class A, class B, class Es, class... Ds>
+constexpr Problem<Order, A, B, Es, Ds...> assemble(const ProblemShape& shape, const Order& order,
+                                                   const A& a, const B& b, const Es& outputs,
+                                                   const Tuple<Ds...>& ds) {
+  return {shape, order, a, b, outputs, ds};
 }
 
 /// `problem` with other operands.
 template <class Old, class A, class B>
 constexpr auto with_operands(const Old& problem, const A& a, const B& b) {
-  return assemble(problem, problem.order, a, b, problem.e, problem.ds);
-}
-
-template <int R, class T, Layout L>
-constexpr auto d_tensors_of(const MatrixView<T, L>& view, bool is_read) {
-  constexpr DKind kind = L == Layout::row_major ? DKind::row_major : DKind::col_major;
-  return tuple_of(DTensor<std::remove_const_t<T>, kind, R>{
-      is_read ? view.data : nullptr, leading_dimension(view), stride_of(view.batch)});
-}
-
-template <int R, class T, Broadcast B>
-constexpr auto d_tensors_of(const BroadcastView<T, B>& view, bool is_read) {
-  constexpr DKind kind = B == Broadcast::per_row      ? DKind::per_row
-                         : B == Broadcast::per_column ? DKind::per_column
-                                                      : DKind::scalar;
-  return tuple_of(DTensor<std::remove_const_t<T>, kind, R>{is_read ? view.data : nullptr, 0,
-                                                           stride_of(view.batch)});
-}
-
-template <int R>
-constexpr Tuple<> d_tensors_of(NoScales /*none*/, bool /*is_read*/) {
-  return {};
+  return assemble(problem, problem.order, a, b, problem.outputs, problem.ds);
 }
 
 /// Which inputs the functor looks at.
@@ -209,53 +173,45 @@ constexpr Reads reads_of(const Op& op) {
   return {reads_product(op), reads_ds(op)};
 }
 
-/// The functor's Ds, and then their scales. Those of an absent D are absent too.
-template <int... Is, class... Ds>
-constexpr auto arguments_of(std::integer_sequence<int, Is...> /*indices*/,
-                            [[maybe_unused]] bool is_read, const Ds&... ds) {
-  return (Tuple<>{} + ... + d_tensors_of<Role::argument>(ds.values, is_read)) +
-         (Tuple<>{} + ... + d_tensors_of<Is>(ds.factors, is_read && ds.values.data != nullptr));
+/// Column-major if kernels compute the transposed product. They do not where any view is wrapped.
+template <class A, class B, class E, class... Ds>
+constexpr Layout orientation_of() {
+  if constexpr (!has_wrapped<A, B, E, Ds...>) return ValuesOf<E>::layout;
+  return Layout::row_major;
 }
 
+/// The batch that the first output stands for.
 template <class E>
-constexpr auto output_scale_of([[maybe_unused]] const E& e) {
-  if constexpr (is_output_view<E>) {
-    using Scale = DTensor<float, DKind::scalar, Role::scales_output>;
-    return tuple_of(Scale{e.scaling.scale, 0});
-  } else {
-    return Tuple<>{};
-  }
+constexpr Index batch_count_of(const E& e) {
+  return values_of(unwrapped(get<0>(all_outputs(e)))).batch.count;
 }
 
-/// The scales of A and B that do not change along K.
-template <class A, class B>
-constexpr auto factors_of(const A& a, const B& b, Index k) {
-  return d_tensors_of<Role::scales_product>(a.factors, k > 0) +
-         d_tensors_of<Role::scales_product>(b.factors, k > 0);
+template <int... Is, class... Es>
+constexpr auto output_scales_of(const TupleItems<std::integer_sequence<int, Is...>, Es...>& es) {
+  return (... + output_scale_of<Is>(get<Is>(es)));
 }
 
-/// A, B and the Ds are ScaledViews. `order` is already as the kernel sees it.
+/// `order` is already as the kernel sees it.
 template <class Order, class A, class B, class E, class... Ds>
 constexpr auto make_problem(Reads reads, const Order& order, const A& a, const B& b, const E& e,
                             const Ds&... ds) {
   using wavetile::transposed;
-  if constexpr (ValuesOf<E>::layout == Layout::col_major) {
+  if constexpr (orientation_of<A, B, E, Ds...>() == Layout::col_major) {
     auto problem =
         make_problem(reads, order, transposed(b), transposed(a), transposed(e), transposed(ds)...);
     problem.is_transposed = true;
     return problem;
   } else {
-    const auto& results = values_of(e);
-    const Index k = reads.product ? a.values.columns : 0;
-    const Index batches =
-        group_axis_of<Order> == Axis::none ? results.batch.count : sizes_of(order).count;
-    return assemble(
-        {{results.rows, results.columns, k}, batches}, order, operand_of(a),
-        operand_of(transposed(b)),
-        Results<typename ValuesOf<E>::Element>{results.data, leading_dimension(results),
-                                               stride_of(results.batch), scaling_of(e).amax},
-        arguments_of(Indices<sizeof...(Ds)>{}, reads.ds, ds...) + factors_of(a, b, k) +
-            output_scale_of(e));
+    const Index n = columns_of(b);
+    const Index k = reads.product ? values_of(unwrapped(a)).columns : 0;
+    const GroupSizes groups = sizes_of(order);
+    const Index batches = group_axis_of<Order> == Axis::none ? batch_count_of(e) : groups.count;
+    const auto es = all_outputs(e);
+    return assemble({{rows_of(a), n, k}, batches, false, groups.is_padded}, order,
+                    left_operand_of(a), right_operand_of(b),
+                    unpack(es, [](const auto&... each) { return tuple_of(results_of(each)...); }),
+                    (Tuple<>{} + ... + arguments_of(ds, n, reads.ds)) + factors_of(a, k > 0) +
+                        factors_of(b, k > 0) + output_scales_of(es));
   }
 }
 

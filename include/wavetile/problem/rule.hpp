@@ -38,6 +38,9 @@ inline constexpr bool obeys = Number != Broken;
   RULE(warp_tile_range, "policy.warp_tile: each extent must be between 0 (automatic) and 4096") \
   RULE(tile_k_bytes, "policy.tile.k must span a multiple of 32 bytes: 16 halves or 8 floats")   \
   RULE(tile_k_narrow, "policy.tile.k must be a multiple of 32 for FP8, FP6 and FP4")            \
+  RULE(quantized_tile_n,                                                                        \
+       "policy.tile.n must hold whole blocks of E's scales: a multiple of 32 for MX and "       \
+       "of 128 for block scales, or of twice that if B is gated")                               \
   RULE(tile_k_blocks, "policy.tile.k must divide 128, or be a multiple of it, for block scales")
 
 namespace rules {

@@ -3,6 +3,8 @@
 
 #include <cstddef>
 #include <type_traits>
+#include <wavetile/numeric/scale_rule.hpp>
+#include <wavetile/problem/pointer_batch.hpp>
 #include <wavetile/problem/source.hpp>
 #include <wavetile/problem/views.hpp>
 
@@ -46,10 +48,11 @@ struct ScaledView {
   Blocks blocks{};
 };
 
-/// Both point to device memory, and either may be null.
+/// The pointers are to device memory, and either may be null.
 struct OutputScaling {
   const float* scale = nullptr;  ///< Multiplies each result before it is rounded.
   float* amax = nullptr;         ///< Receives the largest magnitude among the unscaled results.
+  ScaleRule rule = ScaleRule::automatic;  ///< For an E with block or MX scales.
 };
 
 /// What `output` returns.
@@ -99,12 +102,6 @@ constexpr const auto& values_of(const View& view) {
 template <class View>
 using ValuesOf = std::remove_cvref_t<decltype(values_of(std::declval<View>()))>;
 
-template <class View>
-constexpr OutputScaling scaling_of([[maybe_unused]] const View& e) {
-  if constexpr (is_output_view<View>) return e.scaling;
-  return {};
-}
-
 template <class Values, class Factors, class Blocks>
 constexpr ScaledView<Values, Factors, Blocks> scaled_view(const Values& values,
                                                           const Factors& factors,
@@ -115,10 +112,12 @@ constexpr ScaledView<Values, Factors, Blocks> scaled_view(const Values& values,
 }  // namespace detail
 
 /// A, B or a D, times `float` scales in device memory. Null scales are 1.
-template <class View, class Scale, Broadcast B>
-constexpr auto scaled(const View& view, const BroadcastView<Scale, B>& scales) {
+template <class View, class Scales>
+  requires detail::is_broadcast_view<detail::PlainView<Scales>>
+constexpr auto scaled(const View& view, const Scales& scales) {
   const auto parts = detail::as_scaled(view);
-  static_assert(std::is_same_v<const Scale, const float>, "wavetile: scaled takes float scales");
+  static_assert(std::is_same_v<typename Scales::Element, float>,
+                "wavetile: scaled takes float scales");
   static_assert(!decltype(parts)::has_factors, "wavetile: a view can be scaled only once");
   return detail::scaled_view(parts.values, scales, parts.blocks);
 }
@@ -131,7 +130,7 @@ auto scaled(const View& view, Pointer scale) {
 }
 
 /// An FP8 matrix with one `float` for each block of `Rows` x `Columns`, partial ones included.
-template <int Rows, int Columns, detail::AnyMatrix Values, detail::AnyMatrix Scales>
+template <int Rows, int Columns, detail::Matrices Values, detail::Matrices Scales>
 constexpr auto block_scaled(const Values& view, const Scales& scales) {
   using T = typename Values::Element;
   using Scale = typename Scales::Element;
@@ -149,7 +148,7 @@ constexpr auto block_scaled(const Values& view, const Scales& scales) {
 
 /// An MX matrix: one `e8m0` for each 32 elements along K, and for a last partial block. `scales` is
 /// m x ceil(k / 32) for A, and ceil(k / 32) x n for B, in either layout.
-template <detail::AnyMatrix Values, detail::AnyMatrix Scales>
+template <detail::Matrices Values, detail::Matrices Scales>
 constexpr auto mx(const Values& view, const Scales& scales) {
   using T = typename Values::Element;
   using Scale = typename Scales::Element;
@@ -161,7 +160,8 @@ constexpr auto mx(const Values& view, const Scales& scales) {
 }
 
 /// E, with a scale for its results and a place for their largest magnitude.
-template <detail::AnyMatrix Values>
+template <class Values>
+  requires detail::Matrices<Values> || detail::is_scaled_view<Values>
 constexpr OutputView<Values> output(const Values& view, const OutputScaling& scaling = {}) {
   return {view, scaling};
 }
@@ -170,8 +170,19 @@ constexpr OutputView<Values> output(const Values& view, const OutputScaling& sca
 template <class View>
   requires detail::is_scaled_view<View> || detail::is_output_view<View>
 constexpr View batched(View view, Index count, Index stride) {
-  view.values.batch = {count, stride};
+  if constexpr (detail::is_source_view<decltype(view.values)>) {
+    view.values.batch = {count, stride};
+  } else {
+    view.values = batched(view.values, count, stride);
+  }
   return view;
+}
+
+/// Likewise.
+template <class... Parts, class Pointee>
+auto pointer_batch(const ScaledView<Parts...>& view, Pointee* const* pointers, Index count) {
+  return detail::scaled_view(pointer_batch(view.values, pointers, count), view.factors,
+                             view.blocks);
 }
 
 template <class... Parts>

@@ -17,6 +17,12 @@ enum class Layout : std::uint8_t { row_major, col_major };
 struct Batch {
   Index count = 1;
   Index stride = 0;
+  /// If it has two levels: each so many are `stride` apart, and start `outer_stride` after the
+  /// last.
+  Index inner = 0;
+  Index outer_stride = 0;
+  /// Those of a `pointer_batch`.
+  const void* const* pointers = nullptr;
 };
 
 /// A matrix of `rows` x `columns`, whose rows (or columns) start `ld` elements apart. fp6 and fp4
@@ -89,12 +95,17 @@ struct Deduced;
 /// Stands for an argument that has already given its error, so that no others follow.
 struct Mistaken {};
 
+template <class T>
+inline constexpr bool is_index_type =
+    std::is_integral_v<T> && std::is_signed_v<T> && (sizeof(T) == 4 || sizeof(T) == 8);
+
 /// The element type, with its const, of a view that names `T` for memory that holds `Pointee`.
 template <class T, class Pointee>
 struct Viewed {
   using Own = typename Equivalent<std::remove_const_t<Pointee>>::Type;
   using Element = std::conditional_t<std::is_same_v<T, Deduced>, Own, T>;
-  static_assert(is_element<std::remove_const_t<Element>>,
+  // Integers are for the ids of experts.
+  static_assert(is_element<std::remove_const_t<Element>> || is_index_type<Element>,
                 "wavetile: a view's elements must be of Wavetile's, HIP's or CUDA's floating-point "
                 "types. For other pointers, name the type, as in row_major<fp16>(pointer, m, k)");
   static_assert(!is_element<Own> || std::is_same_v<const Element, const Own>,
@@ -135,6 +146,22 @@ constexpr BroadcastView<PointeeOf<Pointer>, B> broadcast_view(Pointer data) {
 
 /// What kernels multiply the number of a matrix by.
 constexpr Index stride_of(const Batch& batch) { return batch.count > 1 ? batch.stride : 0; }
+
+inline constexpr Index too_many_levels = -1;
+
+/// `count` copies of a batch. What is wrong stays so, for the call to refuse.
+constexpr Batch repeated(Batch batch, Index count, Index stride) {
+  if (batch.count == 1) return {count, stride};
+  if (count == 1) return batch;
+  constexpr Index most = Index{1} << 62;
+  if (min(count, batch.count) <= 0) return {min(count, batch.count), stride};
+  const Index total = count > most / batch.count ? most : count * batch.count;
+  const Index members = batch.inner > 0 ? batch.count / batch.inner : batch.count;
+  const Index step = batch.inner > 0 ? batch.outer_stride : batch.stride;
+  const bool continues_level = stride % members == 0 && stride / members == step;
+  if (continues_level) return {total, batch.stride, batch.inner, batch.outer_stride};
+  return {total, batch.stride, batch.inner == 0 ? batch.count : too_many_levels, stride};
+}
 
 constexpr Layout transposed(Layout layout) {
   return layout == Layout::row_major ? Layout::col_major : Layout::row_major;
@@ -228,11 +255,12 @@ constexpr BroadcastView<T, detail::transposed(B)> transposed(const BroadcastView
   return {view.data, view.batch};
 }
 
-/// `count` views like this one, `stride` elements apart. A stride of 0 shares one input.
+/// `count` views like this one, `stride` elements apart. A stride of 0 shares one input. A batch of
+/// batches has two levels.
 template <class View>
   requires detail::AnyMatrix<View> || detail::is_broadcast_view<View>
 constexpr View batched(View view, Index count, Index stride) {
-  view.batch = {count, stride};
+  view.batch = detail::repeated(view.batch, count, stride);
   return view;
 }
 

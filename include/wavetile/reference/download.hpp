@@ -35,13 +35,16 @@ inline HostMatrix<double> download(const AnyView& view, bool is_read = true, dou
   AnyView host = view;
   host.ld = view.lines() == 1 ? 0 : std::min(view.ld, dense);
   const Index span = wavetile::detail::round_up((view.lines() - 1) * host.ld + dense, 8);
-  host.batch = {view.batch_stride() == 0 ? 1 : view.batch.count, span};
+  host.batch = {view.batch_stride() == 0 && view.batch.inner == 0 ? 1 : view.batch.count, span};
   const Index runs = view.ld == host.ld ? 1 : view.lines();
   const Index run_bytes = (view.lines() - runs) * host.pitch_bytes() + view.line_bytes();
   const Index span_bytes = bytes_in(span, view.type);
   std::vector<std::byte> bytes(static_cast<std::size_t>(host.batch.count * span_bytes));
   for (Index matrix = 0; matrix < host.batch.count; ++matrix) {
-    const auto* from = static_cast<const std::byte*>(view.at(matrix).data);
+    const auto* from = static_cast<const std::byte*>(view.start_of(matrix));
+    if (view.batch.pointers != nullptr)
+      download_bytes(static_cast<void*>(&from),
+                     static_cast<const void*>(view.batch.pointers + matrix), sizeof from);
     for (Index run = 0; run < runs; ++run) {
       download_bytes(bytes.data() + matrix * span_bytes + run * host.pitch_bytes(),
                      from + run * view.pitch_bytes(), run_bytes);
@@ -64,13 +67,13 @@ inline HostOperand download(const wavetile::detail::AnyScaled& matrix, bool is_r
   return operand;
 }
 
-inline std::vector<Index> download(const wavetile::detail::GroupSizes& sizes) {
-  const auto read = [&]<class Size>(Size) {
-    std::vector<Size> host(static_cast<std::size_t>(sizes.count));
-    download_bytes(host.data(), sizes.data, sizes.count * sizes.bytes_each);
+inline std::vector<Index> download_integers(const void* data, Index count, int bytes_each) {
+  const auto read = [&]<class Integer>(Integer) {
+    std::vector<Integer> host(static_cast<std::size_t>(count));
+    download_bytes(host.data(), data, count * bytes_each);
     return std::vector<Index>(host.begin(), host.end());
   };
-  return sizes.bytes_each == 4 ? read(std::int32_t{}) : read(std::int64_t{});
+  return bytes_each == 4 ? read(std::int32_t{}) : read(std::int64_t{});
 }
 
 }  // namespace wavetile::reference::detail

@@ -36,6 +36,16 @@ WAVETILE_HOST_DEVICE Estimate times(Estimate x, double y) {
   return rounded(x.value * y, x.error * fabs(y));
 }
 
+WAVETILE_HOST_DEVICE Estimate times(Estimate x, Estimate y) {
+  return rounded(x.value * y.value, x.error * (fabs(y.value) + y.error) + fabs(x.value) * y.error);
+}
+
+/// A NaN stays one.
+WAVETILE_HOST_DEVICE Estimate clamped(Estimate x, double low, double high) {
+  if (fabs(x.value) == HUGE_VAL) x.error = 0;
+  return {x.value > high ? high : x.value < low ? low : x.value, x.error};
+}
+
 template <class... Ds>
 WAVETILE_HOST_DEVICE Estimate total(Estimate sum, Ds... ds) {
   ((sum = plus(sum, ds)), ...);
@@ -208,6 +218,23 @@ WAVETILE_HOST_DEVICE Estimate estimate(GeluGradient /*op*/, Estimate acc, double
   const double slope = detail::normal_distribution(z) + (density == 0 ? 0 : z * density);
   const Estimate product = detail::times(acc, slope);
   return {product.value, product.error + 0x1p-21 * (fabs(acc.value) + acc.error)};
+}
+
+WAVETILE_HOST_DEVICE Estimate estimate(SwiGlu op, Estimate gate, Estimate up) {
+  const Estimate g = detail::clamped(gate, -HUGE_VAL, op.limit);
+  return detail::times(detail::gated(g, 1 / (1 + exp(-op.alpha * g.value))),
+                       detail::plus(detail::clamped(up, -op.limit, op.limit), op.offset));
+}
+
+WAVETILE_HOST_DEVICE Estimate estimate(GeGlu /*op*/, Estimate gate, Estimate up) {
+  return detail::times(estimate(Gelu{}, gate), up);
+}
+
+/// Those two with a D as their up.
+template <class Op>
+  requires std::is_same_v<Op, SwiGlu> || std::is_same_v<Op, GeGlu>
+WAVETILE_HOST_DEVICE Estimate estimate(Op op, Estimate gate, double up) {
+  return estimate(op, gate, Estimate{up});
 }
 
 template <class... Ds>

@@ -54,7 +54,7 @@ inline HostMatrix<double> widen(const AnyView& view) {
   HostMatrix<double> values(view.rows, view.columns, 0, view.batch.count);
   wavetile::detail::visit_type(view.type, [&]<class T>(T) {
     for (Index matrix = 0; matrix < values.count(); ++matrix) {
-      const auto* data = static_cast<const T*>(view.at(matrix).data);
+      const auto* data = static_cast<const T*>(view.start_of(matrix));
       for (Index row = 0; row < view.rows; ++row) {
         for (Index column = 0; column < view.columns; ++column) {
           const Index index = row * view.row_stride() + column * view.column_stride();

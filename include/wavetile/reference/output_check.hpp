@@ -5,11 +5,34 @@
 #include <cmath>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 #include <wavetile/reference/scaling.hpp>
 #include <wavetile/reference/verdict.hpp>
 
 namespace wavetile::reference::detail {
+
+struct Interval {
+  double low;
+  double high;
+};
+
+inline bool accepts_as(ElementType type, Estimate bound, double actual) {
+  return wavetile::detail::visit_type(
+      type, [&]<class T>(T) { return accepts(bound, static_cast<T>(static_cast<float>(actual))); });
+}
+
+/// An output as it lies in memory.
+struct StoredOutput {
+  HostOperand matrix;
+  /// Where each row of results is, or -1, if it is scattered.
+  std::vector<Index> rows{};
+  wavetile::detail::Name name = "E";
+
+  [[nodiscard]] Index row_of(Index row) const {
+    return rows.empty() ? row : rows[static_cast<std::size_t>(row)];
+  }
+};
 
 /// The interval in which the largest magnitude among some results lies.
 class AmaxBound {
@@ -26,6 +49,10 @@ class AmaxBound {
     return static_cast<float>(low_) <= amax && amax <= static_cast<float>(high_);
   }
 
+  [[nodiscard]] Interval range() const {
+    return is_nan_ ? Interval{NAN, NAN} : Interval{low_, high_};
+  }
+
   [[nodiscard]] std::string text() const {
     return is_nan_ ? "NaN" : "from " + to_text(low_) + " to " + to_text(high_);
   }
@@ -40,9 +67,8 @@ class AmaxBound {
 /// for those that use most of it, and they must meet the close bound too.
 class OutputCheck {
  public:
-  OutputCheck(const HostMatrix<double>& e, ElementType type, double scale,
-              std::optional<float> amax = {})
-      : e_(e), type_(type), scale_(scale), amax_(amax) {}
+  OutputCheck(StoredOutput e, ElementType type, double scale, std::optional<float> amax = {})
+      : e_(std::move(e)), type_(type), scale_(scale), amax_(amax) {}
 
   void check(const ExpectedPart& expected) {
     const Part& part = expected.part();
@@ -55,15 +81,15 @@ class OutputCheck {
       for (Index column = part.columns.begin; column < part.columns.end; ++column, ++index) {
         const Place place{row, column, part.matrix};
         const Estimate result = expected(row, column);
-        const Estimate bound = scaled(result, scale_);
         amax_bound_.include(result);
-        if (!is_within(bound, place) && wrong_++ == 0) first_wrong_ = describe(place, bound);
+        if (std::isfinite(result.value)) largest.offer(place, std::fabs(result.value));
+        if (!is_stored(place)) continue;
+        const Estimate bound = as_stored(result, place);
+        findings_.note(is_within(bound, place), [&] { return describe(place, bound); });
         if (!std::isfinite(bound.value)) continue;
-        largest.offer(place, std::fabs(result.value));
         suspects[static_cast<std::size_t>(index / stretch)].offer(place, share_of(bound, place));
       }
     }
-    count_ += count;
     for (const Ranked& suspect : suspects) {
       if (suspect.rank > expected.least_close_share()) check_closely(expected, suspect.place);
     }
@@ -71,14 +97,12 @@ class OutputCheck {
   }
 
   [[nodiscard]] Verdict verdict() const {
-    if (wrong_ > 0) {
-      return {false, concat(wrong_, " of ", count_, " elements are wrong; ", first_wrong_)};
-    }
+    if (!findings_.are_clean()) return findings_.verdict();
     if (!stray_.empty()) return {false, "the errors are more than rounding explains; " + stray_};
     if (amax_ && !amax_bound_.accepts(*amax_)) {
       return {false, "amax is " + to_text(*amax_) + ", but should be " + amax_bound_.text()};
     }
-    return {true, concat("all ", count_, " elements match the fp64 reference")};
+    return findings_.verdict();
   }
 
  private:
@@ -102,12 +126,25 @@ class OutputCheck {
     }
   };
 
-  [[nodiscard]] double actual(const Place& at) const { return e_(at.row, at.column, at.matrix); }
+  [[nodiscard]] double actual(const Place& at) const {
+    return e_.matrix.values(e_.row_of(at.row), at.column, at.matrix);
+  }
+
+  [[nodiscard]] double block_scale(const Place& at) const {
+    return e_.matrix.block_scale(e_.row_of(at.row), at.column, at.matrix);
+  }
+
+  /// Under a scale that is NaN, any element will do.
+  [[nodiscard]] bool is_stored(const Place& at) const {
+    return e_.row_of(at.row) >= 0 && !std::isnan(block_scale(at));
+  }
+
+  [[nodiscard]] Estimate as_stored(Estimate result, const Place& at) const {
+    return scaled(scaled(result, scale_), 1 / block_scale(at));
+  }
 
   [[nodiscard]] bool is_within(Estimate bound, const Place& place) const {
-    return wavetile::detail::visit_type(type_, [&]<class T>(T) {
-      return accepts(bound, static_cast<T>(static_cast<float>(actual(place))));
-    });
+    return accepts_as(type_, bound, actual(place));
   }
 
   /// How much of the bound an element uses, beyond what the rounding to E's type accounts for.
@@ -120,10 +157,10 @@ class OutputCheck {
   }
 
   void check_closely(const ExpectedPart& expected, const Place& place) {
-    if (wrong_ > 0 || !stray_.empty()) return;
-    const auto passes = [&](Estimate result) { return is_within(scaled(result, scale_), place); };
+    if (!findings_.are_clean() || !stray_.empty()) return;
+    const auto passes = [&](Estimate result) { return is_within(as_stored(result, place), place); };
     const Estimate result = expected.closely(place.row, place.column, passes);
-    if (!passes(result)) stray_ = describe(place, scaled(result, scale_));
+    if (!passes(result)) stray_ = describe(place, as_stored(result, place));
   }
 
   void raise_amax_bound(const ExpectedPart& expected, const Place& place) {
@@ -133,20 +170,16 @@ class OutputCheck {
   }
 
   [[nodiscard]] std::string describe(const Place& at, Estimate bound) const {
-    return concat("E(", at.row, ", ", at.column, ")",
-                  e_.count() == 1 ? "" : concat(" of matrix ", at.matrix), " is ",
-                  to_text(actual(at)), ", but should be ", to_text(bound.value), " +- ",
-                  to_text(bound.error), " before rounding");
+    return mismatch(concat(e_.name, "(", at.row, ", ", at.column, ")"), e_.matrix.values.count(),
+                    at.matrix, actual(at), bound);
   }
 
-  const HostMatrix<double>& e_;
+  StoredOutput e_;
   ElementType type_;
   double scale_;
   std::optional<float> amax_;
   AmaxBound amax_bound_;
-  Index count_ = 0;
-  Index wrong_ = 0;
-  std::string first_wrong_;
+  Findings findings_;
   std::string stray_;
 };
 

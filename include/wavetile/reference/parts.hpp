@@ -67,4 +67,18 @@ inline std::vector<Part> parts_of_groups(const Extents& extents, Axis axis,
   return parts;
 }
 
+/// Likewise, where each group has the first rows of a matrix of its own.
+inline std::vector<Part> parts_of_padded_groups(const Extents& extents,
+                                                const std::vector<Index>& sizes) {
+  std::vector<Part> parts = parts_of_batch(extents, static_cast<Index>(sizes.size()));
+  for (Part& part : parts) {
+    part.rows.end = sizes[static_cast<std::size_t>(part.matrix)];
+    if (part.rows.end >= 0 && part.rows.end <= extents.m) continue;
+    throw std::runtime_error(wavetile::detail::concat("groups: size ", part.matrix, " is ",
+                                                      part.rows.end, ", but must be from 0 to ",
+                                                      extents.m));
+  }
+  return parts;
+}
+
 }  // namespace wavetile::reference::detail

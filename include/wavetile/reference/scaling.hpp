@@ -4,6 +4,7 @@
 #include <cmath>
 #include <functional>
 #include <utility>
+#include <vector>
 #include <wavetile/reference/close_bound.hpp>
 #include <wavetile/reference/product.hpp>
 
@@ -17,22 +18,30 @@ inline double scaled_d(const HostOperand& d, Index row, Index column, Index matr
 /// The functor's results for one part, before E's scale. Rows and columns are those of E.
 class ExpectedPart {
  public:
-  /// The functor's result, given the scaled sum, the row and the column.
-  using Finish = std::function<Estimate(Estimate, Index, Index)>;
+  /// The scaled product, and for a gated B that of up.
+  using Sums = wavetile::detail::Array<Estimate, 2>;
+  /// The functor's result, given those, the row and the column.
+  using Finish = std::function<Estimate(Sums, Index, Index)>;
 
-  /// `sums` are what `multiply` gave for the other arguments. `a` and `b` must outlive this.
-  ExpectedPart(HostMatrix<Estimate> sums, const HostOperand& a, const HostOperand& b,
-               const Part& part, const Arithmetic& arithmetic, Finish finish)
-      : results_(std::move(sums)),
+  /// What `multiply` gave for a B, which like A must outlive the part.
+  struct Branch {
+    HostMatrix<Estimate> sums;
+    const HostOperand* b;
+  };
+
+  ExpectedPart(const std::vector<Branch>& branches, const HostOperand& a, const Part& part,
+               const Arithmetic& arithmetic, Finish finish)
+      : results_(part.rows.length(), part.columns.length()),
         a_(&a),
-        b_(&b),
         part_(part),
         arithmetic_(arithmetic),
         finish_(std::move(finish)) {
-    for (Index row = part.rows.begin; row < part.rows.end; ++row) {
-      for (Index column = part.columns.begin; column < part.columns.end; ++column) {
-        Estimate& sum = results_(row - part.rows.begin, column - part.columns.begin);
-        sum = finished(sum, row, column);
+    for (const Branch& branch : branches) b_.push_back(branch.b);
+    for (Index row = 0; row < results_.rows(); ++row) {
+      for (Index column = 0; column < results_.columns(); ++column) {
+        results_(row, column) =
+            finished(part.rows.begin + row, part.columns.begin + column,
+                     [&](std::size_t branch) { return branches[branch].sums(row, column); });
       }
     }
   }
@@ -47,9 +56,15 @@ class ExpectedPart {
   /// With the close bound: for the usual order if that is `enough(result)`, and else for all.
   template <class Enough>
   [[nodiscard]] Estimate closely(Index row, Index column, Enough enough) const {
-    const CloseBound bound(*a_, *b_, part_, row, column, arithmetic_);
-    const Estimate usual = finished(bound.estimate(Orders::usual), row, column);
-    return enough(usual) ? usual : finished(bound.estimate(Orders::all), row, column);
+    std::vector<CloseBound> bounds;
+    bounds.reserve(b_.size());
+    for (const HostOperand* b : b_) bounds.emplace_back(*a_, *b, part_, row, column, arithmetic_);
+    const auto for_orders = [&](Orders orders) {
+      return finished(row, column,
+                      [&](std::size_t branch) { return bounds[branch].estimate(orders); });
+    };
+    const Estimate usual = for_orders(Orders::usual);
+    return enough(usual) ? usual : for_orders(Orders::all);
   }
 
   /// The close bound is at least this share of the other, whatever the data.
@@ -59,15 +74,21 @@ class ExpectedPart {
   }
 
  private:
-  [[nodiscard]] Estimate finished(Estimate sum, Index row, Index column) const {
-    if (a_->values.columns() > 0)
-      sum = scaled(sum, a_->factors(row, 0, part_.matrix), b_->factors(0, column, part_.matrix));
-    return finish_(sum, row, column);
+  template <class SumOf>
+  [[nodiscard]] Estimate finished(Index row, Index column, SumOf sum_of) const {
+    Sums sums{};
+    for (std::size_t branch = 0; branch < b_.size(); ++branch) {
+      Estimate& sum = sums.items[branch] = sum_of(branch);
+      if (a_->values.columns() == 0) continue;
+      sum = scaled(sum, a_->factors(row, 0, part_.matrix),
+                   b_[branch]->factors(0, column, part_.matrix));
+    }
+    return finish_(sums, row, column);
   }
 
   HostMatrix<Estimate> results_;
   const HostOperand* a_;
-  const HostOperand* b_;
+  std::vector<const HostOperand*> b_;
   Part part_;
   Arithmetic arithmetic_;
   Finish finish_;

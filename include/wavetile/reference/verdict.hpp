@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <string>
 #include <utility>
+#include <wavetile/reference/estimate.hpp>
 #include <wavetile/runtime/status.hpp>
 
 namespace wavetile::reference {
@@ -31,6 +32,36 @@ inline std::string to_text(double value) {
   std::snprintf(text, sizeof text, "%.9g", value);
   return text;
 }
+
+/// Of an element of one of `count` matrices.
+inline std::string mismatch(const std::string& place, Index count, Index matrix, double actual,
+                            Estimate bound) {
+  return concat(place, count == 1 ? "" : concat(" of matrix ", matrix), " is ", to_text(actual),
+                ", but should be ", to_text(bound.value), " +- ", to_text(bound.error),
+                " before rounding");
+}
+
+/// Counts the wrong elements, and describes the first.
+class Findings {
+ public:
+  template <class Describe>
+  void note(bool is_right, Describe describe) {
+    ++count_;
+    if (!is_right && wrong_++ == 0) first_wrong_ = describe();
+  }
+
+  [[nodiscard]] bool are_clean() const { return wrong_ == 0; }
+
+  [[nodiscard]] Verdict verdict() const {
+    if (are_clean()) return {true, concat("all ", count_, " elements match the fp64 reference")};
+    return {false, concat(wrong_, " of ", count_, " elements are wrong; ", first_wrong_)};
+  }
+
+ private:
+  Index count_ = 0;
+  Index wrong_ = 0;
+  std::string first_wrong_;
+};
 
 }  // namespace detail
 }  // namespace wavetile::reference

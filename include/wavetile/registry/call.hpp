@@ -5,13 +5,15 @@
 #include <wavetile/dispatch/options.hpp>
 #include <wavetile/problem/any_view.hpp>
 #include <wavetile/problem/fusion.hpp>
+#include <wavetile/problem/gated.hpp>
 #include <wavetile/registry/signature.hpp>
 
 namespace wavetile {
 namespace detail {
 
 /// In the order of `Functor`.
-using Functors = Tuple<MultiDAdd, MultiDMultiply, Relu, Gelu, FastGelu, Linear, Silu, GeluGradient>;
+using Functors = Tuple<MultiDAdd, MultiDMultiply, Relu, Gelu, FastGelu, Linear, Silu, GeluGradient,
+                       SwiGlu, GeGlu>;
 
 template <Functor F>
 using FunctorOf = std::remove_cvref_t<decltype(get<static_cast<int>(F)>(Functors{}))>;
@@ -21,6 +23,14 @@ constexpr Functor functor_of(const TupleItem<I, Op>& /*functors*/) {
   return static_cast<Functor>(I);
 }
 
+/// What a GatedView has beside its gate.
+template <class View>
+struct Gating {
+  View up{};
+  Gate arrangement = Gate::halves;
+  bool are_apart = false;
+};
+
 struct Arguments {
   Signature signature{};
   AnyScaled a{};
@@ -28,6 +38,10 @@ struct Arguments {
   AnyView e{};
   Array<AnyView, max_ds> ds{};
   Linear linear{};
+  SwiGlu swiglu{};
+  GroupSizes groups{};
+  Gating<AnyScaled> b_gating{};
+  Gating<AnyView> d_gating{};
 };
 
 inline AnyView transposed(AnyView view) {
@@ -41,6 +55,7 @@ inline AnyScaled transposed(const AnyScaled& view) {
           view.block_columns, view.block_rows};
 }
 
+/// Of a call that has neither a gate nor groups.
 inline Arguments transposed(const Arguments& given) {
   Arguments other{transposed(given.signature),
                   transposed(given.b),
@@ -94,51 +109,97 @@ constexpr bool is_plain_d() {
   return false;
 }
 
-template <class A, class B, class E, class Op, class... Ds>
-Arguments erase(const A& a, const B& b, const E& e, const Op& op, const Ds&... ds) {
-  constexpr bool are_views = AnyMatrix<ValuesOf<A>> && AnyMatrix<ValuesOf<B>> && AnyMatrix<E> &&
-                             !is_output_view<A> && !is_output_view<B>;
+template <class View>
+constexpr const auto& ungated(const View& view) {
+  if constexpr (is_gated_view<View>) {
+    return view.gate;
+  } else {
+    return view;
+  }
+}
+
+template <class View>
+using Ungated = std::remove_cvref_t<decltype(ungated(std::declval<View>()))>;
+
+template <class B, class Op, class... Ds>
+constexpr bool require_gates() {
+  constexpr bool gates = std::is_same_v<Op, SwiGlu> || std::is_same_v<Op, GeGlu>;
+  constexpr bool agree = is_gated_view<B> == gates && (true && ... && (is_gated_view<Ds> == gates));
+  static_assert(
+      agree,
+      "wavetile: an instance's B and D are gated if its functor is SwiGlu or GeGlu, and only then");
+  return agree;
+}
+
+template <class Order, class A, class B, class E, class Op, class... Ds>
+Arguments erase(const Order& order, const A& a, const B& b, const E& e, const Op& op,
+                const Ds&... ds) {
+  constexpr bool are_views = AnyMatrix<ValuesOf<A>> && AnyMatrix<ValuesOf<Ungated<B>>> &&
+                             AnyMatrix<E> && !is_output_view<A> && !is_output_view<B>;
   static_assert(are_views,
                 "wavetile: A, B and E must be views, and an instance's E takes no `output` scale");
   static_assert(is_built_in<Op>, "wavetile: instances have only the built-in functors");
   Arguments erased;
-  if constexpr (are_views && is_built_in<Op>) {
-    constexpr bool ds_suit = sizeof...(Ds) <= max_ds && (is_plain_d<Ds, E>() && ...);
+  if constexpr (are_views && is_built_in<Op> && require_gates<B, Op, Ds...>()) {
+    constexpr bool ds_suit = sizeof...(Ds) <= max_ds && (is_plain_d<Ungated<Ds>, E>() && ...);
     static_assert(ds_suit, "wavetile: an instance has at most 4 Ds, unscaled and of E's type");
     static_assert(!std::is_const_v<std::remove_pointer_t<decltype(E::data)>>,
                   "wavetile: E must not view const memory");
     erased.a = any_scaled(a, Depth::columns);
-    erased.b = any_scaled(b, Depth::rows);
+    erased.b = any_scaled(ungated(b), Depth::rows);
+    if constexpr (is_gated_view<B>)
+      erased.b_gating = {any_scaled(b.up, Depth::rows), b.arrangement, b.are_apart};
     erased.e = any_view(e);
-    erased.signature = {{input_type_of<Broadcast::per_row, A>(),
-                         input_type_of<Broadcast::per_column, B>(), erased.e.type},
-                        {erased.a.values.layout, erased.b.values.layout, erased.e.layout},
-                        functor_of<Op>(Functors{})};
+    erased.groups = sizes_of(order);
+    erased.signature = {
+        .types = {input_type_of<Broadcast::per_row, A>(),
+                  input_type_of<Broadcast::per_column, Ungated<B>>(), erased.e.type},
+        .layouts = {erased.a.values.layout, erased.b.values.layout, erased.e.layout},
+        .functor = functor_of<Op>(Functors{}),
+        .group_axis = group_axis_of<Order>};
     if constexpr (ds_suit) {
-      DKinds& kinds = erased.signature.ds;  // NOLINT(misc-const-correctness): each D adds to it
-      ((erased.ds[kinds.count] = any_view(ds, e.rows, e.columns), kinds.add(kind_of(ds))), ...);
+      [[maybe_unused]] const auto add = [&]<class D>(const D& d) {
+        erased.ds[erased.signature.ds.count] = any_view(ungated(d), e.rows, e.columns);
+        erased.signature.ds.add(kind_of(ungated(d)));
+        if constexpr (is_gated_view<D>)
+          erased.d_gating = {any_view(d.up, e.rows, e.columns), d.arrangement, d.are_apart};
+      };
+      (add(ds), ...);
     }
     if constexpr (std::is_same_v<Op, Linear>) erased.linear = op;
+    if constexpr (std::is_same_v<Op, SwiGlu>) erased.swiglu = op;
   }
   return erased;
 }
 
 }  // namespace detail
 
-/// The arguments of `gemm`, held for an Instance or a Registry. Making one compiles no kernel.
+/// The arguments of `gemm` or `grouped_gemm`, held for an Instance or a Registry. Making one
+/// compiles no kernel.
 class GemmCall {
  public:
+  template <detail::Axis Axis, class A, class B, class E, class Op, class... Ds>
+  GemmCall(const Groups<Axis>& groups, const A& a, const B& b, const E& e,
+           const Fusion<Op, Ds...>& fusion, const Options& given = {})
+      : GemmCall(detail::unpack(fusion.ds,
+                                [&](const Ds&... ds) {
+                                  return detail::erase(groups, a, b, e, fusion.op, ds...);
+                                }),
+                 given) {}
+
+  template <detail::Axis Axis, class A, class B, class E>
+  GemmCall(const Groups<Axis>& groups, const A& a, const B& b, const E& e,
+           const Options& given = {})
+      : GemmCall(groups, a, b, e, fuse(MultiDAdd{}), given) {}
+
   template <class A, class B, class E, class Op, class... Ds>
   GemmCall(const A& a, const B& b, const E& e, const Fusion<Op, Ds...>& fusion,
            const Options& given = {})
-      : GemmCall(detail::unpack(
-                     fusion.ds,
-                     [&](const Ds&... ds) { return detail::erase(a, b, e, fusion.op, ds...); }),
-                 given) {}
+      : GemmCall(Groups<detail::Axis::none>{}, a, b, e, fusion, given) {}
 
   template <class A, class B, class E>
   GemmCall(const A& a, const B& b, const E& e, const Options& given = {})
-      : GemmCall(detail::erase(a, b, e, MultiDAdd{}), given) {}
+      : GemmCall(a, b, e, fuse(MultiDAdd{}), given) {}
 
   GemmCall(const detail::Arguments& erased, const Options& given)
       : options(given), math(erased.signature.math), arguments_(erased) {}

@@ -102,6 +102,13 @@ class Instance {
 
   Status serve(const GemmCall& call, detail::Purpose purpose, detail::Answer* answer) const {
     const detail::Signature wanted = call.signature();
+    const detail::Arguments& given = call.arguments_;
+    if (wanted.is_gated() &&
+        (given.b_gating.up.values.layout != given.b.values.layout ||
+         (wanted.ds.count > 0 && given.d_gating.up.layout != given.ds[0].layout))) {
+      return detail::failure(StatusCode::unsupported_problem,
+                             "gated: gate and up must have the same layout");
+    }
     if (wanted == spec_.signature) return serve_(call.arguments_, call.options, purpose, answer);
     if (transposed(wanted) != spec_.signature) {
       return detail::failure(StatusCode::unsupported_problem, "the call is ", text_of(wanted),

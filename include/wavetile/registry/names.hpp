@@ -1,6 +1,7 @@
 // Instance names, both ways. Their fields stand in Composable Kernel's order:
 //   gemm_TYPES_LAYOUTS_PIPELINE_EPILOGUE_SCHEDULER_PADM_PADN_PADK_PERSISTENT_TILE_WARPS_WARPTILE
-// or gemm_TYPES_LAYOUTS_default, and then _multid_FUNCTOR_dCOUNT and _MATH where they apply.
+// or gemm_TYPES_LAYOUTS_default, and then _multid_FUNCTOR_dCOUNT, _grouped_AXIS and _MATH where
+// they apply.
 #pragma once
 
 #include <string>
@@ -73,7 +74,23 @@ constexpr Fault read_layouts(std::string_view text, Layouts& layouts, DKinds& ds
   return read_ds(text.substr(3), ds);
 }
 
-/// Gives a signature its `count` Ds. With no letter they lie as E does, and one letter serves all.
+constexpr Fault fault_in_gate_or_groups(const Signature& signature) {
+  if (signature.is_plain()) return nullptr;
+  if (signature.layouts.e != Layout::row_major)
+    return "a gated or grouped instance's E must be row-major";
+  if (signature.is_gated() && signature.ds.count > 1) return "SwiGlu and GeGlu take at most one D";
+  if (signature.is_gated() && signature.group_axis == Axis::n)
+    return "groups of columns cannot be gated";
+  const auto [a, b, e] = signature.types;
+  const bool has_blocks = a.scaling() != Scaling::none || b.scaling() != Scaling::none;
+  if (signature.group_axis == Axis::k && !has_blocks &&
+      (is_packed(a.element) || is_packed(b.element)))
+    return "groups of depth take FP6 and FP4 only with block scales";
+  return nullptr;
+}
+
+/// Gives a signature that is otherwise complete its `count` Ds. With no letter they lie as E does,
+/// and one letter serves all.
 constexpr Fault set_ds(Signature& signature, const DKinds& letters, int count) {
   if (count > max_ds) return "an instance has at most 4 Ds";
   if (letters.count > 1 && letters.count != count) {
@@ -86,7 +103,7 @@ constexpr Fault set_ds(Signature& signature, const DKinds& letters, int count) {
     signature.ds.add(letters.count == 0 ? full_kind(signature.layouts.e)
                                         : letters.kinds[min(i, letters.count - 1)]);
   }
-  return nullptr;
+  return fault_in_gate_or_groups(signature);
 }
 
 constexpr bool read_count(std::string_view digits, int& count) {
@@ -151,6 +168,11 @@ constexpr Fault read_name(std::string_view text, InstanceSpec& spec) {
       return "the count of Ds must follow the functor, as in d2";
     }
   }
+  if (is_same_word(text.substr(0, 8), "grouped_")) {
+    next();
+    if (!read_word(group_words, next(), signature.group_axis))
+      return "the groups must be of rows, columns or depth";
+  }
   if (count == 0 && letters.count > 0) return "the layout names a D, but there is none";
   if (!text.empty() && !read_word(math_words, text, signature.math)) return "its end is unknown";
   spec.policy.math = signature.math;
@@ -201,6 +223,8 @@ inline std::string suffix_of(const Signature& signature) {
     suffix =
         concat("_multid_", word_for(functor_words, signature.functor), "_d", signature.ds.count);
   }
+  if (signature.group_axis != Axis::none)
+    suffix += concat("_grouped_", word_for(group_words, signature.group_axis));
   if (signature.math != Math::precise) suffix += concat("_", word_for(math_words, signature.math));
   return suffix;
 }

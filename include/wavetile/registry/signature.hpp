@@ -57,7 +57,9 @@ enum class Functor : std::uint8_t {
   fast_gelu,
   linear,
   silu,
-  gelu_gradient
+  gelu_gradient,
+  swiglu,
+  geglu
 };
 
 inline constexpr int max_ds = 4;
@@ -82,10 +84,18 @@ struct Signature {
   Functor functor = Functor::add;
   DKinds ds{};
   Math math = Math::precise;
+  Axis group_axis = Axis::none;
 
   constexpr bool operator==(const Signature&) const = default;
 
   [[nodiscard]] constexpr bool is_fused() const { return functor != Functor::add || ds.count > 0; }
+  /// B and the D are then gated.
+  [[nodiscard]] constexpr bool is_gated() const {
+    return functor == Functor::swiglu || functor == Functor::geglu;
+  }
+  [[nodiscard]] constexpr int branches() const { return is_gated() ? 2 : 1; }
+  /// The others have a row-major E, and do not serve their transposed products.
+  [[nodiscard]] constexpr bool is_plain() const { return !is_gated() && group_axis == Axis::none; }
 };
 
 constexpr DKind full_kind(Layout layout) {
@@ -102,6 +112,7 @@ constexpr DKind transposed(DKind kind) {
 
 /// That of the transposed product, on the same memory.
 constexpr Signature transposed(Signature signature) {
+  if (!signature.is_plain()) return signature;
   const Types types = signature.types;
   const Layouts layouts = signature.layouts;
   signature.types = {types.b, types.a, types.e};
@@ -119,22 +130,27 @@ constexpr Signature upright(const Signature& signature) {
 
 /// What the policy rules are asked about. `instance` asserts that its views come to the same.
 constexpr ProblemTraits traits_of(const Signature& given) {
-  const auto [types, layouts, functor, ds, math] = upright(given);
+  const auto [types, layouts, functor, ds, math, group_axis] = upright(given);
+  const int branches = given.branches();
   ProblemTraits traits{
       {types.a.element, layouts.a == Layout::row_major ? Major::k : Major::mn, types.a.scaling()},
       {types.b.element, layouts.b == Layout::col_major ? Major::k : Major::mn, types.b.scaling()},
       types.e};
+  traits.b.branches = branches;
+  traits.outputs.is_plain = branches == 1;
   for (int i = 0; i < ds.count; ++i) {
     if (is_full(ds.kinds[i])) {
-      traits.full_d_bytes += size_of(types.e);
+      traits.full_d_bytes += branches * size_of(types.e);
     } else {
-      ++(ds.kinds[i] == DKind::scalar ? traits.scalar_ds : traits.vector_ds);
+      (ds.kinds[i] == DKind::scalar ? traits.scalar_ds : traits.vector_ds) += branches;
     }
   }
-  for (const InputType& input : {types.a, types.b}) {
-    traits.scalar_ds += input.has_scalar() ? 1 : 0;
-    traits.vector_ds += input.scales == Scales::lines ? 1 : 0;
-  }
+  const auto add_scales = [&](const InputType& input, int count) {
+    traits.scalar_ds += input.has_scalar() ? count : 0;
+    traits.vector_ds += input.scales == Scales::lines ? count : 0;
+  };
+  add_scales(types.a, 1);
+  add_scales(types.b, branches);
   return traits;
 }
 

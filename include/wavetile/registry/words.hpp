@@ -112,7 +112,12 @@ inline constexpr Word<DKind> d_words[] = {
 inline constexpr Word<Functor> functor_words[] = {
     {"MultiDAdd", Functor::add}, {"Add", Functor::add}, {"MultiDMultiply", Functor::multiply},
     {"Relu", Functor::relu}, {"Gelu", Functor::gelu}, {"FastGelu", Functor::fast_gelu},
-    {"Linear", Functor::linear}, {"Silu", Functor::silu}, {"GeluGradient", Functor::gelu_gradient}};
+    {"Linear", Functor::linear}, {"Silu", Functor::silu}, {"GeluGradient", Functor::gelu_gradient},
+    {"SwiGlu", Functor::swiglu}, {"GeGlu", Functor::geglu}};
+
+/// What the groups cut.
+inline constexpr Word<Axis> group_words[] = {
+    {"none", Axis::none}, {"rows", Axis::m}, {"columns", Axis::n}, {"depth", Axis::k}};
 
 inline constexpr Word<Pipeline> pipeline_words[] = {
     {"compv3", Pipeline::compv3}, {"compv4", Pipeline::compv4}, {"mem", Pipeline::mem},

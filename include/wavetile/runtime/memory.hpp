@@ -19,13 +19,6 @@ struct DeviceMemory : PlainMemory {
   }
 };
 
-struct UniformMemory {
-  template <class Integer>
-  WAVETILE_DEVICE static Index load(const Integer* address) {
-    return *address;
-  }
-};
-
 #else
 
 // The simulator supplies these itself.
@@ -61,23 +54,6 @@ struct DeviceMemory {
 
   WAVETILE_DEVICE static void raise(void* address, std::uint32_t value) {
     if (load<std::uint32_t>(address) < value) atomicMax(static_cast<unsigned*>(address), value);
-  }
-};
-
-/// For an integer that all lanes of a wave read. What follows from it stays in scalar registers.
-struct UniformMemory {
-  template <class Integer>
-  WAVETILE_DEVICE static Index load(const Integer* address) {
-    return uniform(global_load<Integer>(address));
-  }
-
-  WAVETILE_DEVICE static Index uniform(Index value) {
-    const auto word = [&](int shift) -> std::uint64_t {
-      return static_cast<std::uint32_t>(
-          __builtin_amdgcn_readfirstlane(static_cast<int>(value >> shift)));
-    };
-    const std::uint64_t low = word(0);
-    return static_cast<Index>(word(32) << 32 | low);
   }
 };
 

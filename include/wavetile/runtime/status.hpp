@@ -86,11 +86,13 @@ struct Name {
 
   constexpr Name(const char* operand, int number = -1) : text(operand), index(number) {}
 
-  [[nodiscard]] constexpr Name scales() const {
+  [[nodiscard]] constexpr Name with(const char* its_part) const {
     Name name = *this;
-    name.part = "'s scales";
+    name.part = its_part;
     return name;
   }
+
+  [[nodiscard]] constexpr Name scales() const { return with("'s scales"); }
 };
 
 /// A string, an integer or a name. All messages are then made by one function.

@@ -5,6 +5,7 @@
 // A kernel with an operand source has a fourth, which gathers from it.
 #pragma once
 
+#include <wavetile/epilogue/poison.hpp>
 #include <wavetile/sm90/epilogue/d_subtiles.hpp>
 #include <wavetile/sm90/epilogue/epilogue.hpp>
 #include <wavetile/sm90/epilogue/partial_sums.hpp>
@@ -17,7 +18,7 @@ namespace wavetile::detail::sm90 {
 template <class C>
 struct SharedMemory {
   Stages<C> stages;
-  typename StoreOf<C>::Buffers e_buffers[consumer_count][warps_per_group];
+  typename Stores<C>::Buffers e_buffers;
   DSubtiles<C> d_subtiles;
   typename WarpTile<C>::Memory tile_memory;
   StageScales<C> scales;
@@ -37,12 +38,14 @@ WAVETILE_DEVICE void run_producer(SharedMemory<C>& shared, const ParametersOf<C>
     }
   } else if (warp % 2 == 0) {
     if constexpr (!is_gathered<typename C::A>) {
-      produce<false>(shared.stages.template of<false>(schedule.width()), shared.scales.a, ring,
-                     parameters.a, parameters.a_scales, schedule, warp < 2);
+      Producer<false, C>(shared.stages.template of<false>(schedule.width()), shared.scales.a, ring,
+                         parameters.a, schedule)
+          .run(warp / 2);
     }
   } else if constexpr (!is_gathered<typename C::B>) {
-    produce<true>(shared.stages.template of<true>(schedule.width()), shared.scales.b, ring,
-                  parameters.b, parameters.b_scales, schedule, warp < 2);
+    Producer<true, C>(shared.stages.template of<true>(schedule.width()), shared.scales.b, ring,
+                      parameters.b, schedule)
+        .run(warp / 2);
   }
   // Even with no work: the next kernel waits for this one alone, and through it for the others.
   runtime::wait_for_earlier_kernels();
@@ -71,10 +74,13 @@ WAVETILE_DEVICE void run_consumer(SharedMemory<C>& shared, const ParametersOf<C>
   MainLoop<C> main_loop(shared.stages, shared.scales, shared.stage_barriers, shared.tile_memory,
                         parameters, schedule, consumer, warp);
   EpilogueOf<C, Op> epilogue(parameters, op, shared.d_subtiles, shared.d_rings[consumer],
-                             {shared.e_buffers[consumer][warp], parameters.e}, consumer, warp);
+                             shared.e_buffers, consumer, warp);
   const auto compute = [&](const Work& work, Origin part) {
     typename C::Accumulators sums{};
     main_loop.multiply(sums, work, [&] { epilogue.flush(); });
+    if constexpr (C::may_pair_neighbours) {
+      if (parameters.b.branching.pairs_neighbours) part_neighbours<C>(sums);
+    }
     if constexpr (C::may_recompute) {
       correct_sums<C>(sums, parameters.given, work, {part.row + warp * rows_per_warp, part.column});
     }
@@ -97,11 +103,14 @@ WAVETILE_DEVICE void run_consumer(SharedMemory<C>& shared, const ParametersOf<C>
 }
 
 template <class C>
-WAVETILE_DEVICE auto whole_output(const ParametersOf<C>& parameters) {
-  using T = typename C::Problem::Output;
-  const GlobalMatrix& e = parameters.e;
-  auto* const data = static_cast<T*>(const_cast<void*>(e.data));
-  return WholeOutput<T>{data, e.batches, e.batch_stride, e.lines, e.ld, e.length, parameters.amax};
+WAVETILE_DEVICE void poison_outputs([[maybe_unused]] const ParametersOf<C>& parameters) {
+  if constexpr (C::Problem::group_axis != Axis::none) {
+    const Tiling& tiling = parameters.grid.tiling;
+    const OutputExtents extents{C::transposes_e ? tiling.n : tiling.m,
+                                C::transposes_e ? tiling.m : tiling.n,
+                                parameters.grid.order.sizes.count};
+    fill_with_nan(parameters.outputs, extents, {blockIdx.x, gridDim.x, threadIdx.x, C::threads});
+  }
 }
 
 /// Consumers do this, as they have nothing else to do until the first step has come.
@@ -109,7 +118,7 @@ template <class C>
 WAVETILE_DEVICE void set_up(SharedMemory<C>& shared, const ParametersOf<C>& parameters,
                             const Schedule<C>& schedule, int consumer_warp) {
   if (consumer_warp == 0 && elect_one()) {
-    shared.stage_barriers.init(parameters.a, parameters.b, schedule.team_size());
+    shared.stage_barriers.init(parameters, schedule.team_size());
     fence_barrier_init();
   } else if (consumer_warp == 1 && elect_one()) {
     if constexpr (C::has_d_subtiles) {
@@ -119,9 +128,9 @@ WAVETILE_DEVICE void set_up(SharedMemory<C>& shared, const ParametersOf<C>& para
     if (schedule.adds_in_cluster()) shared.cluster_barriers.init(parameters.grid.sharers_of_k);
     fence_barrier_init();
   } else if (consumer_warp == 2 && elect_one()) {
-    prefetch_map(parameters.a);
-    prefetch_map(parameters.b);
-    prefetch_map(parameters.e);
+    prefetch_maps(parameters.a.matrices);
+    prefetch_maps(parameters.b.matrices);
+    prefetch_maps(parameters.e);
   }
   if constexpr (C::looks_up_pairs) shared.tile_memory.fill(C::threads);
 }
@@ -136,7 +145,9 @@ WAVETILE_DEVICE void run_block(const ParametersOf<C>& parameters, const Op& op) 
   const bool is_producer = warp < warps_per_group;
 
   // The small blocks that add up partial sums would all crowd onto the first few SMs to finish.
-  if (parameters.partial_sums.data == nullptr) runtime::let_next_kernel_start();
+  const bool lets_next_start = parameters.partial_sums.data == nullptr;
+  constexpr Axis group_axis = C::Problem::group_axis;
+  if (group_axis == Axis::none && lets_next_start) runtime::let_next_kernel_start();
   set_up(shared, parameters, schedule, warp - warps_per_group);
   if (has_cluster) arrive_in_cluster();
   if (is_producer) schedule.find_first_work();
@@ -145,17 +156,23 @@ WAVETILE_DEVICE void run_block(const ParametersOf<C>& parameters, const Op& op) 
   if (warp == 2) Prefetcher<false, C>::start(parameters.a, schedule);
   if (warp == 3) Prefetcher<true, C>::start(parameters.b, schedule);
   if (has_cluster) wait_for_cluster();
-  if (schedule.has_wrong_groups()) {
-    whole_output<C>(parameters)
-        .template fill_with_nan<PlainMemory>(blockIdx.x, gridDim.x, threadIdx.x, C::threads);
+  const bool has_wrong_groups = schedule.has_wrong_groups();
+  if constexpr (group_axis != Axis::none) {
+    // Only now, which is what settles the groups for the next kernel.
+    if (lets_next_start) runtime::let_next_kernel_start();
+    const bool loads_weights = warp == (group_axis == Axis::m ? 1 : 0);
+    if (has_wrong_groups || !loads_weights) runtime::wait_for_earlier_kernels();
+  }
+  if (has_wrong_groups) {
+    poison_outputs<C>(parameters);
     return;
   }
 
   if (is_producer) {
-    shrink_registers_to<40>();
+    shrink_registers_to<C::producer_registers>();
     run_producer<C, Op>(shared, parameters, schedule, warp);
   } else if (!C::gathers || warp < (1 + consumer_count) * warps_per_group) {
-    grow_registers_to<C::gathers ? 208 : 232>();
+    grow_registers_to<C::consumer_registers>();
     run_consumer(shared, parameters, op, schedule, warp / warps_per_group - 1,
                  warp % warps_per_group);
   } else if constexpr (C::gathers) {

@@ -15,52 +15,80 @@ Status describe_ds([[maybe_unused]] ParametersOf<C>& parameters,
                    [[maybe_unused]] const typename C::Problem& problem,
                    std::integer_sequence<int, Is...> /*indices*/) {
   Status status;
-  [[maybe_unused]] const auto describe = [&]<class D>(GlobalMatrix& matrix, const D& d) {
+  [[maybe_unused]] const auto describe = [&]<class D>(DMatrix& matrix, const D& d) {
     if (status.ok()) status = DSubtile<D, C::subtile_columns>::describe(matrix, d, problem);
+    if constexpr (D::is_mapped) matrix.set_map(d.map);
   };
   (describe(parameters.ds[Is], get<Is>(problem.ds)), ...);
   return status;
 }
 
-template <class Operand>
-ScaleMatrix scale_matrix([[maybe_unused]] const Operand& operand, Index rows, Index k) {
-  BlockScales grid;  // NOLINT(misc-const-correctness): it is set where there are any
-  if constexpr (Operand::scaling != Scaling::none) grid = operand.scales;
-  const Index blocks = ceil_div(k, scale_depth(Operand::scaling));
-  const int run = common_alignment(8, grid.data, grid.row_stride, grid.batch_stride, blocks);
-  return {grid, rows, blocks, grid.k_stride == 1 ? run : 1};
+/// The workers that load the same tile of an operand. For groups that is a guess.
+template <bool IsB, class C>
+Index readers_of(const HopperPlan& plan, Index groups) {
+  const Tiling& tiling = plan.tiling;
+  if (C::Problem::group_axis != (IsB ? Axis::m : Axis::n))
+    return IsB ? tiling.rows() : tiling.columns();
+  // Some are twice the mean size.
+  return IsB ? ceil_div(2 * tiling.m, groups * tiling.tile.m)
+             : ceil_div(2 * tiling.n, groups * tiling.tile.n);
+}
+
+template <bool IsB, class C>
+Status encode_maps_of(LoadedOf<IsB, C>& operand, Index batches, const HopperPlan& plan) {
+  using Tile = typename OperandSteps<IsB, C>::Tile;
+  constexpr OperandTraits traits = OperandOf<C, IsB>::traits;
+  if (!takes_maps(operand, traits)) return {};
+  const bool rounds = plan.policy.math == Math::tf32;
+  const Shape tile = C::Problem::traits.results_in(plan.policy.tile);
+  Status status;
+  for (EdgedMatrix& matrix : operand.matrices.items) {
+    if (!status.ok()) break;
+    matrix.mark_if_streamed(readers_of<IsB, C>(plan, batches), batches,
+                            bytes_of<typename Tile::Element>);
+    if constexpr (!C::ends_inside_k) {
+      status = encode_operand_maps<Tile, traits.major>(matrix, IsB ? tile.n : tile.m, rounds);
+    } else if (traits.major == Major::mn &&
+               !any_of(operand, [](const GlobalMatrix& each) { return each.batches > 1; })) {
+      status = encode_ragged_map<Tile>(matrix, rounds);
+    }
+  }
+  return status;
+}
+
+template <class C, class E, class Matrix>
+Status describe_output([[maybe_unused]] Matrix& matrix, [[maybe_unused]] const E& e,
+                       [[maybe_unused]] const ProblemShape& problem, [[maybe_unused]] int width) {
+  if constexpr (E::is_matrix && !C::is_direct) {
+    using T = typename E::Element;
+    using Subtile = typename C::template SubtileOf<T>;
+    matrix = {global_matrix(e, problem.m, problem.n, problem.batches, !C::transposes_e)};
+    // TMA clips stores in units of 16 bytes, and would overwrite the padding after other rows.
+    if (!tma_may_store<E> || matrix.length * bytes_of<T> % chunk_bytes != 0) return {};
+    Status status;
+    if constexpr (C::narrows) {
+      status = encode_maps<Subtile>(matrix, width, C::subtile_columns);
+    } else {
+      status = encode_map<Subtile>(matrix);
+    }
+    matrix.mark_if_too_large_to_keep(bytes_of<T>);
+    return status;
+  }
+  return {};
 }
 
 template <class C>
 Status encode_all_maps(ParametersOf<C>& parameters, const typename C::Problem& problem,
                        const HopperPlan& plan) {
-  using Problem = typename C::Problem;
-  Status status;
-  if (Problem::group_axis == Axis::none) {
-    const TileGrid& grid = plan.tiling.plan.grid;
-    parameters.a.mark_if_streamed(grid.columns, problem.batches,
-                                  bytes_of<typename C::TileA::Element>);
-    parameters.b.mark_if_streamed(grid.rows, problem.batches, bytes_of<typename C::TileB::Element>);
-  }
-  // A map could not stop at the end of a group.
-  if (Problem::group_axis != Axis::k) {
-    const bool rounds = plan.policy.math == Math::tf32;
-    const Shape& tile = plan.policy.tile;
-    status = encode_operand_maps<typename C::TileA, C::A::major>(parameters.a, tile.m, rounds);
-    if (!status.ok()) return status;
-    status = encode_operand_maps<typename C::TileB, C::B::major>(parameters.b, tile.n, rounds);
-  }
-  // TMA clips stores in units of 16 bytes, and would overwrite the padding after other rows.
-  if (status.ok() && !C::is_direct &&
-      parameters.e.length * bytes_of<typename Problem::Output> % chunk_bytes == 0) {
-    if constexpr (C::narrows) {
-      status = encode_maps<typename C::SubtileE>(parameters.e, plan.width, C::subtile_columns);
-    } else {
-      status = encode_map<typename C::SubtileE>(parameters.e);
-    }
-    parameters.e.mark_if_too_large_to_keep(bytes_of<typename Problem::Output>);
-  }
-  return status.ok() ? describe_ds<C>(parameters, problem, Indices<Problem::d_count>{}) : status;
+  Status status = encode_maps_of<false, C>(parameters.a, problem.batches, plan);
+  if (status.ok()) status = encode_maps_of<true, C>(parameters.b, problem.batches, plan);
+  [[maybe_unused]] int index = 0;
+  unpack(problem.outputs, [&](const auto&... es) {
+    ((status = status.ok() ? describe_output<C>(parameters.e[index++], es, problem, plan.width)
+                           : status),
+     ...);
+  });
+  return status.ok() ? describe_ds<C>(parameters, problem, Indices<C::Problem::d_count>{}) : status;
 }
 
 template <class Choice, class Problem, class Op>
@@ -74,51 +102,68 @@ Status launch(const Problem& problem, const Op& op, const HopperPlan& plan, cons
       reinterpret_cast<const void*>(&small_kernel<Problem, Op>), arguments, how);
 }
 
-template <class Choice, class Problem, class Op>
-Status launch(const Problem& problem, const Op& op, const HopperPlan& plan, const Device& device,
-              void* workspace, Stream stream) {
+template <class Choice, class Problem>
+using ConfigOf = Config<Choice, Problem,
+                        decltype(prepare(Choice{}, std::declval<const Problem&>(),
+                                         std::declval<Carver&>(), std::declval<Prepasses&>())),
+                        is_transposing<Choice>>;
+
+/// Launches the pre-passes, and returns `use(parameters)` for the kernel that must follow them.
+template <class Choice, class Problem, class Use>
+Status with_parameters(const Problem& problem, const HopperPlan& plan, void* workspace,
+                       Stream stream, Use use) {
   Carver carver(workspace);
   Prepasses prepasses(stream);
   const auto prepared = prepare(Choice{}, problem, carver, prepasses);
-  using Prepared = std::remove_const_t<decltype(prepared)>;
   Sources sources(prepared, plan.policy);
-  sources.move_to_workspace(Prepared::traits, plan, carver);
+  sources.move_to_workspace(plan, carver);
   prepasses.batches = 1;
   prepasses.for_each(sources.repack.count(), sources.repack);
   Status status = runtime::status_of(prepasses.finish(), "gemm");
   if (!status.ok()) return status;
 
-  using C = Config<Choice, Problem, Prepared, is_transposing<Choice>>;
+  const bool has_prepasses = carver.bytes() > 0;
+  using C = ConfigOf<Choice, Problem>;
   static_assert(sizeof(SharedMemory<C>) <= shared_capacity, "shared_budget left too little room");
-  static_assert(!is_widening<Choice> || C::can_split == C::can_add_in_cluster,
+  static_assert(!is_widening<Choice> || C::follows_plan == C::can_add_in_cluster,
                 "its rates assume that");
   ParametersOf<C> parameters{
-      {sources.a},
-      {sources.b},
-      {global_matrix(prepared.e, prepared.m, prepared.n, prepared.batches, !C::transposes_e)},
+      sources.a,
+      sources.b,
       {},
-      scale_matrix(prepared.a, prepared.m, prepared.k),
-      scale_matrix(prepared.b, prepared.n, prepared.k),
-      prepared.e.amax,
+      {},
+      prepared.outputs,
       {plan.tiling_for(prepared.order, plan.tiling.plan.workers), prepared.order, plan.team,
        plan.adds_in_cluster ? static_cast<int>(plan.split.run_shares) : 1, plan.policy.tile.n,
        Stages<C>::count(plan.policy.tile.n)},
       plan.take_partial_sums(carver),
       {problem.a, problem.b}};
+  if constexpr (Problem::group_axis != Axis::none) {
+    if (has_prepasses) parameters.grid.order.sizes.are_settled = false;
+  }
   status = encode_all_maps<C>(parameters, prepared, plan);
-  if (!status.ok()) return status;
+  return status.ok() ? use(parameters) : status;
+}
 
-  thread_local Array<Launcher, max_devices> launchers{};
-  void* arguments[] = {&parameters, const_cast<Op*>(&op)};
-  const auto& grid = parameters.grid;
-  const auto [rows, columns] = plan.team;
-  const dim3 blocks(grid.tiling.plan.workers, rows, columns);
-  const dim3 cluster(grid.sharers_of_k, rows, columns);
-  const runtime::EarlyLaunch how(blocks, C::threads, stream, sizeof(SharedMemory<C>), cluster);
-  status = launchers[device.ordinal % max_devices].launch(
-      reinterpret_cast<const void*>(&gemm_kernel<C, Op>), arguments, how);
-  if (!status.ok()) return status;
-  return add_partial_sums(problem, op, plan, parameters.partial_sums, stream);
+template <class Choice, class Problem, class Op>
+Status launch(const Problem& problem, const Op& op, const HopperPlan& plan, const Device& device,
+              void* workspace, Stream stream) {
+  using C = ConfigOf<Choice, Problem>;
+  return with_parameters<Choice>(
+      problem, plan, workspace, stream, [&](ParametersOf<C>& parameters) {
+        thread_local Array<Launcher, max_devices> launchers{};
+        void* arguments[] = {&parameters, const_cast<Op*>(&op)};
+        const auto& grid = parameters.grid;
+        const auto [rows, columns] = plan.team;
+        const dim3 blocks(grid.tiling.plan.workers, rows, columns);
+        const dim3 cluster(grid.sharers_of_k, rows, columns);
+        const runtime::EarlyLaunch how(blocks, C::threads, stream, sizeof(SharedMemory<C>),
+                                       cluster);
+        const Status status = launchers[device.ordinal % max_devices].launch(
+            reinterpret_cast<const void*>(&gemm_kernel<C, Op>), arguments, how);
+        return status.ok() ? add_partial_sums(problem, op, plan, parameters.partial_sums, stream)
+                           : status;
+      });
 }
 
 }  // namespace wavetile::detail::sm90

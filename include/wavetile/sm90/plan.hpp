@@ -7,8 +7,7 @@
 #include <wavetile/sm90/source/few_rows.hpp>
 #include <wavetile/sm90/source/narrowing.hpp>
 #include <wavetile/sm90/source/prepass.hpp>
-#include <wavetile/sm90/source/repack.hpp>
-#include <wavetile/tile_order/launch_plan.hpp>
+#include <wavetile/sm90/sources.hpp>
 
 namespace wavetile::detail::sm90 {
 
@@ -23,13 +22,12 @@ auto pick_widening(Index rows, Use use) {
   if constexpr (gains_from_16_rows(Problem::traits, W) && Problem::group_axis == Axis::none) {
     if (rows <= 16) return use(Widening<W, 16>{});
   }
-  return rows <= 32 ? use(Widening<W, 32>{}) : use(Widening<W, min(MostRows, 128)>{});
+  return rows <= 32 ? use(Widening<W, 32>{})
+                    : use(Widening<W, min(MostRows, 128 / Problem::branches)>{});
 }
 
-/// Returns `use(Choice{})` for a kernel outside the default list that suits the problem, or else
-/// `otherwise()`.
 template <Math M, class Problem, class Use, class Otherwise>
-auto pick_special(const Problem& problem, [[maybe_unused]] Use use, Otherwise otherwise) {
+auto pick_by_size(const Problem& problem, [[maybe_unused]] Use use, Otherwise otherwise) {
   [[maybe_unused]] const Extents mean = mean_extents(problem, Problem::group_axis);
   if constexpr (constexpr int most = most_widening_rows(Problem::traits, M, Weights::b); most > 0) {
     if (mean.m <= min<Index>(most, mean.n)) {
@@ -41,15 +39,31 @@ auto pick_special(const Problem& problem, [[maybe_unused]] Use use, Otherwise ot
       return pick_widening<Weights::a, most, Problem>(mean.n, use);
     }
   }
-  if constexpr (Problem::can_split && SmallMatrices::can_take(Problem::traits)) {
+  if constexpr (Problem::follows_plan && SmallMatrices::can_take(Problem::traits)) {
     if (SmallMatrices::suits(problem)) return use(SmallMatrices{});
   }
-  return otherwise();
+  return otherwise(problem);
+}
+
+/// Returns `use(Choice{})` for a kernel outside the default list that suits the problem, or else
+/// `otherwise(problem)`.
+template <Math M, class Problem, class Use, class Otherwise>
+auto pick_special(const Problem& problem, Use use, [[maybe_unused]] Otherwise otherwise) {
+  constexpr int most = most_widening_rows(Problem::traits, M, Weights::b);
+  // A pre-pass would widen every expert, chosen or not.
+  if constexpr (Problem::group_axis == Axis::m && most >= 128) {
+    return pick_widening<Weights::b, most, Problem>(mean_extents(problem, Axis::m).m, use);
+  } else if constexpr (Problem::group_axis == Axis::k && unit_of_k(1, Problem::traits) > 1) {
+    // Widening reads runs of MX scales, within which a group could begin.
+    return otherwise(problem);
+  } else {
+    return pick_by_size<M>(problem, use, otherwise);
+  }
 }
 
 /// The kernels that compete with the default ones.
 template <class Problem>
-using ExtraChoices = std::conditional_t<Problem::can_split && can_narrow(Problem::traits),
+using ExtraChoices = std::conditional_t<Problem::follows_plan && can_narrow(Problem::traits),
                                         Choices<Narrowing>, Choices<>>;
 
 /// Gives an error for each problem that this back end cannot run. Pre-passes read only strided
@@ -100,43 +114,6 @@ auto prepare(Narrowing /*choice*/, const Problem& problem, Carver& /*workspace*/
   return transposed_of(problem);
 }
 
-struct HopperPlan : LaunchPlan {
-  bool repacks_a = false;
-  bool repacks_b = false;
-};
-
-/// A and B as the kernel loads them, with no maps yet.
-struct Sources {
-  GlobalMatrix a;
-  GlobalMatrix b;
-  RepackBoth repack{};
-
-  template <class Problem>
-  Sources(const Problem& prepared, const Policy& policy)
-      : a(global_matrix(prepared.a, prepared.m, prepared.k, prepared.batches, policy.math)),
-        b(global_matrix(prepared.b, prepared.n, prepared.k, prepared.batches, policy.math)) {}
-
-  void move_to_workspace(const ProblemTraits& traits, const HopperPlan& plan, Carver& workspace) {
-    if (plan.repacks_a) repack.a = Repack::of(a, size_of(traits.a.type), workspace);
-    if (plan.repacks_b) repack.b = Repack::of(b, size_of(traits.b.type), workspace);
-  }
-};
-
-inline void plan_repacking(HopperPlan& plan, const Sources& sources, const ProblemTraits& traits,
-                           Index k, const Device& device) {
-  const Shape& tile = plan.policy.tile;
-  const auto tiles = static_cast<float>(plan.jobs - plan.split.shares() + plan.split.tiles);
-  const float tiles_per_block =
-      tiles / static_cast<float>(min<Index>(plan.jobs, device.compute_units / plan.team.size()));
-  const auto pays = [&](const GlobalMatrix& matrix, int rows, ElementType type) {
-    const auto tile_bytes = static_cast<float>(bytes_in(round_up(k, tile.k) * rows, type));
-    return repacking_pays(matrix, size_of(type), tiles_per_block * tile_bytes,
-                          loading_warps(traits), plan, device);
-  };
-  plan.repacks_a = pays(sources.a, tile.m, traits.a.type);
-  plan.repacks_b = pays(sources.b, tile.n, traits.b.type);
-}
-
 template <class Choice, class Problem>
   requires std::is_same_v<Choice, SmallMatrices>
 HopperPlan plan(const Problem& problem, Policy policy, const Plan& chosen, const Device& device) {
@@ -159,11 +136,11 @@ HopperPlan plan(const Problem& problem, Policy policy, const Plan& chosen, const
   launch.tiling.plan.grid.band_rows = (team.rows > 1 && policy.tile.n < 256 ? 8 : 16) / team.rows;
 
   Sources sources(prepared, policy);
-  plan_repacking(launch, sources, traits, mean_extents(problem, Problem::group_axis).k, device);
-  sources.move_to_workspace(traits, launch, workspace);
+  sources.plan_repacking(launch, mean_extents(problem, Problem::group_axis).k, device);
+  sources.move_to_workspace(launch, workspace);
   // Only TMA loads for others. A split stays as it is, since it counts the tiles of teams.
-  const bool can_share = (team.rows == 1 || tma_can_address(sources.b, size_of(traits.b.type))) &&
-                         (team.columns == 1 || tma_can_address(sources.a, size_of(traits.a.type)));
+  const bool can_share = (team.rows == 1 || takes_maps(sources.b, traits.b)) &&
+                         (team.columns == 1 || takes_maps(sources.a, traits.a));
   if (!can_share && chosen.split.tiles == 0) {
     return plan<Choice>(problem, policy, {.time = chosen.time, .width = chosen.width}, device);
   }

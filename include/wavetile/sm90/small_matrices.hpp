@@ -100,19 +100,17 @@ WAVETILE_DEVICE void multiply_small(const Problem& problem, const Op& op) {
     mma_sync<typename Problem::A::Element>(&sums[4], of_a, of_b[1], of_b[3]);
   }
 
-  const int corner = column + lane_column();
+  const Work work{batch, 0, 0, {0, m}, {0, n}, {0, depth}, Work::no_slot};
+  Array<SumVector<1>, fragment_size> results;
   WAVETILE_UNROLL
-  for (int half = 0; half < 2; ++half) {
-    if (row + 8 * half >= m || corner >= n) return;
-    const float* own = &sums[2 * half];
-    ElementStore<Problem, Op>{problem, op}.write(
-        RowFragment<4>{batch,
-                       row + 8 * half,
-                       corner,
-                       n - corner,
-                       {{0, 1, 8, 9}},
-                       {{own[0], own[1], own[4], own[5]}}});
+  for (int i = 0; i < fragment_size; ++i) {
+    results[i] = {static_cast<unsigned>(row + row_step(i)),
+                  static_cast<unsigned>(column + lane_column() + column_step(i)),
+                  {sums[i]}};
   }
+  VectorStore<Problem, Op> store(problem, op);
+  store.write(results, RaggedEdges{work, m, n});
+  store.finish();
 }
 
 // The functor is a parameter of its own, and the last: nvcc gives lambdas another size on the host.

@@ -50,15 +50,14 @@ class Planner {
     if (split_k > 1) return split(tiles_, split_k);
 
     Plan best = unsplit();
+    if (!load_.follows_plan) return faster_of(best, split_if_few());
     if (rest == 0) return best;
     if (has_much_to_read() && real(tiles_) < rates_.least_fill * real(workers_)) {
       best = streamed(rest);
     } else if (rates_.start + memory_time_ + least_adding() > best.time) {
       return best;
     }
-    const auto consider = [&](const Plan& plan) {
-      if (plan.time < best.time) best = plan;
-    };
+    const auto consider = [&](const Plan& plan) { best = faster_of(best, plan); };
     const Index most = min(workers_ / rest, units_);
     const Index in_cluster = rest == tiles_ ? most_in_cluster(most) : 1;
     for (Index ways = 2; ways <= in_cluster; ++ways) consider(split(rest, ways));
@@ -85,6 +84,15 @@ class Planner {
   };
 
   static float real(Index count) { return static_cast<float>(count); }
+
+  static Plan faster_of(const Plan& first, const Plan& second) {
+    return second.time < first.time ? second : first;
+  }
+
+  /// Groups split all of their tiles alike.
+  [[nodiscard]] Plan split_if_few() const {
+    return split(tiles_, min(workers_ / tiles_, best_ways(second_kernel_time_per_way(tiles_))));
+  }
 
   [[nodiscard]] Part part_of(const Shape& tile) const {
     const float rows = real(min<Index>(load_.extents.m, tile.m));
@@ -123,7 +131,7 @@ class Planner {
   }
 
   [[nodiscard]] Index most_in_cluster(Index limit) const {
-    if (rates_.cluster_adding == 0) return 1;
+    if (rates_.cluster_adding == 0 || !load_.follows_plan) return 1;
     int ways =
         static_cast<int>(min<Index>(limit, min(rates_.cluster_ways, max_cluster / team_.size())));
     while (ways > 1 && tiles_ > load_.clusters[ways * team_.size()]) --ways;
@@ -135,6 +143,7 @@ class Planner {
   /// The last `tiles` are each split `ways` ways.
   [[nodiscard]] Plan split(Index tiles, Index ways) const {
     ways = min(min(ways, units_), max_count / tiles_);
+    if (!load_.has_second_kernel) ways = tiles == tiles_ ? most_in_cluster(ways) : 1;
     if (ways < 2) return unsplit();
     const bool fits_clusters = tiles == tiles_ && most_in_cluster(ways) == ways;
     const float adding =
@@ -146,7 +155,7 @@ class Planner {
 
   [[nodiscard]] Plan streamed(Index tiles) const {
     const auto shares = min(workers_, tiles * units_);
-    if (shares <= tiles || tiles * units_ > max_count) return unsplit();
+    if (!load_.has_second_kernel || shares <= tiles || tiles * units_ > max_count) return unsplit();
     const float adding = rates_.second_kernel +
                          real(tiles + shares) / real(tiles) * second_kernel_time_per_way(tiles);
     const Index share_units = ceil_div(tiles * units_, shares);
@@ -261,7 +270,7 @@ inline Plan best_plan(const Shape& tile, const Rates& rates, const Workload& loa
   if (alone.least_time() > limit) return {.time = never};
   Plan best = alone.plan(split_k);
   constexpr float most_gain = 1.4F;
-  if (rates.team_start == 0 || !load.may_team || best.time / most_gain > limit) return best;
+  if (rates.team_start == 0 || !load.follows_plan || best.time / most_gain > limit) return best;
   // Only a pair may leave a workgroup without a tile, and only among several.
   const auto suits = [](int members, Index tiles) {
     return tiles % members == 0 || (members == 2 && tiles >= 5);

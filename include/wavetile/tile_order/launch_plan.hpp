@@ -35,7 +35,7 @@ struct LaunchPlan : Plan {
   PartialSums take_partial_sums(Carver& workspace) const {
     if (!has_second_kernel()) return {};
     void* data = workspace.take(Index{split.slots()} * slots.slot_size() * bytes_of<float>);
-    return {static_cast<float*>(data), slots.rows, slots.columns};
+    return {static_cast<float*>(data), slots.rows, slots.columns, slots.branches};
   }
 };
 
@@ -47,16 +47,21 @@ constexpr int group_alignment(const Shape& tile) {
   if (operand.scaling == Scaling::square_blocks) {
     return power_of_two_in(is_rows ? tile.m : tile.n, float_block);
   }
-  return is_rows && operand.major == Major::k && !Problem::has_col_major_d ? 1 : 16;
+  return is_rows && (operand.major == Major::k || operand.is_indexed) && !Problem::has_col_major_d
+             ? 1
+             : 16;
 }
 
 /// The problem has passed `check_tiling`.
 template <class Problem>
-LaunchPlan launch_plan_of(const Problem& problem, const Policy& policy, const Plan& chosen,
+LaunchPlan launch_plan_of(const Problem& problem, const Policy& policy, Plan chosen,
                           const Device& device, bool is_transposing = false) {
   const auto narrow = [](Index count) { return static_cast<std::uint32_t>(count); };
-  const Shape tile = chosen.team.covers(policy.tile);
+  const Shape tile = chosen.team.covers(Problem::traits.results_in(policy.tile));
   constexpr bool is_grouped = Problem::group_axis != Axis::none;
+  // The cost model has only guessed the tiles of groups, all of which are split.
+  if (is_grouped && chosen.split.tiles > 0)
+    chosen.split.tiles = narrow(most_tiles(problem, Problem::group_axis, tile));
   const TileGrid grid{narrow(ceil_div(problem.m, tile.m)), narrow(ceil_div(problem.n, tile.n)),
                       is_grouped ? 1 : narrow(problem.batches)};
   Tiling tiling{problem.m,
@@ -67,14 +72,17 @@ LaunchPlan launch_plan_of(const Problem& problem, const Policy& policy, const Pl
                  .workers = 0,
                  .split = chosen.split,
                  .alignment = group_alignment<Problem>(tile)}};
-  const Index jobs = Problem::can_split ? Index{tiling.plan.tiles_and_shares()}
-                                        : Index{problem.order.jobs(tiling)};
+  const Index jobs = Problem::follows_plan ? Index{tiling.plan.tiles_and_shares()}
+                                           : Index{problem.order.jobs(tiling)};
   tiling.plan.workers = narrow(policy.persistent && !chosen.adds_in_cluster
                                    ? min<Index>(device.teams(chosen.team.size()), jobs)
                                    : jobs);
   const auto slots_for = [](Index m, Index n, int rows, int columns) {
+    // Only a plain E is ever taken in single elements, and a block of scales is taken whole.
+    constexpr int unit = Problem::has_plain_output ? PartialSums::run_length
+                                                   : max(Problem::traits.outputs.block, 16);
     return PartialSums{nullptr, static_cast<int>(min<Index>(m, rows)),
-                       static_cast<int>(min<Index>(round_up(n, PartialSums::run_length), columns))};
+                       static_cast<int>(min<Index>(round_up(n, unit), columns)), Problem::branches};
   };
   const PartialSums slots = is_transposing ? slots_for(problem.n, problem.m, tile.n, tile.m)
                                            : slots_for(problem.m, problem.n, tile.m, tile.n);

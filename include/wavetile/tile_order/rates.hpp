@@ -14,7 +14,7 @@ struct Rates {
   float a_bytes = 1;        ///< Of one row of A, for one K step.
   float b_bytes = 1;        ///< Of one column of B.
   float b_waste = 1;        ///< How many times those bytes a CU loads.
-  float e_bytes = 1;        ///< Of one element of E, with its Ds.
+  float e_bytes = 1;        ///< Of E and its Ds, for one product.
   float cu_bandwidth = 1;   ///< Bytes that one CU can load in a nanosecond.
   float l2_bandwidth = 1;   ///< The same while all CUs load.
   float own_bandwidth = 1;  ///< One CU's share of the memory's, unless the device tells.
@@ -60,18 +60,22 @@ constexpr Rates with_sizes(Rates rates, int tile_k, int products, const ProblemT
                            const ProblemTraits& loaded) {
   rates.a_bytes = static_cast<float>(bytes_in(tile_k * products, loaded.a.type));
   rates.b_bytes = static_cast<float>(bytes_in(tile_k * products, loaded.b.type));
-  rates.e_bytes = static_cast<float>(size_of(loaded.output) + loaded.full_d_bytes);
+  rates.e_bytes =
+      static_cast<float>(loaded.outputs.matrices * size_of(loaded.output) + loaded.full_d_bytes) /
+      static_cast<float>(loaded.branches());
   rates.unit_k = unit_of_k(tile_k, given);
   return rates;
 }
 
 /// A problem on a device.
 struct Workload {
-  Extents extents;
+  Extents extents;  ///< Of the products.
   Index batches;
   bool shares_a;  ///< Among the batches.
   bool shares_b;
-  bool may_team;  ///< Whether the tile order lets workgroups share their loads.
+  /// Whether workgroups may share loads and clusters, and split only some of the tiles.
+  bool follows_plan;
+  bool has_second_kernel;  ///< Whether one can add up partial sums.
   int compute_units;
   /// Bytes in a nanosecond, or 0 if unknown.
   float memory_bandwidth;

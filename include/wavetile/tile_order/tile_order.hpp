@@ -14,6 +14,7 @@ struct Tiling {
   Index m;
   Index n;
   Index k;
+  /// It counts results, of which a gated tile has half as many as products.
   /// `tile.k` is one K step, or as many as one block of scales spans.
   Shape tile;
   detail::JobPlan plan;
@@ -108,8 +109,7 @@ struct TransposedOrder {
   [[nodiscard]] Index jobs(const Tiling& tiling) const { return order.jobs(as_callers(tiling)); }
 
   WAVETILE_DEVICE Work work(const Tiling& tiling, std::uint32_t job) {
-    const Work own = order.work(as_callers(tiling), job);
-    return {own.batch, own.column, own.row, own.columns, own.rows, own.depth, own.slot};
+    return transposed(order.work(as_callers(tiling), job));
   }
 
  private:
@@ -124,7 +124,7 @@ struct TransposedOrder {
 
 template <class Order>
 constexpr auto transposed_order(const Order& order) {
-  if constexpr (lets_split<Order> || group_axis_of<Order> != Axis::none) {
+  if constexpr (follows_plan<Order> || group_axis_of<Order> != Axis::none) {
     return order.transposed();
   } else {
     return TransposedOrder<Order>{order};

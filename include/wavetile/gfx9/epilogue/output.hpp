@@ -6,7 +6,7 @@
 #include <wavetile/epilogue/epilogue.hpp>
 #include <wavetile/epilogue/recompute.hpp>
 #include <wavetile/gfx9/epilogue/parameters.hpp>
-#include <wavetile/gfx9/epilogue/vector_store.hpp>
+#include <wavetile/gfx9/epilogue/tile_edges.hpp>
 
 namespace wavetile::detail::gfx9 {
 
@@ -17,7 +17,7 @@ class FragmentWriter {
   WAVETILE_DEVICE FragmentWriter(const typename C::Problem& /*problem*/, const Own& own)
       : own_(own) {}
 
-  template <int Length, int Count>
+  template <int Abreast, int Length, int Count>
   WAVETILE_DEVICE void write(const Array<SumVector<Length>, Count>& runs,
                              const TileEdges<C>& edges) const {
     if (!edges.exists(runs[0])) return;
@@ -42,27 +42,34 @@ class FragmentWriter {
 template <class C, class Op>
 class Output {
   using Problem = typename C::Problem;
+  template <int Length, int Count>
+  using Runs = Array<SumVector<Length, C::branches>, Count>;
 
  public:
-  WAVETILE_DEVICE Output(const Parameters<Problem>& parameters, const Op& op, const Work& work,
-                         int rows, int columns)
-      : problem_(parameters.problem),
+  WAVETILE_DEVICE Output(const Problem& problem, const Parameters<Problem>& parameters,
+                         const Op& op, const Work& work, int rows, int columns)
+      : problem_(problem),
         partial_sums_(parameters.partial_sums),
-        edges_(work, rows, columns,
-               !Problem::stores || parameters.is_output_aligned || work.is_partial()),
-        epilogue_(parameters.problem, op) {}
+        edges_(work, rows, columns, parameters.is_output_aligned || work.is_partial()),
+        epilogue_(problem, op) {}
 
   [[nodiscard]] WAVETILE_DEVICE bool has_wide_runs() const { return !edges_.wide.is_empty(); }
   [[nodiscard]] WAVETILE_DEVICE Columns loose_columns() const { return edges_.loose_columns(); }
 
-  /// Takes whole vectors, or single elements.
-  template <int Length, int Count>
-  WAVETILE_DEVICE void write(Array<SumVector<Length>, Count> runs) {
+  /// Whether the branches of a gated tile are its even and its odd columns.
+  [[nodiscard]] WAVETILE_DEVICE bool pairs_neighbours() const {
+    constexpr bool is_possible = may_pair_neighbours(Problem::traits.b);
+    return is_possible && branching_of(problem_.b).pairs_neighbours;
+  }
+
+  /// Takes vectors, or single elements. `Abreast` is as for VectorStore.
+  template <int Abreast = 1, int Length, int Count>
+  WAVETILE_DEVICE void write(Runs<Length, Count> runs) {
     correct(runs);
     if (Problem::can_split && edges_.work.is_partial()) {
       write_partial_sums(runs);
     } else {
-      epilogue_.write(runs, edges_);
+      epilogue_.template write<Abreast>(runs, edges_);
     }
   }
 
@@ -75,49 +82,51 @@ class Output {
 
   /// Makes up for what the route to the multiplier did to the sums.
   template <int Length, int Count>
-  WAVETILE_DEVICE void correct(Array<SumVector<Length>, Count>& runs) const {
+  WAVETILE_DEVICE void correct(Runs<Length, Count>& runs) const {
+    constexpr int per_run = Length * C::branches;
     const auto sum = [&](int i) WAVETILE_INLINE_LAMBDA -> float& {
-      return runs[i / Length].sums[i % Length];
+      return runs[i / per_run].sums[i % per_run];
     };
     WAVETILE_UNROLL
-    for (int i = 0; i < Count * Length; ++i) sum(i) *= lost_factor;
+    for (int i = 0; i < Count * per_run; ++i) sum(i) *= lost_factor;
     if constexpr (may_need_recomputing(Problem::traits, C::route, C::policy.math)) {
       const auto exists = [&](int i) WAVETILE_INLINE_LAMBDA {
-        const SumVector<Length>& run = runs[i / Length];
-        return edges_.exists(run) &&
-               (Problem::stores || static_cast<int>(run.column) + i % Length < edges_.columns);
+        return edges_.holds(runs[i / per_run], i % Length);
       };
       const auto term = [&](int i, Index k) WAVETILE_INLINE_LAMBDA {
         unsigned row = 0;
         unsigned column = 0;
         WAVETILE_UNROLL
         for (int run = 0; run < Count; ++run) {
-          row |= run == i / Length ? runs[run].row : 0;
-          column |= run == i / Length ? runs[run].column + i % Length : 0;
+          row |= run == i / per_run ? runs[run].row : 0;
+          column |= run == i / per_run ? runs[run].column + i % Length : 0;
         }
         return exact_term<DeviceMemory>(problem_.a, problem_.b, edges_.work.batch,
-                                        edges_.work.row + row, edges_.work.column + column, k);
+                                        i % per_run / Length, edges_.work.row + row,
+                                        edges_.work.column + column, k);
       };
-      recompute_non_finite<Count * Length>(sum, exists, term, edges_.work.depth);
+      recompute_non_finite<Count * per_run>(sum, exists, term, edges_.work.depth);
     }
   }
 
   template <int Length, int Count>
-  WAVETILE_DEVICE void write_partial_sums(const Array<SumVector<Length>, Count>& runs) const {
+  WAVETILE_DEVICE void write_partial_sums(const Runs<Length, Count>& runs) const {
     float* const slot = partial_sums_.slot(edges_.work.slot);
     WAVETILE_UNROLL
     for (int run = 0; run < Count; ++run) {
-      if (edges_.exists(runs[run])) {
-        global_store(slot + (runs[run].row * partial_sums_.columns + runs[run].column),
-                     runs[run].sums);
-      }
+      if (!edges_.exists(runs[run])) continue;
+      const auto sums = bit_cast<Array<Array<float, Length>, C::branches>>(runs[run].sums);
+      const unsigned offset = runs[run].row * partial_sums_.columns + runs[run].column;
+      WAVETILE_UNROLL
+      for (int branch = 0; branch < C::branches; ++branch)
+        global_store(slot + (branch * partial_sums_.branch_size() + offset), sums[branch]);
     }
   }
 
   const Problem& problem_;
   const PartialSums& partial_sums_;
   TileEdges<C> edges_;
-  std::conditional_t<Problem::stores, VectorStore<C, Op>, FragmentWriter<C, Op>> epilogue_;
+  std::conditional_t<Problem::stores, VectorStore<Problem, Op>, FragmentWriter<C, Op>> epilogue_;
 };
 
 }  // namespace wavetile::detail::gfx9

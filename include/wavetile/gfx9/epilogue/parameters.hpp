@@ -13,7 +13,7 @@ struct Parameters {
   PartialSums partial_sums;
   /// A grid that is too large for one launch takes several.
   std::uint32_t first_worker;
-  /// E and the Ds that run along its rows all allow accesses wider than an element.
+  /// The outputs and Ds that run along its rows all allow accesses wider than an element.
   bool is_output_aligned;
 };
 

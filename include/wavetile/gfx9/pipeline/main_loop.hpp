@@ -7,14 +7,15 @@ namespace wavetile::detail::gfx9 {
 
 /// Brings the K steps of A and B through registers into LDS, one at a time. The first that it
 /// brings is the last of K, which alone can be partial.
-template <class C, class FeedA = Feed<C, typename C::A>, class FeedB = Feed<C, typename C::B>>
+template <class C, class FeedA = FeedOf<C, typename C::A>, class FeedB = FeedOf<C, typename C::B>>
 class StepLoader {
  public:
   /// Starts the loads of the first step.
   template <class PanelA, class PanelB>
-  WAVETILE_DEVICE StepLoader(const PanelA& a, const PanelB& b) : a_(a), b_(b), steps_(a.steps) {
-    a_.request_first_step(nullptr);
-    b_.request_first_step(nullptr);
+  WAVETILE_DEVICE StepLoader(const PanelA& a, const PanelB& b, Stage any)
+      : a_(a), b_(b), steps_(a.steps) {
+    a_.request_first_step(any.a);
+    b_.request_first_step(any.b);
   }
 
   /// Waits for the step that is in the registers, and writes it.
@@ -40,8 +41,8 @@ class StepLoader {
 /// What a main loop gets. All threads of the workgroup must make the same calls.
 template <class C>
 class TileProduct {
-  using FeedA = Feed<C, typename C::A>;
-  using FeedB = Feed<C, typename C::B>;
+  using FeedA = FeedOf<C, typename C::A>;
+  using FeedB = FeedOf<C, typename C::B>;
   using PanelA = Panel<typename C::Problem::A>;
   using PanelB = Panel<typename C::Problem::B>;
 
@@ -77,7 +78,7 @@ class TileProduct {
     return {lds_ + index * FeedA::bytes, lds_ + C::stages * FeedA::bytes + index * FeedB::bytes};
   }
 
-  [[nodiscard]] WAVETILE_DEVICE StepLoader<C> loader() const { return {a_, b_}; }
+  [[nodiscard]] WAVETILE_DEVICE StepLoader<C> loader() const { return {a_, b_, stage(0)}; }
 
   /// Waits until all waves have finished their reads and writes of LDS. Loads stay in flight.
   WAVETILE_DEVICE static void barrier() { lds_barrier(); }
@@ -113,8 +114,8 @@ class TileProduct {
   /// For a step that only loads of single elements reach.
   WAVETILE_DEVICE void take_last_step(Sums& sums) {
     C::hold(sums);
-    StepLoader<C, Feed<C, typename C::A, true>, Feed<C, typename C::B, true>>(a_, b_).write(
-        stage(0));
+    StepLoader<C, FeedOf<C, typename C::A, true>, FeedOf<C, typename C::B, true>>(a_, b_, stage(0))
+        .write(stage(0));
     barrier();
     multiply(sums, stage(0));
     C::hold(sums);

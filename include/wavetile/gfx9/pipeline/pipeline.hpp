@@ -8,7 +8,7 @@
 #pragma once
 
 #include <wavetile/gfx9/pipeline/scheduler.hpp>
-#include <wavetile/gfx9/source/feed.hpp>
+#include <wavetile/gfx9/source/gated_feed.hpp>
 #include <wavetile/gfx9/warp/config.hpp>
 #include <wavetile/gfx9/warp/warp_tile.hpp>
 
@@ -16,8 +16,8 @@ namespace wavetile::detail::gfx9 {
 
 template <class C>
 class PipelinedLoop {
-  using FeedA = Feed<C, typename C::A>;
-  using FeedB = Feed<C, typename C::B>;
+  using FeedA = FeedOf<C, typename C::A>;
+  using FeedB = FeedOf<C, typename C::B>;
   using Wave = WarpTile<C>;
   using Reader = SliceReader<C>;
   using Sums = typename C::Accumulators;

@@ -14,7 +14,13 @@ class ElementLoader {
  public:
   using Registers = typename Map::Registers;
 
-  WAVETILE_DEVICE explicit ElementLoader(const Panel<Operand>& panel) : panel_(panel) {}
+  WAVETILE_DEVICE explicit ElementLoader(const Panel<Operand>& panel) : panel_(panel) {
+    if constexpr (is_indexed<Operand>) {
+      WAVETILE_UNROLL
+      for (int vector = 0; vector < Map::vectors; ++vector)
+        lines_[vector] = panel.line_of(Map::place_of(vector).row);
+    }
+  }
 
   WAVETILE_DEVICE void fetch_last_step(Registers& registers) const {
     fetch<true>(registers, panel_.steps - 1);
@@ -40,6 +46,12 @@ class ElementLoader {
   WAVETILE_DEVICE void fetch(Registers& registers, int step) const {
     const Element* first =
         element_address(panel_.start(), Index{step} * Tile::depth * panel_.k_stride());
+    if constexpr (is_indexed<Operand> && Operand::major == Major::k && bits != 6) {
+      if (has_whole_vectors(first, MayBePartial)) {
+        fetch_vectors(registers, first);
+        return;
+      }
+    }
     registers = {};
     // Unrolled, so many loads would take more registers than there are.
     WAVETILE_NO_UNROLL
@@ -51,12 +63,31 @@ class ElementLoader {
     }
   }
 
+  /// An indexed matrix may be here only because it is too large for 32-bit offsets.
+  [[nodiscard]] WAVETILE_DEVICE bool has_whole_vectors(const Element* first,
+                                                       bool may_be_partial) const {
+    const auto low_bits = reinterpret_cast<std::uintptr_t>(first) | panel_.operand.ld * bits / 8;
+    return low_bits % 16 == 0 && (!may_be_partial || panel_.last_depth == Tile::depth);
+  }
+
+  WAVETILE_DEVICE void fetch_vectors(Registers& registers, const Element* first) const {
+    WAVETILE_UNROLL
+    for (int vector = 0; vector < Map::vectors; ++vector) {
+      const Index index = lines_[vector] * panel_.operand.ld + Map::place_of(vector).k;
+      const bool exists = Map::carries(vector) && lines_[vector] >= 0;
+      registers[vector] = load_or_zeros<words>(exists ? element_address(first, index) : nullptr);
+    }
+  }
+
   template <bool MayBePartial>
   [[nodiscard]] WAVETILE_DEVICE std::uint32_t code_at(const Element* first, int vector,
                                                       int i) const {
     constexpr bool is_k_major = Tile::major == Major::k;
     const Place place = Map::carries(vector) ? Map::place_of(vector) : Place{0, 0};
-    const unsigned row = min(place.row + (is_k_major ? 0 : i), panel_.rows - 1);
+    const int line =
+        is_indexed<Operand> ? lines_[vector] : panel_.line_of(place.row + (is_k_major ? 0 : i));
+    if (is_indexed<Operand> && line < 0) return 0;
+    const auto row = static_cast<unsigned>(line);
     const unsigned k = place.k + (is_k_major ? i : 0);
     const unsigned safe_k = MayBePartial ? min(k, panel_.last_depth - 1) : k;
     const Index index = row * panel_.row_stride() + safe_k * panel_.k_stride();
@@ -74,6 +105,7 @@ class ElementLoader {
   }
 
   Panel<Operand> panel_;
+  Array<int, is_indexed<Operand> ? Map::vectors : 0> lines_{};
   int next_ = 0;
 };
 

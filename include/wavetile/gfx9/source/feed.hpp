@@ -32,9 +32,12 @@ struct NoScaleLoader {
 
 /// What passes through registers waits there in slots, which the steps take in turn. Elements that
 /// go straight into LDS are fetched when their buffer is free.
-template <class C, class Side, bool ByElement = !may_load_wide<typename Side::Operand>>
+template <class C, class Side, bool IsLastResort>
 class Feed {
   using Operand = typename Side::Operand;
+  /// Only offsets that are the same in every step, and small, can follow an index.
+  static constexpr bool by_element =
+      IsLastResort || (is_indexed<Operand> && C::access == Access::unaligned);
   using Tile = LdsTile<C, Side>;
   using Scales = ScaleTile<C, Side>;
   using Map =
@@ -42,7 +45,7 @@ class Feed {
   using BufferLoader = std::conditional_t<C::access == Access::wide, WideLoader<Operand, Tile, Map>,
                                           ShiftingLoader<Operand, Tile, Map>>;
   using StridedLoader =
-      std::conditional_t<ByElement, ElementLoader<Operand, Tile, Map>, BufferLoader>;
+      std::conditional_t<by_element, ElementLoader<Operand, Tile, Map>, BufferLoader>;
   using Loader =
       std::conditional_t<is_gathered<Operand>, GatheringLoader<Operand, Tile, Map>, StridedLoader>;
   static constexpr bool folds_scales = Side::scale_use == ScaleUse::folded;
@@ -74,7 +77,7 @@ class Feed {
 
   /// How many of the panel's steps, from the first on, it can fetch.
   WAVETILE_DEVICE static int reachable_steps(const Panel<Operand>& panel) {
-    if constexpr (ByElement || is_gathered<Operand> || C::access == Access::wide) {
+    if constexpr (by_element || is_gathered<Operand> || C::access == Access::wide) {
       return panel.steps;
     } else {
       return Loader::reachable_steps(panel);
@@ -134,7 +137,7 @@ class Feed {
       // Mere copies follow each other so closely that one wait, for the newest, serves them all.
       if constexpr (!Map::converts) compute_by_now(staged.elements[Map::vectors - 1][0]);
       repeat<Map::passes>([&](int pass) WAVETILE_INLINE_LAMBDA {
-        if constexpr (Map::converts && !ByElement) hold_back_thread_tile(staged, pass);
+        if constexpr (Map::converts && !by_element) hold_back_thread_tile(staged, pass);
         write_thread_tile(buffer, staged, pass, false, interleave);
         repeat<folds_scales ? Map::runs_per_thread_tile : 0>([&](int run) WAVETILE_INLINE_LAMBDA {
           scales_.fetch(staged.scales, pass * Map::runs_per_thread_tile + run, steps_left > depth);

@@ -33,7 +33,16 @@ struct Panel {
 
   /// Tiles and steps start on whole bytes of every type.
   [[nodiscard]] WAVETILE_DEVICE const typename Operand::Element* start() const {
-    return element_address(operand.data, first_row * row_stride());
+    return element_address(operand.data, is_indexed<Operand> ? 0 : first_row * row_stride());
+  }
+
+  /// Which row from `start` on a row of the tile is, or for a row of zeros `RowIndex::none`. One
+  /// that does not exist repeats the last.
+  [[nodiscard]] WAVETILE_DEVICE int line_of(unsigned row) const {
+    row = min(row, rows - 1);
+    if constexpr (is_indexed<Operand>)
+      return operand.index.template at<DeviceMemory>(first_row + row);
+    return static_cast<int>(row);
   }
 
   /// The bytes from `start` to the end of the first `row_count` x `k` elements.
@@ -73,10 +82,11 @@ WAVETILE_DEVICE Panel<Operand> panel_of(const Operand& operand, [[maybe_unused]]
 /// Offsets from here on are out of every descriptor's range, and load zeros.
 inline constexpr std::uint32_t masked_offset = 0x80000000;
 
-/// fp6 and fp4 that are packed along m or n cannot be transposed in bytes.
+/// fp6 and fp4 that are packed along m or n cannot be transposed in bytes, and indexed rows are no
+/// neighbours.
 template <class Operand>
 inline constexpr bool may_load_wide =
-    Operand::major == Major::k || bits_of<typename Operand::Element> >= 8;
+    Operand::major == Major::k || (bits_of<typename Operand::Element> >= 8 && !is_indexed<Operand>);
 
 /// Whether WideLoader can fetch `rows` x `k` of this operand in tiles of `tile_rows` x `tile_k`.
 template <class Operand>
@@ -95,6 +105,15 @@ bool allows_wide_loads(const Operand& operand, Index rows, Index k, int tile_row
          (is_aligned(operand.data, 4) && operand.batch_stride * bit_width(type) % 32 == 0 &&
           operand.ld * bit_width(type) % 32 == 0 &&
           (is_k_major ? k : rows) % per_chunk(type) == 0 && max(span, scale_span) <= masked_offset);
+}
+
+/// A tile may have any rows of the matrix.
+template <class Matrix>
+bool allows_wide_loads(const Indexed<Matrix>& operand, Index /*rows*/, Index k, int /*tile_rows*/,
+                       int tile_k) {
+  const Index rows = operand.index.rows;
+  return allows_wide_loads(static_cast<const Matrix&>(operand), rows, k, static_cast<int>(rows),
+                           tile_k);
 }
 
 /// A source has a loader of its own in either kernel.
@@ -145,6 +164,10 @@ struct VectorOffsets {
     const Place place = Map::place_of(vector);
     const bool exists = Map::carries(vector) &&
                         (panel.rows == Tile::rows || static_cast<int>(place.row) < panel.rows);
+    if constexpr (is_indexed<Operand>) {
+      const int line = panel.line_of(place.row);
+      return exists && line >= 0 ? line * pitch() + place.k * bits / 8 : masked_offset;
+    }
     return exists ? line_of(vector) * pitch() + (is_k_major ? place.k : place.row) * bits / 8
                   : masked_offset;
   }

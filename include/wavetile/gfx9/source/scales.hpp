@@ -15,7 +15,9 @@ class ScaleLoader {
   using Scale = ScaleOf<Operand::scaling>;
   static constexpr bool is_buffered = LoadAccess == Access::wide;
   using Offset = std::conditional_t<is_buffered, std::uint32_t, Index>;
-  static constexpr unsigned block_rows = scale_rows(Operand::scaling);
+  /// Of a plain load, for a row of zeros.
+  static constexpr auto no_offset = static_cast<Offset>(-1);
+  static constexpr unsigned block_rows = scale_rows(Operand::Source::scaling);
   static constexpr int block_k = scale_depth(Operand::scaling);
   static constexpr int blocks_per_step = max(Depth / block_k, 1);
   static constexpr unsigned steps_per_block = max(block_k / Depth, 1);
@@ -77,14 +79,18 @@ class ScaleLoader {
   WAVETILE_DEVICE static const Scale* first_of(const Panel<Operand>& panel) {
     const auto row = static_cast<Index>(static_cast<std::uint64_t>(panel.first_row) / block_rows);
     const BlockScales& scales = panel.operand.scales;
-    return static_cast<const Scale*>(scales.data) + row * scales.row_stride;
+    return static_cast<const Scale*>(scales.data) +
+           (is_indexed<Operand> ? 0 : row * scales.row_stride);
   }
 
   /// In bytes, from the first scale of a step that is `depth` deep.
   [[nodiscard]] WAVETILE_DEVICE Offset offset_of(Place place, int depth) const {
     const Place nearest{min(place.row, panel_.rows - 1), min(place.k, depth - 1)};
     if (is_buffered && (nearest.row != place.row || nearest.k != place.k)) return masked_offset;
-    const unsigned row = static_cast<unsigned>(panel_.first_row) % block_rows + nearest.row;
+    const int line = panel_.line_of(place.row);
+    if (is_indexed<Operand> && line < 0) return is_buffered ? Offset{masked_offset} : no_offset;
+    const unsigned row =
+        (is_indexed<Operand> ? 0 : static_cast<unsigned>(panel_.first_row) % block_rows) + line;
     const BlockScales& scales = panel_.operand.scales;
     return (row / block_rows * static_cast<Offset>(scales.row_stride) +
             nearest.k / block_k * static_cast<Offset>(scales.k_stride)) *
@@ -94,6 +100,7 @@ class ScaleLoader {
   [[nodiscard]] WAVETILE_DEVICE BitsOf<Scale> load(const Scale* step, bool exists,
                                                    Offset offset) const {
     if constexpr (!is_buffered) {
+      if (is_indexed<Operand> && offset == no_offset) return 0;
       return global_load<BitsOf<Scale>>(
           reinterpret_cast<const unsigned char*>(exists ? step : first_) + offset);
     } else if constexpr (bytes_of<Scale> == 4) {

@@ -106,9 +106,9 @@ constexpr Policy few_rows_policy(const Chip& chip, const ProblemTraits& traits) 
   return deepened(policy, chip, traits);
 }
 
-constexpr Policy default_policy(int index, const Chip& chip, const ProblemTraits& traits) {
+constexpr Policy policy_for(Purpose purpose, const Chip& chip, const ProblemTraits& traits) {
   const int full_line = line_depth(route_of(traits, chip));
-  switch (static_cast<Purpose>(index)) {
+  switch (purpose) {
     case Purpose::large: return with_depth(broad_policy(true, chip, traits), chip, traits);
     case Purpose::medium: return with_depth(broad_policy(false, chip, traits), chip, traits);
     case Purpose::small: return with_depth({.tile = {64, 64, full_line}}, chip, traits);
@@ -118,6 +118,32 @@ constexpr Policy default_policy(int index, const Chip& chip, const ProblemTraits
   }
   // The extent that is off the grid is often n, and short, as ResNet-50's 49.
   return {.tile = {chip.has_matrix_unit ? 128 : 64, 64, full_line}, .pipeline = Pipeline::compv3};
+}
+
+/// Wide enough for two branches, and for whole blocks of an output's scales. It gives up rows for
+/// that, and then depth.
+constexpr Policy widened(Policy policy, const Chip& chip, const ProblemTraits& traits) {
+  Shape& tile = policy.tile;
+  const int growth = max(traits.least_tile_n() / tile.n, 1);
+  tile = {max(tile.m / growth, min(tile.m, 32)), tile.n * growth, tile.k};
+  if (growth > 2) {
+    policy.warps = {};
+    tile.k = min(tile.k, max(line_depth(route_of(traits, chip)), policy.warp_tile.k));
+  } else if (growth == 2 && policy.warps.m > 1) {
+    policy.warps = {policy.warps.m / 2, policy.warps.n * 2, policy.warps.k};
+  }
+  const auto is_too_large = [&] {
+    const Policy whole = completed(policy, chip, traits);
+    return pipeline_lds_bytes(whole, traits, route_of(traits, chip)) > chip.lds_bytes;
+  };
+  if (is_too_large() && lds_buffers(policy) == 2) policy.pipeline = Pipeline::compv3;
+  if (is_too_large()) tile.k = completed(policy, chip, traits).tile.k / 2;
+  return policy;
+}
+
+constexpr Policy default_policy(int index, const Chip& chip, const ProblemTraits& traits) {
+  const Policy policy = policy_for(static_cast<Purpose>(index), chip, traits);
+  return traits.outputs.is_plain ? policy : widened(policy, chip, traits);
 }
 
 /// Memory reaches its full rate only when nearly all CUs load.

@@ -1,4 +1,4 @@
-// How the threads of a kernel that is not gfx9's own pass values to each other.
+// How the waves of a kernel that is not gfx9's own pass values to each other.
 #pragma once
 
 #include <cstdint>
@@ -6,24 +6,21 @@
 
 namespace wavetile::detail::gfx9 {
 
+/// All threads must call, and a kernel may do so once.
 struct Lanes {
-  static constexpr int wave_size = gfx9::wave_size;
-
-  WAVETILE_DEVICE static std::uint32_t from_partner(std::uint32_t value, unsigned distance) {
-    return gfx9::from_partner(value, distance);
+  /// Lane w of every wave gets the `value` of wave w, which is the same in all its lanes, and the
+  /// other lanes get zero.
+  template <int MostThreads, class T>
+  WAVETILE_DEVICE static T from_waves(T value) {
+    unsigned char* lds = lds_allocate<MostThreads / wave_size * bytes_of<T>>();
+    if (lane_id() == 0) lds_store(lds + wave_id() * bytes_of<T>, value);
+    lds_barrier();
+    return lane_id() < blockDim.x / wave_size ? lds_load<T>(lds + lane_id() * bytes_of<T>) : T{};
   }
 
-  /// A kernel may ask once.
   template <int MostThreads>
   WAVETILE_DEVICE static std::uint32_t max_in_workgroup(std::uint32_t value) {
-    for (unsigned distance = 1; distance < wave_size; distance *= 2)
-      value = max(value, from_partner(value, distance));
-    unsigned char* lds = lds_allocate<MostThreads / wave_size * 4>();
-    if (lane_id() == 0) lds_store(lds + wave_id() * 4, value);
-    lds_barrier();
-    for (unsigned wave = 0; wave < blockDim.x / wave_size; ++wave)
-      value = max(value, lds_load<std::uint32_t>(lds + wave * 4));
-    return value;
+    return Wave::max(from_waves<MostThreads>(Wave::max(value)));
   }
 };
 

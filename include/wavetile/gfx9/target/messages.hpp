@@ -23,6 +23,13 @@ using namespace detail::rules;
   RULE(warp_count, "policy.warps: a workgroup holds at most 16 waves")                            \
   RULE(tile_m_split, "policy.tile.m must be a multiple of warps.m * warp_tile.m")                 \
   RULE(tile_n_split, "policy.tile.n must be a multiple of warps.n * warp_tile.n")                 \
+  RULE(gated_tile_n,                                                                              \
+       "policy.tile.n must be a multiple of 2 * warps.n * warp_tile.n if B is gated")             \
+  RULE(direct_output,                                                                             \
+       "policy.epilogue: direct stores only one plain matrix, of a B that is not gated")          \
+  RULE(strip_size,                                                                                \
+       "policy.warps: with these outputs, or a gated B, warps.m * warps.k * warp_tile.m "         \
+       "rows of tile.n floats must fit in LDS")                                                   \
   RULE(tile_k_split, "policy.tile.k must be a multiple of warps.k * warp_tile.k")                 \
   RULE(lds_size,                                                                                  \
        "policy.tile: compv4's two buffers of (tile.m + tile.n) * tile.k elements, as multiplied " \

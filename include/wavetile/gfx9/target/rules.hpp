@@ -126,7 +126,14 @@ constexpr int pipeline_lds_bytes(const Policy& policy, const ProblemTraits& trai
                (its.scales == ScaleUse::promoted ? bytes_of<float> : 1);
   };
   return lds_buffers(policy) * (side_bytes(policy.tile.m, traits.a.scaling, route.a) +
-                                side_bytes(policy.tile.n, traits.b.scaling, route.b));
+                                traits.b.branches * side_bytes(policy.tile.n / traits.b.branches,
+                                                               traits.b.scaling, route.b));
+}
+
+/// Any epilogue but that of a plain E gathers whole rows of the tile in LDS.
+constexpr int strip_lds_bytes(const Policy& policy) {
+  return policy.warps.k * policy.warps.m * block_width(policy.warp_tile) * policy.tile.n *
+         bytes_of<float>;
 }
 
 /// Loads straight into LDS cannot change what they carry.
@@ -152,7 +159,7 @@ constexpr int wave_grid_cost(const Policy& policy, const Chip& chip) {
   return imbalance * 65536 + reads;
 }
 
-constexpr Shape automatic_warps(const Policy& given, const Chip& chip) {
+constexpr Shape automatic_warps(const Policy& given, const Chip& chip, int branches) {
   Policy best = given;
   best.warps = {max(given.warps.m, 1), max(given.warps.n, 1), max(given.warps.k, 1)};
   if (given.warps.m > 0 && given.warps.n > 0) return best.warps;
@@ -162,7 +169,7 @@ constexpr Shape automatic_warps(const Policy& given, const Chip& chip) {
       candidate.warps.m = given.warps.m == 0 ? m : given.warps.m;
       candidate.warps.n = given.warps.n == 0 ? n : given.warps.n;
       const bool fits = given.tile.m % (candidate.warps.m * given.warp_tile.m) == 0 &&
-                        given.tile.n % (candidate.warps.n * given.warp_tile.n) == 0 &&
+                        given.tile.n % (branches * candidate.warps.n * given.warp_tile.n) == 0 &&
                         wave_count(candidate) <= max_waves;
       if (fits && wave_grid_cost(candidate, chip) < wave_grid_cost(best, chip)) best = candidate;
     }
@@ -172,9 +179,9 @@ constexpr Shape automatic_warps(const Policy& given, const Chip& chip) {
 
 /// Blocks of 16 draw less power. But the terms of floats, on the deeper instructions, would
 /// then take too many registers.
-constexpr int automatic_block(const Policy& given, const Chip& chip) {
+constexpr int automatic_block(const Policy& given, const Chip& chip, int branches) {
   const bool has_room = given.tile.m % (32 * max(given.warps.m, 2)) == 0 &&
-                        given.tile.n % (32 * max(given.warps.n, 2)) == 0;
+                        given.tile.n % (branches * 32 * max(given.warps.n, 2)) == 0;
   const bool is_deep = chip.instructions.lane_k(Inputs::bf16) > 4;
   return given.math == Math::split_bf16 && is_deep && has_room ? 32 : 16;
 }
@@ -192,11 +199,12 @@ constexpr Policy completed(Policy policy, const Chip& chip, const ProblemTraits&
   Shape& tile = policy.tile;
   Shape& warp_tile = policy.warp_tile;
   policy.math = math_in_effect(policy.math, chip, traits);
-  choose_if_automatic(warp_tile.m, automatic_block(policy, chip));
-  choose_if_automatic(warp_tile.n, automatic_block(policy, chip));
+  choose_if_automatic(warp_tile.m, automatic_block(policy, chip, traits.branches()));
+  choose_if_automatic(warp_tile.n, automatic_block(policy, chip, traits.branches()));
   choose_if_automatic(
       tile.m, round_up(is_bulky(traits, route) ? 64 : 128, max(policy.warps.m, 1) * warp_tile.m));
-  choose_if_automatic(tile.n, round_up(128, max(policy.warps.n, 1) * warp_tile.n));
+  choose_if_automatic(tile.n, round_up(max(128, traits.least_tile_n()),
+                                       traits.branches() * max(policy.warps.n, 1) * warp_tile.n));
   const int chunk_k = per_chunk(route.wider());
   const int least_k = is_narrow(traits.a.type) || is_narrow(traits.b.type) ? mx_block : 1;
   // As deep as one 16-byte LDS read in each lane, or as an instruction that takes more.
@@ -207,7 +215,7 @@ constexpr Policy completed(Policy policy, const Chip& chip, const ProblemTraits&
   choose_if_automatic(tile.k, round_up(max((chip.lds_bytes > 64 * 1024 ? 8 : 4) * chunk_k, least_k),
                                        shares * least_share));
   choose_if_automatic(warp_tile.k, power_of_two_in(tile.k / shares, usual_k));
-  policy.warps = automatic_warps(policy, chip);
+  policy.warps = automatic_warps(policy, chip, traits.branches());
   choose_if_automatic(policy.pipeline, automatic_pipeline(policy, chip, traits));
   choose_if_automatic(policy.scheduler, Scheduler::intrawave);
   if (!traits.stores) policy.epilogue = Epilogue::direct;
@@ -238,6 +246,12 @@ constexpr Rule broken_rule(const Policy& policy, const Chip& chip, const Problem
   if (wave_count(policy) > max_waves) return rules::warp_count;
   if (tile.m % (warps.m * warp_tile.m) != 0) return rules::tile_m_split;
   if (tile.n % (warps.n * warp_tile.n) != 0) return rules::tile_n_split;
+  if (tile.n % (traits.branches() * warps.n * warp_tile.n) != 0) return rules::gated_tile_n;
+  if (tile.n % traits.least_tile_n() != 0) return rules::quantized_tile_n;
+  if (!traits.outputs.is_plain) {
+    if (policy.epilogue == Epilogue::direct) return rules::direct_output;
+    if (strip_lds_bytes(policy) > chip.lds_bytes) return rules::strip_size;
+  }
   if (tile.k % (warps.k * warp_tile.k) != 0) return rules::tile_k_split;
   if (pipeline_lds_bytes(policy, traits, route) > chip.lds_bytes) {
     return lds_buffers(policy) == 2 ? rules::lds_size : rules::lds_size_single;

@@ -6,7 +6,7 @@
 #include <wavetile/gfx9/target/rules.hpp>
 #include <wavetile/numeric/packed.hpp>
 #include <wavetile/runtime/arch.hpp>
-#include <wavetile/runtime/memory.hpp>
+#include <wavetile/runtime/wave.hpp>
 
 namespace wavetile::detail::gfx9 {
 
@@ -55,6 +55,14 @@ WAVETILE_DEVICE void repeat(const Body& body) {
   repeat(Indices<N>{}, body);
 }
 
+/// Calls `body(Constant<index>{})`. Registers cannot be indexed at run time, but branched on.
+template <int Count, class Body>
+WAVETILE_DEVICE void with_constant(int index, const Body& body) {
+  static_for<Count>([&](auto candidate) WAVETILE_INLINE_LAMBDA {
+    if (index == candidate.value) body(candidate);
+  });
+}
+
 template <class Word, int... Is>
 WAVETILE_DEVICE Words<sizeof...(Is)> words_by(std::integer_sequence<int, Is...> /*indices*/,
                                               const Word& word) {
@@ -93,34 +101,6 @@ WAVETILE_DEVICE std::uint32_t halves(std::uint32_t first, std::uint32_t second, 
 using Twice = Array<float, 2>;
 
 WAVETILE_DEVICE Twice twice(float factor) { return {factor, afresh(factor)}; }
-
-/// The `value` of the lane whose number differs in the bits of `distance`. All lanes must call.
-WAVETILE_DEVICE std::uint32_t from_partner(std::uint32_t value, unsigned distance) {
-  const auto partner = static_cast<int>((lane_id() ^ distance) * 4);
-  return __builtin_amdgcn_ds_bpermute(partner, static_cast<int>(value));
-}
-
-WAVETILE_DEVICE std::uint32_t wave_max(std::uint32_t value) {
-  WAVETILE_UNROLL
-  for (unsigned distance = 1; distance < wave_size; distance *= 2)
-    value = max(value, from_partner(value, distance));
-  return value;
-}
-
-WAVETILE_DEVICE Index wave_sum(Index value) {
-  WAVETILE_UNROLL
-  for (unsigned distance = 1; distance < wave_size; distance *= 2) {
-    const auto words = bit_cast<Array<std::uint32_t, 2>>(value);
-    value += bit_cast<Index>(Array<std::uint32_t, 2>{from_partner(words[0], distance),
-                                                     from_partner(words[1], distance)});
-  }
-  return value;
-}
-
-/// A bit for each lane in which `condition` holds.
-WAVETILE_DEVICE std::uint64_t ballot(bool condition) {
-  return __builtin_amdgcn_ballot_w64(condition);
-}
 
 /// Waits for the wave's global accesses, those straight into LDS included, but for the newest few.
 template <int Newest = 0>

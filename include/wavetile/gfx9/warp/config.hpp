@@ -38,10 +38,15 @@ struct Config {
   static constexpr int stages = max(Loop::stages, lds_buffers(policy));
   static constexpr int share_k = tile.k / warps.k;
 
-  /// How one operand passes through LDS.
+  /// A gated tile has the gate's columns and then up's. Each wave holds the same ones of both.
+  static constexpr int branches = Problem::branches;
+  static constexpr int columns = tile.n / branches;
+
+  /// How one branch of an operand passes through LDS.
   template <class OperandType, int Rows, ElementType Multiplied, ScaleUse Use>
   struct Side {
-    using Operand = OperandType;
+    using Operand = BranchOf<OperandType>;
+    static constexpr int branches = branches_of<OperandType>;
     using Stored = typename Operand::Element;
     using Held = ElementOf<Multiplied>;
     static constexpr int rows = Rows;
@@ -52,11 +57,12 @@ struct Config {
   };
 
   using A = Side<typename Problem::A, tile.m, route.a.multiplied, route.a.scales>;
-  using B = Side<typename Problem::B, tile.n, route.b.multiplied, route.b.scales>;
+  using B = Side<typename Problem::B, columns, route.b.multiplied, route.b.scales>;
 
   static constexpr int block = block_width(warp_tile);
   static constexpr int blocks_m = tile.m / (warps.m * block);
   static constexpr int blocks_n = tile.n / (warps.n * block);
+  static constexpr int blocks_per_branch = blocks_n / branches;
   static constexpr int instruction_k = gfx9::instruction_k(chip, route, policy);
 
   template <class S>
@@ -72,9 +78,10 @@ struct Config {
 
   static constexpr int run_length = Layout::run_length;
   /// The results that a lane stores at once, where it can.
-  static constexpr int wide_run = policy.epilogue == Epilogue::direct
-                                      ? run_length
-                                      : chunk_bytes / bytes_of<typename Problem::Output>;
+  static constexpr int wide_run = policy.epilogue == Epilogue::direct ? run_length
+                                  : Problem::has_plain_output
+                                      ? chunk_bytes / bytes_of<typename Problem::Output>
+                                      : power_of_two_in(columns / 4, 8);
   static constexpr int sums_per_block = block * block / wave_size;
 
   using Block = Vec<typename Instruction::Sum, sums_per_block>;
@@ -110,8 +117,10 @@ struct Config {
     return step(block_m * block, warp_tile.m, warps.m);
   }
 
+  /// Within its branch.
   WAVETILE_DEVICE static constexpr int column_step(int block_n) {
-    return step(block_n * block, warp_tile.n, warps.n);
+    return step((branches == 1 ? block_n : block_n % blocks_per_branch) * block, warp_tile.n,
+                warps.n);
   }
 
   /// Sum `i` of a lane lies in row `lane_row()`, column `lane_column() + sum_step(i)` of its block.

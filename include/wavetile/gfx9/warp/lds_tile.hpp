@@ -3,7 +3,7 @@
 
 #include <wavetile/gfx9/target/rules.hpp>
 #include <wavetile/gfx9/target/wave.hpp>
-#include <wavetile/problem/operand.hpp>
+#include <wavetile/problem/wrapped_operands.hpp>
 
 namespace wavetile::detail::gfx9 {
 
@@ -19,8 +19,9 @@ struct TileShape {
   using Stored = typename Side::Stored;
   using Held = typename Side::Held;
 
-  /// Packed elements along m or n are gathered one by one, straight into runs along K.
-  static constexpr Major major = bits_of<Stored> < 8 ? Major::k : Side::Operand::major;
+  /// Packed or indexed elements along m or n are fetched one by one, straight into runs along K.
+  static constexpr Major major =
+      bits_of<Stored> < 8 || is_indexed<typename Side::Operand> ? Major::k : Side::Operand::major;
   static constexpr int rows = Side::rows;
   static constexpr int depth = C::tile.k;
   static constexpr int per_chunk = gfx9::per_chunk(element_type_of<Held>);

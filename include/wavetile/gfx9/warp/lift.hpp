@@ -64,7 +64,7 @@ class Lift {
     WAVETILE_UNROLL
     for (int i = 0; i < Count * Fragment::word_count; ++i)
       large.look_at(fragments[i / Fragment::word_count].word(i % Fragment::word_count));
-    exponent_ = __builtin_popcountll(ballot(large.has_found())) <= wave_size / 2 ? 10 : 0;
+    exponent_ = __builtin_popcountll(Wave::ballot(large.has_found())) <= wave_size / 2 ? 10 : 0;
   }
 
   [[nodiscard]] WAVETILE_DEVICE float factor() const { return power_of_two(exponent_); }

@@ -140,7 +140,7 @@ class MatrixWarpTile {
   WAVETILE_DEVICE static Slice read(Stage stage, int slice, const Interleave& interleave) {
     Slice operands;
     repeat<C::blocks_n>([&](int j) WAVETILE_INLINE_LAMBDA {
-      operands.b[j].read(stage.b, C::wave_column(), C::column_step(j), slice);
+      operands.b[j].read(b_of<C>(stage, j), C::wave_column(), C::column_step(j), slice);
       operands.promotion.read_columns(stage, j, slice * S::slice_k);
       interleave();
     });

@@ -13,6 +13,13 @@ struct Stage {
   unsigned char* b;
 };
 
+/// The branch of B that the wave's blocks (..., j) multiply.
+template <class C>
+WAVETILE_DEVICE unsigned char* b_of(Stage stage, int j) {
+  constexpr int bytes = LdsTile<C, typename C::B>::bytes + ScaleTile<C, typename C::B>::bytes;
+  return stage.b + (C::branches > 1 && j >= C::blocks_per_branch ? bytes : 0);
+}
+
 /// A lane's scales for one slice, which lies within one block of them along K.
 template <class C>
 class Promotion {
@@ -47,7 +54,7 @@ class Promotion {
       for (int i = 0; i < runs; ++i) {
         const unsigned column = C::column_step(j) + C::sum_step(i * run);
         columns_[j * runs + i] = ScaleTile<C, B>::template read<Vec<float, run>>(
-            stage.b + LdsTile<C, B>::bytes, lane, {column, k});
+            b_of<C>(stage, j) + LdsTile<C, B>::bytes, lane, {column, k});
       }
     }
   }

@@ -75,7 +75,7 @@ class LiftingReader {
   /// Leaves zeros for the multiplies, whose order then stays as it is.
   WAVETILE_DEVICE void settle(Sums& sums, Slice& operands, Stage stage, int slice,
                               bool exists) const {
-    if (!exists || ballot(has_misfit_) == 0) [[likely]]
+    if (!exists || detail::Wave::ballot(has_misfit_) == 0) [[likely]]
       return;
     multiply_as_fp32(sums, operands.promotion, stage, slice);
     operands = {};
@@ -117,7 +117,7 @@ class LiftingReader {
       Array<Words<1>, C::blocks_n> columns;
       WAVETILE_UNROLL
       for (int j = 0; j < C::blocks_n; ++j)
-        columns[j] = element<B>(stage.b, C::wave_column(), C::column_step(j), k, b_);
+        columns[j] = element<B>(b_of<C>(stage, j), C::wave_column(), C::column_step(j), k, b_);
       WAVETILE_UNROLL
       for (int i = 0; i < C::blocks_m; ++i) {
         const Words<1> row = element<A>(stage.a, C::wave_row(), C::row_step(i), k, a_);

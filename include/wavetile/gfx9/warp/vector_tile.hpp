@@ -51,8 +51,9 @@ class VectorWarpTile {
     repeat<columns>([&](int column) WAVETILE_INLINE_LAMBDA {
       const int j = column / C::sums_per_block;
       const int sum = column % C::sums_per_block;
-      operands.b[j][sum] = fragment<typename C::B>(stage.b, C::wave_column() + C::lane_column(),
-                                                   C::column_step(j) + C::sum_step(sum), slice);
+      operands.b[j][sum] =
+          fragment<typename C::B>(b_of<C>(stage, j), C::wave_column() + C::lane_column(),
+                                  C::column_step(j) + C::sum_step(sum), slice);
       if (sum == 0) operands.promotion.read_columns(stage, j, slice * slice_k);
       interleave();
     });

@@ -23,14 +23,16 @@ struct MatrixSubtile {
     const Index m = d.data == nullptr ? 0 : problem.m;
     matrix = global_matrix(d, m, problem.n, problem.batches, is_row_major);
     matrix.mark_if_streamed(1, problem.batches, bytes_of<typename D::Element>);
-    return encode_map<Tile>(matrix);
+    return is_contiguous(d) ? encode_map<Tile>(matrix) : Status{};
   }
 
   /// Returns the bytes that TMA will report to `full`.
-  WAVETILE_DEVICE int fill(const GlobalMatrix& matrix, std::uint32_t batch, Origin at,
+  WAVETILE_DEVICE int fill(const DMatrix& matrix, std::uint32_t batch, Origin at,
                            const Barrier& full, float /*absent*/) {
     const Corner corner = matrix.corner(batch, at.row, at.column, is_row_major);
-    if (!matrix.has_map()) {
+    if (D::is_mapped && matrix.stepping.step > 1) {
+      load_every_second(matrix, corner);
+    } else if (!matrix.has_map()) {
       start_load_by_lanes<warp_size>(tile,
                                      window_of<Tile>(matrix, corner, matrix.lines, matrix.length));
     } else if (elect_one()) {
@@ -41,6 +43,20 @@ struct MatrixSubtile {
 
   [[nodiscard]] WAVETILE_DEVICE Fragment fragment(int row, int column) const {
     return load_fragment<is_row_major>(tile, row, column);
+  }
+
+ private:
+  WAVETILE_DEVICE void load_every_second(const GlobalMatrix& matrix, Corner corner) {
+    using T = typename D::Element;
+    WAVETILE_NO_UNROLL
+    for (int i = lane_id(); i < Tile::lines * Tile::length; i += warp_size) {
+      const Index line = corner.line + i / Tile::length;
+      const Index element = corner.element + i % Tile::length;
+      const Index offset = matrix.offset_of({line, 2 * element, corner.matrix});
+      tile.at(i / Tile::length, i % Tile::length) = line < matrix.lines && element < matrix.length
+                                                        ? static_cast<const T*>(matrix.data)[offset]
+                                                        : T{};
+    }
   }
 };
 
@@ -56,7 +72,7 @@ struct alignas(16) VectorSubtile {
     return {};
   }
 
-  WAVETILE_DEVICE int fill(const GlobalMatrix& matrix, std::uint32_t batch, Origin at,
+  WAVETILE_DEVICE int fill(const DMatrix& matrix, std::uint32_t batch, Origin at,
                            const Barrier& /*full*/, float absent) {
     const Index first = is_per_row ? at.row : at.column;
     const auto* data =
@@ -64,7 +80,8 @@ struct alignas(16) VectorSubtile {
     WAVETILE_UNROLL
     for (int pass = 0; pass < ceil_div(is_per_row ? block_rows : Columns, warp_size); ++pass) {
       const int i = pass * warp_size + lane_id();
-      values[i] = first + i < matrix.length ? static_cast<float>(data[first + i]) : absent;
+      const Index place = first + i < matrix.length ? place_of(matrix, first + i) : -1;
+      values[i] = place >= 0 ? static_cast<float>(data[place]) : absent;
     }
     return 0;
   }
@@ -77,6 +94,16 @@ struct alignas(16) VectorSubtile {
                                     : column + lane_column() + column_step(i)];
     }
     return result;
+  }
+
+ private:
+  WAVETILE_DEVICE static Index place_of([[maybe_unused]] const DMatrix& matrix, Index index) {
+    if constexpr (D::is_mapped) {
+      if constexpr (std::is_same_v<decltype(D::map), RowIndex>)
+        return matrix.index.at<PlainMemory>(index);
+      return matrix.stepping.at<PlainMemory>(index);
+    }
+    return index;
   }
 };
 
@@ -119,8 +146,8 @@ struct DSubtiles {
 /// A consumer's part of a tile, cut into subtiles row by row.
 template <class C>
 struct SubtileGrid {
-  static constexpr int per_row = C::consumer_n / C::subtile_columns;
-  static constexpr int count = C::row_blocks * per_row;
+  static constexpr int per_row = C::consumer_result_n / C::subtile_columns;
+  static constexpr int count = C::result_blocks * per_row;
 
   WAVETILE_DEVICE static Origin origin(Origin part, int subtile) {
     return {part.row + subtile / per_row * block_rows,
@@ -136,7 +163,7 @@ struct SubtileGrid {
 /// One warp's whole life: it loads the D subtiles of one consumer.
 template <class Op, class C, int DCount>
 WAVETILE_DEVICE void feed(DSubtiles<C>& subtiles, Ring<C::d_slots>& ring,
-                          const Array<GlobalMatrix, DCount>& ds, const Schedule<C>& schedule,
+                          const Array<DMatrix, DCount>& ds, const Schedule<C>& schedule,
                           int consumer) {
   RingPosition<C::d_slots> position;
   const auto feed_part = [&](const Work& work, Origin part) {

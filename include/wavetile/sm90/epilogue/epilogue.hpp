@@ -5,7 +5,9 @@
 #include <type_traits>
 #include <wavetile/epilogue/epilogue.hpp>
 #include <wavetile/epilogue/tail.hpp>
+#include <wavetile/sm90/epilogue/branches.hpp>
 #include <wavetile/sm90/epilogue/d_subtiles.hpp>
+#include <wavetile/sm90/epilogue/reductions.hpp>
 #include <wavetile/sm90/epilogue/store.hpp>
 #include <wavetile/sm90/pipeline/parameters.hpp>
 #include <wavetile/sm90/warp/fragment.hpp>
@@ -16,79 +18,138 @@ template <class C, class Op>
 class WarpEpilogue {
   using Problem = typename C::Problem;
   static constexpr int d_count = Problem::d_count;
+  static constexpr int outputs = Problem::output_count;
   static constexpr int fragments_per_subtile = C::subtile_columns / fragment_columns;
+  static constexpr int fragments_per_span = C::subtiles_per_span * fragments_per_subtile;
   /// A whole subtile is computed before any of it is stored: no load of a D may pass a store, and
   /// the buffer may still be in use. Many Ds beside many sums leave no registers for that.
   static constexpr int few_ds = std::is_same_v<Op, MultiDMultiply> ? 1 : 2;
-  static constexpr bool computes_ahead = d_count <= few_ds || C::row_blocks * C::consumer_n <= 256;
+  static constexpr bool computes_ahead =
+      !Problem::has_plain_output || d_count <= few_ds || C::row_blocks * C::consumer_n <= 256;
   using Ds = Array<float, d_count>;
+  using Subtiles = SubtileGrid<C>;
+  static constexpr int spans = Subtiles::count / C::subtiles_per_span;
+  template <class E>
+  using Reduction = ReductionOf<C, E, fragments_per_span>;
+  using Reductions = typename OutputList<decltype(Problem::outputs)>::template Each<Reduction>;
+
+  /// What all subtiles of a consumer's part of a tile have in common.
+  struct Part {
+    const typename C::Accumulators& sums;
+    const Work& work;
+    Origin corner;  ///< Of the warp's rows.
+    Ds scalars;
+
+    [[nodiscard]] WAVETILE_DEVICE Origin at(int subtile) const {
+      return Subtiles::origin(corner, subtile);
+    }
+  };
 
  public:
   WAVETILE_DEVICE WarpEpilogue(const ParametersOf<C>& parameters, const Op& op,
-                               DSubtiles<C>& subtiles, Ring<C::d_slots>& ring, StoreOf<C> store,
-                               int consumer, int warp)
+                               DSubtiles<C>& subtiles, Ring<C::d_slots>& ring,
+                               typename Stores<C>::Buffers& buffers, int consumer, int warp)
       : parameters_(parameters),
         tail_(op),
         subtiles_(subtiles),
         ring_(ring),
-        store_(store),
+        stores_(buffers, parameters, consumer * warps_per_group + warp),
         consumer_(consumer),
         row_(warp * rows_per_warp) {}
 
-  WAVETILE_DEVICE void write(const typename C::Accumulators& sums, const Work& work, Origin part) {
-    using Subtiles = SubtileGrid<C>;
-    const Ds scalars = load_scalars(work.batch);
-    store_.flush();
+  WAVETILE_DEVICE void write(const typename C::Accumulators& sums, const Work& work,
+                             Origin corner) {
+    const Part part{sums, work, {corner.row + row_, corner.column}, load_scalars(work.batch)};
+    [[maybe_unused]] Array<Reductions, spans> reductions;
+    stores_.flush();
     WAVETILE_UNROLL
-    for (int subtile = 0; subtile < Subtiles::count; ++subtile) {
+    for (int subtile = 0; subtile < Subtiles::count; subtile += C::subtiles_per_span) {
       if (!Subtiles::is_within(parameters_.grid.width, subtile)) continue;
-      const Origin at = Subtiles::origin({part.row + row_, part.column}, subtile);
-      if constexpr (C::has_d_subtiles) ring_.wait_until_full(position_);
-      const float* own =
-          &sums[subtile / Subtiles::per_row][subtile % Subtiles::per_row * C::subtile_columns / 2];
-      const auto result = [&](int f) {
-        return fused(own + f * fragment_size, scalars, {work, at}, f * fragment_columns);
-      };
-      Array<Fragment, fragments_per_subtile> ahead{};
       if constexpr (computes_ahead) {
-        WAVETILE_UNROLL
-        for (int f = 0; f < fragments_per_subtile; ++f) ahead[f] = result(f);
-        release_ds();
+        write_span(part, subtile, reductions[subtile / C::subtiles_per_span]);
+      } else {
+        wait_for_ds();
+        store<0>(
+            part, subtile, [&](int f) { return fused(part, subtile, f)[0]; },
+            [&] { release_ds(); });
       }
-      store_.begin_subtile(subtile, work, at);
-      WAVETILE_UNROLL
-      for (int f = 0; f < fragments_per_subtile; ++f) {
-        store_.put(subtile, f * fragment_columns, computes_ahead ? ahead[f] : result(f));
-      }
-      if constexpr (!computes_ahead) release_ds();
-      store_.end_subtile(subtile, work, at);
     }
+    if constexpr (C::reduces) store_reductions(part, reductions);
   }
 
-  WAVETILE_DEVICE void flush() { store_.flush(); }
+  WAVETILE_DEVICE void flush() { stores_.flush(); }
 
   /// For a part that another block finishes.
   WAVETILE_DEVICE void discard_ds() {
     WAVETILE_NO_UNROLL
     for (int subtile = 0; C::has_d_subtiles && subtile < SubtileGrid<C>::count; ++subtile) {
       if (!SubtileGrid<C>::is_within(parameters_.grid.width, subtile)) continue;
-      ring_.wait_until_full(position_);
+      wait_for_ds();
       release_ds();
     }
   }
 
   WAVETILE_DEVICE void drain() {
-    if constexpr (Problem::has_output_scaling) {
-      runtime::wait_for_earlier_kernels();
-      const std::uint32_t amax = __reduce_max_sync(0xffffffff, tail_.amax());
-      if (parameters_.amax != nullptr && lane_id() == 0) {
-        atomicMax(reinterpret_cast<unsigned*>(parameters_.amax), amax);
-      }
-    }
-    store_.drain();
+    tail_.raise_amax(parameters_.outputs);
+    stores_.drain();
   }
 
  private:
+  WAVETILE_DEVICE void store_reductions(const Part& part,
+                                        const Array<Reductions, spans>& reductions) const {
+    static_for<outputs>([&](auto e) {
+      constexpr int index = decltype(e)::value;
+      WAVETILE_UNROLL
+      for (int span = 0; span < spans; ++span) {
+        get<index>(reductions[span])
+            .store(get<index>(parameters_.outputs), part.work,
+                   part.at(span * C::subtiles_per_span));
+      }
+    });
+  }
+
+  WAVETILE_DEVICE void write_span(const Part& part, int first, Reductions& reductions) {
+    Array<Array<Fragment, fragments_per_span>, outputs> values;
+    WAVETILE_UNROLL
+    for (int f = 0; f < fragments_per_span; ++f) {
+      if (f % fragments_per_subtile == 0) wait_for_ds();
+      const auto results =
+          fused(part, first + f / fragments_per_subtile, f % fragments_per_subtile);
+      WAVETILE_UNROLL
+      for (int e = 0; e < outputs; ++e) values[e][f] = results[e];
+      if ((f + 1) % fragments_per_subtile == 0) release_ds();
+    }
+    static_for<outputs>([&](auto e) {
+      constexpr int index = decltype(e)::value;
+      get<index>(reductions)
+          .reduce(get<index>(parameters_.outputs), values[index], part.work, part.at(first));
+    });
+    WAVETILE_UNROLL
+    for (int i = 0; i < C::subtiles_per_span; ++i) {
+      static_for<outputs>([&](auto e) {
+        constexpr int index = decltype(e)::value;
+        if constexpr (OutputAt<Problem, index>::is_matrix) {
+          store<index>(
+              part, first + i, [&](int f) { return values[index][i * fragments_per_subtile + f]; },
+              [] {});
+        }
+      });
+    }
+  }
+
+  /// One output's subtile, of `fragment(0)` and so on. Calls `when_read` after the last.
+  template <int Output, class FragmentOf, class WhenRead>
+  WAVETILE_DEVICE void store(const Part& part, int subtile, FragmentOf fragment,
+                             WhenRead when_read) {
+    auto& store = get<Output>(stores_.each);
+    store.begin_subtile(subtile, part.work, part.at(subtile));
+    WAVETILE_UNROLL
+    for (int f = 0; f < fragments_per_subtile; ++f)
+      store.put(subtile, f * fragment_columns, fragment(f));
+    when_read();
+    store.end_subtile(subtile, part.work, part.at(subtile));
+  }
+
   [[nodiscard]] WAVETILE_DEVICE Ds load_scalars([[maybe_unused]] std::uint32_t batch) const {
     Ds scalars{};
     static_for<d_count>([&](auto d) {
@@ -101,11 +162,12 @@ class WarpEpilogue {
     return scalars;
   }
 
-  WAVETILE_DEVICE Fragment fused(const float* sums, const Ds& scalars, const SubtileEdge<C>& edge,
-                                 int column) {
+  /// Fragment `f` of a subtile, for each output.
+  WAVETILE_DEVICE Array<Fragment, outputs> fused(const Part& part, int subtile, int f) {
+    const int column = f * fragment_columns;
     Array<Ds, fragment_size> ds;
     WAVETILE_UNROLL
-    for (int i = 0; i < fragment_size; ++i) ds[i] = scalars;
+    for (int i = 0; i < fragment_size; ++i) ds[i] = part.scalars;
     static_for<d_count>([&](auto d) {
       if constexpr (DAt<Problem, decltype(d)::value>::kind != DKind::scalar) {
         const Fragment values = subtiles_.template subtile<decltype(d)::value>(consumer_, position_)
@@ -114,10 +176,24 @@ class WarpEpilogue {
         for (int i = 0; i < fragment_size; ++i) ds[i][d.value] = values[i];
       }
     });
-    Fragment results;
+    const SubtileEdge<C> edge(part.work, part.at(subtile));
+    const int first = (subtile % Subtiles::per_row * C::subtile_columns + column) / 2;
+    Array<Fragment, outputs> fragments;
     WAVETILE_UNROLL
-    for (int i = 0; i < fragment_size; ++i) results[i] = tail_(sums[i], ds[i], edge.has(column, i));
-    return results;
+    for (int i = 0; i < fragment_size; ++i) {
+      Array<float, C::branches> sums;
+      WAVETILE_UNROLL
+      for (int branch = 0; branch < C::branches; ++branch)
+        sums[branch] = sums_of<C>(part.sums, subtile / Subtiles::per_row, branch)[first + i];
+      const auto results = tail_(sums, ds[i], edge.has(column, i));
+      WAVETILE_UNROLL
+      for (int e = 0; e < outputs; ++e) fragments[e][i] = results[e];
+    }
+    return fragments;
+  }
+
+  WAVETILE_DEVICE void wait_for_ds() {
+    if constexpr (C::has_d_subtiles) ring_.wait_until_full(position_);
   }
 
   WAVETILE_DEVICE void release_ds() {
@@ -132,7 +208,7 @@ class WarpEpilogue {
   Tail<Problem, Op> tail_;
   DSubtiles<C>& subtiles_;
   Ring<C::d_slots>& ring_;
-  StoreOf<C> store_;
+  Stores<C> stores_;
   RingPosition<C::d_slots> position_;
   int consumer_;
   int row_;
@@ -149,7 +225,8 @@ class FragmentWriter {
  public:
   WAVETILE_DEVICE FragmentWriter(const ParametersOf<C>& /*parameters*/, const Own& own,
                                  DSubtiles<C>& /*subtiles*/, Ring<C::d_slots>& /*ring*/,
-                                 StoreOf<C> /*store*/, int /*consumer*/, int warp)
+                                 typename Stores<C>::Buffers& /*buffers*/, int /*consumer*/,
+                                 int warp)
       : own_(own), row_(warp * rows_per_warp + lane_row()) {}
 
   WAVETILE_DEVICE void write(const typename C::Accumulators& sums, const Work& work,

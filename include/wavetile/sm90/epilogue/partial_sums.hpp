@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <wavetile/sm90/epilogue/branches.hpp>
 #include <wavetile/sm90/pipeline/parameters.hpp>
 #include <wavetile/sm90/warp/fragment.hpp>
 
@@ -24,14 +25,17 @@ WAVETILE_DEVICE void store_partial_sums(const typename C::Accumulators& sums,
   const int columns_left = min((C::transposes_e ? slots.rows : slots.columns) - column,
                                schedule.width() - lane_column());
   WAVETILE_UNROLL
-  for (int half = 0; half < 2 * C::row_blocks; ++half) {
+  for (int index = 0; index < 2 * C::result_blocks * C::branches; ++index) {
+    const int half = index / C::branches;
+    const int branch = index % C::branches;
     const int line = row + half / 2 * block_rows + half % 2 * 8;
     if (line >= rows) continue;
-    float* first = slots.slot(work.slot) + (C::transposes_e ? column * slots.columns + line
-                                                            : line * slots.columns + column);
+    float* first =
+        slots.slot(work.slot) + branch * slots.branch_size() +
+        (C::transposes_e ? column * slots.columns + line : line * slots.columns + column);
     WAVETILE_UNROLL
-    for (int j = 0; j < C::consumer_n; j += 8) {
-      const float* pair = &sums[half / 2][j / 2 + half % 2 * 2];
+    for (int j = 0; j < C::consumer_result_n; j += 8) {
+      const float* pair = sums_of<C>(sums, half / 2, branch) + (j / 2 + half % 2 * 2);
       if constexpr (C::transposes_e) {
         if (j < columns_left) first[0] = copy(pair[0]);
         if (j + 1 < columns_left) first[rows] = copy(pair[1]);

@@ -1,4 +1,4 @@
-// A consumer's side of core/recompute.hpp.
+// A consumer's side of epilogue/recompute.hpp.
 #pragma once
 
 #include <wavetile/epilogue/recompute.hpp>
@@ -13,8 +13,12 @@ template <class C>
 WAVETILE_DEVICE void correct_sums(typename C::Accumulators& sums, const typename C::Operands& given,
                                   const Work& work, Origin corner) {
   constexpr int per_block = C::consumer_n / 2;
-  const auto rows_down = [](int i) { return i / per_block * block_rows + row_step(i); };
-  const auto columns_on = [](int i) { return column_step(i % per_block); };
+  constexpr int per_branch = C::consumer_result_n / 2;
+  const auto branch = [](int i) { return i / per_branch % C::branches; };
+  const auto rows_down = [](int i) {
+    return i / (per_branch * C::branches) * block_rows + row_step(i);
+  };
+  const auto columns_on = [](int i) { return column_step(i % per_branch); };
   const auto within_tile = [](Index left) {
     return static_cast<int>(max<Index>(min<Index>(left, 256), 0));
   };
@@ -27,7 +31,7 @@ WAVETILE_DEVICE void correct_sums(typename C::Accumulators& sums, const typename
     const auto zero = static_cast<int>(k >> 62);
     const Index row = corner.row + (lane_row() + rows_down(i + zero));
     const Index column = corner.column + (lane_column() + columns_on(i + zero));
-    return exact_term<PlainMemory>(given.a, given.b, work.batch + zero,
+    return exact_term<PlainMemory>(given.a, given.b, work.batch + zero, branch(i),
                                    C::transposes_e ? column : row, C::transposes_e ? row : column,
                                    k);
   };

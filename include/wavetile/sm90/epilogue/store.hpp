@@ -1,13 +1,19 @@
-// How a warp's 16 rows of each subtile of results reach E.
+// How a warp's 16 rows of each subtile of results reach one output, `E`.
 #pragma once
 
 #include <wavetile/sm90/epilogue/d_subtiles.hpp>
+#include <wavetile/sm90/epilogue/store_by_lanes.hpp>
+#include <wavetile/sm90/epilogue/subtile_edge.hpp>
 #include <wavetile/sm90/pipeline/parameters.hpp>
 #include <wavetile/sm90/source/copy.hpp>
-#include <wavetile/sm90/source/copy_by_lanes.hpp>
 #include <wavetile/sm90/warp/fragment.hpp>
 
 namespace wavetile::detail::sm90 {
+
+template <class E>
+inline constexpr bool tma_may_store =
+    std::is_same_v<typename E::Element, Unit<typename E::Element>> &&
+    E::layout == Layout::row_major && !E::scatters;
 
 /// `cshuffle`: results gather in shared memory and leave by TMA. Two buffers let a warp fill one
 /// while the other is being stored.
@@ -15,23 +21,28 @@ namespace wavetile::detail::sm90 {
 /// Consumers that share a tile leave the tensor cores idle while they store, and all SMs store at
 /// once. So the last subtiles do not wait for a buffer: they stay in registers, rounded, until the
 /// next main loop is under way.
-template <class C>
+template <class C, class E>
 class StagedStore {
-  using T = typename C::Problem::Output;
+  using T = typename E::Element;
+  static constexpr int matrices = C::Problem::traits.outputs.matrices;
+  /// Each output's store of each subtile is one group, and they take turns.
+  static constexpr int other_buffers = matrices * C::e_buffers - 1;
   static constexpr int subtiles = SubtileGrid<C>::count;
   static constexpr int fragments = C::subtile_columns / fragment_columns;
   static constexpr bool can_hold = !C::ping_pong && !C::has_promotion && !C::uses_ffma &&
-                                   bytes_of<T> == 2 && C::Problem::group_axis == Axis::none;
+                                   bytes_of<T> == 2 && C::Problem::group_axis == Axis::none &&
+                                   matrices == 1 && tma_may_store<E>;
   static constexpr int held_subtiles = can_hold ? min(max(subtiles - 2, 0), C::e_buffers) : 0;
   static constexpr int first_held = subtiles - held_subtiles;
 
  public:
-  using Buffers = Array<typename C::SubtileE, C::e_buffers>;
+  using Buffers = Array<typename C::template SubtileOf<typename E::Element>, C::e_buffers>;
 
-  WAVETILE_DEVICE StagedStore(Buffers& buffers, const GlobalMatrix& e) : buffers_(buffers), e_(e) {}
+  WAVETILE_DEVICE StagedStore(Buffers& buffers, const GlobalMatrix& e, const E& output)
+      : buffers_(buffers), e_(e), output_(output) {}
 
   WAVETILE_DEVICE void begin_subtile(int subtile, const Work& /*work*/, Origin /*at*/) {
-    if (subtile < first_held) wait_for_tma_stores<C::e_buffers - 1>();
+    if (subtile < first_held) wait_for_tma_stores<other_buffers>();
   }
 
   WAVETILE_DEVICE void put(int subtile, int column, const Fragment& values) {
@@ -41,7 +52,7 @@ class StagedStore {
         return;
       }
     }
-    store_fragment(buffers_[current_], column, values);
+    store_fragment<T>(buffers_[current_], column, values);
   }
 
   WAVETILE_DEVICE void end_subtile(int subtile, const Work& work, Origin at) {
@@ -55,12 +66,12 @@ class StagedStore {
       wait_for_tma_stores<C::e_buffers - 1>();
       unload(subtile - first_held);
     }
-    if (e_.has_map() && is_whole(work, at)) {
+    if (tma_may_store<E> && e_.has_map() && is_whole(work, at)) {
       start_tma_store(buffers_[current_], e_, e_.map, corner);
     } else {
       // Waits count the groups of stores, and must see this buffer's store as one.
-      if (C::Problem::group_axis != Axis::none) commit_tma_stores();
-      store_by_lanes(buffers_[current_], e_, corner, work.rows, work.columns);
+      commit_tma_stores();
+      store_by_lanes(buffers_[current_], output_, work, at);
     }
     current_ ^= C::e_buffers - 1;
   }
@@ -109,6 +120,7 @@ class StagedStore {
 
   Buffers& buffers_;
   const GlobalMatrix& e_;
+  const E& output_;
   int current_ = 0;
   Array<Array<NarrowFragment, fragments>, held_subtiles> held_{};
   Corner held_corner_{};
@@ -117,12 +129,12 @@ class StagedStore {
 
 /// The same for a kernel that narrows its tile, whose rows are columns of E. The last subtile of a
 /// row may be short.
-template <class C>
+template <class C, class E>
 class TransposingStore {
  public:
-  using Buffers = Array<typename C::SubtileE, C::e_buffers>;
+  using Buffers = Array<typename C::template SubtileOf<typename E::Element>, C::e_buffers>;
 
-  WAVETILE_DEVICE TransposingStore(Buffers& buffers, const EdgedMatrix& e)
+  WAVETILE_DEVICE TransposingStore(Buffers& buffers, const EdgedMatrix& e, const E& /*output*/)
       : buffers_(buffers), e_(e) {}
 
   WAVETILE_DEVICE static void begin_subtile(int /*subtile*/, const Work& /*work*/, Origin /*at*/) {
@@ -130,8 +142,7 @@ class TransposingStore {
   }
 
   WAVETILE_DEVICE void put(int /*subtile*/, int column, const Fragment& values) {
-    store_transposed(buffers_[current_], column,
-                     narrow_fragment<typename C::Problem::Output>(values));
+    store_transposed(buffers_[current_], column, narrow_fragment<typename E::Element>(values));
   }
 
   WAVETILE_DEVICE void end_subtile(int /*subtile*/, const Work& work, Origin at) {
@@ -150,57 +161,31 @@ class TransposingStore {
   int current_ = 0;
 };
 
-/// Which of a lane's elements of one subtile may be written.
-template <class C>
-class SubtileEdge {
- public:
-  SubtileEdge() = default;
-
-  WAVETILE_DEVICE SubtileEdge(const Work& work, Origin at)
-      : rows_(distance(at.row + lane_row(), work.rows.end)),
-        columns_(distance(at.column + lane_column(), work.columns.end)),
-        skipped_(C::Problem::group_axis == Axis::m
-                     ? distance(at.row + lane_row(), work.rows.begin)
-                     : distance(at.column + lane_column(), work.columns.begin)) {}
-
-  [[nodiscard]] WAVETILE_DEVICE bool has(int column, int i) const {
-    return row_step(i) < rows_ && column + column_step(i) < columns_ &&
-           (C::Problem::group_axis != Axis::m || row_step(i) >= skipped_) &&
-           (C::Problem::group_axis != Axis::n || column + column_step(i) >= skipped_);
-  }
-
- private:
-  WAVETILE_DEVICE static int distance(Index from, Index to) {
-    return static_cast<int>(max<Index>(min<Index>(to - from, block_rows), 0));
-  }
-
-  int rows_ = 0;
-  int columns_ = 0;
-  int skipped_ = 0;  ///< Rows or columns of an earlier group.
-};
-
 /// `direct`: each lane stores the elements that it holds.
-template <class C>
+template <class C, class E>
 class DirectStore {
-  using T = typename C::Problem::Output;
+  using T = typename E::Element;
 
  public:
   struct Buffers {};
 
-  WAVETILE_DEVICE DirectStore(Buffers& /*buffers*/, const GlobalMatrix& e) : e_(e) {}
+  WAVETILE_DEVICE DirectStore(Buffers& /*buffers*/, const GlobalMatrix& /*matrix*/, const E& e)
+      : e_(e) {}
 
   WAVETILE_DEVICE void begin_subtile(int /*subtile*/, const Work& work, Origin at) {
-    first_ = static_cast<T*>(const_cast<void*>(e_.data)) + work.batch * e_.batch_stride +
-             offset(at.row + lane_row(), at.column + lane_column());
+    const Origin own = as_stored(at.row + lane_row(), at.column + lane_column());
+    first_row_ = own.row;
+    first_ = e_.data + e_.offset(work.batch, E::scatters ? 0 : own.row, own.column);
     edge_ = {work, at};
   }
 
   WAVETILE_DEVICE void put(int /*subtile*/, int column, const Fragment& values) const {
     WAVETILE_UNROLL
     for (int i = 0; i < fragment_size; ++i) {
-      if (edge_.has(column, i)) {
-        first_[offset(row_step(i), column + column_step(i))] = static_cast<T>(values[i]);
-      }
+      if (!edge_.has(column, i)) continue;
+      Origin step = as_stored(row_step(i), column + column_step(i));
+      if constexpr (E::scatters) step.row = stored_row<PlainMemory>(e_, first_row_ + step.row);
+      if (step.row >= 0) first_[e_.offset(0, step.row, step.column)] = static_cast<T>(values[i]);
     }
   }
 
@@ -209,18 +194,52 @@ class DirectStore {
   WAVETILE_DEVICE static void drain() {}
 
  private:
-  [[nodiscard]] WAVETILE_DEVICE Index offset(Index row, Index column) const {
-    return C::transposes_e ? column * e_.ld + row : row * e_.ld + column;
+  WAVETILE_DEVICE static Origin as_stored(Index row, Index column) {
+    return C::transposes_e ? Origin{column, row} : Origin{row, column};
   }
 
-  const GlobalMatrix& e_;
+  const E& e_;
   T* first_ = nullptr;
+  Index first_row_ = 0;
   SubtileEdge<C> edge_;
 };
 
-template <class C>
-using StoreOf =
-    std::conditional_t<C::is_direct, DirectStore<C>,
-                       std::conditional_t<C::transposes_e, TransposingStore<C>, StagedStore<C>>>;
+/// For sums, which leave from the registers.
+struct NoStore {
+  struct Buffers {};
+
+  template <class... Arguments>
+  WAVETILE_DEVICE explicit NoStore(const Arguments&... /*arguments*/) {}
+  WAVETILE_DEVICE static void flush() {}
+  WAVETILE_DEVICE static void drain() {}
+};
+
+template <class C, class E>
+using StoreOf = std::conditional_t<
+    !E::is_matrix, NoStore,
+    std::conditional_t<
+        C::is_direct, DirectStore<C, E>,
+        std::conditional_t<C::transposes_e, TransposingStore<C, E>, StagedStore<C, E>>>>;
+
+/// One warp's store for each output, and the buffers of all warps.
+template <class C, class Outputs = decltype(C::Problem::outputs),
+          class = Indices<OutputList<Outputs>::count>>
+struct Stores;
+
+template <class C, class... Es, int... Is>
+struct Stores<C, Tuple<Es...>, std::integer_sequence<int, Is...>> {
+  using Buffers =
+      Tuple<Array<typename StoreOf<C, Es>::Buffers, consumer_count * warps_per_group>...>;
+
+  Tuple<StoreOf<C, Es>...> each;
+
+  /// `warp` counts those of both consumers.
+  WAVETILE_DEVICE Stores(Buffers& buffers, const ParametersOf<C>& parameters, int warp)
+      : each{{{StoreOf<C, Es>(get<Is>(buffers)[warp], parameters.e[Is],
+                              get<Is>(parameters.outputs))}...}} {}
+
+  WAVETILE_DEVICE void flush() { (get<Is>(each).flush(), ...); }
+  WAVETILE_DEVICE void drain() { (get<Is>(each).drain(), ...); }
+};
 
 }  // namespace wavetile::detail::sm90

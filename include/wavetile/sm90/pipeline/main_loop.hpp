@@ -14,8 +14,9 @@ struct StageBarriers {
   /// Whose main loop may run, where consumers take turns.
   Barrier order[consumer_count];
 
-  WAVETILE_DEVICE void init(const GlobalMatrix& a, const GlobalMatrix& b, int team_size) {
-    const int arrivals = arrivals_for<C, typename C::A>(a) + arrivals_for<C, typename C::B>(b);
+  WAVETILE_DEVICE void init(const ParametersOf<C>& parameters, int team_size) {
+    const int arrivals = arrivals_for<C, typename C::A>(parameters.a.has_maps()) +
+                         arrivals_for<C, typename C::B>(parameters.b.has_maps());
     constexpr int readers = C::ping_pong ? 1 : consumer_count;
     // Shared loads land in other blocks of the team, so a stage is free only when all are done.
     const int each =
@@ -39,7 +40,7 @@ class MainLoop {
         first_empty_(first_empty_for_lane(barriers, schedule, warp)),
         consumer_(consumer),
         order_phase_(consumer == 0 ? 1 : 0),
-        is_fed_by_lanes_(!C::narrows && (!parameters.a.has_map() || !parameters.b.has_map())) {
+        is_fed_by_lanes_(!C::narrows && (!parameters.a.has_maps() || !parameters.b.has_maps())) {
     if constexpr (C::narrows) {
       warp_tile_.narrow_to(schedule.width());
       position_.slots = kept(position_.slots);

@@ -1,31 +1,56 @@
-// Where a work's K steps of one operand lie, and what TMA moves of each.
+// Where a work's K steps of one branch of an operand lie, and what TMA moves of each.
 #pragma once
 
 #include <cstdint>
+#include <wavetile/sm90/pipeline/parameters.hpp>
 #include <wavetile/sm90/source/copy.hpp>
-#include <wavetile/sm90/warp/config.hpp>
-#include <wavetile/tile_order/work.hpp>
 
 namespace wavetile::detail::sm90 {
+
+template <bool IsB, class C>
+using LoadedOf = LoadedOperand<IsB ? C::branches_b : C::branches_a>;
 
 template <bool IsB, class C>
 struct OperandSteps {
   using Operand = OperandOf<C, IsB>;
   using T = typename Operand::Element;
+  static constexpr int branches = branches_of<Operand>;
   static constexpr bool is_k_major = Operand::major == Major::k;
+  using Tile = BranchTile<TileOf<C, IsB>, Operand::major, branches>;
 
   Corner first;
   Box box;
 
-  WAVETILE_DEVICE OperandSteps(const EdgedMatrix& matrix, const Work& work, int width)
-      : first(matrix.corner(work.batch, IsB ? work.column : work.row, units_in<T>(work.depth.begin),
-                            is_k_major)),
-        box(operand_box<TileOf<C, IsB>, Operand::major>(matrix, first,
-                                                        units_in<T>(IsB ? width : C::tile_m))) {}
+  OperandSteps() = default;
 
-  WAVETILE_DEVICE static Corner after(Corner corner, std::uint32_t steps) {
-    (is_k_major ? corner.element : corner.line) += steps * units_in<T>(C::tile_k);
+  WAVETILE_DEVICE OperandSteps(const LoadedOf<IsB, C>& operand, int branch, const Work& work,
+                               int width) {
+    const EdgedMatrix& matrix = operand.matrices[branch];
+    first = matrix.corner(work.batch, first_row(operand, branch, work),
+                          units_in<T>(work.depth.begin), is_k_major);
+    box = operand_box<Tile, Operand::major>(matrix, first, units_in<T>(IsB ? width : C::result_m));
+    if (C::ends_inside_k && matrix.has_map()) first = matrix.in_ragged_map(first, work.depth.end);
+  }
+
+  WAVETILE_DEVICE static Index first_row(const LoadedOf<IsB, C>& operand, int branch,
+                                         const Work& work) {
+    const Index row = IsB ? work.column : work.row;
+    return branches == 1
+               ? row
+               : operand.branching.first_row(branch, row, IsB ? C::result_n : C::result_m);
+  }
+
+  /// `plane` is for the terms of floats.
+  [[nodiscard]] WAVETILE_DEVICE Corner at(std::uint32_t step, std::uint32_t plane = 0) const {
+    Corner corner{first.line, first.element, first.matrix + plane};
+    (is_k_major ? corner.element : corner.line) += Index{step} * units_in<T>(C::tile_k);
     return corner;
+  }
+
+  /// The branch's part of a stage's tile.
+  WAVETILE_DEVICE static Tile& part_of(TileOf<C, IsB>& tile, int branch) {
+    constexpr int offset = is_k_major ? Tile::panel_bytes : Tile::bytes;
+    return *reinterpret_cast<Tile*>(tile.storage + branch * offset);
   }
 };
 

@@ -9,17 +9,28 @@
 
 namespace wavetile::detail::sm90 {
 
-template <int DCount, class Order, class Operands, class MatrixE>
+/// A or B, as it is loaded. Either all of its branches have maps, or none has.
+template <int Branches>
+struct LoadedOperand {
+  Array<EdgedMatrix, Branches> matrices;
+  Array<ScaleMatrix, Branches> scales;
+  Branching branching;
+  RowIndex index;
+
+  [[nodiscard]] WAVETILE_HOST_DEVICE bool has_maps() const { return matrices[0].has_map(); }
+};
+
+template <int BranchesA, int BranchesB, int DCount, class Order, class Operands, class Outputs,
+          class MatrixE>
 struct Parameters {
   struct NoDs {};
 
-  EdgedMatrix a;
-  EdgedMatrix b;
-  MatrixE e;
-  std::conditional_t<DCount == 0, NoDs, Array<GlobalMatrix, DCount>> ds;
-  ScaleMatrix a_scales;
-  ScaleMatrix b_scales;
-  float* amax;
+  LoadedOperand<BranchesA> a;
+  LoadedOperand<BranchesB> b;
+  /// For each output that TMA may store.
+  Array<MatrixE, OutputList<Outputs>::count> e;
+  std::conditional_t<DCount == 0, NoDs, Array<DMatrix, DCount>> ds;
+  Outputs outputs;
   Grid<Order> grid;
   PartialSums partial_sums;
   Operands given;
@@ -27,7 +38,8 @@ struct Parameters {
 
 template <class C>
 using ParametersOf =
-    Parameters<C::Problem::d_count, typename C::Problem::Order, typename C::Operands,
+    Parameters<C::branches_a, C::branches_b, C::Problem::d_count, typename C::Problem::Order,
+               typename C::Operands, decltype(C::Problem::outputs),
                std::conditional_t<C::narrows, EdgedMatrix, GlobalMatrix>>;
 
 }  // namespace wavetile::detail::sm90

@@ -7,38 +7,16 @@
 #include <wavetile/sm90/pipeline/prefetcher.hpp>
 #include <wavetile/sm90/source/copy_by_lanes.hpp>
 #include <wavetile/sm90/source/gather.hpp>
+#include <wavetile/sm90/source/indexed_rows.hpp>
 
 namespace wavetile::detail::sm90 {
 
 /// How often they arrive for each step of an operand.
 template <class C, class Operand>
-WAVETILE_DEVICE int arrivals_for(const GlobalMatrix& matrix) {
+WAVETILE_DEVICE int arrivals_for(bool has_maps) {
   if (is_gathered<Operand>) return 2 * C::gathering_warps * warp_size;
-  if (!C::narrows && !matrix.has_map()) return 2 * C::loading_lanes;
+  if (!C::narrows && !has_maps) return 2 * C::loading_lanes;
   return Operand::scaling == Scaling::none ? 1 : 2 * warp_size;
-}
-
-/// Which plane of A, or of B, each product of terms takes. The smallest come first.
-template <bool IsB>
-WAVETILE_DEVICE std::uint32_t plane_of(int product) {
-  return (IsB ? 0x021231U : 0x012213U) >> (4 * product) & 0xf;
-}
-
-/// Calls `load(slot, corner)` for each of a work's steps, once its slot is empty.
-template <bool IsB, class C, class Load>
-WAVETILE_DEVICE void for_each_step(Ring<C::stages>& ring, RingPosition<C::stages>& position,
-                                   const OperandSteps<IsB, C>& steps, const Work& work, Load load) {
-  Corner corner = steps.first;
-  WAVETILE_NO_UNROLL
-  for (std::uint32_t left = Schedule<C>::steps_of(work); left > 0; left -= C::products) {
-    WAVETILE_NO_UNROLL
-    for (int product = 0; product < C::products; ++product, position.advance()) {
-      const std::uint32_t plane = C::products == 1 ? 0 : plane_of<IsB>(product);
-      ring.wait_until_empty(position);
-      load(position.slot, Corner{corner.line, corner.element, corner.matrix + plane});
-    }
-    corner = steps.after(corner, 1);
-  }
 }
 
 /// The whole life of the warps that load from a source.
@@ -60,61 +38,145 @@ WAVETILE_DEVICE void gather(Tile (&tiles)[C::stages], Ring<C::stages>& ring, con
   if (schedule.team_size() > 1) ring.wait_until_all_empty(position);
 }
 
-/// One work's steps. Called by one lane, or if there are scales by a whole warp.
-template <bool IsB, class C, class Tile, class Scales>
-WAVETILE_DEVICE void load_by_tma(TileRing<Tile> tiles, Scales (&scales)[C::stages],
-                                 ScaleReader<Scales> reader, Ring<C::stages>& ring,
-                                 RingPosition<C::stages>& position, const EdgedMatrix& matrix,
-                                 const Schedule<C>& schedule, const Work& work) {
-  constexpr bool has_scales = OperandOf<C, IsB>::scaling != Scaling::none;
-  const OperandSteps<IsB, C> steps(matrix, work, schedule.width());
-  Sharers sharers = schedule.template sharers_of<IsB>();
-  Prefetcher<IsB, C> prefetcher(matrix, schedule, work);
-  for_each_step(ring, position, steps, work, [&](std::uint32_t slot, Corner corner) {
-    Barrier& full = ring.full[slot];
-    if (sharers.take_turn() && (!has_scales || elect_one()))
-      start_tma_load(tiles[slot], matrix, steps.box, corner, full, sharers.ranks);
-    reader.start_load(scales[slot]);
-    if (has_scales) full.arrive_after_copies();
-    full.arrive_expecting(!has_scales || lane_id() == 0 ? steps.box.bytes : 0);
-    if (prefetcher.take_turn() && (!has_scales || elect_one()))
-      prefetcher.look_ahead(steps, corner);
-  });
-}
+/// One of the one or two warps that load an operand which is no source.
+template <bool IsB, class C>
+class Producer {
+  using Operand = OperandOf<C, IsB>;
+  using Steps = OperandSteps<IsB, C>;
+  using Scales = StepScales<Operand::scaling, IsB ? C::tile_n : C::tile_m, C::tile_k>;
+  static constexpr int branches = Steps::branches;
+  static constexpr bool has_scales = Operand::scaling != Scaling::none;
 
-/// The whole life of the warps that load a strided operand.
-template <bool IsB, class C, class Tile, class Scales>
-WAVETILE_DEVICE void produce(TileRing<Tile> tiles, Scales (&scales)[C::stages],
-                             Ring<C::stages>& ring, const EdgedMatrix& matrix,
-                             const ScaleMatrix& scale_matrix, const Schedule<C>& schedule,
-                             bool is_first_warp) {
-  constexpr bool is_k_major = OperandOf<C, IsB>::major == Major::k;
-  // A map could not stop at the end of a group.
-  constexpr bool ends_early = C::Problem::group_axis == Axis::k;
-  const bool uses_tma = C::narrows || (!ends_early && matrix.has_map());
-  if (uses_tma && !is_first_warp) return;
-  RingPosition<C::stages> position = schedule.ring_start();
-  schedule.for_first_and_later_works([&](const Work& work) {
-    // NOLINTNEXTLINE(misc-const-correctness): one with scales moves on
-    ScaleReader<Scales> reader(scale_matrix, work, IsB ? work.column : work.row);
-    if (uses_tma) {
-      if (OperandOf<C, IsB>::scaling != Scaling::none || elect_one())
-        load_by_tma<IsB>(tiles, scales, reader, ring, position, matrix, schedule, work);
-    } else if constexpr (!C::narrows) {
-      const OperandSteps<IsB, C> steps(matrix, work, schedule.width());
-      for_each_step(ring, position, steps, work, [&](std::uint32_t slot, Corner corner) {
-        const Window window = window_of<Tile>(
-            matrix, corner, ends_early && !is_k_major ? work.depth.end : matrix.lines,
-            ends_early && is_k_major ? work.depth.end : matrix.length);
-        start_load_by_lanes<C::loading_lanes>(tiles[slot], window);
-        if (is_first_warp) reader.start_load(scales[slot]);
-        ring.full[slot].arrive_after_copies();
-        ring.full[slot].arrive();
-      });
+ public:
+  WAVETILE_DEVICE Producer(TileRing<TileOf<C, IsB>> tiles, Scales (&scales)[C::stages],
+                           Ring<C::stages>& ring, const LoadedOf<IsB, C>& operand,
+                           const Schedule<C>& schedule)
+      : tiles_(tiles),
+        scales_(scales),
+        ring_(ring),
+        operand_(operand),
+        schedule_(schedule),
+        position_(schedule.ring_start()) {}
+
+  /// Its whole life. `warp` is 0 or 1.
+  WAVETILE_DEVICE void run(int warp) {
+    const bool uses_tma = C::narrows || (!is_indexed<Operand> && operand_.has_maps());
+    if (uses_tma && warp > 0) return;
+    schedule_.for_first_and_later_works([&](const Work& work) {
+      if constexpr (is_indexed<Operand>) {
+        load_by_index(work, warp);
+      } else if (uses_tma) {
+        if (has_scales || elect_one()) load_by_tma(work);
+      } else if constexpr (!C::narrows) {
+        load_by_lanes(work, warp);
+      }
+    });
+    // A block must not leave while its team may still arrive on its barriers.
+    if (schedule_.team_size() > 1 && elect_one()) ring_.wait_until_all_empty(position_);
+  }
+
+ private:
+  /// Where each branch's elements and scales lie, for one work.
+  struct Branches {
+    Array<Steps, branches> steps;
+    Array<ScaleReader<Scales, branches>, branches> readers;
+  };
+
+  [[nodiscard]] WAVETILE_DEVICE Branches branches_for(const Work& work) const {
+    Branches all;
+    WAVETILE_UNROLL
+    for (int i = 0; i < branches; ++i) {
+      all.steps[i] = {operand_, i, work, schedule_.width()};
+      all.readers[i] = {operand_.scales[i], work, Steps::first_row(operand_, i, work)};
     }
-  });
-  // A block must not leave while its team may still arrive on its barriers.
-  if (schedule.team_size() > 1 && elect_one()) ring.wait_until_all_empty(position);
-}
+    return all;
+  }
+
+  /// Calls `load(slot, step, plane)` for each of a work's steps, once its slot is empty. Products
+  /// of terms take their planes of A and B smallest first.
+  template <class Load>
+  WAVETILE_DEVICE void for_each_step(const Work& work, Load load) {
+    const std::uint32_t steps = Schedule<C>::steps_of(work) / C::products;
+    WAVETILE_NO_UNROLL
+    for (std::uint32_t step = 0; step < steps; ++step) {
+      WAVETILE_NO_UNROLL
+      for (int product = 0; product < C::products; ++product, position_.advance()) {
+        ring_.wait_until_empty(position_);
+        load(position_.slot, step,
+             C::products == 1 ? 0 : (IsB ? 0x021231U : 0x012213U) >> (4 * product) & 0xf);
+      }
+    }
+  }
+
+  /// Called by one lane, or if there are scales by a whole warp.
+  WAVETILE_DEVICE void load_by_tma(const Work& work) {
+    Branches all = branches_for(work);
+    Sharers sharers = schedule_.template sharers_of<IsB>();
+    Prefetcher<IsB, C> prefetcher(operand_, schedule_, work);
+    for_each_step(work, [&](std::uint32_t slot, std::uint32_t step, std::uint32_t plane) {
+      Barrier& full = ring_.full[slot];
+      const bool is_own_turn = sharers.take_turn();
+      int bytes = 0;
+      WAVETILE_UNROLL
+      for (int i = 0; i < branches; ++i) {
+        const Steps& steps = all.steps[i];
+        if (is_own_turn && (!has_scales || elect_one())) {
+          start_tma_load(Steps::part_of(tiles_[slot], i), operand_.matrices[i], steps.box,
+                         steps.at(step, plane), full, sharers.ranks);
+        }
+        all.readers[i].start_load(scales_[slot], i);
+        bytes += steps.box.bytes;
+      }
+      if (has_scales) full.arrive_after_copies();
+      full.arrive_expecting(!has_scales || lane_id() == 0 ? bytes : 0);
+      if (!prefetcher.take_turn() || (has_scales && !elect_one())) return;
+      WAVETILE_UNROLL
+      for (int i = 0; i < branches; ++i)
+        prefetcher.look_ahead(operand_.matrices[i], all.steps[i], step);
+    });
+  }
+
+  WAVETILE_DEVICE void load_by_lanes(const Work& work, int warp) {
+    Branches all = branches_for(work);
+    for_each_step(work, [&](std::uint32_t slot, std::uint32_t step, std::uint32_t plane) {
+      WAVETILE_UNROLL
+      for (int i = 0; i < branches; ++i) {
+        const EdgedMatrix& matrix = operand_.matrices[i];
+        const Window window = window_of<typename Steps::Tile>(
+            matrix, all.steps[i].at(step, plane),
+            C::ends_inside_k && !Steps::is_k_major ? work.depth.end : matrix.lines,
+            C::ends_inside_k && Steps::is_k_major ? work.depth.end : matrix.length);
+        start_load_by_lanes<C::loading_lanes>(Steps::part_of(tiles_[slot], i), window);
+        if (warp == 0) all.readers[i].start_load(scales_[slot], i);
+      }
+      arrive_twice(slot);
+    });
+  }
+
+  WAVETILE_DEVICE void load_by_index(const Work& work, int warp) {
+    const IndexedRows<TileOf<C, IsB>, C::loading_lanes> rows(
+        operand_.index, IsB ? work.column : work.row, IsB ? work.columns.end : work.rows.end, warp);
+    const Steps steps(operand_, 0, work, schedule_.width());
+    ScaleReader<Scales, 1> reader(operand_.scales[0], work);
+    for_each_step(work, [&](std::uint32_t slot, std::uint32_t step, std::uint32_t plane) {
+      rows.start_load(tiles_[slot], operand_.matrices[0], steps.at(step, plane));
+      if (warp == 0)
+        reader.template start_load<scale_rows(Operand::Source::scaling)>(scales_[slot], rows);
+      arrive_twice(slot);
+    });
+  }
+
+  WAVETILE_DEVICE void arrive_twice(std::uint32_t slot) {
+    ring_.full[slot].arrive_after_copies();
+    ring_.full[slot].arrive();
+  }
+
+  TileRing<TileOf<C, IsB>> tiles_;
+  Scales (&scales_)[C::stages];
+  Ring<C::stages>& ring_;
+  const LoadedOf<IsB, C>& operand_;
+  const Schedule<C>& schedule_;
+  RingPosition<C::stages> position_;
+};
 
 }  // namespace wavetile::detail::sm90

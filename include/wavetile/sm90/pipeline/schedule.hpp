@@ -4,8 +4,7 @@
 #include <cstdint>
 #include <wavetile/runtime/api.hpp>
 #include <wavetile/sm90/target/sync.hpp>
-#include <wavetile/tile_order/tile_order.hpp>
-#include <wavetile/tile_order/wrong_groups.hpp>
+#include <wavetile/tile_order/group_order.hpp>
 
 namespace wavetile::detail::sm90 {
 
@@ -41,31 +40,17 @@ struct Sharers {
 struct Readers {
   std::uint32_t count;
   std::uint32_t own;
+
+  /// They prefetch in turns, which come round after a power of two.
+  [[nodiscard]] WAVETILE_DEVICE std::uint32_t period() const {
+    return count >= 8 ? 8 : count >= 4 ? 4 : min(count, 2);
+  }
+  [[nodiscard]] WAVETILE_DEVICE std::uint32_t turn() const { return own & (period() - 1); }
 };
 
 struct Origin {
   Index row;
   Index column;
-};
-
-/// How a warp reads and checks the sizes of groups.
-struct SizeReader {
-  static constexpr unsigned size = warp_size;
-
-  WAVETILE_DEVICE static unsigned lane() { return lane_id(); }
-
-  WAVETILE_DEVICE static Index sum(Index value) {
-    WAVETILE_UNROLL
-    for (int distance = 1; distance < warp_size; distance *= 2)
-      value += __shfl_xor_sync(0xffffffff, value, distance);
-    // From one lane, which tells the compiler that branches on it do not diverge.
-    return __shfl_sync(0xffffffff, value, 0);
-  }
-
-  template <class Integer>
-  WAVETILE_DEVICE static Index load(const Integer* address) {
-    return *address;
-  }
 };
 
 template <class C>
@@ -75,14 +60,14 @@ class Schedule {
  public:
   WAVETILE_DEVICE explicit Schedule(const Grid<Order>& grid) : grid_(grid) {}
 
-  [[nodiscard]] WAVETILE_DEVICE int width() const { return C::narrows ? grid_.width : C::tile_n; }
+  [[nodiscard]] WAVETILE_DEVICE int width() const { return C::narrows ? grid_.width : C::result_n; }
 
   [[nodiscard]] WAVETILE_DEVICE RingPosition<C::stages> ring_start() const {
     return {.slots = static_cast<std::uint32_t>(C::narrows ? grid_.stages : C::stages)};
   }
 
   [[nodiscard]] WAVETILE_DEVICE int team_size() const {
-    return C::can_split ? grid_.team.size() : 1;
+    return C::follows_plan ? grid_.team.size() : 1;
   }
 
   [[nodiscard]] WAVETILE_DEVICE int rank_of_teammate(int member) const {
@@ -92,7 +77,7 @@ class Schedule {
   template <bool IsB>
   [[nodiscard]] WAVETILE_DEVICE Sharers sharers_of() const {
     const int count = IsB ? grid_.team.rows : grid_.team.columns;
-    if (!C::can_split || count == 1) return {1, 0, 0};
+    if (!C::follows_plan || count == 1) return {1, 0, 0};
     const auto own = static_cast<int>(IsB ? blockIdx.y : blockIdx.z);
     const int stride = grid_.sharers_of_k * (IsB ? 1 : grid_.team.rows);
     // A run of `count` ones, `stride` apart. A team has at most four.
@@ -104,42 +89,48 @@ class Schedule {
 
   /// Of this block's tile, within its team's.
   [[nodiscard]] WAVETILE_DEVICE Origin place_in_team() const {
-    return {blockIdx.y * C::tile_m, blockIdx.z * width()};
+    return {blockIdx.y * C::result_m, blockIdx.z * width()};
   }
 
   [[nodiscard]] WAVETILE_DEVICE bool adds_in_cluster() const {
     return C::can_add_in_cluster && grid_.sharers_of_k > 1;
   }
 
+  /// Settled groups may be found, and their weights loaded, while the kernel in front still runs.
+  [[nodiscard]] WAVETILE_DEVICE bool has_settled_groups() const {
+    return sizes_of(grid_.order).are_settled;
+  }
+
   /// Called by whole warps, before they ask for work.
   [[nodiscard]] WAVETILE_DEVICE bool has_wrong_groups() const {
     // Only the plan's own order is sure to read no memory.
-    if constexpr (!C::can_split) runtime::wait_for_earlier_kernels();
-    if constexpr (C::Problem::group_axis == Axis::none) {
-      return false;
-    } else {
-      return !are_valid<SizeReader>(grid_.order);
+    if (has_settled_groups()) {
+      // L1 may still hold the sizes of an earlier call.
+      __threadfence();
+    } else if (!C::follows_plan) {
+      runtime::wait_for_earlier_kernels();
     }
+    return detail::has_wrong_groups(grid_.order);
   }
 
   /// Before the first call of `body`, waits until global memory may be touched.
   template <class Body>
   WAVETILE_DEVICE void for_each_work(Body body) const {
-    if constexpr (C::can_split) {
+    if constexpr (C::follows_plan) {
       walk<1, 1>(grid_.order, grid_.tiling, blockIdx.x, [&](const Work& work) {
         // Only now, so that the first tile is found while the kernel in front is still ending.
         runtime::wait_for_earlier_kernels();
         body(own_part_of(work));
       });
     } else {
-      walk<C::tile_m, C::tile_n>(grid_.order, grid_.tiling, blockIdx.x, body);
+      walk<C::result_m, C::result_n>(grid_.order, grid_.tiling, blockIdx.x, body);
     }
   }
 
   /// That takes about as long as setting up the barriers, so the producers do it meanwhile, if the
   /// order is the plan's own. The next two functions need it.
   WAVETILE_DEVICE void find_first_work() {
-    if constexpr (C::can_split) first_ = planned_work(blockIdx.x);
+    if constexpr (C::follows_plan) first_ = planned_work(blockIdx.x);
   }
 
   [[nodiscard]] WAVETILE_DEVICE Work first_work() const { return own_part_of(first_); }
@@ -147,7 +138,7 @@ class Schedule {
   /// As `for_each_work`.
   template <class Body>
   WAVETILE_DEVICE void for_first_and_later_works(Body body) const {
-    if constexpr (C::can_split) {
+    if constexpr (C::follows_plan) {
       runtime::wait_for_earlier_kernels();
       const JobPlan& plan = grid_.tiling.plan;
       Work work = first_;
@@ -167,7 +158,7 @@ class Schedule {
   [[nodiscard]] WAVETILE_DEVICE Readers readers_of(const Work& work) const {
     const TileGrid& teams = grid_.tiling.plan.grid;
     if (IsB)
-      return {teams.rows * grid_.team.rows, static_cast<std::uint32_t>(work.row) / C::tile_m};
+      return {teams.rows * grid_.team.rows, static_cast<std::uint32_t>(work.row) / C::result_m};
     return {teams.columns * grid_.team.columns, static_cast<std::uint32_t>(work.column) / width()};
   }
 
@@ -209,7 +200,7 @@ class Schedule {
     const auto place = [](Index of_team, int members, unsigned member, int extent) {
       return Index{static_cast<std::uint32_t>(of_team) * members + member} * extent;
     };
-    work.row = place(work.row, grid_.team.rows, blockIdx.y, C::tile_m);
+    work.row = place(work.row, grid_.team.rows, blockIdx.y, C::result_m);
     work.column = place(work.column, grid_.team.columns, blockIdx.z, width());
     work.rows = {0, grid_.tiling.m};
     if (C::narrows) work.columns.end = min(work.columns.end, work.column + width());

@@ -19,6 +19,12 @@ WAVETILE_DEVICE void prefetch_map(const EdgedMatrix& matrix) {
   }
 }
 
+template <int Count, class Matrix>
+WAVETILE_DEVICE void prefetch_maps(const Array<Matrix, Count>& matrices) {
+  WAVETILE_UNROLL
+  for (int i = 0; i < Count; ++i) prefetch_map(matrices[i]);
+}
+
 /// What TMA moves for one tile.
 struct Box {
   const TensorMap* map;
@@ -61,7 +67,7 @@ WAVETILE_DEVICE void start_tma_load(Tile& tile, const GlobalMatrix& matrix, Box 
   WAVETILE_UNROLL
   for (int panel = 0; panel < Tile::panels; ++panel) {
     if (panel >= box.panels) break;
-    const std::uint32_t to = shared_address(&tile) + panel * Tile::panel_bytes;
+    const std::uint32_t to = shared_address(&tile) + panel * Tile::panel_stride;
     const int column = static_cast<int>(corner.element) + panel * Tile::panel_length;
     if (ranks == 0) {
       asm volatile(

@@ -80,7 +80,7 @@ WAVETILE_DEVICE void start_copies(Tile& tile, const Window& window) {
   for (std::uint32_t to = start + first; to < start + Tile::panel_bytes; to += Lanes * Width) {
     WAVETILE_UNROLL
     for (int panel = 0; panel < Tile::panels; ++panel) {
-      start_copy<Width>(Tile::swizzled(to) + panel * Tile::panel_bytes,
+      start_copy<Width>(Tile::swizzled(to) + panel * Tile::panel_stride,
                         from + panel * Tile::panel_width,
                         to < end_of_window && panel * Tile::panel_width < window.line_bytes - byte);
     }
@@ -132,44 +132,6 @@ WAVETILE_DEVICE void start_load_by_lanes(Tile& tile, const Window& window) {
     start_copies<4, Lanes>(tile, window);
   } else {
     load_elements<Tile, Lanes>(tile, window);
-  }
-}
-
-/// Called by a whole warp, after its lanes have written the tile. Stores what lies in both spans.
-template <class Tile>
-WAVETILE_DEVICE void store_by_lanes(const Tile& tile, const GlobalMatrix& matrix, Corner corner,
-                                    Span lines, Span elements) {
-  using T = typename Tile::Element;
-  constexpr int per_line = Tile::length / warp_size;
-  __syncwarp();
-  const auto first = static_cast<int>(max<Index>(lines.begin - corner.line, 0));
-  const auto end =
-      static_cast<int>(max<Index>(min<Index>(lines.end - corner.line, Tile::lines), 0));
-  Array<bool, per_line> is_inside;
-  WAVETILE_UNROLL
-  for (int i = 0; i < per_line; ++i) {
-    const Index element = corner.element + i * warp_size + lane_id();
-    is_inside[i] = element >= elements.begin && element < elements.end;
-  }
-  T* to = static_cast<T*>(const_cast<void*>(matrix.data)) + matrix.offset_of(corner) + lane_id();
-  // The compiler cannot tell that the stores leave the tile alone, and would wait for each load.
-  constexpr int at_once = 4;
-  WAVETILE_NO_UNROLL
-  for (int line = 0; line < end; line += at_once) {
-    Array<T, at_once * per_line> values;
-    WAVETILE_UNROLL
-    for (int i = 0; i < at_once * per_line; ++i) {
-      values[i] = tile.at(line + i / per_line, i % per_line * warp_size + lane_id());
-    }
-    WAVETILE_UNROLL
-    for (int row = 0; row < at_once; ++row, to += matrix.ld) {
-      WAVETILE_UNROLL
-      for (int i = 0; i < per_line; ++i) {
-        if (line + row >= first && line + row < end && is_inside[i]) {
-          to[i * warp_size] = values[row * per_line + i];
-        }
-      }
-    }
   }
 }
 

@@ -84,7 +84,7 @@ class Prepasses {
 
   Stream stream_;
   runtime::Error error_{};
-  alignas(Index) unsigned char held_[256]{};
+  alignas(Index) unsigned char held_[320]{};
   void (*launch_held_)(Prepasses&) = nullptr;
 };
 

@@ -14,7 +14,12 @@ enum class Weights : std::uint8_t { a, b };
 /// Up to how many rows of activations the weights are widened in registers.
 constexpr int most_widening_rows(const ProblemTraits& traits, Math math, Weights weights) {
   // That kernel transposes the product, which only `store` and strided operands allow.
-  if (!traits.stores || traits.gathers()) return 0;
+  if (!traits.stores || traits.gathers() || traits.outputs.reduces()) return 0;
+  // The weights must be strided, and if gated, B with its branches apart.
+  if (weights == Weights::a ? traits.a.is_indexed || traits.b.branches > 1
+                            : may_pair_neighbours(traits.b)) {
+    return 0;
+  }
   const Route route = route_of(traits, hopper);
   const OperandTraits& operand = weights == Weights::a ? traits.a : traits.b;
   if (needs_prepass(operand, weights == Weights::a ? route.a : route.b)) {
@@ -36,7 +41,8 @@ constexpr ProblemTraits widening_traits(const ProblemTraits& given, Weights weig
 /// rows and deeper steps.
 constexpr bool gains_from_16_rows(const ProblemTraits& given, Weights weights) {
   const ProblemTraits traits = widening_traits(given, weights);
-  return looks_up_pairs({.tile = {128, 16}}, traits) && traits.b.major == Major::k;
+  return looks_up_pairs({.tile = {128, 16}}, traits) && traits.b.major == Major::k &&
+         traits.branches() == 1;
 }
 
 struct WideningStep {
@@ -48,20 +54,23 @@ constexpr WideningStep widening_step(int rows) {
   switch (rows) {
     case 16: return {256, 790};
     case 32: return {128, 450};
+    case 64: return {128, 560};
     default: return {128, 850};
   }
 }
 
-/// The choice of that kernel, for tiles of 128 rows of weights by `Rows` of activations.
+/// The choice of that kernel, for tiles of 128 rows of each branch of the weights by `Rows` of
+/// activations.
 template <Weights W, int Rows>
 struct Widening {
   /// `traits` are the caller's, and the policy is as the kernel sees the problem.
   static constexpr KernelFacts facts(Arch /*arch*/, const ProblemTraits& traits) {
     const WideningStep step = widening_step(Rows);
-    const Policy policy =
-        completed({.tile = {128, Rows, step.depth}, .epilogue = Epilogue::direct}, traits);
-    Rates rates = rates_of(policy, traits);
-    rates.step = step.time;
+    const Policy policy = completed(
+        {.tile = {128 * traits.branches(), Rows, step.depth}, .epilogue = Epilogue::direct},
+        traits);
+    Rates rates = rates_of(policy, W == Weights::a ? traits : transposed(traits));
+    rates.step = step.time * static_cast<float>(traits.branches());
     rates.a_bytes = static_cast<float>(bytes_in(step.depth, widening_traits(traits, W).a.type));
     rates.b_bytes = static_cast<float>(bytes_in(step.depth, ElementType::bf16));
     // The widening is what limits it, and neither loads nor a partner change that.
@@ -93,11 +102,17 @@ constexpr auto transposed_of(const DTensor<T, K, R>& d) {
   return DTensor<T, kind, R>{d.data, d.ld, d.batch_stride};
 }
 
+template <class D, class Map>
+constexpr auto transposed_of(const MappedD<D, Map>& d) {
+  const auto plain = transposed_of(static_cast<const D&>(d));
+  return MappedD<std::remove_const_t<decltype(plain)>, Map>{plain, d.map};
+}
+
 /// The problem of the transposed product. E stays as it lies, which the kernel must be told.
 template <class... Types>
 constexpr auto transposed_of(const Problem<Types...>& problem) {
   auto result = assemble(
-      problem, transposed_order(problem.order), problem.b, problem.a, problem.e,
+      problem, transposed_order(problem.order), problem.b, problem.a, problem.outputs,
       unpack(problem.ds, [](const auto&... ds) { return tuple_of(transposed_of(ds)...); }));
   result.m = problem.n;
   result.n = problem.m;

@@ -30,7 +30,8 @@ struct Narrowing {
     const Index batches = problem.batches;
     return tma_can_address(global_matrix(problem.a, m, k, batches, Math::precise), 2) &&
            tma_can_address(global_matrix(problem.b, n, k, batches, Math::precise), 2) &&
-           tma_can_address(global_matrix(problem.e, m, n, batches, true), 2) && n % 8 == 0;
+           tma_can_address(global_matrix(get<0>(problem.outputs), m, n, batches, true), 2) &&
+           n % 8 == 0;
   }
 
   /// The best plan of any width. `load` is as the kernel sees it.

@@ -82,15 +82,16 @@ inline convert::ScaleGrid<const e8m0> mx_grid(const BlockScales& scales, Index r
 }
 
 /// `rows` x `k` of `source`, as the operand that wgmma multiplies in type `Multiplied`.
-template <ElementType Multiplied, Math M, int FoldExponent, class Source, class Executor>
-auto prepass(const Source& source, [[maybe_unused]] Index rows, [[maybe_unused]] Index k,
-             [[maybe_unused]] Index batches, [[maybe_unused]] Carver& workspace,
-             [[maybe_unused]] Executor& executor) {
+template <ElementType Multiplied, Math M, int FoldExponent, bool IsIndexed, class Source,
+          class Executor>
+auto prepass_matrix(const Source& source, [[maybe_unused]] Index rows, [[maybe_unused]] Index k,
+                    [[maybe_unused]] Index batches, [[maybe_unused]] Carver& workspace,
+                    [[maybe_unused]] Executor& executor) {
   constexpr OperandRoute route = route_to(Multiplied, Source::scaling);
-  if constexpr (!needs_prepass(Source::traits, route, M)) {
+  constexpr OperandTraits prepared = after_prepass(Source::traits, route, M, IsIndexed);
+  if constexpr (prepared.type == Source::traits.type && prepared.major == Source::major) {
     return source;
   } else {
-    constexpr OperandTraits prepared = after_prepass(Source::traits, route, M);
     constexpr bool is_k_major = prepared.major == Major::k;
     using To = ElementOf<prepared.type>;
     convert::ScaleGrid<const e8m0> folded;
@@ -107,6 +108,26 @@ auto prepass(const Source& source, [[maybe_unused]] Index rows, [[maybe_unused]]
         executor, rows_by_k<Source::major>(source.data, rows, k, source.ld, source.batch_stride),
         rows_by_k<prepared.major>(data, rows, k, ld, stride), folded);
     return Operand<To, prepared.major, prepared.scaling>{data, ld, source.scales, stride};
+  }
+}
+
+/// The same for any operand, with so many rows of results. `rest` are as above.
+template <ElementType Multiplied, Math M, int FoldExponent, class Source, class... Rest>
+auto prepass(const Source& source, Index rows, Rest&... rest) {
+  const auto of_branch = [&](int branch) {
+    const MatrixOf<Source>& matrix = branch_of(source, branch);
+    return prepass_matrix<Multiplied, M, FoldExponent, is_indexed<Source>>(
+        matrix, stored_rows(source, branch, rows), rest...);
+  };
+  const auto first = of_branch(0);
+  using Prepared = std::remove_const_t<decltype(first)>;
+  if constexpr (is_indexed<Source>) {
+    return Indexed<Prepared>{first, source.index};
+  } else if constexpr (branches_of<Source> > 1) {
+    if (source.pairs_neighbours) return Gated<Prepared>::of_interleaved(first);
+    return Gated<Prepared>{branching_of(source), first, of_branch(1)};
+  } else {
+    return first;
   }
 }
 

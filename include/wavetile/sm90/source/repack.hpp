@@ -18,6 +18,7 @@ struct Repack {
   Index batch_pitch = 0;
   Index target_pitch = 0;
   Index lines = 0;
+  Index line_bytes = 0;
   Index chunks_per_line = 0;
   Index count = 0;
 
@@ -36,6 +37,7 @@ struct Repack {
         matrix.batch_stride * size,
         target_pitch,
         matrix.lines,
+        line_bytes,
         chunks,
         matrix.batches * matrix.lines * chunks};
     matrix.data = repack.target;
@@ -44,7 +46,7 @@ struct Repack {
     return repack;
   }
 
-  /// A line's last chunk also takes what follows it, which the kernel never looks at.
+  /// A line's last chunk is filled up with zeros.
   WAVETILE_DEVICE void copy_chunk(Index index) const {
     const Index line = index / chunks_per_line;
     const Index byte = (index - line * chunks_per_line) * chunk_bytes;
@@ -64,27 +66,42 @@ struct Repack {
         if (from + i < source_end) add_bits(chunk, 8 * i, 8, from[i]);
       }
     }
+    WAVETILE_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      const Index bytes_left = line_bytes - byte - 4 * i;
+      if (bytes_left < 4) chunk[i] &= (1U << 8 * max<Index>(bytes_left, 0)) - 1;
+    }
     PlainMemory::store(target + line * target_pitch + byte, chunk);
   }
 };
 
-/// Both operands in one launch. Either may have nothing to do.
-struct RepackBoth {
-  Repack a;
-  Repack b;
+/// All matrices of both operands in one launch. Any may have nothing to do.
+template <int Count>
+struct RepackAll {
+  Array<Repack, Count> each;
 
-  [[nodiscard]] Index count() const { return a.count + b.count; }
-  [[nodiscard]] WAVETILE_DEVICE const RepackBoth& of_batch(Index /*batch*/) const { return *this; }
+  [[nodiscard]] Index count() const {
+    Index total = 0;
+    for (const Repack& repack : each.items) total += repack.count;
+    return total;
+  }
+
+  [[nodiscard]] WAVETILE_DEVICE const RepackAll& of_batch(Index /*batch*/) const { return *this; }
 
   template <class Memory>
   WAVETILE_DEVICE void operator()(Memory /*memory*/, Index index) const {
-    if (index < a.count) {
-      a.copy_chunk(index);
-    } else {
-      b.copy_chunk(index - a.count);
-    }
+    int number = 0;
+    for (; index >= each[number].count; ++number) index -= each[number].count;
+    each[number].copy_chunk(index);
   }
 };
+
+/// Only whole, aligned chunks can be gathered.
+inline bool can_gather_from(const GlobalMatrix& matrix, int size) {
+  return matrix.lines == 0 ||
+         (alignment_of(matrix, size) == chunk_bytes && matrix.length * size % chunk_bytes == 0 &&
+          matrix.ld * size < Index{1} << 31);
+}
 
 /// Whether repacking an operand is faster, given the bytes of it that the busiest block loads.
 inline bool repacking_pays(const GlobalMatrix& matrix, int size, float block_bytes, int warps,

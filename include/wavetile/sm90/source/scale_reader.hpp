@@ -16,98 +16,137 @@ struct ScaleMatrix {
   int run;
 };
 
-/// One warp's way along K through the scales of a tile. Rows past the end meet no result, and are
-/// left as they are. Blocks past it meet only zeros.
-template <class Scales>
-class ScaleReader {
- public:
+/// One warp's way along K through the scales of one branch of a tile. Rows past the end meet no
+/// result, and are left as they are. Blocks past it meet only zeros.
+template <class Scales, int Branches>
+struct ScaleReader {
+  ScaleReader() = default;
   WAVETILE_DEVICE ScaleReader(const ScaleMatrix& /*matrix*/, const Work& /*work*/,
-                              Index /*first_row*/) {}
-  WAVETILE_DEVICE static void start_load(Scales& /*scales*/) {}
+                              Index /*first_row*/ = 0) {}
+
+  template <int BlockRows = 1, class Rows>
+  WAVETILE_DEVICE static void start_load(Scales& /*scales*/, const Rows& /*rows*/) {}
 };
 
-template <Scaling S, int Rows, int TileK>
+template <Scaling S, int Rows, int TileK, int Branches>
   requires(S != Scaling::none)
-class ScaleReader<StepScales<S, Rows, TileK>> {
+struct ScaleReader<StepScales<S, Rows, TileK>, Branches> {
   using Scales = StepScales<S, Rows, TileK>;
-  using Scale = ScaleOf<S>;
-  static constexpr int blocks = Scales::blocks;
-  static constexpr int per_word = Scales::per_word;
-  static constexpr unsigned steps_per_block = ceil_div(Scales::depth, TileK);
 
- public:
-  WAVETILE_DEVICE ScaleReader(const ScaleMatrix& matrix, const Work& work, Index first_row)
-      : matrix_(matrix) {
+  ScaleReader() = default;
+
+  /// For rows that an index names.
+  WAVETILE_DEVICE ScaleReader(const ScaleMatrix& matrix, const Work& work) : matrix_(&matrix) {
     const BlockScales& grid = matrix.grid;
     const auto block =
         static_cast<Index>(static_cast<std::uint64_t>(work.depth.begin) / Scales::depth);
-    const int offset = lane_id() * Scales::spacing;
-    const auto row =
-        static_cast<Index>(static_cast<std::uint64_t>(first_row + offset) / scale_rows(S));
     next_ = static_cast<const Scale*>(grid.data) + work.batch * grid.batch_stride +
-            row * grid.row_stride + block * grid.k_stride;
-    rows_left_ =
-        static_cast<int>(min<Index>(max<Index>(matrix.rows - first_row, 0), Rows)) - offset;
+            block * grid.k_stride;
     left_ = steps_per_block > 1 ? steps_per_block : matrix.blocks - block;
   }
 
+  WAVETILE_DEVICE ScaleReader(const ScaleMatrix& matrix, const Work& work, Index first_row)
+      : ScaleReader(matrix, work) {
+    const int offset = lane_id() * Scales::spacing;
+    next_ += static_cast<Index>(static_cast<std::uint64_t>(first_row + offset) / scale_rows(S)) *
+             matrix.grid.row_stride;
+    rows_left_ =
+        static_cast<int>(min<Index>(max<Index>(matrix.rows - first_row, 0), Rows / Branches)) -
+        offset;
+  }
+
   /// The lanes must then each arrive twice: at once, and after their copies.
-  WAVETILE_DEVICE void start_load(Scales& scales) {
+  WAVETILE_DEVICE void start_load(Scales& scales, int branch) {
+    copy_step(scales, branch * line_count,
+              [&](int line) { return Line{line < rows_left_, true, line}; });
+  }
+
+  /// The same through an index, where `BlockRows` lines of the matrix share their scales. A row of
+  /// zeros gets zeros.
+  template <int BlockRows, class IndexedRows>
+  WAVETILE_DEVICE void start_load(Scales& scales, const IndexedRows& rows) {
+    copy_step(scales, 0, [&](int line) {
+      const int own = rows.line_in_order(line);
+      return Line{line + lane_id() < line_count, own >= 0, own / BlockRows};
+    });
+  }
+
+ private:
+  using Scale = ScaleOf<S>;
+  static constexpr int blocks = Scales::blocks;
+  static constexpr int per_word = Scales::per_word;
+  static constexpr int line_count = Scales::line_count / Branches;
+  static constexpr unsigned steps_per_block = ceil_div(Scales::depth, TileK);
+
+  /// One of a lane's lines of a stage, and the row of scales from `next_` on that it takes.
+  struct Line {
+    bool is_written;
+    bool is_read;
+    int row;
+  };
+
+  template <class LineOf>
+  WAVETILE_DEVICE void copy_step(Scales& scales, int first_line, const LineOf& line_of) {
     const int count = blocks == 1 ? 1 : static_cast<int>(min<Index>(left_, blocks));
-    if (Scales::widest_copy > 4 && matrix_.run == Scales::widest_copy) {
-      copy_words<Scales::widest_copy>(scales, count);
+    if (Scales::widest_copy > 4 && matrix_->run == Scales::widest_copy) {
+      copy_words<Scales::widest_copy>(scales, first_line, line_of, count);
     } else if (per_word == 1 ||
-               (matrix_.run >= 4 && max(blocks, per_word) % min(blocks, per_word) == 0)) {
-      copy_words<4>(scales, count);
+               (matrix_->run >= 4 && max(blocks, per_word) % min(blocks, per_word) == 0)) {
+      copy_words<4>(scales, first_line, line_of, count);
     } else {
-      copy_bytes(scales, count);
+      copy_bytes(scales, first_line, line_of, count);
     }
     left_ -= blocks;
     if (steps_per_block > 1 && left_ > 0) return;
     if (steps_per_block > 1) left_ = steps_per_block;
-    next_ += blocks * matrix_.grid.k_stride;
+    next_ += blocks * matrix_->grid.k_stride;
   }
 
- private:
-  template <int Width>
-  WAVETILE_DEVICE void copy_words(Scales& scales, int count) const {
+  template <int Width, class LineOf>
+  WAVETILE_DEVICE void copy_words(Scales& scales, int first_line, const LineOf& line_of,
+                                  int count) const {
     const auto skipped =
         static_cast<int>(Scales::shares_words ? reinterpret_cast<std::uintptr_t>(next_) % 4 : 0);
     if (Scales::shares_words && lane_id() == 0) scales.skipped = skipped;
-    const Scale* from = next_ - skipped;
     WAVETILE_UNROLL
-    for (int line = 0; line < Scales::line_count;
-         line += warp_size, from += warp_size * matrix_.grid.row_stride) {
+    for (int line = 0; line < line_count; line += warp_size) {
+      const Line own = line_of(line);
+      const Scale* from = next_ - skipped + own.row * matrix_->grid.row_stride;
       WAVETILE_UNROLL
       for (int i = 0; i < blocks; i += Width / bytes_of<Scale>) {
-        if (line < rows_left_) {
-          start_copy<Width>(shared_address(&scales.lines[lane_id() + line][i]),
-                            from + i * matrix_.grid.k_stride, i < count);
+        if (own.is_written) {
+          start_copy<Width>(shared_address(&scales.lines[first_line + lane_id() + line][i]),
+                            from + i * matrix_->grid.k_stride, own.is_read && i < count);
         }
       }
     }
   }
 
-  WAVETILE_DEVICE void copy_bytes(Scales& scales, int count) const {
+  template <class LineOf>
+  WAVETILE_DEVICE void copy_bytes(Scales& scales, int first_line, const LineOf& line_of,
+                                  int count) const {
     if (Scales::shares_words && lane_id() == 0) scales.skipped = 0;
-    const Scale* from = next_;
-    WAVETILE_NO_UNROLL
-    for (int line = 0; line < rows_left_;
-         line += warp_size, from += warp_size * matrix_.grid.row_stride) {
+    WAVETILE_UNROLL
+    for (int line = 0; line < line_count; line += warp_size) {
+      const Line own = line_of(line);
+      if (!own.is_written) continue;
+      const Scale* from = next_ + own.row * matrix_->grid.row_stride;
       typename Scales::Line values{};
       WAVETILE_UNROLL
-      for (int i = 0; i < blocks; ++i)
-        values[i] = i < count ? from[i * matrix_.grid.k_stride] : from_code<Scale>(0);
-      scales.lines[lane_id() + line] = values;
+      for (int i = 0; i < blocks; ++i) {
+        values[i] =
+            own.is_read && i < count ? from[i * matrix_->grid.k_stride] : from_code<Scale>(0);
+      }
+      scales.lines[first_line + lane_id() + line] = values;
     }
   }
 
-  const ScaleMatrix& matrix_;
-  const Scale* next_;
+  const ScaleMatrix* matrix_ = nullptr;
+  const Scale* next_ = nullptr;
   /// From this lane's first on.
-  int rows_left_;
+  int rows_left_ = 0;
   /// Blocks until the end of K, or where a block is several steps deep, steps until the next.
-  Index left_;
+  Index left_ = 0;
 };
 
 }  // namespace wavetile::detail::sm90

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <wavetile/numeric/element.hpp>
+#include <wavetile/problem/d_tensor.hpp>
 #include <wavetile/runtime/api.hpp>
 #include <wavetile/sm90/source/map_encoder.hpp>
 #include <wavetile/sm90/target/rules.hpp>
@@ -59,6 +60,21 @@ struct GlobalMatrix {
   [[nodiscard]] WAVETILE_DEVICE Index offset_of(Corner corner) const {
     return corner.matrix * batch_stride + corner.line * ld + corner.element;
   }
+
+  /// A *ragged* map stops at any line. Its matrix e is the `lines` that come before line e, so the
+  /// first ones begin before the memory does, where nothing is ever fetched.
+  [[nodiscard]] WAVETILE_DEVICE Corner in_ragged_map(Corner corner, Index end) const {
+    return {corner.line + lines - end, corner.element, static_cast<std::uint32_t>(end)};
+  }
+};
+
+/// A D, and the map of its contiguous index if it has one.
+struct DMatrix : GlobalMatrix {
+  Stepping stepping{1};
+  RowIndex index{};
+
+  void set_map(const Stepping& map) { stepping = map; }
+  void set_map(const RowIndex& map) { index = map; }
 };
 
 /// TMA takes longer over a line that is out of range than over a real one. So tiles that end early
@@ -155,6 +171,18 @@ Status encode_map(GlobalMatrix& matrix, int lines = Tile::lines, bool rounds = f
   if (!tma_can_address(matrix, size)) return {};
   matrix.box_bytes = lines * Tile::length * size;
   return find_map(matrix.map, map_request<Tile>(matrix, lines, rounds));
+}
+
+/// The same with a ragged map, for a single matrix.
+template <class Tile>
+Status encode_ragged_map(GlobalMatrix& matrix, bool rounds) {
+  constexpr int size = bytes_of<typename Tile::Element>;
+  if (!tma_can_address(matrix, size)) return {};
+  matrix.box_bytes = Tile::bytes;
+  MapRequest request = map_request<Tile>(matrix, Tile::lines, rounds);
+  request.data = static_cast<const char*>(matrix.data) - matrix.lines * matrix.ld * size;
+  request.batches = matrix.lines + 1;
+  return find_map(matrix.map, request);
 }
 
 /// The same, and for what is left over when `extent` is cut into `lines`.

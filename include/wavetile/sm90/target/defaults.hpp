@@ -2,6 +2,7 @@
 // are fitted to timings on an H100, so that its choices are good rather than its times exact.
 #pragma once
 
+#include <initializer_list>
 #include <wavetile/sm90/target/rules.hpp>
 #include <wavetile/tile_order/cost_model.hpp>
 
@@ -18,34 +19,65 @@ inline constexpr float refill_time = 1210;
 inline constexpr float own_bandwidth = 28;
 /// The bytes that one warp gathers from a source in a nanosecond.
 inline constexpr float gather_bandwidth = 8;
+/// The same through an index.
+inline constexpr float index_bandwidth = 24;
 
 /// Block scales on the tokens keep those on wgmma's M, where one row too many costs a whole tile.
+/// So does a gate.
 constexpr bool gains_from_64_by_256(const ProblemTraits& traits) {
-  return traits.b.scaling == Scaling::square_blocks && !traits.gathers();
+  return (traits.b.scaling == Scaling::square_blocks || traits.b.branches > 1) && !traits.gathers();
+}
+
+struct DefaultTiles {
+  Array<Shape, 7> tiles{};
+  int count = 0;
+};
+
+/// `traits` are from after the pre-passes.
+constexpr DefaultTiles default_tiles(Math math, const ProblemTraits& traits) {
+  DefaultTiles all;
+  const auto add = [&](std::initializer_list<Shape> tiles) {
+    for (const Shape& tile : tiles) {
+      const bool is_whole =
+          tile.n % traits.least_tile_n() == 0 && tile.n % (64 * traits.b.branches) == 0;
+      if (is_whole || tile.n == 160) all.tiles[all.count++] = tile;
+    }
+  };
+  if (uses_ffma({.math = math}, traits)) {
+    // With more than 64 sums in a thread, ptxas cannot keep FFMA's operands in different banks.
+    add({{256, 64}, {128, 128}, {128, 64}, {64, 128}, {64, 64}});
+    if (all.count == 0) add({{128, 256}});
+    return all;
+  }
+  add({{128, 256}, {128, 192}, {128, 128}, {128, 64}, {64, 128}, {64, 64}});
+  if (has_128_by_160(traits)) {
+    add({{128, 160}});
+  } else if (gains_from_64_by_256(traits)) {
+    add({{64, 256}});
+  } else if (traits.outputs.block == float_block && !promotes({.math = math}, traits) &&
+             !traits.gathers() && traits.outputs.matrices == 1) {
+    // In place of 128 x 192, as the largest whose epilogue is hidden.
+    add({{192, 128}});
+  }
+  return all;
 }
 
 constexpr int default_count(Math math, const ProblemTraits& traits) {
-  const ProblemTraits prepared = after_prepass(traits, math);
-  if (uses_ffma({.math = math}, prepared)) return 5;
-  return has_128_by_160(prepared) || gains_from_64_by_256(prepared) ? 7 : 6;
+  return default_tiles(math, after_prepass(traits, math)).count;
 }
 
 constexpr Policy default_policy(int index, Math math, const ProblemTraits& given) {
-  constexpr Array<Shape, 7> for_wgmma{
-      {{128, 256}, {128, 192}, {128, 128}, {128, 64}, {64, 128}, {64, 64}, {128, 160}}};
-  // With more than 64 sums in a thread, ptxas cannot keep FFMA's operands in different banks.
-  constexpr Array<Shape, 5> for_ffma{{{256, 64}, {128, 128}, {128, 64}, {64, 128}, {64, 64}}};
   const ProblemTraits traits = after_prepass(given, math);
-  Policy policy{.math = math};
-  policy.tile = uses_ffma(policy, traits) ? for_ffma[index] : for_wgmma[index];
-  if (index == 6 && gains_from_64_by_256(traits)) policy.tile = {64, 256};
+  Policy policy{.tile = default_tiles(math, traits).tiles[index], .math = math};
+  const int narrow = max(128, traits.least_tile_n());
   policy.tile.k = 128 / size_of(traits.a.type);
   // A scale for each column takes the registers that a large tile would need.
   if (traits.b.scaling != Scaling::none && scale_rows(traits.b.scaling) == 1) {
-    policy.tile.n = min(policy.tile.n, 128);
+    policy.tile.n = min(policy.tile.n, narrow);
   }
   // So do the warps that gather, beside those of promotion.
-  if (traits.gathers() && promotes(policy, traits)) policy.tile.n = min(policy.tile.n, 128);
+  if (traits.gathers() && (promotes(policy, traits) || keeps_columns(traits)))
+    policy.tile.n = min(policy.tile.n, narrow);
   // D tensors leave less shared memory. Four shallow steps in flight then beat two deep ones.
   while (shared_budget(policy, traits).stages < (uses_ffma(policy, traits) ? 3 : 4) &&
          !broken_depth_rule(policy.tile.k / 2, traits)) {
@@ -68,19 +100,27 @@ constexpr Rates rates_of(const Policy& policy, const ProblemTraits& given) {
                             : has_promotion ? 132 + area * depth * bytes / 6840
                                             : waiting + area * depth * bytes / 6530;
   const bool alternates = is_ping_pong(policy, traits);
-  const float epilogue = area / (has_promotion ? 10.8F : has_d_subtiles(traits) ? 12.0F : 13.7F);
+  const OutputTraits& outputs = traits.outputs;
+  const float effort = static_cast<float>(outputs.matrices) + (outputs.block > 0 ? 0.8F : 0) +
+                       (outputs.has_sums() ? 0.5F : 0);
+  const float epilogue = effort * area /
+                         (has_promotion            ? 10.8F
+                          : has_d_subtiles(traits) ? 12.0F
+                                                   : 13.7F);
   const int gathered_rows =
       max(traits.a.is_gathered ? tile.m : 0, traits.b.is_gathered ? tile.n : 0);
   const float gathering = static_cast<float>(gathered_rows) * depth * bytes /
                           (gather_bandwidth * static_cast<float>(gathering_warps(traits)));
   // Gathering does not hide quite all else, so wider or shorter tiles than it needs are not free.
-  const float least_step = gathered_rows > 0 ? gathering + 20 + multiplying / 8 : 0;
+  const float indexing = static_cast<float>(traits.a.is_indexed ? tile.m : 0) * depth * bytes /
+                         (index_bandwidth * static_cast<float>(loading_warps(traits)));
+  const float least_step = gathered_rows > 0 ? gathering + 20 + multiplying / 8 : indexing;
   const float refilling = refill_time * static_cast<float>(product_count(policy.math)) /
                           static_cast<float>(shared_budget(policy, traits).stages - 1);
   const Rates rates{.step = multiplying,
                     .tile = tile_time + (alternates ? 0 : epilogue),
                     // Of consumers that take turns, only the last epilogue shows.
-                    .start = kernel_start + (alternates ? area / 12.1F : 0),
+                    .start = kernel_start + (alternates ? effort * area / 12.1F : 0),
                     .cu_bandwidth = 142,
                     .l2_bandwidth = 66.2F,
                     .own_bandwidth = own_bandwidth,

@@ -1,4 +1,4 @@
-// How the threads of a kernel that is not Hopper's own pass values to each other.
+// How the warps of a kernel that is not Hopper's own pass values to each other.
 #pragma once
 
 #include <cstdint>
@@ -6,22 +6,22 @@
 
 namespace wavetile::detail::sm90 {
 
+/// All threads must call, and a kernel may do so once.
 struct Lanes {
-  static constexpr int wave_size = warp_size;
-
-  /// The `value` of the lane whose number differs in the bits of `distance`. All lanes must call.
-  WAVETILE_DEVICE static std::uint32_t from_partner(std::uint32_t value, unsigned distance) {
-    return __shfl_xor_sync(0xffffffff, value, static_cast<int>(distance));
-  }
-
-  /// A kernel may ask once.
-  template <int MostThreads>
-  WAVETILE_DEVICE static std::uint32_t max_in_workgroup(std::uint32_t value) {
-    __shared__ std::uint32_t of_warps[MostThreads / warp_size];
-    value = __reduce_max_sync(0xffffffff, value);
+  /// Lane w of every warp gets the `value` of warp w, which is the same in all its lanes, and the
+  /// other lanes get zero.
+  template <int MostThreads, class T>
+  WAVETILE_DEVICE static T from_waves(T value) {
+    __shared__ T of_warps[MostThreads / warp_size];
     if (lane_id() == 0) of_warps[threadIdx.x / warp_size] = value;
     __syncthreads();
-    return __reduce_max_sync(0xffffffff, of_warps[min<int>(lane_id(), blockDim.x / warp_size - 1)]);
+    return lane_id() * warp_size < static_cast<int>(blockDim.x) ? of_warps[lane_id()] : T{};
+  }
+
+  template <int MostThreads>
+  WAVETILE_DEVICE static std::uint32_t max_in_workgroup(std::uint32_t value) {
+    return __reduce_max_sync(0xffffffff,
+                             from_waves<MostThreads>(__reduce_max_sync(0xffffffff, value)));
   }
 };
 

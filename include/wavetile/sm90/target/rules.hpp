@@ -49,13 +49,18 @@ constexpr int gathering_warps(const ProblemTraits& traits) {
   return warps_per_group / (traits.a.is_gathered && traits.b.is_gathered ? 2 : 1);
 }
 
-/// wgmma reads from shared memory only what it multiplies, and FP8 and tf32 only if K-major.
+/// wgmma reads from shared memory only what it multiplies, and FP8 and tf32 only if K-major. So
+/// must a matrix be that `is_indexed`.
 constexpr OperandTraits after_prepass(const OperandTraits& operand, const OperandRoute& route,
-                                      Math math = Math::precise) {
+                                      Math math = Math::precise, bool is_indexed = false) {
+  const bool needs_k =
+      is_narrow(route.multiplied) || math == Math::tf32 || is_indexed || operand.is_indexed;
   return {math == Math::split_bf16 ? ElementType::bf16 : route.multiplied,
-          is_narrow(route.multiplied) || math == Math::tf32 ? Major::k : operand.major,
+          needs_k ? Major::k : operand.major,
           route.scales == ScaleUse::promoted ? operand.scaling : Scaling::none,
-          operand.is_gathered};
+          operand.is_gathered,
+          operand.is_indexed,
+          operand.branches};
 }
 
 constexpr bool needs_prepass(const OperandTraits& operand, const OperandRoute& route,
@@ -72,11 +77,11 @@ constexpr ProblemTraits after_prepass(ProblemTraits traits, Math math) {
   return traits;
 }
 
-/// Both are fp16, or both bf16, and strided memory with no block scales.
+/// Both are fp16, or both bf16, and strided memory with no block scales, and E is plain.
 constexpr bool has_plain_halves(const ProblemTraits& traits) {
   return bit_width(traits.a.type) == 16 && traits.b.type == traits.a.type &&
          traits.a.scaling == Scaling::none && traits.b.scaling == Scaling::none &&
-         !traits.gathers();
+         !traits.gathers() && !traits.a.is_indexed && traits.outputs.is_plain;
 }
 
 /// Whether there is a kernel whose tile is cut to fit m. Two full Ds would leave too few stages.
@@ -116,17 +121,24 @@ constexpr bool is_too_wide(const Shape& tile, const ProblemTraits& traits) {
   return traits.gathers() && tile.n > 192;
 }
 
+/// Whether each consumer needs the whole width of a tile: both branches, and whole blocks of
+/// scales.
+constexpr bool keeps_columns(const ProblemTraits& traits) {
+  return traits.b.branches > 1 || traits.outputs.block > 0;
+}
+
 /// A block that has several tiles gives them to its consumers in turn, so that one's epilogue hides
 /// under the other's main loop. The largest need the registers of both, and promotion, widening and
 /// FFMA hide their waits under the other's work.
 constexpr bool is_ping_pong(const Policy& policy, const ProblemTraits& traits) {
   const Shape& tile = policy.tile;
-  const bool can_split = tile.m % 128 == 0 || tile.n % 128 == 0;
+  const bool can_split = tile.m % 128 == 0 || (tile.n % 128 == 0 && !keeps_columns(traits));
   const bool has_waits = promotes(policy, traits) || widens_a(traits) || uses_ffma(policy, traits);
   if (!can_split) return true;
-  // The warps that gather leave the consumers fewer registers.
+  // The warps that gather leave the consumers fewer registers, and some outputs need more.
+  const bool is_short = traits.gathers() || traits.outputs.matrices > 1 || traits.branches() > 1;
   return policy.persistent && !has_waits && !is_too_wide(tile, traits) &&
-         tile.m * tile.n <= 128 * (traits.gathers() ? 128 : 192);
+         tile.m * tile.n <= 128 * (is_short ? 128 : 192);
 }
 
 /// The part of a tile that one consumer computes.
@@ -134,7 +146,8 @@ constexpr Shape consumer_tile(const Policy& policy, const ProblemTraits& traits)
   const Shape& tile = policy.tile;
   if (is_ping_pong(policy, traits)) return tile;
   // An FFMA thread has an eighth of its consumer's columns, but only a sixteenth of the rows.
-  const bool keeps_rows = uses_ffma(policy, traits) && tile.m <= tile.n && tile.n % 128 == 0;
+  const bool keeps_rows =
+      uses_ffma(policy, traits) && tile.m <= tile.n && tile.n % 128 == 0 && !keeps_columns(traits);
   if (tile.m % (consumer_count * block_rows) == 0 && !keeps_rows && !is_too_wide(tile, traits)) {
     return {tile.m / consumer_count, tile.n, tile.k};
   }
@@ -188,8 +201,8 @@ constexpr SharedBudget shared_budget(const Policy& policy, const ProblemTraits& 
   constexpr int kib = 1024;
   const int e_bytes = size_of(traits.output);
   // Four narrow subtiles of Ds in flight beat two wide ones.
-  const int columns =
-      power_of_two_in(policy.tile.n, e_bytes <= 2 && traits.full_d_bytes <= 2 ? 64 : 32);
+  const int columns = power_of_two_in(traits.results_in(policy.tile).n,
+                                      e_bytes <= 2 && traits.full_d_bytes <= 2 ? 64 : 32);
   const int subtile = block_rows * columns;
   const int vector_bytes = block_rows * bytes_of<float>;
 
@@ -199,14 +212,16 @@ constexpr SharedBudget shared_budget(const Policy& policy, const ProblemTraits& 
   const int slots = min(max(affordable_slots, 1), 4);
 
   // Tiles are aligned to 1 KiB, which pads a warp's rows of E, and vectors before a full D.
-  const int e_buffer = warps_per_group * max(rows_per_warp * columns * e_bytes, kib);
+  const int e_buffer =
+      traits.outputs.matrices * warps_per_group * max(rows_per_warp * columns * e_bytes, kib);
   const int e_each = policy.epilogue == Epilogue::direct ? kib : consumer_count * e_buffer;
   const int vector_total = consumer_count * slots * vector_bytes;
   const int d_total =
       consumer_count * slots * subtile * traits.full_d_bytes +
       (traits.full_d_bytes > 0 ? (traits.vector_ds + traits.scalar_ds) * round_up(vector_total, kib)
                                : traits.vector_ds * vector_total + traits.scalar_ds * 16);
-  const int barriers = kib / 2;
+  // An output with no buffers still pads those of the others.
+  const int barriers = kib / 2 + (traits.outputs.has_sums() ? 2 * kib : 0);
   const int strips = uses_ffma(policy, traits)
                          ? consumer_count * block_rows * ffma_strip_columns * bytes_of<float>
                          : 0;
@@ -243,7 +258,7 @@ constexpr bool can_add_in_cluster(const Policy& policy, const ProblemTraits& tra
 /// Fills in every automatic field. Those that describe waves have no effect here, and are cleared.
 constexpr Policy completed(Policy policy, const ProblemTraits& traits) {
   choose_if_automatic(policy.tile.m, 128);
-  choose_if_automatic(policy.tile.n, 128);
+  choose_if_automatic(policy.tile.n, max(128, traits.least_tile_n()));
   choose_if_automatic(policy.tile.k, 128 / size_of(traits.b.type));
   policy.warps = {};
   policy.warp_tile = {};
@@ -258,7 +273,7 @@ constexpr Policy completed(Policy policy, const ProblemTraits& traits) {
 /// FP8 is always K-major, so its tiles need not be whole panels wide, unless blocks of scales are.
 constexpr bool has_128_by_160(const ProblemTraits& traits) {
   return is_narrow(traits.b.type) && traits.a.scaling == Scaling::none &&
-         traits.b.scaling == Scaling::none;
+         traits.b.scaling == Scaling::none && traits.outputs.is_plain;
 }
 
 /// The first rule that a resolved policy breaks. It and `traits` are as the caller sees them.
@@ -270,6 +285,10 @@ constexpr Rule broken_rule(const Policy& policy, const ProblemTraits& traits, La
     if (tile.m % 64 != 0 || tile.m > 256) return rules::tile_m;
     if (tile.n % 64 != 0 || tile.n > 256) return rules::tile_n;
   }
+  if (traits.b.branches > 1 && tile.n % 128 != 0) return rules::gated_tile_n;
+  if (tile.n % traits.least_tile_n() != 0) return rules::quantized_tile_n;
+  if (keeps_columns(traits) && is_too_wide(tile, traits)) return rules::source_tile_n;
+  if (policy.epilogue == Epilogue::direct && traits.outputs.has_packed) return rules::direct_output;
   if (tile.k > 256) return rules::tile_k;
   if (tile.m * tile.n > 128 * 256) return rules::tile_area;
   if (shared_budget(policy, traits).stages < 2) return rules::shared_size;

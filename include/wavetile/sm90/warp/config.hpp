@@ -43,6 +43,13 @@ struct Config {
   static constexpr int tile_m = policy.tile.m;
   static constexpr int tile_n = policy.tile.n;
   static constexpr int tile_k = policy.tile.k;
+  /// A gated tile has the gate's rows, or columns, and then up's.
+  static constexpr int branches_a = branches_of<A>;
+  static constexpr int branches_b = branches_of<B>;
+  static constexpr int branches = Problem::branches;
+  static constexpr int result_m = tile_m / branches_a;
+  static constexpr int result_n = tile_n / branches_b;
+  static constexpr bool may_pair_neighbours = detail::may_pair_neighbours(B::traits);
   static constexpr bool is_direct = policy.epilogue == Epilogue::direct;
   static constexpr bool transposes_e = TransposesE;
   /// Whether the launch says how many of the tile's columns are used. All is then moved by TMA.
@@ -50,8 +57,12 @@ struct Config {
   static constexpr bool uses_ffma = sm90::uses_ffma(policy, Problem::traits);
   static constexpr int products = product_count(policy.math);
   static constexpr bool can_split = Problem::can_split;
+  static constexpr bool follows_plan = Problem::follows_plan;
+  /// Whether a work may end inside a step, although K goes on.
+  static constexpr bool ends_inside_k =
+      Problem::group_axis == Axis::k && unit_of_k(1, Given::traits) % tile_k != 0;
   static constexpr bool can_add_in_cluster =
-      can_split && (narrows || sm90::can_add_in_cluster(policy, Problem::traits));
+      follows_plan && (narrows || sm90::can_add_in_cluster(policy, Problem::traits));
   static constexpr int loading_lanes = loading_warps(Problem::traits) * warp_size;
   static constexpr bool has_promotion = promotes(policy, Problem::traits);
   static constexpr int promotion_depth = detail::promotion_depth(
@@ -64,6 +75,7 @@ struct Config {
   static constexpr bool may_recompute = may_need_recomputing(Given::traits, route, policy.math);
   static constexpr int fold_exponent = route.fold_exponent();
   static constexpr int excess_exponent = route.excess_exponent();
+  static constexpr bool reduces = Problem::traits.outputs.reduces();
   static constexpr bool has_full_d = Problem::traits.full_d_bytes > 0;
   static constexpr bool has_d_subtiles = sm90::has_d_subtiles(Problem::traits);
   static constexpr bool gathers = Problem::traits.gathers();
@@ -73,9 +85,23 @@ struct Config {
   static constexpr int consumer_m = consumer_tile(policy, Problem::traits).m;
   static constexpr int consumer_n = consumer_tile(policy, Problem::traits).n;
   static constexpr int row_blocks = consumer_m / block_rows;
+  /// Finding groups, and following an index, take the producers more. Few consumers miss those.
+  static constexpr bool has_spare_registers =
+      consumer_m * consumer_n <= 128 * (has_promotion ? 64 : 128);
+  static constexpr int producer_registers =
+      !gathers && has_spare_registers && (Problem::group_axis != Axis::none || Problem::has_index)
+          ? 56
+          : 40;
+  static constexpr int consumer_registers = gathers ? 208 : (504 - producer_registers) / 2;
+  /// From one of a consumer's blocks of rows to its next.
+  static constexpr int block_step = branches_a > 1 ? result_m : block_rows;
+  static constexpr int result_blocks = row_blocks / branches_a;
+  static constexpr int consumer_result_n = consumer_n / branches_b;
   static constexpr int stages = narrows ? most_stages : budget.stages;
   static constexpr int ring_bytes = budget.ring_bytes;
   static constexpr int subtile_columns = budget.subtile_columns;
+  /// The subtiles that are computed together, since they hold one block of scales.
+  static constexpr int subtiles_per_span = max(Problem::traits.outputs.block / subtile_columns, 1);
   static constexpr int d_slots = budget.d_slots;
   static constexpr int e_buffers = budget.e_buffers;
 
@@ -85,15 +111,15 @@ struct Config {
   using TileA = OperandTile<A, tile_m, tile_k>;
   using TileB = OperandTile<B, tile_n, tile_k>;
   /// What one warp stores at a time.
-  using SubtileE =
-      SharedTile<typename Problem::Output, transposes_e ? subtile_columns : rows_per_warp,
-                 transposes_e ? rows_per_warp : subtile_columns>;
+  template <class T>
+  using SubtileOf = SharedTile<Unit<T>, transposes_e ? subtile_columns : rows_per_warp,
+                               transposes_e ? rows_per_warp : subtile_columns>;
 
   /// A thread's sums, each block of them in a WarpgroupLayout.
   using Accumulators = Array<Array<float, consumer_n / 2>, row_blocks>;
 
   WAVETILE_DEVICE static int first_row_of(int consumer) {
-    return consumer_m < tile_m ? consumer * consumer_m : 0;
+    return consumer_m < tile_m ? consumer * consumer_m / branches_a : 0;
   }
 
   WAVETILE_DEVICE static int first_column_of(int consumer) {

@@ -99,10 +99,9 @@ WAVETILE_DEVICE void store_transposed(Tile& tile, int column, const NarrowFragme
                : "memory");
 }
 
-/// As `store_matrices` for any type, to which it rounds the values.
-template <class Tile>
+/// As `store_matrices` for any type, to which it rounds the values. FP6 and FP4 take a byte each.
+template <class T, class Tile>
 WAVETILE_DEVICE void store_fragment(Tile& tile, int column, const Fragment& values) {
-  using T = typename Tile::Element;
   if constexpr (bytes_of<T> == 2) {
     store_matrices(tile, column, narrow_fragment<T>(values));
   } else {
@@ -112,7 +111,9 @@ WAVETILE_DEVICE void store_fragment(Tile& tile, int column, const Fragment& valu
       Both& pair =
           tile.template at<Both>(lane_row(), lane_column(), row_step(i), column + column_step(i));
       if constexpr (bytes_of<T> == 1) {
-        pair = static_cast<Both>(narrow_pair<T>(values[i], values[i + 1]));
+        const std::uint32_t codes = narrow_pair<T>(values[i], values[i + 1]);
+        pair = static_cast<Both>(
+            bits_of<T> == 8 ? codes : codes % (1U << bits_of<T>) | codes >> bits_of<T> << 8);
       } else {
         pair = {{{values[i], values[i + 1]}}};
       }

@@ -27,7 +27,7 @@ class PromotingTile {
                                    ? C::consumer_n
                                    : power_of_two_in(C::consumer_n, 128);
   /// The columns that are sure to lie in one square block of scales.
-  static constexpr int span = power_of_two_in(width, 128);
+  static constexpr int span = power_of_two_in(width, 128 / C::branches_b);
 
   static constexpr int instructions = run_k / wgmma_k<TB>;
   /// The weights of one batch are widened while the previous one is multiplied.
@@ -70,7 +70,7 @@ class PromotingTile {
     WAVETILE_UNROLL
     for (int index = 0; index < runs; ++index) {
       const int block = index / parts % C::row_blocks;
-      const Interval run{slot, block * block_rows, index % parts * width,
+      const Interval run{slot, block * C::block_step, index % parts * width,
                          index / parts / C::row_blocks * run_k};
       start(run);
       if (index == 0) release();

@@ -9,8 +9,9 @@ namespace wavetile::detail::sm90 {
 inline constexpr int chunk_bytes = 16;
 
 /// `Lines` runs of `Length` elements that are contiguous in global memory. They are cut into panels
-/// up to 128 bytes wide, in which the 16-byte chunks of each line are swizzled.
-template <class T, int Lines, int Length>
+/// up to 128 bytes wide, in which the 16-byte chunks of each line are swizzled. With more
+/// `PanelLines`, this is a part of a larger tile.
+template <class T, int Lines, int Length, int PanelLines = Lines>
 struct alignas(1024) SharedTile {
   using Element = T;
   static constexpr int lines = Lines;
@@ -18,14 +19,15 @@ struct alignas(1024) SharedTile {
   static constexpr int panel_width = power_of_two_in(Length * bytes_of<T>, 128);  // in bytes
   static constexpr int panel_length = panel_width / bytes_of<T>;
   static constexpr int panel_bytes = Lines * panel_width;
+  static constexpr int panel_stride = PanelLines * panel_width;
   static constexpr int panels = Length / panel_length;
   static constexpr int bytes = panels * panel_bytes;
 
-  unsigned char storage[bytes];
+  unsigned char storage[(panels - 1) * panel_stride + panel_bytes];
 
   /// The offset before swizzling. wgmma and TMA swizzle addresses themselves.
   WAVETILE_HOST_DEVICE static constexpr unsigned plain_offset(unsigned line, unsigned element) {
-    return element / panel_length * panel_bytes + line * panel_width +
+    return element / panel_length * panel_stride + line * panel_width +
            element % panel_length * bytes_of<T>;
   }
 
@@ -40,7 +42,7 @@ struct alignas(1024) SharedTile {
                                                         unsigned element_step = 0) {
     const unsigned near = plain_offset(line + line_step % 8, element + element_step % panel_length);
     return swizzled(near) + line_step / 8 * 8 * panel_width +
-           element_step / panel_length * panel_bytes;
+           element_step / panel_length * panel_stride;
   }
 
   /// A whole chunk of a tile of one panel, `eights` times 8 lines past `line`. Each further chunk
@@ -77,6 +79,11 @@ WAVETILE_HOST_DEVICE constexpr Count units_in(Count elements) {
 template <class Operand, int Rows, int Depth, class T = typename Operand::Element>
 using OperandTile = SharedTile<Unit<T>, Operand::major == Major::k ? Rows : Depth,
                                units_in<T>(Operand::major == Major::k ? Depth : Rows)>;
+
+/// One branch's part of such a tile: the first or the second half of its rows.
+template <class Tile, Major M, int Branches>
+using BranchTile = SharedTile<typename Tile::Element, Tile::lines / (M == Major::k ? Branches : 1),
+                              Tile::length / (M == Major::k ? 1 : Branches), Tile::lines>;
 
 /// `N` elements that move in one instruction.
 template <class T, int N>

@@ -11,6 +11,12 @@
 
 namespace wavetile::detail::sm90 {
 
+template <int Blocks, int Count>
+WAVETILE_DEVICE void pin_all(Array<Array<float, Count>, Blocks>& sums) {
+  WAVETILE_UNROLL
+  for (int block = 0; block < Blocks; ++block) pin(sums[block]);
+}
+
 /// wgmma adds straight to the sums.
 template <class C>
 class WgmmaTile {
@@ -57,11 +63,6 @@ class WgmmaTile {
   }
 
  private:
-  WAVETILE_DEVICE static void pin_all(typename C::Accumulators& sums) {
-    WAVETILE_UNROLL
-    for (int block = 0; block < C::row_blocks; ++block) pin(sums[block]);
-  }
-
   Descriptor<A::major, typename C::TileA> a_;
   Descriptor<B::major, typename C::TileB> b_;
 };
@@ -72,11 +73,12 @@ class WideningTile {
   using B = typename C::B;
   using Wide = typename B::Element;
   using Instruction = Wgmma<C::consumer_n, Wide, Wide, Major::k, B::major, RegistersOfA>;
-  static constexpr int instructions = C::tile_k / Instruction::k;
+  static constexpr int per_block = C::tile_k / Instruction::k;
+  static constexpr int instructions = C::row_blocks * per_block;
   static constexpr int half = instructions / 2;
   /// A wgmma holds up its warp until it starts, so wide or many ones are spread among the widening.
   static constexpr int batch = C::consumer_n >= 128 ? 1 : half > 4 ? 2 : half;
-  static_assert(C::row_blocks == 1 && C::consumer_n == C::tile_n);
+  static_assert(C::result_blocks == 1 && C::consumer_n == C::tile_n);
 
  public:
   static constexpr bool releases_late = true;
@@ -97,7 +99,8 @@ class WideningTile {
     Array<NarrowRows<C>, instructions> narrow;
     WAVETILE_UNROLL
     for (int i = 0; i < instructions; ++i) {
-      narrow[i] = {stages_.a[slot], scales_.a[slot], row_, i * Instruction::k, table_};
+      narrow[i] = {stages_.a[slot], scales_.a[slot], row_ + i / per_block * C::block_step,
+                   i % per_block * Instruction::k, table_};
     }
     WAVETILE_UNROLL
     for (int first = 0; first < instructions; first += batch) {
@@ -106,11 +109,12 @@ class WideningTile {
       for (int i = 0; i < batch; ++i) a[i] = narrow[first + i].widened();
       WAVETILE_UNROLL
       for (int i = 0; i < batch; ++i) pin(a[i]);
-      pin(sums[0]);
+      auto& own = sums[first / per_block];
+      pin(own);
       wgmma_fence();
       WAVETILE_UNROLL
       for (int i = 0; i < batch; ++i) {
-        Instruction::multiply(sums[0], a[i], b_.at(slot, 0, (first + i) * Instruction::k));
+        Instruction::multiply(own, a[i], b_.at(slot, 0, (first + i) % per_block * Instruction::k));
       }
       // With more than two groups in one iteration of the loop, ptxas would serialise them.
       if ((first + batch) % half != 0) continue;
@@ -123,7 +127,7 @@ class WideningTile {
 
   WAVETILE_DEVICE static void finish(typename C::Accumulators& sums) {
     wgmma_wait<0>();
-    pin(sums[0]);
+    pin_all(sums);
   }
 
  private:

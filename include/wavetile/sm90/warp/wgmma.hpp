@@ -87,6 +87,7 @@ WAVETILE_DEVICE void wgmma(Array<float, N / 2>& d, const RegistersOfA& a, std::u
   static_assert(bytes_of<TA> == 2);
   WAVETILE_WGMMA_FROM_REGISTERS(16, "{%8, %9, %10, %11}, %12, %13, 1, 1, %14")
   WAVETILE_WGMMA_FROM_REGISTERS(32, "{%16, %17, %18, %19}, %20, %21, 1, 1, %22")
+  WAVETILE_WGMMA_FROM_REGISTERS(64, "{%32, %33, %34, %35}, %36, %37, 1, 1, %38")
   WAVETILE_WGMMA_FROM_REGISTERS(128, "{%64, %65, %66, %67}, %68, %69, 1, 1, %70")
 }
 

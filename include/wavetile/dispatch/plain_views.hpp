@@ -1,0 +1,98 @@
+// From views of fixed layouts and strides, through their checks, to the problem that an action
+// takes.
+#pragma once
+
+#include <wavetile/dispatch/actions.hpp>
+#include <wavetile/dispatch/kernel.hpp>
+#include <wavetile/problem/arguments.hpp>
+#include <wavetile/problem/check_wrapped.hpp>
+#include <wavetile/problem/slices.hpp>
+
+namespace wavetile::detail {
+
+/// Checks what the action relies on.
+template <class D, class Action, class Call>
+Status check_erased(const Action& action, const Call& call, std::initializer_list<D> ds) {
+  return action.touches_memory ? check_call(call, ds, action.options.stream) : check_geometry(call);
+}
+
+template <class Action, class Order, class A, class B, class E, class Op, class... Ds>
+Status check_for(const Action& action, const Order& order, const A& a, const B& b, const E& e,
+                 const Op& op, const Ds&... ds) {
+  const Workspace& workspace = action.options.workspace;
+  if constexpr (has_wrapped<A, B, E, Ds...>) {
+    return check_erased<AnyArgument>(action, wrapped_call(order, a, b, e, op, workspace),
+                                     {any_argument(ds, rows_of(a), columns_of(b))...});
+  } else {
+    const AnyCall call = any_call(order, a, b, e, op, workspace);
+    return check_erased<AnyScaled>(action, call, {any_scaled(ds, call.e.rows, call.e.columns)...});
+  }
+}
+
+/// The rule that a main loop's policy breaks on every target, if it has a policy.
+template <class Loop, Layout ELayout, class Problem>
+inline constexpr std::uint32_t broken_by = [] {
+  if constexpr (Picking<Loop>::has_policy) {
+    return rule_broken_everywhere(Picking<Loop>::policy, ELayout, Problem::traits).number;
+  }
+  return 0U;
+}();
+
+template <class Loop, Layout ELayout, class Action, class Problem, class Op>
+Status go_on(const Action& action, const Problem& problem, const Op& op) {
+  constexpr std::uint32_t broken = broken_by<Loop, ELayout, Problem>;
+  static_cast<void>(RequireValidPolicy<broken>{});
+  if constexpr (broken == 0 && backend::require_support<Problem>()) {
+    using Picker = typename Picking<Loop>::template Picker<ELayout, Action::splits_policies>;
+    return action.template go<Picker>(problem, op);
+  }
+  return {};
+}
+
+/// Code of the caller's own would see the wrong numbers of matrices.
+template <class Order, class A, class B>
+inline constexpr bool takes_two_levels =
+    std::is_same_v<Order, AllTiles> && !is_source_view<ValuesOf<A>> && !is_source_view<ValuesOf<B>>;
+
+/// Nothing is launched until all slices have passed.
+template <class Action, class Order, class A, class B, class E, class Op, class... Ds>
+Status check_slices(const Slices& slices, const Action& action, const Order& order, const A& a,
+                    const B& b, const E& e, const Op& op, const Ds&... ds) {
+  Status status;
+  if (slices.are_several())
+    status = slices.check(ViewList(a, b, e, ds...).list(), action.touches_memory);
+  for (Index i = 0; i < slices.count() && status.ok(); ++i) {
+    status = check_for(action, order, slices.slice(a, i), slices.slice(b, i), slices.slice(e, i),
+                       op, slices.slice(ds, i)...);
+  }
+  return status;
+}
+
+/// For views that have passed their checks.
+template <class Loop, class Action, class Order, class A, class B, class E, class Op, class... Ds>
+Status act_on(bool continues_call, const Action& action, const Order& order, const A& a, const B& b,
+              const E& e, const Op& op, const Ds&... ds) {
+  constexpr Layout layout = orientation_of<A, B, E, Ds...>();
+  const Extents extents{rows_of(a), columns_of(b), values_of(unwrapped(a)).columns};
+  auto problem =
+      make_problem(reads_of(op), oriented_order<layout>(order_of(order, extents)), a, b, e, ds...);
+  problem.continues_call = continues_call;
+  if constexpr (group_axis_of<Order> == Axis::k)
+    problem.order.sizes.unit = static_cast<std::uint8_t>(unit_of_k(1, decltype(problem)::traits));
+  return go_on<Loop, layout>(action, problem, op);
+}
+
+template <class Loop, class Action, class Order, class A, class B, class E, class Op, class... Ds>
+Status check_and_act(const Action& action, const Order& order, const A& a, const B& b, const E& e,
+                     const Op& op, const Ds&... ds) {
+  Slices slices;  // NOLINT(misc-const-correctness): most calls set it
+  if constexpr (takes_two_levels<Order, A, B>) slices = Slices::of_call(a, b, e, ds...);
+  Status status = check_slices(slices, action, order, a, b, e, op, ds...);
+  for (Index i = 0; i < slices.count() && status.ok(); ++i) {
+    status = act_on<Loop>(i > 0, action, order, slices.slice(a, i), slices.slice(b, i),
+                          slices.slice(e, i), op, slices.slice(ds, i)...);
+  }
+  return status;
+}
+
+}  // namespace wavetile::detail

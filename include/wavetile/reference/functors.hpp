@@ -1,0 +1,59 @@
+// What any functor gives each output, for one product or for a gate and an up.
+#pragma once
+
+#include <cmath>
+#include <initializer_list>
+#include <type_traits>
+#include <wavetile/problem/fusion.hpp>
+#include <wavetile/reference/estimate.hpp>
+
+namespace wavetile::reference::detail {
+
+using wavetile::detail::is_built_in;
+
+template <class Op>
+inline constexpr bool keeps_input = false;
+template <class Op>
+inline constexpr bool keeps_input<KeepInput<Op>> = true;
+
+/// One of the values of a caller's functor.
+template <class Op>
+struct OneValue {
+  const Op& op;
+  int output;
+
+  template <class... Floats>
+  float operator()(Floats... arguments) const {
+    return wavetile::detail::value_for(op(arguments...), output);
+  }
+};
+
+template <class Op, class... Ds>
+Estimate estimate_for(int output, const Op& op, Estimate acc, Ds... ds) {
+  if constexpr (keeps_input<Op>) {
+    return output == 0 ? estimate(op.op, acc, ds...) : total(acc, ds...);
+  } else if constexpr (is_built_in<Op>) {
+    return estimate(op, acc, ds...);
+  } else {
+    return estimate(OneValue<Op>{op, output}, acc, ds...);
+  }
+}
+
+/// A caller's functor is tried at the corners of the two intervals.
+template <class Op, class... Ds>
+Estimate gated_estimate_for(int output, const Op& op, Estimate gate, Estimate up, Ds... ds) {
+  if constexpr (std::is_same_v<Op, MultiDMultiply>) {
+    return estimate(op, times(gate, up), ds...);
+  } else if constexpr (std::is_same_v<Op, SwiGlu> || std::is_same_v<Op, GeGlu>) {
+    return estimate(op, gate, up);
+  } else {
+    Estimate result = estimate_for(output, op, gate, up.value, ds...);
+    for (const double end : {up.value - up.error, up.value + up.error}) {
+      const Estimate other = estimate_for(output, op, gate, end, ds...);
+      result.error = std::fmax(result.error, std::fabs(other.value - result.value) + other.error);
+    }
+    return result;
+  }
+}
+
+}  // namespace wavetile::reference::detail
