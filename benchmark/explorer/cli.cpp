@@ -17,9 +17,9 @@ constexpr const char* layout_help =
     "r or c for A, B and E, as in rcr (the default), then any letters for Ds";
 
 void add_fusion(CLI::App& command, FusionOptions& fusion) {
-  command.add_option(
-      "--op", fusion.op,
-      "MultiDAdd, MultiDMultiply, Relu, Gelu, FastGelu, Silu, GeluGradient or Linear");
+  command.add_option("--op", fusion.op,
+                     "MultiDAdd, MultiDMultiply, Relu, Gelu, FastGelu, Silu, GeluGradient, Linear, "
+                     "SwiGlu or GeGlu");
   command.add_option("--ds", fusion.ds, "The number of D tensors")
       ->check(CLI::Range(0, detail::max_ds));
   command.add_option("--math", fusion.math,
@@ -40,6 +40,9 @@ void add_sweep(CLI::App& command, SweepOptions& sweep) {
   command.add_option("--layout", sweep.layout,
                      std::string(layout_help) + ". Of a file, it picks those rows");
   add_fusion(command, sweep.fusion);
+  command.add_option(
+      "--groups", sweep.fusion.groups,
+      "rows, columns or depth: the batch is then a number of groups that cut this extent");
   CLI::Option* const config =
       command.add_option("--config", sweep.config, "Only the policies of this config");
   command.add_option("--filter", sweep.filter, "Only the instances whose name has this text");

@@ -19,6 +19,7 @@ struct FusionOptions {
   std::string op;
   std::optional<int> ds;
   std::string math;
+  std::string groups;
 };
 
 struct ListOptions {

@@ -108,6 +108,14 @@ class Reader {
     add_truths(traits, "pad_n", set_pad<&Padding::n>);
     add_truths(traits, "pad_k", set_pad<&Padding::k>);
     if (traits.find("persistent")) add_truths(traits, "persistent", set_persistent);
+    const Setter set_groups = [](Draft& draft, int value) {
+      draft.group_axis = static_cast<detail::Axis>(value);
+    };
+    if (traits.find("groups")) {
+      add_words(traits, "groups", detail::group_words, set_groups);
+    } else {
+      config_.parameters.push_back({"groups", set_groups, {0}});
+    }
     if (traits.find("math")) {
       add_words(traits, "math", detail::math_words, set_word<&Policy::math>);
     } else {

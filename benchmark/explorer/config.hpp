@@ -13,6 +13,7 @@ struct Draft {
   Policy policy{};
   detail::Functor functor = detail::Functor::add;
   int d_count = 0;
+  detail::Axis group_axis = detail::Axis::none;
 };
 
 struct Parameter {

@@ -15,7 +15,7 @@ using detail::Fault;
 using detail::in_quotes;
 
 /// All that differs among the valid instances of one expansion, in little memory.
-using Key = std::array<std::uint16_t, 11>;
+using Key = std::array<std::uint16_t, 12>;
 
 Key key_of(const InstanceSpec& spec) {
   const Policy& policy = spec.policy;
@@ -26,9 +26,9 @@ Key key_of(const InstanceSpec& spec) {
   };
   Key key{pack(policy.pipeline, policy.scheduler, policy.epilogue, policy.math,
                policy.persistent.value),
-          pack(policy.pad.m, policy.pad.n, policy.pad.k, spec.signature.functor,
-               spec.signature.ds.count)};
-  auto* next = key.begin() + 2;
+          pack(policy.pad.m, policy.pad.n, policy.pad.k, spec.signature.group_axis),
+          pack(spec.signature.functor, spec.signature.ds.count)};
+  auto* next = key.begin() + 3;
   for (const Shape& shape : {policy.tile, policy.warps, policy.warp_tile}) {
     for (const int extent : {shape.m, shape.n, shape.k}) *next++ = pack(extent);
   }
@@ -110,6 +110,7 @@ Tally expand(const Config& config, Arch arch, const std::string& dtype, const st
     InstanceSpec spec{plain, false, draft.policy};
     spec.signature.functor = draft.functor;
     spec.signature.math = draft.policy.math;
+    spec.signature.group_axis = draft.group_axis;
     Fault fault = set_ds(spec.signature, letters, draft.d_count);
     if (fault == nullptr) fault = resolve_on(arch, spec);
     if (fault != nullptr) {

@@ -14,7 +14,7 @@ inline std::vector<Job> jobs_of(const SweepOptions& options, const Registry& reg
   for (const Instance& instance : registry.instances())
     specs.push_back(detail::InstanceAccess::spec(instance));
   std::vector<Job> jobs = plan_sweep(options, specs, current_device().arch);
-  const auto is_long = [](const Job& job) { return job.problem.size.flops() > 0x1p33; };
+  const auto is_long = [](const Job& job) { return job.problem.flops() > 0x1p33; };
   if (is_simulator && std::ranges::any_of(jobs, is_long)) {
     std::cerr
         << "With no GPU these sizes run on the simulator, where each instance may take minutes.\n";

@@ -53,7 +53,7 @@ Result measured(Result result, const Reference& reference, const Operands& opera
   const auto watch = operands.stopwatch(std::cref(enqueue));
   const double seconds = watch->median_seconds(9);
   require(watch->status());
-  result.figures = {seconds * 1e6, operands.problem().size.flops() / seconds * 1e-12,
+  result.figures = {seconds * 1e6, operands.problem().flops() / seconds * 1e-12,
                     operands.bytes() / seconds * 1e-9};
   return result;
 }
@@ -89,7 +89,7 @@ Findings profile_one(const Job& job, const Registry& registry, int split_k) {
       if (!result.figures.empty() && !baseline.figures.empty())
         result.figures.push_back(baseline.figures[0] / result.figures[0]);
     }
-  } else if (!vendor_name().empty()) {
+  } else if (!vendor_name().empty() && job.problem.signature.is_plain()) {
     results.push_back(
         {vendor_name(), Outcome::unsupported, "it has no kernel for this problem", {}, true});
   }

@@ -18,6 +18,11 @@ T word_from(const char* option, const detail::Word<T> (&words)[N], const std::st
       concat(option, " ", detail::in_quotes(text), " is not one of ", list_of(words)));
 }
 
+detail::Axis groups_in(const FusionOptions& options) {
+  return word_from("--groups", detail::group_words,
+                   options.groups.empty() ? "none" : options.groups);
+}
+
 std::vector<NamedSize> sizes_in(const SizeList& sizes, const std::string& /*path*/) {
   return sizes.rows();
 }
@@ -104,6 +109,8 @@ bool is_wanted(const Signature& signature, const SweepOptions& options) {
   const detail::DKinds letters = layouts_in(options).second;
   FusionOptions fusion = options.fusion;
   if (!fusion.ds && letters.count < 2) fusion.ds = signature.ds.count;
+  // They change what the batch means, and so are never implied.
+  if (groups_in(options.fusion) != signature.group_axis) return false;
   if (fusion.op.empty()) fusion.op = word_for(detail::functor_words, signature.functor);
   Signature wanted = fused(signature, fusion, letters);
   if (letters.count == 0 && wanted.ds.count == signature.ds.count) wanted.ds = signature.ds;
@@ -118,6 +125,7 @@ Config config_with(const std::string& path, const FusionOptions& fusion,
   if (names_fusion) config.fix("elementwise_ops", given.functor);
   if (names_fusion) config.fix("num_d_tensors", given.ds.count);
   if (!fusion.math.empty()) config.fix("math", given.math);
+  config.fix("groups", given.group_axis);
   return config;
 }
 
@@ -132,6 +140,7 @@ std::set<std::string> names_in_config(const std::string& path,
     config.fix("elementwise_ops", signature.functor);
     config.fix("num_d_tensors", signature.ds.count);
     config.fix("math", signature.math);
+    config.fix("groups", signature.group_axis);
     expand(config, arch, text_of(signature.types), layouts_of(signature),
            [&](const InstanceSpec& spec) { names.insert(name_of(spec)); });
   }
@@ -162,6 +171,7 @@ std::vector<Job> jobs_for(const Signature& plain,
 Signature fused(Signature signature, const FusionOptions& options, const detail::DKinds& letters) {
   if (!options.op.empty()) signature.functor = word_from("--op", detail::functor_words, options.op);
   if (!options.math.empty()) signature.math = word_from("--math", detail::math_words, options.math);
+  signature.group_axis = groups_in(options);
   if (const detail::Fault fault = set_ds(signature, letters, options.ds.value_or(letters.count)))
     throw std::runtime_error(fault);
   return signature;

@@ -25,7 +25,9 @@ std::string fault_in(const TuningEntry& entry) {
     return concat(entry.arch, ": ", fault);
   const Size size{entry.m, entry.n, entry.k, entry.batch};
   if (const detail::Fault fault = size.fault()) return fault;
-  return check_tiling(spec.policy, {{size.m, size.n, size.k}, size.batch}, detail::Axis::none)
+  spec.policy.tile.n /= spec.signature.branches();
+  return check_tiling(spec.policy, {{size.m, size.n, size.k}, size.batch},
+                      spec.signature.group_axis)
       .message();
 }
 

@@ -57,7 +57,9 @@ class Tuner {
   [[nodiscard]] Index tiles_of(const Candidate& candidate) const {
     const Size& size = operands_.problem().size;
     const Shape& tile = candidate.info.policy.tile;
-    return size.batch * detail::ceil_div(size.m, tile.m) * detail::ceil_div(size.n, tile.n);
+    const Signature& signature = operands_.problem().signature;
+    return most_tiles({{size.m, size.n * signature.branches(), size.k}, size.batch},
+                      signature.group_axis, tile);
   }
 
   [[nodiscard]] std::vector<Candidate> leaders(std::size_t count) const {
@@ -148,7 +150,7 @@ TuningEntry entry_for(const Case& problem, const Tuner& tuner) {
   entry.instance = winner.instance->name();
   entry.split_k = winner.split_k;
   if (!is_simulator) {
-    entry.speed = std::round(problem.size.flops() / winner.cost * 1e-6) / 1e3;
+    entry.speed = std::round(problem.flops() / winner.cost * 1e-6) / 1e3;
     std::cerr << fixed(winner.cost * 1e6, 2) << " us, ";
     if (plain) std::cerr << fixed(plain->cost / winner.cost, 2) << " times the default's speed, ";
   }

@@ -44,6 +44,10 @@ bool takes(const detail::InputType& input) {
                                    : input.scales == Scales::plain);
 }
 
+bool keeps_input(const Arguments& set) {
+  return set.signature.ds.count == kept_input && set.ds[kept_input].data != nullptr;
+}
+
 /// Its own epilogue for the fusion, if it has one. Its Gelu is the tanh form.
 std::optional<BLAS(LtEpilogue_t)> epilogue_of(const Arguments& set) {
   if (blas_form_of(set)) return BLAS_CONSTANT(LT_EPILOGUE_DEFAULT);
@@ -55,6 +59,7 @@ std::optional<BLAS(LtEpilogue_t)> epilogue_of(const Arguments& set) {
     case Functor::relu:
       return has_bias ? BLAS_CONSTANT(LT_EPILOGUE_RELU_BIAS) : BLAS_CONSTANT(LT_EPILOGUE_RELU);
     case Functor::fast_gelu:
+      if (keeps_input(set)) return BLAS_CONSTANT(LT_EPILOGUE_GELU_AUX_BIAS);
       return has_bias ? BLAS_CONSTANT(LT_EPILOGUE_GELU_BIAS) : BLAS_CONSTANT(LT_EPILOGUE_GELU);
     default: return {};
   }
@@ -98,6 +103,7 @@ class LtGemm : public VendorGemm {
       if (const auto mode = lt::mode_of(first.signature.types.b.scales))
         set(BLAS_CONSTANT(LT_MATMUL_DESC_B_SCALE_MODE), *mode);
     }
+    if (keeps_input(first)) set(BLAS_CONSTANT(LT_MATMUL_DESC_EPILOGUE_AUX_LD), first.e.ld);
     point_at(first);
     find_candidates(first.signature);
   }
@@ -125,6 +131,8 @@ class LtGemm : public VendorGemm {
       return input.has_blocks() ? input.blocks.data : input.factors.data;
     };
     if (has_bias_) set(BLAS_CONSTANT(LT_MATMUL_DESC_BIAS_POINTER), operands.ds[0].data);
+    if (keeps_input(operands))
+      set(BLAS_CONSTANT(LT_MATMUL_DESC_EPILOGUE_AUX_POINTER), operands.ds[kept_input].data);
     if (!is_narrow(operands.a.values.type)) return;
     set(BLAS_CONSTANT(LT_MATMUL_DESC_A_SCALE_POINTER), scales_of(operands.a));
     set(BLAS_CONSTANT(LT_MATMUL_DESC_B_SCALE_POINTER), scales_of(operands.b));

@@ -36,12 +36,17 @@ inline std::string text_of(const Size& size) {
                         size.batch == 1 ? "" : detail::concat(" batch ", size.batch));
 }
 
-/// A batch of dense matrices.
+/// A batch of dense matrices, or so many groups that cut one of the extents. n counts results.
 struct Case {
   Signature signature{};
   Size size{};
 
   bool operator==(const Case&) const = default;
+
+  [[nodiscard]] double flops() const {
+    const bool is_grouped = signature.group_axis != detail::Axis::none;
+    return Size{size.m, size.n, size.k, is_grouped ? 1 : size.batch}.flops() * signature.branches();
+  }
 };
 
 }  // namespace wavetile::bench

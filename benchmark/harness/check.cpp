@@ -50,15 +50,12 @@ struct Factor {
   Strided scales;
   int block_rows;
   int block_k;
-  Index rows;
   double least_normal;
 
   static Factor of(const AnyScaled& input) {
     return {Strided::of(input.values),
             Strided::of(input.has_blocks() ? input.blocks : input.factors),
-            std::max(input.block_rows, 1),
-            std::max(input.block_columns, 1),
-            input.values.rows,
+            std::max(input.block_rows, 1), std::max(input.block_columns, 1),
             std::ldexp(1.0, 1 - format_of(input.values.type).bias)};
   }
 
@@ -76,29 +73,54 @@ struct Place {
   Index column;
 };
 
-/// Every `step`th diagonal of tiles, which reaches each row and each column of them.
+/// Of a batch or of one group, every `step`th diagonal of tiles, which reaches each row and each
+/// column of them.
 struct Sample {
+  Place first;
+  Index first_k;
   Size size;
-  Index tile_rows;
-  Index step;
-  Index per_row;
+  Index step = 1;
 
-  static Sample of(const Size& size) {
+  static std::vector<Sample> all_of(const Case& problem) {
+    using detail::Axis;
+    const Axis axis = problem.signature.group_axis;
+    std::vector<Sample> all;
+    if (axis == Axis::none) all.push_back({{}, 0, problem.size});
+    Index begin = 0;
+    for (const Index end : group_ends_of(problem)) {
+      Sample group{{std::ssize(all), 0, 0}, 0, {problem.size.m, problem.size.n, problem.size.k}};
+      (axis == Axis::m   ? group.first.row
+       : axis == Axis::n ? group.first.column
+                         : group.first_k) = begin;
+      (axis == Axis::m   ? group.size.m
+       : axis == Axis::n ? group.size.n
+                         : group.size.k) = end - begin;
+      all.push_back(group);
+      begin = end;
+    }
     constexpr double most_flops = 0x1p37;
-    const Index rows = ceil_div(size.m, side);
-    const Index columns = ceil_div(size.n, side);
-    // An odd step falls on every part of a kernel's tiles.
-    const Index step =
-        std::min(static_cast<Index>(size.flops() / most_flops), std::min(rows, columns) - 1) | 1;
-    return {size, rows, step, ceil_div(columns, step)};
+    for (Sample& sample : all) {
+      const Index least =
+          ceil_div(std::max<Index>(std::min(sample.size.m, sample.size.n), 1), side);
+      // An odd step falls on every part of a kernel's tiles.
+      sample.step = std::min(static_cast<Index>(problem.flops() / most_flops), least - 1) | 1;
+    }
+    return all;
   }
 
-  [[nodiscard]] Index tiles() const { return size.batch * tile_rows * per_row; }
+  [[nodiscard]] WAVETILE_HOST_DEVICE Index tile_rows() const { return ceil_div(size.m, side); }
+  [[nodiscard]] WAVETILE_HOST_DEVICE Index per_row() const {
+    return ceil_div(ceil_div(size.n, side), step);
+  }
+  [[nodiscard]] Index tiles() const { return size.batch * tile_rows() * per_row(); }
+  [[nodiscard]] WAVETILE_DEVICE Index end_row() const { return first.row + size.m; }
+  [[nodiscard]] WAVETILE_DEVICE Index end_column() const { return first.column + size.n; }
 
   [[nodiscard]] WAVETILE_DEVICE Place corner_of(Index tile) const {
-    const Index row = tile / per_row % tile_rows;
-    const Index batch = tile / per_row / tile_rows;
-    return {batch, row * side, (tile % per_row * step + (row + batch) % step) * side};
+    const Index row = tile / per_row() % tile_rows();
+    const Index batch = tile / per_row() / tile_rows();
+    return {first.batch + batch, first.row + row * side,
+            first.column + (tile % per_row() * step + (row + batch) % step) * side};
   }
 };
 
@@ -106,6 +128,8 @@ struct Product {
   Factor a;
   Factor b;
   Sample sample;
+  /// The column of B that goes with the first of E.
+  Index first_column;
   Math math;
   bool uses_fp8_unit;
   /// Multiplying by each scale rounds once more.
@@ -122,15 +146,19 @@ __global__ __launch_bounds__(tile_size) void estimate_product(const Product prod
   const Index tile = first_tile + blockIdx.x;
   const Place corner = product.sample.corner_of(tile);
   const Index depth = product.sample.size.k;
-  const auto term = [&](const Factor& factor, Index row, Index k) {
-    return row < factor.rows && k < depth ? factor.at(corner.batch, row, k) : Term{0, 0};
+  const auto term = [&](const Factor& factor, bool exists, Index row, Index k) {
+    return exists && k < depth ? factor.at(corner.batch, row, product.sample.first_k + k)
+                               : Term{0, 0};
   };
+  const Index row = corner.row + y;
+  const Index column = corner.column + y;
   reference::detail::RunningSum sum;
   double magnitude = 0;
   reference::Fp8UnitLoss loss(product.math);
   for (Index first = 0; first < depth; first += side) {
-    tile_a[x][y] = term(product.a, corner.row + y, first + x);
-    tile_b[x][y] = term(product.b, corner.column + y, first + x);
+    tile_a[x][y] = term(product.a, row < product.sample.end_row(), row, first + x);
+    tile_b[x][y] = term(product.b, column < product.sample.end_column(),
+                        product.first_column + column, first + x);
     __syncthreads();
     double group = 0;
     double largest = 0;
@@ -157,6 +185,9 @@ __global__ __launch_bounds__(tile_size) void estimate_product(const Product prod
 struct CountWrong {
   Sample sample;
   const Estimate* product;
+  /// Those of a gated product's second branch, or null.
+  const Estimate* up;
+  Index n;
   double product_rounding;
   Functor functor;
   Linear linear;
@@ -170,15 +201,24 @@ struct CountWrong {
     Place at = sample.corner_of(index / tile_size);
     at.row += index % tile_size / side;
     at.column += index % side;
-    if (at.row >= sample.size.m || at.column >= sample.size.n) return;
+    if (at.row >= sample.end_row() || at.column >= sample.end_column()) return;
     Estimate expected = product[index];
     expected.error += product_rounding * (fabs(expected.value) + expected.error);
-    expected = fused(expected, at);
+    expected = up == nullptr ? fused(expected, at) : gated(expected, up[index], at);
     const float actual = e.at(at.batch, at.row, at.column);
     const bool is_right = e.type == ElementType::fp16   ? reference::accepts(expected, fp16(actual))
                           : e.type == ElementType::bf16 ? reference::accepts(expected, bf16(actual))
                                                         : reference::accepts(expected, actual);
     if (!is_right) atomicAdd(wrong, 1ULL);
+  }
+
+  [[nodiscard]] WAVETILE_DEVICE Estimate gated(Estimate gate, Estimate value, Place at) const {
+    if (d_count > 0) {
+      gate = reference::estimate(MultiDAdd{}, gate, ds[0].at(at.batch, at.row, at.column));
+      value = reference::estimate(MultiDAdd{}, value, ds[0].at(at.batch, at.row, n + at.column));
+    }
+    return functor == Functor::swiglu ? reference::estimate(SwiGlu{}, gate, value)
+                                      : reference::estimate(GeGlu{}, gate, value);
   }
 
   [[nodiscard]] WAVETILE_DEVICE Estimate fused(Estimate x, Place at) const {
@@ -201,34 +241,47 @@ struct CountWrong {
 
 Reference::Reference(const Operands& operands) : operands_(operands) {
   const Arguments& set = operands.first();
-  const Sample sample = Sample::of(operands.problem().size);
-  product_ = DeviceBuffer<Estimate>(sample.tiles() * tile_size);
+  const std::vector<Sample> samples = Sample::all_of(operands.problem());
+  Index tiles = 0;
+  for (const Sample& sample : samples) tiles += sample.tiles();
+  product_ = DeviceBuffer<Estimate>(set.signature.branches() * tiles * tile_size);
   const Factor a = Factor::of(set.a);
   const Factor b = Factor::of(transposed(set.b));
   detail::Device device;
   require(detail::runtime::current_device(device));
   const reference::detail::Arithmetic arithmetic =
       reference::detail::arithmetic_of(traits_of(set.signature), device.arch, set.signature.math);
-  const Product product{a,
-                        b,
-                        sample,
-                        arithmetic.math,
-                        arithmetic.unit != reference::detail::CuttingUnit::none,
-                        (a.scales.data != nullptr ? 1 : 0) + (b.scales.data != nullptr ? 1 : 0),
-                        product_.data()};
-  // HIP counts the threads of a launch in 32 bits.
-  constexpr Index per_launch = Index{1} << 21;
-  for (Index first = 0; first < sample.tiles(); first += per_launch) {
-    const auto tiles = static_cast<unsigned>(std::min(sample.tiles() - first, per_launch));
-    require(detail::runtime::launch(&estimate_product, tiles, tile_size, nullptr, product, first));
+  Product product{a,
+                  b,
+                  {},
+                  0,
+                  arithmetic.math,
+                  arithmetic.unit != reference::detail::CuttingUnit::none,
+                  (a.scales.data != nullptr ? 1 : 0) + (b.scales.data != nullptr ? 1 : 0),
+                  product_.data()};
+  for (int branch = 0; branch < set.signature.branches(); ++branch) {
+    product.first_column = branch * set.e.columns;
+    for (const Sample& sample : samples) {
+      product.sample = sample;
+      // HIP counts the threads of a launch in 32 bits.
+      constexpr Index per_launch = Index{1} << 21;
+      for (Index first = 0; first < sample.tiles(); first += per_launch) {
+        const auto count = static_cast<unsigned>(std::min(sample.tiles() - first, per_launch));
+        require(
+            detail::runtime::launch(&estimate_product, count, tile_size, nullptr, product, first));
+      }
+      product.estimates += sample.tiles() * tile_size;
+    }
   }
 }
 
 Index Reference::count_wrong(double product_rounding) const {
   const Arguments& set = operands_.first();
   DeviceBuffer<unsigned long long> wrong(std::vector<unsigned long long>{0});
-  CountWrong body{Sample::of(operands_.problem().size),
+  CountWrong body{{},
                   product_.data(),
+                  nullptr,
+                  set.e.columns,
                   product_rounding,
                   set.signature.functor,
                   set.linear,
@@ -238,7 +291,12 @@ Index Reference::count_wrong(double product_rounding) const {
                   wrong.data()};
   for (int i = 0; i < body.d_count; ++i) body.ds[i] = Strided::of(set.ds[i]);
   detail::convert::OnDevice device(nullptr, "checking");
-  device.for_each(static_cast<Index>(product_.size()), body);
+  for (const Sample& sample : Sample::all_of(operands_.problem())) {
+    body.sample = sample;
+    if (set.signature.is_gated()) body.up = body.product + product_.size() / 2;
+    device.for_each(sample.tiles() * tile_size, body);
+    body.product += sample.tiles() * tile_size;
+  }
   require(device.status());
   return static_cast<Index>(wrong.to_host().front());
 }

@@ -1,6 +1,8 @@
 #include "operands.hpp"
 
 #include <cmath>
+#include <numeric>
+#include <random>
 #include <wavetile/convert/executors.hpp>
 
 namespace wavetile::bench {
@@ -126,22 +128,54 @@ void for_each_tensor(Arguments& arguments, Use use) {
 }  // namespace
 
 Arguments layout_of(const Case& problem) {
-  const auto [types, layouts, functor, ds, math] = problem.signature;
+  using detail::Axis;
+  const auto [types, layouts, functor, ds, math, group_axis] = problem.signature;
   const auto [m, n, k, batch] = problem.size;
-  Arguments arguments{problem.signature, input_of(types.a, layouts.a, m, k, batch),
-                      transposed(input_of(types.b, detail::transposed(layouts.b), n, k, batch)),
-                      dense(types.e, layouts.e, m, n, batch)};
+  const Index products = n * problem.signature.branches();
+  // Groups share the matrices that they cut.
+  const auto count_unless_cut = [&, axis = group_axis, count = batch](Axis first, Axis second) {
+    return axis == first || axis == second ? 1 : count;
+  };
+  const Index results = count_unless_cut(Axis::m, Axis::n);
+  Arguments arguments{problem.signature,
+                      input_of(types.a, layouts.a, m, k, count_unless_cut(Axis::m, Axis::k)),
+                      transposed(input_of(types.b, detail::transposed(layouts.b), products, k,
+                                          count_unless_cut(Axis::n, Axis::k))),
+                      dense(types.e, layouts.e, m, n, results)};
   for (int i = 0; i < ds.count; ++i) {
     const Layout layout = ds.kinds[i] == DKind::row_major ? Layout::row_major : Layout::col_major;
-    arguments.ds[i] = is_full(ds.kinds[i]) ? dense(types.e, layout, m, n, batch)
-                                           : broadcast(types.e, ds.kinds[i], m, n);
+    arguments.ds[i] = is_full(ds.kinds[i]) ? dense(types.e, layout, m, products, results)
+                                           : broadcast(types.e, ds.kinds[i], m, products);
   }
   arguments.linear = {0.75F, 0.5F};
   return arguments;
 }
 
-Operands::Operands(const Case& problem) : problem_(problem) {
+std::vector<Index> group_ends_of(const Case& problem) {
+  using detail::Axis;
+  const Axis axis = problem.signature.group_axis;
+  if (axis == Axis::none) return {};
+  const Index extent = axis == Axis::m   ? problem.size.m
+                       : axis == Axis::n ? problem.size.n
+                                         : problem.size.k;
+  const Index unit = axis == Axis::k ? unit_of_k(1, traits_of(problem.signature)) : 1;
+  std::mt19937 generator(1);
+  std::lognormal_distribution<double> popularity(0, 0.5);
+  std::vector<double> shares(problem.size.batch);
+  for (double& share : shares) share = popularity(generator);
+  std::partial_sum(shares.begin(), shares.end(), shares.begin());
+  std::vector<Index> ends;
+  ends.reserve(shares.size());
+  for (const double share : shares)
+    ends.push_back(std::llround(share / shares.back() * static_cast<double>(extent)) / unit * unit);
+  ends.back() = extent;
+  return ends;
+}
+
+Operands::Operands(const Case& problem) : problem_(problem), group_ends_(group_ends_of(problem)) {
   Arguments arguments = layout_of(problem);
+  arguments.groups =
+      row_groups(offsets(group_ends_.data()), static_cast<Index>(group_ends_.size())).sizes;
   for_each_tensor(arguments, [&](const AnyView& view, Distribution /*values*/) {
     bytes_ += static_cast<double>(bytes_of(view));
   });
@@ -161,6 +195,8 @@ Operands::Operands(const Case& problem) : problem_(problem) {
     for_each_tensor(sets_.emplace_back(arguments), [&](AnyView& view, Distribution /*values*/) {
       if (!view.is_empty()) view.data = static_cast<const char*>(view.data) + set * stride_of(view);
     });
+    sets_.back().b_gating.up = sets_.back().b;
+    sets_.back().d_gating.up = sets_.back().ds[0];
   }
 }
 

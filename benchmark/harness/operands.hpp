@@ -17,7 +17,7 @@ using detail::ElementType;
 using detail::Stopwatch;
 
 /// Normal random values, in as many sets as overflow the cache, so that no timed call finds its
-/// inputs there. The elements of the product are near 1, where Gelu bends.
+/// inputs there. The elements of the product are near 1, where Gelu bends. A gate is in halves.
 class Operands {
  public:
   explicit Operands(const Case& problem);
@@ -35,7 +35,7 @@ class Operands {
   [[nodiscard]] std::unique_ptr<Stopwatch> stopwatch(Enqueue enqueue) const {
     const auto sets = static_cast<int>(sets_.size());
     // Long calls need no company to hide the launch of their graph.
-    const int least = problem_.size.flops() > 0x1p39 ? 1 : 8;
+    const int least = problem_.flops() > 0x1p39 ? 1 : 8;
     require(detail::runtime::synchronize_device());
     auto watch = std::make_unique<Stopwatch>(
         detail::round_up(least, sets),
@@ -49,6 +49,7 @@ class Operands {
   static void empty_cache(Stream stream);
 
   Case problem_;
+  DeviceBuffer<Index> group_ends_;
   double bytes_ = 0;
   std::vector<Arguments> sets_;
   std::vector<DeviceBuffer<char>> memory_;
@@ -56,6 +57,9 @@ class Operands {
 
 /// The arguments of a case, with null pointers.
 Arguments layout_of(const Case& problem);
+
+/// Where its groups end. Their sizes are uneven, as a router leaves them.
+std::vector<Index> group_ends_of(const Case& problem);
 
 /// One instance, with a split of K and its own workspace.
 class Runner {

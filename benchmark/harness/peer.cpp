@@ -95,7 +95,7 @@ Status apply_fusion(const Arguments& set, Stream stream) {
 }  // namespace
 
 Peer::Peer(const Operands& operands) : signature_(operands.problem().signature) {
-  if (vendor_name().empty()) return;
+  if (vendor_name().empty() || !signature_.is_plain()) return;
   const Arguments first = column_major(operands.first());
   dequantizes_ = can_dequantize(first) && !find_vendor_gemm(without_fusion(first));
   if (dequantizes_) {

@@ -157,6 +157,30 @@ TEST_F(Registered, PrefersThisDevicesEntryAndIgnoresOtherArchitectures) {
   EXPECT_EQ(select(64, 64, 64).instance->name(), padded);
 }
 
+TEST_F(Registered, ServesGatedGroupsByTheirOwnEntries) {
+  static constexpr char experts[] =
+      "gemm_fp16_rcrn_auto_auto_auto_True_True_True_auto_64x128x32_0x0x0_0x0x0_multid_SwiGlu_d1_"
+      "grouped_rows";
+  registry.add(instance<experts>());
+  tune(70, 48, 40, experts);
+  Problem gate{70, 48, 40};
+  const auto weights = small_integers(Index{3} * 40 * 96);
+  const DeviceBuffer sizes(std::vector<int>{30, 0, 40});
+  const auto groups = row_groups(sizes.data(), 3);
+  const auto b =
+      gated(batched(col_major(weights.data(), 40, 96), 3, Index{40} * 96), Gate::interleaved);
+  const auto fusion =
+      fuse(SwiGlu{1.702F, 7, 1}, gated(per_column(gate.bias.data()), per_column(gate.w.data())));
+  const GemmCall call(groups, gate.a(), b, gate.e(), fusion);
+  EXPECT_EQ(registry.select(call).chosen_by, ChosenBy::nearest_size);
+  ASSERT_EQ(registry.run(call).message(), "");
+  EXPECT_TRUE(reference::verify(groups, gate.a(), b, gate.e(), fusion).ok());
+  EXPECT_EQ(registry.run({gate.a(), b, gate.e(), fusion}).message(),
+            "the registry has no instance for fp16_rcrn_multid_SwiGlu_d1");
+  EXPECT_STREQ(detail::read_name("gemm_fp16_rcc_default_grouped_rows").fault,
+               "a gated or grouped instance's E must be row-major");
+}
+
 TEST_F(Registered, ProfilingNeedsARealDevice) {
   Problem problem{128, 128, 4096};
   const Timing timing = registry.find(padded)->profile(problem.call({.split_k = 32}));

@@ -65,9 +65,12 @@ class Problem {
     }
     const Arithmetic arithmetic =
         arithmetic_of({{setting_.type}, {setting_.type}}, setting_.arch, setting_.math);
-    OutputCheck check(e, setting_.output, 1);
-    check.check({multiply(a_, b_, part_, arithmetic), a_, b_, part_, arithmetic,
-                 [](Estimate product, Index, Index) { return estimate(Add{}, product, 1.0); }});
+    OutputCheck check({{e}}, setting_.output, 1);
+    check.check({{{multiply(a_, b_, part_, arithmetic), &b_}},
+                 a_,
+                 part_,
+                 arithmetic,
+                 [](auto sums, Index, Index) { return estimate(Add{}, sums[0], 1.0); }});
     return check.verdict();
   }
 

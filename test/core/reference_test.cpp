@@ -93,11 +93,11 @@ TEST(Reference, NamesTheFirstWrongElement) {
   const detail::HostOperand a{{2, 3, 1.0}};
   const detail::HostOperand b{{3, 2, 2.0}};
   const auto arithmetic = detail::arithmetic_of({}, detail::Arch::gfx942, Math::precise);
-  const detail::ExpectedPart expected(multiply(a, b, whole, arithmetic), a, b, whole, arithmetic,
-                                      [](Estimate sum, Index, Index) { return sum; });
+  const detail::ExpectedPart expected({{multiply(a, b, whole, arithmetic), &b}}, a, whole,
+                                      arithmetic, [](auto sums, Index, Index) { return sums[0]; });
   detail::HostMatrix<double> actual(2, 2, 6.0);
   const auto compare = [&] {
-    detail::OutputCheck output(actual, detail::ElementType::fp32, 1);
+    detail::OutputCheck output({{actual}}, detail::ElementType::fp32, 1);
     output.check(expected);
     return output.verdict();
   };

@@ -154,11 +154,15 @@ TEST(TileOrder, ReachesTheLastOfTwoBillionTiles) {
   EXPECT_EQ(last_of({1, 1, count}).batch, count - 1);
 }
 
-struct HostMemory {
-  template <class T>
-  static T load(const T* address) {
-    return *address;
-  }
+/// The order's arithmetic alone. The GEMM suites give it whole waves.
+struct WaveOfOne : PlainMemory {
+  static constexpr unsigned size = 1;
+
+  static unsigned lane() { return 0; }
+  static std::uint64_t ballot(bool condition) { return condition ? 1 : 0; }
+  static auto from_lane(auto value, unsigned /*source*/) { return value; }
+  static auto uniform(auto value) { return value; }
+  static auto running_sum(auto value) { return value; }
 };
 
 /// For each group, row and column that is written: how often, and from where to where in K.
@@ -182,7 +186,7 @@ void expect_groups_to_be_covered_once() {
     std::vector<Index> sizes(1 + below(7));
     for (Index& size : sizes) size = below(3) == 0 ? -below(2) : below(16);
     const auto count = static_cast<Index>(sizes.size());
-    const GroupOrder<A, HostMemory> groups({sizes.data(), count, sizeof(Index)}, 0);
+    const GroupOrder<A, WaveOfOne> groups({sizes.data(), count, sizeof(Index)}, 0);
     const int alignment = 1 << below(3);
     const Index most = most_tiles({extents, count}, A, {tile_m, tile_n, 1});
     const JobPlan order{{static_cast<unsigned>(ceil_div(extents.m, tile_m)),

@@ -91,6 +91,10 @@ def test_profile_as_csv_json_and_a_chart(sizes, config, tmp_path):
         "--dtype blockfp8-squarefp8-bf16 --layout crc --op FastGelu --ds 1",
         "--dtype linebf8-fp8-fp32 --layout rrrmscn --op MultiDMultiply --batch 2",
         "--dtype bf16-mxfp6-bf16 --layout rcrn --op Linear",
+        "--dtype bf16 --layout rcrn --op SwiGlu --groups rows --batch 5",
+        pytest.param("--dtype blockfp8-bf16 --groups depth --batch 3", marks=pytest.mark.full),
+        pytest.param("--dtype linefp8 --groups Columns --batch 4 --ds 1", marks=pytest.mark.full),
+        pytest.param("--dtype bf16-mxfp4-bf16 --op GeGlu --ds 1 --batch 2", marks=pytest.mark.full),
         pytest.param("--dtype mxfp4 --layout ccr --op Relu --split-k 2", marks=pytest.mark.full),
         pytest.param("--dtype fp32 --math split_bf16 --op Gelu --ds 2", marks=pytest.mark.full),
         pytest.param("--dtype fp8fnuz --math fast_accumulate", marks=pytest.mark.full),
@@ -102,6 +106,19 @@ def test_profile_with_scales_and_fusions(options, config):
         "profile", *size, *options.split(), "--config", config, "--filter", "True_True_True"
     )
     assert "verified  gemm_" in succeeded(result).stdout
+
+
+def test_tune_keeps_gated_groups_apart_from_a_batch(config, tmp_path):
+    entry = "gfx942,Card,70,64,96,5,gemm_bf16_rcrn_default_multid_SwiGlu_d1,0,5\n"
+    table = written(tmp_path / "table.csv", TABLE_HEADER + entry)
+    options = "-m 70 -n 64 -k 96 --dtype bf16 --layout rcrn --op SwiGlu --groups rows --batch 5"
+    common = (*options.split(), "--config", config, "--filter", "True_True_True")
+    succeeded(dev_explore("tune", *common, "-o", table))
+    first, second = table.read_text().splitlines()[2:]
+    assert first == entry.strip()
+    assert ",70,64,96,5,gemm_bf16_rcrn_" in second
+    assert "_multid_SwiGlu_d1_grouped_rows," in second
+    assert ", 0 dropped" in explore("merge", table, table, "-o", tmp_path / "same.csv").stderr
 
 
 def test_tune_resumes_after_an_interruption(sizes, config, tmp_path):

@@ -87,8 +87,8 @@ TEST_P(Grouped, WholeTiles) { EXPECT_TRUE(passes({128, 64, 256})); }
 
 TEST_P(Grouped, ManyGroups) {
   std::mt19937 generator(1);
-  Sizes sizes(backend::is_simulator() ? 40 : 600);
-  for (Index& size : sizes) size = generator() % 2 == 0 ? 0 : static_cast<Index>(generator() % 12);
+  Sizes sizes(backend::is_simulator() ? (kernel().group_axis == Axis::k ? 70 : 140) : 600);
+  for (Index& size : sizes) size = generator() % 3 != 0 ? 0 : static_cast<Index>(generator() % 12);
   EXPECT_TRUE(passes(
       along(detail::round_up(std::reduce(sizes.begin(), sizes.end()), 16), sizes.size()), sizes));
 }
@@ -196,10 +196,35 @@ TEST_P(Grouped, TheCallersWorkspaceServes) {
   const Sizes sizes{19, 0, 45};
   Trial trial(kernel(), covering(sizes));
   trial.store_groups(sizes);
-  EXPECT_EQ(trial.info().split_tiles, 0);
+  trial.call.split_k = 2;
   const DeviceMatrix& space = trial.own_workspace();
   EXPECT_TRUE(trial.passes());
   EXPECT_TRUE(space.is_padding_intact());
+}
+
+TEST_P(Grouped, SplitKAsAsked) {
+  const Sizes sizes{19, 0, 345, 1, 70};
+  for (const int split_k : {2, 5}) {
+    Scenario scenario = covering(sizes, split_k == 2 ? Data::integers : Data::random);
+    if (kernel().group_axis != Axis::k) scenario.k = 528;
+    Trial trial(kernel(), scenario);
+    trial.store_groups(sizes);
+    trial.call.split_k = split_k;
+    EXPECT_TRUE(kernel().group_axis == Axis::k || trial.info().split_tiles > 0);
+    EXPECT_TRUE(trial.passes());
+  }
+}
+
+TEST_P(Grouped, SplitKByThemselvesWhenFewAndSmall) {
+  if (kernel().policy) GTEST_SKIP() << "a policy splits only when asked to";
+  const Sizes sizes = kernel().group_axis == Axis::k ? Sizes{9000, 7384} : Sizes{3, 5};
+  Scenario scenario = covering(sizes, Data::random);
+  if (kernel().group_axis != Axis::k) scenario.k = 16384;
+  scenario.simulation = {};
+  Trial trial(kernel(), scenario);
+  trial.store_groups(sizes);
+  EXPECT_GT(trial.info().split_k, 1);
+  EXPECT_TRUE(trial.passes());
 }
 
 TEST_P(Grouped, TakeOneLaunch) {
@@ -256,9 +281,8 @@ TEST_P(Grouped, Refusals) {
     // It might lie where the second matrix would, which is a refusal of its own.
     call.scaling.amax = nullptr;
   });
-  expect(StatusCode::invalid_option, "split_k: 2 must be 0 or 1 for groups",
-         [](Call& call) { call.split_k = 2; });
-  expect(StatusCode::invalid_option, "split_k: -1 must be 0 or 1 for groups",
+  expect(StatusCode::invalid_option,
+         "split_k: -1 must be 0 (automatic) or a number of parts for groups",
          [](Call& call) { call.split_k = stream_k; });
 }
 

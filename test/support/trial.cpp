@@ -351,13 +351,13 @@ testing::AssertionResult Trial::is_right() const {
   std::optional<float> found;
   if (amax.matrix && call.scaling.amax != nullptr)
     found = static_cast<float>(amax.matrix->load()(0, 0));
-  reference::detail::OutputCheck output(actual, instance.output, e_scale.values(0, 0), found);
+  reference::detail::OutputCheck output({{actual}}, instance.output, e_scale.values(0, 0), found);
   for (const Part& part : checked) {
     auto results = multiply(left, right, part, arithmetic());
     if (scenario.data == Data::integers) {
       for (reference::Estimate& sum : results) sum.error = 0;
     }
-    const auto finish = [&](reference::Estimate sum, Index row, Index column) {
+    const auto finish = [&](auto sums, Index row, Index column) {
       // Tiles that a sampled run left out must still hold their poison.
       if (is_sampled && std::isnan(actual(row, column, part.matrix)))
         return reference::Estimate{NAN};
@@ -366,9 +366,9 @@ testing::AssertionResult Trial::is_right() const {
         values.at(i) = static_cast<float>(d_values[i](row, column, part.matrix) *
                                           d_factors[i].values(0, 0, part.matrix));
       }
-      return instance.estimate(call, sum, values.data());
+      return instance.estimate(call, sums[0], values.data());
     };
-    output.check({std::move(results), left, right, part, arithmetic(), finish});
+    output.check({{{std::move(results), &right}}, left, part, arithmetic(), finish});
   }
   const reference::Verdict verdict = output.verdict();
   if (!verdict.ok()) return testing::AssertionFailure() << describe(scenario) << verdict.message();

@@ -14,6 +14,8 @@ PUBLIC_HEADERS = (
     "gemm.hpp",
     "instance.hpp",
     "kernel_info.hpp",
+    "gemm_list.hpp",
+    "moe.hpp",
     "quantize.hpp",
     "reference/estimate.hpp",
     "reference/verify.hpp",

@@ -14,6 +14,7 @@ LAYERS = (
     "tile_order",
     "epilogue",
     "convert",
+    "experts",
     "back end",
     "dispatch",
     "registry",
