@@ -9,8 +9,8 @@ endif()
 
 # For DTYPES. The others count as fp16.
 set(examples_fp32 minimal_gemm)
-set(examples_bf16 custom_functor grouped_gemm own_epilogue)
-set(examples_fp8 gemm_mx_fp8 scaled_fp8)
+set(examples_bf16 custom_functor grouped_gemm mlp_training own_epilogue)
+set(examples_fp8 gemm_mx_fp8 moe_fp8 moe_mxfp4 scaled_fp8)
 set(examples_fp16 ${examples})
 list(REMOVE_ITEM examples_fp16 ${examples_fp32} ${examples_bf16} ${examples_fp8})
 

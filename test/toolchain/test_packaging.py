@@ -22,7 +22,8 @@ BUILT_BY_OTHER_TESTS = {
 }
 # All but the first have many kernels, and the quick checks build them only inside the checkout.
 SIMULATED_ALONE = ("minimal_gemm", "blas_gemm", "grouped_gemm")
-OTHER_EXAMPLES = sorted(set(EXAMPLES) - BUILT_BY_OTHER_TESTS - set(SIMULATED_ALONE))
+LAYERS = ("mlp_training", "moe_fp8", "moe_mxfp4")
+OTHER_EXAMPLES = sorted(set(EXAMPLES) - BUILT_BY_OTHER_TESTS - {*SIMULATED_ALONE, *LAYERS})
 NO_ROCM_CMAKE = "-DCMAKE_DISABLE_FIND_PACKAGE_ROCmCMakeBuildTools=ON"
 
 
@@ -80,6 +81,8 @@ def test_plain_install(tmp_path):
         ("explicit_policy", ("gfx90a", "gfx950")),
         ("scaled_fp8", TARGETS),
         *((name, ("gfx942", "gfx950")) for name in OTHER_EXAMPLES),
+        ("moe_mxfp4", ("gfx950",)),
+        *(pytest.param(name, ("gfx942",), marks=pytest.mark.full) for name in LAYERS),
         pytest.param("gemm_mx_fp8", ("gfx906",), marks=pytest.mark.full),
     ],
 )
