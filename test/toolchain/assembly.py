@@ -163,7 +163,9 @@ def _operand(description: str, layout: str, rows: str, columns: str) -> str:
 
 
 def probe_definitions(operands: str, layouts: str, math: str = "precise") -> list[str]:
-    """For probe.hpp. `operands` describes both A and B, or each, as in `bf16 x e2m1:mx`."""
+    """For probe.hpp. `operands` describes both A and B, or each, as in `bf16 x e2m1:mx`, and may end
+    with a use, as in `bf16 + experts`."""
+    operands, _, use = operands.partition(" + ")
     a, _, b = operands.partition(" x ")
     output = {"bf16": "bf16", "fp32": "float"}.get(a, "fp16")
     return [
@@ -171,6 +173,7 @@ def probe_definitions(operands: str, layouts: str, math: str = "precise") -> lis
         f"-DPROBE_B={_operand(b or a, layouts[1], 'k', 'n')}",
         f"-DPROBE_OUTPUT={output}",
         f"-DPROBE_MATH=Math::{math}",
+        f"-DPROBE_USE=Use::{use or 'plain'}",
     ]
 
 

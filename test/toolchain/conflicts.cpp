@@ -38,15 +38,15 @@ Status run_one_tile() {
   constexpr int cut = !is_aligned && has_floats ? 1 : 0;
 
   const DeviceBuffer<std::uint8_t> zeros(std::vector<std::uint8_t>(std::size_t{1} << 20));
-  DeviceBuffer<T> e(tile.m * tile.n);
+  const DeviceBuffer rows(std::vector<int>{tile.m - cut});
+  DeviceBuffer<T> e(2 * tile.m * tile.n);
   const Options options{.split_k = 1};
   const RunOnly<detail::Default<is_aligned ? Number : 0, PROBE_MATH>> action{{options}};
   return with_arguments(
-      zeros.data() + offset, zeros.data(), reinterpret_cast<const T*>(zeros.data()), e.data(),
-      tile.m - cut, tile.n - cut, 3 * tile.k - cut,
-      [&](const auto& a, const auto& b, const auto& result, const auto& fusion) {
-        return detail::dispatch(action, detail::built_in<PROBE_MATH>(AllTiles{}, result, fusion), a,
-                                b);
+      zeros.data() + offset, zeros.data(), rows.data(), reinterpret_cast<const T*>(zeros.data()),
+      e.data(), tile.m - cut, tile.n / branches - cut, 3 * tile.k - cut,
+      [&](const auto& order, const auto& a, const auto& b, const auto& result, const auto& fusion) {
+        return detail::dispatch(action, detail::built_in<PROBE_MATH>(order, result, fusion), a, b);
       });
 }
 

@@ -8,9 +8,12 @@
 // NOLINTBEGIN(misc-use-internal-linkage): they must not be optimised away
 namespace wavetile::probe {
 
-Status call(const void* data, const T* d, T* e, Index m, Index n, Index k) {
-  return with_arguments(data, data, d, e, m, n, k,
-                        [](const auto&... arguments) { return gemm<PROBE_HOW>(arguments...); });
+Status call(const void* data, const int* rows, const T* d, T* e, Index m, Index n, Index k) {
+  return with_arguments(
+      data, data, rows, d, e, m, n, k,
+      [](const auto& order, const auto& a, const auto& b, const auto& result, const auto& fusion) {
+        return launch(Kernel{order, Pipelined<PROBE_HOW>{}, store(result, fusion)}, a, b);
+      });
 }
 
 #if defined(__HIP_DEVICE_COMPILE__)

@@ -8,27 +8,54 @@
 #define PROBE_B col_major<fp16>(data, k, n)
 #define PROBE_OUTPUT fp16
 #define PROBE_MATH Math::precise
+#define PROBE_USE Use::plain
 #endif
 
 namespace wavetile::probe {
 
 using T = PROBE_OUTPUT;
 
-/// Returns `use(a, b, e, fusion)`.
-template <class Use>
-auto with_arguments(const void* data, [[maybe_unused]] const void* scales, const T* d, T* e,
-                    Index m, Index n, Index k, Use use) {
-  return use(PROBE_A, PROBE_B, row_major(e, m, n), fuse(Gelu{}, per_column(d), row_major(d, m, n)));
+enum class Use : std::uint8_t { plain, gated, experts, quantized, sums };
+
+inline constexpr int branches = PROBE_USE == Use::gated || PROBE_USE == Use::experts ? 2 : 1;
+
+/// Returns `take(order, a, b, e, fusion)`. The one expert has `*rows` rows.
+template <Use U = PROBE_USE, class Take>
+auto with_arguments(const void* data, [[maybe_unused]] const void* scales,
+                    [[maybe_unused]] const int* rows, const T* d, T* e, Index m, Index n, Index k,
+                    Take take) {
+  const auto a = PROBE_A;
+  const auto b = PROBE_B;
+  const auto plain = row_major(e, m, n);
+  [[maybe_unused]] void* const spare = e + detail::round_up(m * n, 8);
+  [[maybe_unused]] const auto blocks =
+      block_scaled<1, 128>(row_major<e4m3>(static_cast<void*>(e), m, n),
+                           col_major<float>(spare, m, detail::ceil_div(n, 128)));
+  [[maybe_unused]] const auto fused = fuse(Gelu{}, per_column(d), row_major(d, m, n));
+  if constexpr (U == Use::plain) return take(AllTiles{}, a, b, plain, fused);
+  if constexpr (U == Use::gated) return take(AllTiles{}, a, gated(b, b), plain, fuse(SwiGlu{}));
+  if constexpr (U == Use::quantized) return take(AllTiles{}, a, b, blocks, fused);
+  if constexpr (U == Use::sums)
+    return take(AllTiles{}, a, b, outputs(plain, column_sums(static_cast<float*>(spare))), fused);
+  if constexpr (U == Use::experts) {
+    const auto tokens = gathered(a, static_cast<const int*>(scales), m);
+    if constexpr (detail::is_scaled_view<std::remove_const_t<decltype(a)>>) {
+      return take(row_groups(rows, 1), tokens, gated(b, b), blocks, fuse(SwiGlu{}));
+    } else {
+      return take(row_groups(rows, 1), tokens, gated(b, b), plain, fuse(SwiGlu{}));
+    }
+  }
 }
 
 struct ProblemOfArguments {
-  template <class A, class B, class E, class Fusion>
-  detail::ProblemOf<A, B, E> operator()(A /*a*/, B /*b*/, E /*e*/, Fusion /*fusion*/) const {
+  template <class Order, class A, class B, class E, class Fusion>
+  detail::ProblemOf<A, B, E> operator()(Order /*order*/, A /*a*/, B /*b*/, E /*e*/,
+                                        Fusion /*fusion*/) const {
     return {};
   }
 };
 
-using Problem = decltype(with_arguments({}, {}, {}, {}, 0, 0, 0, ProblemOfArguments{}));
+using Problem = decltype(with_arguments({}, {}, {}, {}, {}, 0, 0, 0, ProblemOfArguments{}));
 
 #if !WAVETILE_CUDA
 /// The policy of default kernel `Number`, on the target that is being compiled.

@@ -19,6 +19,8 @@ NOTICE = """\
 These figures judge the compiler's output. They are no timing: nothing here runs on an AMD GPU.
 Instructions are counted for one wave and one K step. docs/gfx9-code.md explains each column."""
 
+LIKE = "fp16, e4m3:mx, 'bf16 x e2m1:mx' or 'bf16 + experts'"
+
 
 class Simulator:
     """Its engine is compiled once, in `directory`, and serves every target."""
@@ -85,17 +87,15 @@ def print_differences(case: Case, rows: list[Row], recorded: list[Row]) -> None:
 
 def _operands(text: str) -> str:
     one = r"(fp16|bf16|fp32|(e4m3|e5m2)(_fnuz)?|e2m3|e3m2|e2m1)(:(mx|rows|columns|squares))?"
-    if not re.fullmatch(f"{one}( x {one})?", text):
-        raise argparse.ArgumentTypeError(f"'{text}' is not like fp16, e4m3:mx or 'bf16 x e2m1:mx'")
+    if not re.fullmatch(rf"{one}( x {one})?( \+ (gated|experts|quantized|sums))?", text):
+        raise argparse.ArgumentTypeError(f"'{text}' is not like {LIKE}")
     return text
 
 
 def main(command_line: Sequence[str]) -> None:
     parser = argparse.ArgumentParser(prog="./dev report", description=__doc__)
     parser.add_argument("target", nargs="?", choices=compilers.TARGETS, help="only this one")
-    parser.add_argument(
-        "operands", nargs="?", type=_operands, help="such as fp16, e4m3:mx or 'bf16 x e2m1:mx'"
-    )
+    parser.add_argument("operands", nargs="?", type=_operands, help=f"such as {LIKE}")
     parser.add_argument(
         "layouts",
         nargs="?",

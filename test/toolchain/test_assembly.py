@@ -1,6 +1,7 @@
 """What the simulator cannot see: the code that the real compiler makes of the default kernels."""
 
 import itertools
+import math
 import re
 import shutil
 from pathlib import Path
@@ -30,12 +31,16 @@ BEST_INSTRUCTION = {
 }
 
 
-def with_recorded(cases, is_narrow):
+def kind_of(case):
+    return "layer" if " + " in case.operands else "wide" if case.operands in DTYPES else "narrow"
+
+
+def with_recorded(cases, kind):
     """The cases that are recorded, and then the others for --full."""
     recorded = [
         pytest.param(*case, marks=[with_the_report] if case == REPORTED else [])
         for case in RECORD
-        if (case.operands not in DTYPES) == is_narrow
+        if kind_of(case) == kind
     ]
     others = [pytest.param(*case, marks=pytest.mark.full) for case in cases if case not in RECORD]
     return recorded + others
@@ -143,6 +148,13 @@ def assert_matrix_unit_is_fed_well(kernel, case):
         )
 
 
+def assert_no_worse_than_its_record(kernel, case):
+    if case in RECORD:
+        recorded = RECORD[case][kernel.default.number]
+        worse = figures.regressions(figures.row_of(kernel), recorded)
+        assert not worse, f"{recorded['Kernel']}: if this is meant, run ./dev report --write"
+
+
 def check_defaults(case, multiply):
     """What all default kernels have in common. Returns them."""
     kernels = compile_probe(*case)
@@ -161,10 +173,7 @@ def check_defaults(case, multiply):
             assert_matrix_unit_is_fed_well(kernel, case)
         if kernel.default.pipeline == "async":
             assert_loads_go_straight_into_lds(kernel)
-        if case in RECORD:
-            recorded = RECORD[case][kernel.default.number]
-            worse = figures.regressions(figures.row_of(kernel), recorded)
-            assert not worse, f"{recorded['Kernel']}: if this is meant, run ./dev report --write"
+        assert_no_worse_than_its_record(kernel, case)
     return kernels
 
 
@@ -173,7 +182,7 @@ def assert_unaligned_loads_are_wide(loop):
     assert not opcodes(loop, "buffer_load_[us]|global_|v_readfirstlane")
 
 
-@pytest.mark.parametrize(Case._fields, with_recorded(default_cases(), is_narrow=False))
+@pytest.mark.parametrize(Case._fields, with_recorded(default_cases(), "wide"))
 def test_default_kernels(target, operands, layouts):
     multiply = BEST_INSTRUCTION[target][DTYPES.index(operands)]
     case = Case(target, operands, layouts)
@@ -236,7 +245,7 @@ def narrow_cases():
             yield Case(target, operands, layouts)
 
 
-@pytest.mark.parametrize(Case._fields, with_recorded(narrow_cases(), is_narrow=True))
+@pytest.mark.parametrize(Case._fields, with_recorded(narrow_cases(), "narrow"))
 def test_default_kernels_of_narrow_types(target, operands, layouts):
     multiply = narrow_multiply(target, operands)
     for kernel in check_defaults(Case(target, operands, layouts), multiply):
@@ -244,6 +253,38 @@ def test_default_kernels_of_narrow_types(target, operands, layouts):
             assert kernel.default.pipeline == "async"
             reads = opcodes(kernel.main_loop.instructions)
             assert ("ds_read_b64_tr_b8" in reads) == (layouts != "rc")
+
+
+def layer_cases():
+    uses = ("gated", "experts", "quantized", "sums")
+    for i, target in enumerate(compilers.TARGETS):
+        yield Case(target, f"{DTYPES[i % 2]} + {uses[i % len(uses)]}", "rc")
+    for target in compilers.TARGETS[-2:]:
+        yield Case(target, "e4m3:rows x e4m3:squares + experts", "rc")
+        yield Case(target, "bf16 x e2m1:mx + experts", "rc")
+
+
+def instructions_in(row):
+    return sum(int(row[name]) for name in ("Multiplies", *figures.CLASSES))
+
+
+@pytest.mark.parametrize(Case._fields, with_recorded(layer_cases(), "layer"))
+def test_default_kernels_of_layers(target, operands, layouts):
+    case = Case(target, operands, layouts)
+    plain = case._replace(operands=operands.partition(" + ")[0])
+    plain_rows = RECORD.get(plain) or [figures.row_of(x) for x in compile_probe(*plain)]
+    plain_loops = {(row["Kernel"], row["Tile"]): instructions_in(row) for row in plain_rows}
+    for kernel in compile_probe(*case):
+        assert kernel.scratch_bytes == 0
+        assert not opcodes(kernel.instructions, "flat_|s_swappc")
+        assert_barriers_wait_for_lds(kernel)
+        assert_no_worse_than_its_record(kernel, case)
+        if not kernel.has_wide_loads or target == "gfx906":
+            continue
+        assert_elements_come_16_bytes_at_a_time(kernel, plain)
+        row = figures.row_of(kernel)
+        if count := plain_loops.get((row["Kernel"], row["Tile"])):
+            assert instructions_in(row) <= math.ceil(1.1 * count), row
 
 
 @pytest.fixture(scope="module")
@@ -301,15 +342,15 @@ def test_the_recorded_kernels_have_no_bank_conflicts(tmp_path):
 @pytest.mark.full
 @pytest.mark.parametrize("layouts", ["rc", "cr"])
 @pytest.mark.parametrize(
-    ("target", "math"), [("gfx942", "tf32"), ("gfx942", "split_bf16"), ("gfx950", "split_bf16")]
+    ("target", "mode"), [("gfx942", "tf32"), ("gfx942", "split_bf16"), ("gfx950", "split_bf16")]
 )
-def test_default_kernels_in_the_modes_of_fp32(target, math, layouts):
-    kernels = compile_probe(target, "fp32", layouts, math=math)
+def test_default_kernels_in_the_modes_of_fp32(target, mode, layouts):
+    kernels = compile_probe(target, "fp32", layouts, math=mode)
     assert len(kernels) == 6
     for kernel in kernels:
         assert kernel.scratch_bytes == 0
         (multiply,) = set(opcodes(kernel.instructions, "v_mfma"))
-        assert multiply.endswith("xf32" if math == "tf32" else "bf16")
+        assert multiply.endswith("xf32" if mode == "tf32" else "bf16")
 
 
 @pytest.mark.full

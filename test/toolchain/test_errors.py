@@ -151,9 +151,22 @@ def test_mistakes(compile_call, command, mistakes):
     assert_errors(compile_call(command, *mistakes), mistakes.values())
 
 
-def test_parts_that_do_not_fit(compile_call):
-    result = compile_call(compilers.simulator(), *PARTS_THAT_DO_NOT_FIT)
-    assert_errors(result, PARTS_THAT_DO_NOT_FIT.values())
+GATED = "gated(half, Gate::halves)"
+IDS = "row_major((int*)y, 64, 1)"
+BAD_LAYERS = {
+    f"gemm(half, {GATED}, half)": "a gated B needs a functor of gate and up",
+    f"gemm(half, half, half, fuse(Add{{}}, {GATED}))": "a gated D needs a gated B",
+    "gemm(half, gathered(half, (int*)y, 64), half)": "only A can be gathered",
+    "gemm(half, half, outputs(half, half, half, half))": "one, two or three results",
+    "gemm(pointer_batch(half, &x, 1), half, column_sums(y))": "only gemm takes a pointer_batch",
+    "gemm_list(std::vector{listed(half, half, row_sums(y))})": "gemm_list takes no operand",
+    f"moe(half, {IDS}, half, {GATED}, half, half, fuse(SwiGlu{{}}))": "moe's weights must be",
+}
+
+
+@pytest.mark.parametrize("mistakes", [PARTS_THAT_DO_NOT_FIT, BAD_LAYERS], ids=["parts", "layers"])
+def test_parts_that_do_not_fit(compile_call, mistakes):
+    assert_errors(compile_call(compilers.simulator(), *mistakes), mistakes.values())
 
 
 @pytest.mark.parametrize(
