@@ -1,0 +1,46 @@
+// How the scripts in this folder call C++: each function takes one of these, and returns the
+// message of an error, or an empty one.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <wavetile/wavetile.hpp>
+
+namespace wavetile::bench {
+
+/// As in timing.py.
+struct Call {
+  void* tensors[12];
+  Index extents[5];
+  Stream stream;
+  Workspace workspace;
+
+  [[nodiscard]] Options options() const { return {.stream = stream, .workspace = workspace}; }
+
+  /// A batch of dense, row-major matrices.
+  template <class T>
+  [[nodiscard]] auto matrix(int tensor, Index rows, Index columns, Index count = 1) const {
+    return batched(row_major<T>(tensors[tensor], rows, columns), count, rows * columns);
+  }
+
+  /// As PyTorch keeps them, n x k, but seen as a B.
+  template <class T>
+  [[nodiscard]] auto weights(int tensor, Index k, Index n, Index count = 1) const {
+    return transposed(matrix<T>(tensor, n, k, count));
+  }
+
+  /// FP8 weights, whose scales are the next tensor.
+  [[nodiscard]] auto block_weights(int tensor, Index k, Index n, Index count = 1) const {
+    return block_scaled<128, 128>(
+        weights<e4m3>(tensor, k, n, count),
+        weights<float>(tensor + 1, detail::ceil_div(k, 128), detail::ceil_div(n, 128), count));
+  }
+};
+
+inline const char* answer(const Status& status) {
+  static std::string message;
+  message = status.message();
+  return message.c_str();
+}
+
+}  // namespace wavetile::bench
