@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 Size = tuple[int, int, int]
+# It gives our time, the peer's, and a note.
+Measure = Callable[[timing.Library, Size], tuple[float, float, str]]
 CASES = 16
 # Of a bf16 result, and of an activation's slope times that of its input.
 ROUNDING = 2**-8
@@ -64,7 +66,7 @@ class Projection:
         return lambda i: self._library(name, self.sets[i], *self.size, algorithm)
 
     def vendors_best(self, name: str) -> timing.Side:
-        sides = []
+        sides: list[timing.Side] = []
         for algorithm in range(8):
             try:
                 self.side(name, algorithm)(0)
@@ -141,7 +143,7 @@ def against_plain(name: str, library: timing.Library, size: Size) -> tuple[float
 
 
 # Each has its title, its least tokens, its branches, and what measures one size.
-ROWS = {
+ROWS: dict[str, tuple[str, int, int, Measure]] = {
     "swiglu": ("SwiGLU against cuBLASLt and one kernel", 1, 2, swiglu),
     "quantized": (
         "A quantised E against a plain one",

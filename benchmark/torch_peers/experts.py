@@ -8,7 +8,7 @@ import multiprocessing
 import random
 import statistics
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -286,7 +286,7 @@ def gradients(library: timing.Library, draws: random.Random) -> None:
     row.close()
 
 
-ROWS = {
+ROWS: dict[str, Callable[[timing.Library, random.Random], None]] = {
     "few": few_tokens,
     "many": functools.partial(many_tokens, with_torch=True),
     "fp8": fp8,

@@ -192,11 +192,13 @@ TEST_P(Refusal, BadBatches) {
          [](Call& call) { call.e.batch.stride = 0; });
   expect(StatusCode::overlap, "E: batch stride ", [](Call& call) { --call.e.batch.stride; });
   expect(StatusCode::overlap, "E: shares elements with A",
-         [](Call& call) { call.a.data = call.e.at(2).data; });
+         [](Call& call) { call.a.data = call.e.start_of(2); });
   if (const int d = d_like_e(kernel()); d >= 0) {
     // The first matrices are the same view, and the later ones are not.
-    expect(StatusCode::overlap, concat("E: shares elements with D", d),
-           [&](Call& call) { call.ds.at(d) = call.e.at(0); });
+    expect(StatusCode::overlap, concat("E: shares elements with D", d), [&](Call& call) {
+      call.ds.at(d) = call.e;
+      call.ds.at(d).batch = {};
+    });
   }
 }
 

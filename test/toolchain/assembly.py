@@ -163,8 +163,8 @@ def _operand(description: str, layout: str, rows: str, columns: str) -> str:
 
 
 def probe_definitions(operands: str, layouts: str, math: str = "precise") -> list[str]:
-    """For probe.hpp. `operands` describes both A and B, or each, as in `bf16 x e2m1:mx`, and may end
-    with a use, as in `bf16 + experts`."""
+    """For probe.hpp. `operands` describes both A and B, or each, as in `bf16 x e2m1:mx`, and may
+    end with a use, as in `bf16 + experts`."""
     operands, _, use = operands.partition(" + ")
     a, _, b = operands.partition(" x ")
     output = {"bf16": "bf16", "fp32": "float"}.get(a, "fp16")
