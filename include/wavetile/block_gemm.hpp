@@ -99,8 +99,8 @@ struct BlockOperand<MatrixView<T, L>, IsB> {
       Operand<std::remove_const_t<T>, (L == Layout::row_major) != IsB ? Major::k : Major::mn>;
   static constexpr bool is_valid = true;
 
-  WAVETILE_DEVICE static Type of(const MatrixView<T, L>& view) {
-    return {view.data, view.ld, {}, view.batch.count > 1 ? view.batch.stride : 0};
+  WAVETILE_DEVICE static Type of(const MatrixView<T, L>& view, std::uint32_t batch) {
+    return {view.data + offset_in(view.batch, batch), view.ld};
   }
   WAVETILE_DEVICE static Index rows(const MatrixView<T, L>& view) {
     return IsB ? view.columns : view.rows;
@@ -116,7 +116,9 @@ struct BlockOperand<SharedMatrix<T, Rows, Columns>, false> {
   using Type = Gathered<SharedRows<T, Matrix::ld>>;
   static constexpr bool is_valid = true;
 
-  WAVETILE_DEVICE static Type of(const Matrix& matrix) { return {{matrix.values}, 0}; }
+  WAVETILE_DEVICE static Type of(const Matrix& matrix, std::uint32_t /*batch*/) {
+    return {{matrix.values}, 0};
+  }
   WAVETILE_DEVICE static Index rows(const Matrix& matrix) { return Workgroup::load(&matrix.rows); }
   WAVETILE_DEVICE static Index k(const Matrix& matrix) { return Workgroup::load(&matrix.columns); }
 };
@@ -225,7 +227,7 @@ class BlockGemm {
         return detail::bit_cast<float>(detail::float_nan_bits);
       });
     } else if (sums.rows() > 0 && sums.columns() > 0 && work.depth.end > 0) {
-      Block::multiply(stages, OfA::of(a), OfB::of(b), work, sums.values_);
+      Block::multiply(stages, OfA::of(a, work.batch), OfB::of(b, work.batch), work, sums.values_);
       return;
     }
     // Either way all threads are done with A and B, which may then be overwritten.

@@ -17,7 +17,8 @@ struct LayerSize {
 enum class Routing : std::uint8_t { uneven, one_expert, other_ranks };
 
 /// Uneven ones leave the last expert without tokens, and give some tokens an expert twice.
-std::vector<int> ids_for(const LayerSize& size, Routing routing, unsigned seed = 1) {
+[[maybe_unused]] std::vector<int> ids_for(const LayerSize& size, Routing routing,
+                                          unsigned seed = 1) {
   std::mt19937 generator(seed);
   std::vector<int> ids(size.tokens * size.top_k, routing == Routing::one_expert ? 1 : -1);
   for (int& id : ids) {
@@ -224,6 +225,30 @@ struct EdgeCases {
     }
   }
 };
+
+template <class T>
+struct FarExperts {
+  static void run() {
+    if (!backend::has_room_for(std::size_t{10} << 30)) GTEST_SKIP() << "needs 10 GiB on the device";
+    constexpr Index stride = (Index{1} << 30) + 64;
+    Layer<Scaled<T>, Scaled<T>, T> layer({9, 2, 3, 16, 8}, {});
+    layer.ids = DeviceBuffer(std::vector<int>(18, 2));
+    auto up = layer.up.as_b();
+    const std::vector<T> values = normal_values<T>(up.batch.stride, 1);
+    DeviceBuffer<T> far(2 * stride + values.size());
+    for (Index expert = 0; expert < 3; ++expert)
+      backend::upload(far.data() + expert * stride, values.data(), values.size() * sizeof(T));
+    up.data = far.data();
+    up.batch.stride = stride;
+    layer.with_arguments([&](const auto& x, const auto& ids, const auto& weights,
+                             const auto& /*up*/, const auto&... rest) {
+      const auto both = gated(up, layer.gate);
+      EXPECT_EQ(fault_of(moe(x, ids, weights, both, rest...), x, ids, weights, both, rest...), "");
+    });
+  }
+};
+
+TEST_F(Moe, ExpertsPast32Bits) { run_case<Share::gfx90a, FarExperts<bf16>>(); }
 
 TEST_F(Moe, EdgeCases) { run_case<Share::gfx90a, EdgeCases<bf16>>(); }
 

@@ -109,16 +109,17 @@ struct Launch {
     Status status = with_plan<Picker>(
         problem, options.split_k,
         [&]<class Choice>(Choice, const auto& plan, const Device& device) {
+          const std::size_t bytes = place_tables(problem, nullptr, plan.workspace_bytes);
+          if (problem.is_rehearsal) return check_workspace(bytes, options.workspace);
           WorkspaceLease lease(stream);
-          Status done = lease.acquire(place_tables(problem, nullptr, plan.workspace_bytes),
-                                      options.workspace);
+          Status done = lease.acquire(bytes, options.workspace);
           if (done.ok()) done = clear_amax(problem, stream);
           if (!done.ok() || plan.jobs == 0) return done;
           place_tables(problem, lease.pointer(), plan.workspace_bytes);
           done = backend::launch<Choice>(problem, op, plan, device, lease.pointer(), stream);
           return done.ok() ? finish(problem, plan.tiling.plan.alignment) : done;
         });
-    if (!status.ok() || !is_empty(problem)) return status;
+    if (!status.ok() || !is_empty(problem) || problem.is_rehearsal) return status;
     status = clear_amax(problem, stream);
     return status.ok() ? finish(problem, 1) : status;
   }
@@ -156,7 +157,8 @@ struct Describe {
           info.split_k = split.run_tiles > 1 ? stream_k : static_cast<int>(split.run_shares);
           info.split_tiles = Index{split.tiles} * plan.team.size();
           info.workgroups = Index{plan.tiling.plan.workers} * plan.team.size();
-          info.workspace_bytes = place_tables(problem, nullptr, plan.workspace_bytes);
+          info.workspace_bytes =
+              max(info.workspace_bytes, place_tables(problem, nullptr, plan.workspace_bytes));
           if (modelled_time != nullptr) *modelled_time = plan.time;
           return Status{};
         });

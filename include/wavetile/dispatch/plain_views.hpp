@@ -68,15 +68,19 @@ Status check_slices(const Slices& slices, const Action& action, const Order& ord
   return status;
 }
 
+/// Which of a call's launches a problem is.
+enum class Turn : std::uint8_t { first, later, rehearsal };
+
 /// For views that have passed their checks.
 template <class Loop, class Action, class Order, class A, class B, class E, class Op, class... Ds>
-Status act_on(bool continues_call, const Action& action, const Order& order, const A& a, const B& b,
+Status act_on(Turn turn, const Action& action, const Order& order, const A& a, const B& b,
               const E& e, const Op& op, const Ds&... ds) {
   constexpr Layout layout = orientation_of<A, B, E, Ds...>();
   const Extents extents{rows_of(a), columns_of(b), values_of(unwrapped(a)).columns};
   auto problem =
       make_problem(reads_of(op), oriented_order<layout>(order_of(order, extents)), a, b, e, ds...);
-  problem.continues_call = continues_call;
+  problem.continues_call = turn == Turn::later;
+  problem.is_rehearsal = turn == Turn::rehearsal;
   if constexpr (group_axis_of<Order> == Axis::k)
     problem.order.sizes.unit = static_cast<std::uint8_t>(unit_of_k(1, decltype(problem)::traits));
   return go_on<Loop, layout>(action, problem, op);
@@ -88,8 +92,12 @@ Status check_and_act(const Action& action, const Order& order, const A& a, const
   Slices slices;  // NOLINT(misc-const-correctness): most calls set it
   if constexpr (takes_two_levels<Order, A, B>) slices = Slices::of_call(a, b, e, ds...);
   Status status = check_slices(slices, action, order, a, b, e, op, ds...);
-  for (Index i = 0; i < slices.count() && status.ok(); ++i) {
-    status = act_on<Loop>(i > 0, action, order, slices.slice(a, i), slices.slice(b, i),
+  // Slices may differ in their alignment, and so in their kernel and its workspace.
+  for (Index step = slices.are_several() ? -slices.count() : 0;
+       step < slices.count() && status.ok(); ++step) {
+    const Turn turn = step < 0 ? Turn::rehearsal : step == 0 ? Turn::first : Turn::later;
+    const Index i = step < 0 ? step + slices.count() : step;
+    status = act_on<Loop>(turn, action, order, slices.slice(a, i), slices.slice(b, i),
                           slices.slice(e, i), op, slices.slice(ds, i)...);
   }
   return status;

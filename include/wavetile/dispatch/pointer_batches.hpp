@@ -35,7 +35,7 @@ Status follow_pointers(const Action& action, StandIns<Count> /*stand_ins*/, cons
     const auto copy_of = [&](const auto& view) {
       return staged.put_into(view, rows_of(a), columns_of(b));
     };
-    return act_on<Loop>(false, own, AllTiles{}, copy_of(a), copy_of(b), copy_of(e), op,
+    return act_on<Loop>(Turn::first, own, AllTiles{}, copy_of(a), copy_of(b), copy_of(e), op,
                         copy_of(ds)...);
   };
   Options options = action.options;
@@ -68,28 +68,18 @@ Status follow_pointers(const Action& action, StandIns<Count> stand_ins, const Gi
   bool may_be_unaligned = false;
   for (const NamedView& each : views.list())
     may_be_unaligned |= each.view.batch.pointers != nullptr && size_of(each.view.type) < 4;
-  const auto act = [&](const auto& own, bool is_second) {
-    if (is_second && !may_be_unaligned) return Status{};
-    stand_ins.are_unaligned = is_second;
-    return unpack(given, [&](const auto& a, const auto& b, const auto& e, const auto&... ds) {
-      return act_on<Loop>(is_second, own, PointedTiles<Count>{{}, stand_ins}, stand_ins.put_into(a),
-                          stand_ins.put_into(b), stand_ins.put_into(e), op,
-                          stand_ins.put_into(ds)...);
-    });
-  };
-  // Neither launches unless both can.
-  const Options& options = action.options;
-  KernelInfo first;
-  KernelInfo second;
-  Status status = act(Describe{options, first}, false);
-  if (status.ok()) status = act(Describe{options, second}, true);
-  first.workspace_bytes = max(first.workspace_bytes, second.workspace_bytes);
-  if constexpr (!Action::touches_memory) {
-    action.info = first;
-  } else {
-    if (status.ok()) status = check_workspace(first.workspace_bytes, options.workspace);
-    if (status.ok()) status = act(action, false);
-    if (status.ok()) status = act(action, true);
+  Status status;
+  for (const Turn turn : {Turn::rehearsal, Turn::first}) {
+    for (int launch = 0; launch < (may_be_unaligned ? 2 : 1) && status.ok(); ++launch) {
+      // The aligned one is the last, and so the one that `kernel_info` describes.
+      stand_ins.are_unaligned = may_be_unaligned && launch == 0;
+      status = unpack(given, [&](const auto& a, const auto& b, const auto& e, const auto&... ds) {
+        return act_on<Loop>(turn == Turn::first && launch > 0 ? Turn::later : turn, action,
+                            PointedTiles<Count>{{}, stand_ins}, stand_ins.put_into(a),
+                            stand_ins.put_into(b), stand_ins.put_into(e), op,
+                            stand_ins.put_into(ds)...);
+      });
+    }
   }
   return status;
 }

@@ -36,10 +36,7 @@ struct AnyView {
 
   /// Where matrix `index` starts, unless it is a pointer batch's.
   [[nodiscard]] const void* start_of(Index index) const {
-    const Index offset = batch.inner > 0 ? index % batch.inner * batch.stride +
-                                               index / batch.inner * batch.outer_stride
-                                         : index * batch_stride();
-    return static_cast<const char*>(data) + bytes_in(offset, type);
+    return static_cast<const char*>(data) + bytes_in(offset_in(batch, index), type);
   }
 
   /// Zero along an extent of one, which makes a broadcast index like a full matrix.

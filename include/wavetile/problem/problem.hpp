@@ -28,6 +28,8 @@ struct ProblemShape : Extents {
   bool is_padded = false;
   /// An earlier launch of the same call has cleared amax.
   bool continues_call = false;
+  /// It is only planned, to see whether the call must be refused.
+  bool is_rehearsal = false;
 };
 
 /// Of one matrix of a batch, or of a group of the mean size. Padded ones count as half full.

@@ -147,6 +147,13 @@ constexpr BroadcastView<PointeeOf<Pointer>, B> broadcast_view(Pointer data) {
 /// What kernels multiply the number of a matrix by.
 constexpr Index stride_of(const Batch& batch) { return batch.count > 1 ? batch.stride : 0; }
 
+/// Where a matrix of a strided batch starts, in elements.
+WAVETILE_HOST_DEVICE constexpr Index offset_in(const Batch& batch, Index matrix) {
+  if (batch.inner > 0)
+    return matrix % batch.inner * batch.stride + matrix / batch.inner * batch.outer_stride;
+  return batch.count > 1 ? matrix * batch.stride : 0;
+}
+
 inline constexpr Index too_many_levels = -1;
 
 /// `count` copies of a batch. What is wrong stays so, for the call to refuse.
