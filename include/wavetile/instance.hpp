@@ -114,8 +114,8 @@ Status serve_with_ds(const Arguments& arguments, const Serving<Spec>& serving,
   const auto fusion = fuse(op, maybe_gated<is_gated>(arguments.ds[Is], arguments.d_gating,
                                                      &typed_d<E, signature.ds.kinds[Is]>)...);
   constexpr bool is_grouped = signature.group_axis != Axis::none;
-  std::conditional_t<is_grouped, Groups<signature.group_axis>, AllTiles>
-      order{};  // NOLINT(misc-const-correctness): likewise
+  using Order = std::conditional_t<is_grouped, Groups<signature.group_axis>, AllTiles>;
+  Order order{};  // NOLINT(misc-const-correctness): likewise
   if constexpr (is_grouped) order.sizes = arguments.groups;
   if constexpr (Spec::value.is_default) {
     return dispatch(serving, built_in<signature.math>(order, e, fusion), a, b);

@@ -105,7 +105,7 @@ struct InPlaceByPointers {
     Matrix<T> x(33, 40, setting);
     Matrix<T> w(40, 70, setting.times(1));
     Matrix<T> c(33, 70, setting.with(Fill::normal));
-    Shuffled shuffled;
+    Shuffled shuffled;  // NOLINT(misc-const-correctness): it keeps the arrays
     const auto a = shuffled(x.view());
     const auto b = shuffled(w.view());
     const auto e = shuffled(c.view());

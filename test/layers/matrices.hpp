@@ -196,9 +196,10 @@ std::vector<Integer> distinct_rows(Index count, Index rows, unsigned seed) {
 
 /// The sizes, and on a GPU some that fill it.
 inline std::vector<Size> with_large(std::vector<Size> sizes) {
-  if (!backend::is_simulator())
+  if (!backend::is_simulator()) {
     sizes.insert(sizes.end(),
                  {{2200, 2048 + 64, 128}, {700, 1600, 384}, {24, 2048, 1024}, {100, 8192, 128}});
+  }
   return sizes;
 }
 

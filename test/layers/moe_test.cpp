@@ -91,9 +91,10 @@ template <class... Types>
 struct AnyRouting {
   static void run() {
     std::vector<LayerSize> sizes{{21, 3, 4, 160, 192}, {1, 2, 3, 72, 64}};
-    if (!backend::is_simulator())
+    if (!backend::is_simulator()) {
       sizes.insert(sizes.end(),
                    {{1500, 4, 6, 256, 320}, {200, 8, 64, 384, 128}, {2, 2, 4, 2048, 1024}});
+    }
     for (const LayerSize& size : sizes) {
       Layer<Types...> layer(size, {.padding = size.tokens == 1 ? 3 : 0});
       backend::take_launch_count();

@@ -4,7 +4,6 @@
 namespace wavetile::test {
 namespace {
 
-using testing::Each;
 using testing::HasSubstr;
 
 constexpr Policy square{.tile = {64, 128}};

@@ -111,14 +111,12 @@ def assert_elements_come_16_bytes_at_a_time(kernel, case):
     """Or 12 of fp6."""
     loop = kernel.main_loop.instructions
     *extents, depth = kernel.default.tile
-    vectors = sum(
-        rows * depth // (16 if bits == 6 else 128 // bits)
+    per_thread = sum(
+        math.ceil(rows * depth / (16 if bits == 6 else 128 // bits) / (64 * kernel.default.waves))
         for rows, (bits, _) in zip(extents, operands_of(case), strict=True)
     )
     steps = figures.steps_in(loop, kernel.default.pipeline)
-    assert (
-        len(opcodes(loop, "buffer_load_dwordx[34]")) * 64 * kernel.default.waves == steps * vectors
-    )
+    assert len(opcodes(loop, "buffer_load_dwordx[34]")) == steps * per_thread
 
 
 def assert_loads_are_spread(loop, group):

@@ -48,9 +48,10 @@ inline bool is_empty(const ProblemShape& problem) {
 /// Whether the kernel exists on the device, and can tile the problem.
 template <class Choice, class Problem>
 Status check_kernel(const KernelFacts& facts, const Problem& problem, const Device& device) {
-  if (facts.broken)
+  if (facts.broken) {
     return failure(StatusCode::unsupported_policy, name_of(device.arch), ": ",
                    facts.broken.message);
+  }
   Policy policy = facts.policy;
   if (!is_transposing<Choice>) policy.tile = Problem::traits.results_in(policy.tile);
   return check_tiling(policy, problem, Problem::group_axis);

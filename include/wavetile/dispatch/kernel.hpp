@@ -39,6 +39,11 @@ constexpr GroupOrder<A, Wave> order_of(const Groups<A>& groups, const Extents& e
   return {groups.sizes, A == Axis::m ? extents.m : A == Axis::n ? extents.n : extents.k};
 }
 
+constexpr GroupOrder<Axis::m, Wave, true> order_of(const SettledGroups& groups,
+                                                   const Extents& extents) {
+  return {groups.sizes, extents.m};
+}
+
 template <Layout ELayout, class Order>
 constexpr auto oriented_order(const Order& order) {
   if constexpr (ELayout == Layout::col_major) {

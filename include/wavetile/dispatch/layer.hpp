@@ -136,7 +136,7 @@ class Layer {
   }
 
   /// The workspace of the options is the one that it was given.
-  Status launch(Options options) const {
+  [[nodiscard]] Status launch(Options options) const {
     const auto [pointer, bytes] = options.workspace;
     options.workspace = {static_cast<char*>(pointer) + carver_.bytes(), bytes - carver_.bytes()};
     const Launch products{.options = options, .trusts_index = true};
@@ -155,9 +155,10 @@ class Layer {
   template <class Action, class A, class B, class E, class Fused>
   Status multiply(const Action& action, const A& a, const B& b, const E& e,
                   const Fused& fusion) const {
-    auto groups = row_groups(sizes_, layer_.experts());
+    std::conditional_t<is_gathered_view<A>, Groups<Axis::m>, SettledGroups> groups{};
+    groups.sizes = row_groups(sizes_, layer_.experts()).sizes;
     // The first product launches nothing if it has no columns.
-    groups.sizes.are_settled = !is_gathered_view<A> && columns_of(up_) > 0;
+    groups.sizes.are_settled = columns_of(up_) > 0;
     return dispatch(action, built_in<M>(groups, e, fusion), a, b);
   }
 
@@ -227,9 +228,10 @@ Status run_layer([[maybe_unused]] std::size_t& bytes, const X& x, const Ids& ids
     if (status.ok())
       status = Own(layer, x, up, down, first, second, scales, nullptr).measure(options, bytes);
     if constexpr (Launches) {
-      if (status.ok())
+      if (status.ok()) {
         status =
             experts::check_layer(layer, first, second, scales, options.workspace, options.stream);
+      }
       if (!status.ok() || layer.y.is_empty()) return status;
       WorkspaceLease lease(options.stream);
       status = lease.acquire(bytes, options.workspace);

@@ -72,9 +72,9 @@ Status check_slices(const Slices& slices, const Action& action, const Order& ord
 enum class Turn : std::uint8_t { first, later, rehearsal };
 
 /// For views that have passed their checks.
-template <class Loop, class Action, class Order, class A, class B, class E, class Op, class... Ds>
-Status act_on(Turn turn, const Action& action, const Order& order, const A& a, const B& b,
-              const E& e, const Op& op, const Ds&... ds) {
+template <class Order, class A, class B, class E, class Op, class... Ds>
+auto problem_for(Turn turn, const Order& order, const A& a, const B& b, const E& e, const Op& op,
+                 const Ds&... ds) {
   constexpr Layout layout = orientation_of<A, B, E, Ds...>();
   const Extents extents{rows_of(a), columns_of(b), values_of(unwrapped(a)).columns};
   auto problem =
@@ -83,11 +83,11 @@ Status act_on(Turn turn, const Action& action, const Order& order, const A& a, c
   problem.is_rehearsal = turn == Turn::rehearsal;
   if constexpr (group_axis_of<Order> == Axis::k)
     problem.order.sizes.unit = static_cast<std::uint8_t>(unit_of_k(1, decltype(problem)::traits));
-  return go_on<Loop, layout>(action, problem, op);
+  return problem;
 }
 
 template <class Loop, class Action, class Order, class A, class B, class E, class Op, class... Ds>
-Status check_and_act(const Action& action, const Order& order, const A& a, const B& b, const E& e,
+Status check_and_act(const Action& action, Order order, const A& a, const B& b, const E& e,
                      const Op& op, const Ds&... ds) {
   Slices slices;  // NOLINT(misc-const-correctness): most calls set it
   if constexpr (takes_two_levels<Order, A, B>) slices = Slices::of_call(a, b, e, ds...);
@@ -97,8 +97,9 @@ Status check_and_act(const Action& action, const Order& order, const A& a, const
        step < slices.count() && status.ok(); ++step) {
     const Turn turn = step < 0 ? Turn::rehearsal : step == 0 ? Turn::first : Turn::later;
     const Index i = step < 0 ? step + slices.count() : step;
-    status = act_on<Loop>(turn, action, order, slices.slice(a, i), slices.slice(b, i),
-                          slices.slice(e, i), op, slices.slice(ds, i)...);
+    const auto problem = problem_for(turn, order, slices.slice(a, i), slices.slice(b, i),
+                                     slices.slice(e, i), op, slices.slice(ds, i)...);
+    status = go_on<Loop, orientation_of<A, B, E, Ds...>()>(action, problem, op);
   }
   return status;
 }

@@ -35,8 +35,9 @@ Status follow_pointers(const Action& action, StandIns<Count> /*stand_ins*/, cons
     const auto copy_of = [&](const auto& view) {
       return staged.put_into(view, rows_of(a), columns_of(b));
     };
-    return act_on<Loop>(Turn::first, own, AllTiles{}, copy_of(a), copy_of(b), copy_of(e), op,
-                        copy_of(ds)...);
+    const auto problem = problem_for(Turn::first, AllTiles{}, copy_of(a), copy_of(b), copy_of(e),
+                                     op, copy_of(ds)...);
+    return go_on<Loop, orientation_of<A, B, E, Ds...>()>(own, problem, op);
   };
   Options options = action.options;
   const Staged measured(views.list(), reads_of(op), nullptr);
@@ -74,10 +75,11 @@ Status follow_pointers(const Action& action, StandIns<Count> stand_ins, const Gi
       // The aligned one is the last, and so the one that `kernel_info` describes.
       stand_ins.are_unaligned = may_be_unaligned && launch == 0;
       status = unpack(given, [&](const auto& a, const auto& b, const auto& e, const auto&... ds) {
-        return act_on<Loop>(turn == Turn::first && launch > 0 ? Turn::later : turn, action,
-                            PointedTiles<Count>{{}, stand_ins}, stand_ins.put_into(a),
-                            stand_ins.put_into(b), stand_ins.put_into(e), op,
-                            stand_ins.put_into(ds)...);
+        const auto problem = problem_for(turn == Turn::first && launch > 0 ? Turn::later : turn,
+                                         PointedTiles<Count>{{}, stand_ins}, stand_ins.put_into(a),
+                                         stand_ins.put_into(b), stand_ins.put_into(e), op,
+                                         stand_ins.put_into(ds)...);
+        return go_on<Loop, orientation_of<Plain...>()>(action, problem, op);
       });
     }
   }

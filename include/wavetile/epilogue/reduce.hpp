@@ -26,7 +26,6 @@ struct Reduction {
   template <class Op>
   WAVETILE_DEVICE void finish(const Op& op, std::uint32_t shared, unsigned number) const {
     const Work work = work_of(shared);
-    if (!work.exists()) return;
     const auto left = [](Index count, int most) {
       return static_cast<int>(min<Index>(count, most));
     };
@@ -39,7 +38,7 @@ struct Reduction {
     // A group of columns may begin inside a run.
     const bool exists = edges.has_row(runs[0]) && static_cast<int>(runs[0].column) < edges.columns;
     runtime::wait_for_earlier_kernels();
-    if (Wave::ballot(exists) == 0) return;
+    if (!work.exists() || Wave::ballot(exists) == 0) return;
     WAVETILE_UNROLL
     for (int branch = 0; branch < Problem::branches; ++branch) {
       const Sums sums =

@@ -188,40 +188,49 @@ class VectorStore {
     return tail_(sums, ds, exists);
   }
 
-  /// One run of one output. `by_column` collects the sums of columns.
+  /// One run of an output that is a matrix.
   template <int Abreast, class E, int Length, class Edges>
+    requires E::is_matrix
   WAVETILE_DEVICE static void put(const E& e, const SumVector<Length, branches>& run,
-                                  Array<float, Length>& values,
-                                  [[maybe_unused]] Array<float, Length>& by_column,
+                                  Array<float, Length>& values, Array<float, Length>& /*by_column*/,
                                   const Edges& edges) {
     const Work& work = edges.work;
     const Index column = work.column + run.column;
-    if constexpr (E::is_matrix) {
-      const Index row =
-          stored_row<DeviceMemory>(e, work.row + (E::scatters ? edges.nearest_row(run) : run.row));
-      const bool is_kept = !E::scatters || row >= 0;
-      if constexpr (E::block > 0) {
-        static_assert(Abreast * Length % E::block == 0);
-        std::uint32_t amax = 0;
-        WAVETILE_UNROLL
-        for (int i = 0; i < Length; ++i)
-          amax = edges.holds(run, i) ? max(amax, magnitude_bits(values[i])) : amax;
-        const auto scale = BlockQuantizer<E>::template divide<Length>(
-            [&](int i) WAVETILE_INLINE_LAMBDA -> float& { return values[i]; },
-            Wave::max(amax, E::block / Length), e.rule);
-        if (is_kept && run.column % E::block == 0 && edges.holds(run, 0))
-          store_element<DeviceMemory>(e.scale_at(work.batch, row, column), 0, scale);
-      }
-      if (is_kept) store(e, e.offset(work.batch, row, column), run, values, edges);
-    } else {
-      float of_row = 0;
+    const Index row =
+        stored_row<DeviceMemory>(e, work.row + (E::scatters ? edges.nearest_row(run) : run.row));
+    const bool is_kept = !E::scatters || row >= 0;
+    if constexpr (E::block > 0) {
+      static_assert(Abreast * Length % E::block == 0);
+      std::uint32_t amax = 0;
       WAVETILE_UNROLL
       for (int i = 0; i < Length; ++i)
-        (E::sums_columns ? by_column[i] : of_row) += edges.holds(run, i) ? values[i] : 0;
-      if constexpr (!E::sums_columns) {
-        of_row = Wave::sum(of_row, summed_band / Length);
-        if (run.column % summed_band == 0 && edges.holds(run, 0))
-          DeviceMemory::store(e.partial_sum(work.batch, work.row + run.row, column), of_row);
+        amax = edges.holds(run, i) ? max(amax, magnitude_bits(values[i])) : amax;
+      const auto scale = BlockQuantizer<E>::template divide<Length>(
+          [&](int i) WAVETILE_INLINE_LAMBDA -> float& { return values[i]; },
+          Wave::max(amax, E::block / Length), e.rule);
+      if (is_kept && run.column % E::block == 0 && edges.holds(run, 0))
+        store_element<DeviceMemory>(e.scale_at(work.batch, row, column), 0, scale);
+    }
+    if (is_kept) store(e, e.offset(work.batch, row, column), run, values, edges);
+  }
+
+  /// The same for sums. `by_column` collects those of columns.
+  template <int Abreast, class E, int Length, class Edges>
+    requires(!E::is_matrix)
+  WAVETILE_DEVICE static void put([[maybe_unused]] const E& e,
+                                  const SumVector<Length, branches>& run,
+                                  Array<float, Length>& values, Array<float, Length>& by_column,
+                                  const Edges& edges) {
+    float of_row = 0;
+    WAVETILE_UNROLL
+    for (int i = 0; i < Length; ++i)
+      (E::sums_columns ? by_column[i] : of_row) += edges.holds(run, i) ? values[i] : 0;
+    if constexpr (!E::sums_columns) {
+      const Work& work = edges.work;
+      of_row = Wave::sum(of_row, summed_band / Length);
+      if (run.column % summed_band == 0 && edges.holds(run, 0)) {
+        DeviceMemory::store(e.partial_sum(work.batch, work.row + run.row, work.column + run.column),
+                            of_row);
       }
     }
   }

@@ -35,7 +35,7 @@ struct AnyArgument {
 /// `m` and `n` are the extents over which a broadcast view repeats.
 template <class View>
 AnyArgument any_argument(const View& view, Index m, Index n, Depth depth = Depth::columns) {
-  const auto erased = [&](const auto& plain, Index copies) {
+  const auto erased = [&](const auto& plain, [[maybe_unused]] Index copies) {
     if constexpr (is_broadcast_view<ValuesOf<Unwrapped<View>>>) {
       return any_scaled(plain, m, copies * n);
     } else {

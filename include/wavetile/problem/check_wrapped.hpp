@@ -154,19 +154,19 @@ class WrittenList {
 
   Status add(const Workspace& workspace) {
     const Written written{"workspace", any_view(workspace)};
-    Status status = check_workspace_pointer(written.view);
+    const Status status = check_workspace_pointer(written.view);
     return status.ok() ? add(written) : status;
   }
 
   [[nodiscard]] AllWritten all() const { return {all_.items, count_}; }
 
   /// Of an input that is read.
-  Status check(const Name& name, const AnyView& view) const {
-    Status status = check_input(name, view, all());
+  [[nodiscard]] Status check(const Name& name, const AnyView& view) const {
+    const Status status = check_input(name, view, all());
     return status.ok() ? check_reach(name, view, stream_) : status;
   }
 
-  Status check(const Name& name, const RowIndex& index) const {
+  [[nodiscard]] Status check(const Name& name, const RowIndex& index) const {
     if (!is_aligned(index.data, index.bytes_each)) {
       return failure(StatusCode::invalid_pointer, name, ": the pointer is not aligned to its ",
                      index.bytes_each, " bytes");
@@ -185,16 +185,17 @@ class WrittenList {
 template <class Check>
 Status check_matrices(const Name& name, const AnyArgument& input, Check check) {
   if (input.wrapper != Wrapper::apart) return check(name, input.matrix);
-  Status status = check(name.with("'s gate"), input.matrix);
+  const Status status = check(name.with("'s gate"), input.matrix);
   return status.ok() ? check(name.with("'s up"), input.up) : status;
 }
 
 inline Status check_factor(const Name& name, const AnyArgument& factor, const AnyCall& call,
                            const WrittenList& written, Stream stream) {
-  Status status = check_matrices(name, factor, [&](const Name& each, const AnyScaled& matrix) {
-    Status own = check_factor(each, matrix, call, written.all());
-    return own.ok() && call.reads.product ? check_reach(each, matrix, stream) : own;
-  });
+  const Status status =
+      check_matrices(name, factor, [&](const Name& each, const AnyScaled& matrix) {
+        const Status own = check_factor(each, matrix, call, written.all());
+        return own.ok() && call.reads.product ? check_reach(each, matrix, stream) : own;
+      });
   return status.ok() ? written.check(name.with("'s index"), factor.index) : status;
 }
 
@@ -204,7 +205,7 @@ inline Status check_d(const Name& name, const AnyArgument& d, AnyCall call,
   call.ds_may_be_absent |= d.is_gated();
   if (d.holds_both_branches()) call.e.columns *= 2;
   return check_matrices(name, d, [&](const Name& each, const AnyScaled& matrix) {
-    Status own = check_d(each, matrix, call, written.all());
+    const Status own = check_d(each, matrix, call, written.all());
     const bool is_read = call.reads.ds && matrix.values.data != nullptr && !call.e.is_empty();
     return own.ok() && is_read ? check_reach(each, matrix, stream) : own;
   });

@@ -51,6 +51,12 @@ constexpr Offsets<Size> offsets(const Size* ends) {
 
 namespace detail {
 
+/// Groups of rows whose kernel heeds `are_settled`.
+struct SettledGroups : Groups<Axis::m> {};
+
+template <class Order>
+inline constexpr bool may_be_settled = requires { requires Order::may_be_settled; };
+
 /// The axis along which a tile order's works may begin and end inside a tile.
 template <class Order>
 inline constexpr Axis group_axis_of = Axis::none;

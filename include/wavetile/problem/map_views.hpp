@@ -69,7 +69,7 @@ class ViewList {
     add_all(e, "E", true);
     add_all(a, "A", false);
     add_all(b, "B", false);
-    [[maybe_unused]] int number = 0;
+    [[maybe_unused]] int number = 0;  // NOLINT(misc-const-correctness): each D counts
     (add_all(ds, {"D", number++}, false), ...);
   }
 

@@ -133,6 +133,7 @@ struct OutputList<Tuple<Es...>> {
   static constexpr bool scatters = (Es::scatters || ...);
 
   static constexpr ElementType widest_type() {
+    // NOLINTNEXTLINE(misc-const-correctness): each output may widen it
     ElementType widest = count == 0 ? ElementType::fp32 : ElementType::e2m1;
     ((widest = Es::is_matrix && bits_of<typename Es::Element> >= bit_width(widest)
                    ? element_type_of<typename Es::Element>

@@ -42,9 +42,10 @@ inline HostMatrix<double> download(const AnyView& view, bool is_read = true, dou
   std::vector<std::byte> bytes(static_cast<std::size_t>(host.batch.count * span_bytes));
   for (Index matrix = 0; matrix < host.batch.count; ++matrix) {
     const auto* from = static_cast<const std::byte*>(view.start_of(matrix));
-    if (view.batch.pointers != nullptr)
+    if (view.batch.pointers != nullptr) {
       download_bytes(static_cast<void*>(&from),
                      static_cast<const void*>(view.batch.pointers + matrix), sizeof from);
+    }
     for (Index run = 0; run < runs; ++run) {
       download_bytes(bytes.data() + matrix * span_bytes + run * host.pitch_bytes(),
                      from + run * view.pitch_bytes(), run_bytes);

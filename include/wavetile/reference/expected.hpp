@@ -102,6 +102,7 @@ Expected expected_of(HostCall call, int outputs, const Fusion<Op, Ds...>& fusion
   const HostCall& own = expected.call;
   for (const Part& part : own.parts) {
     std::vector<ExpectedPart::Branch> branches;
+    branches.reserve(own.b.size());
     for (const SharedOperand& b : own.b)
       branches.push_back({multiply(*own.a, *b, part, own.arithmetic), b.get()});
     for (int output = 0; output < outputs; ++output) {

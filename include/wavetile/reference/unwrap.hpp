@@ -38,13 +38,13 @@ HostOperand selected(const HostOperand& operand, Axis axis, Index count, LineOf 
     HostMatrix<double> to(is_rows ? count : from.rows(), is_rows ? from.columns() : count, missing,
                           from.count());
     for (Index matrix = 0; matrix < to.count(); ++matrix) {
-      for (Index row = 0; row < to.rows(); ++row) {
-        for (Index column = 0; column < to.columns(); ++column) {
-          const Index line = line_of(is_rows ? row : column);
-          if (line < 0) continue;
-          to(row, column, matrix) =
-              is_rows ? from(line / block, column, matrix) : from(row, line / block, matrix);
-        }
+      for (Index i = 0; i < to.rows() * to.columns(); ++i) {
+        const Index row = i / to.columns();
+        const Index column = i % to.columns();
+        const Index line = line_of(is_rows ? row : column);
+        if (line < 0) continue;
+        to(row, column, matrix) =
+            is_rows ? from(line / block, column, matrix) : from(row, line / block, matrix);
       }
     }
     return to;

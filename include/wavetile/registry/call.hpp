@@ -151,12 +151,12 @@ Arguments erase(const Order& order, const A& a, const B& b, const E& e, const Op
       erased.b_gating = {any_scaled(b.up, Depth::rows), b.arrangement, b.are_apart};
     erased.e = any_view(e);
     erased.groups = sizes_of(order);
-    erased.signature = {
-        .types = {input_type_of<Broadcast::per_row, A>(),
-                  input_type_of<Broadcast::per_column, Ungated<B>>(), erased.e.type},
-        .layouts = {erased.a.values.layout, erased.b.values.layout, erased.e.layout},
-        .functor = functor_of<Op>(Functors{}),
-        .group_axis = group_axis_of<Order>};
+    erased.signature =
+        Signature{.types = {input_type_of<Broadcast::per_row, A>(),
+                            input_type_of<Broadcast::per_column, Ungated<B>>(), erased.e.type},
+                  .layouts = {erased.a.values.layout, erased.b.values.layout, erased.e.layout},
+                  .functor = functor_of<Op>(Functors{}),
+                  .group_axis = group_axis_of<Order>};
     if constexpr (ds_suit) {
       [[maybe_unused]] const auto add = [&]<class D>(const D& d) {
         erased.ds[erased.signature.ds.count] = any_view(ungated(d), e.rows, e.columns);

@@ -14,7 +14,7 @@ struct Wave : DeviceMemory {
   /// A bit for each lane in which `condition` holds.
   WAVETILE_DEVICE static std::uint64_t ballot(bool condition) {
 #if WAVETILE_CUDA
-    return __ballot_sync(0xffffffff, condition);
+    return __ballot_sync(0xffffffff, static_cast<int>(condition));
 #else
     return __builtin_amdgcn_ballot_w64(condition);
 #endif

@@ -25,6 +25,7 @@ struct SharedMemory {
   StageBarriers<C> stage_barriers;
   Ring<C::d_slots> d_rings[consumer_count];
   ClusterBarriers<C> cluster_barriers;
+  GroupPlaces<C> group_places;
 };
 
 template <class C, class Op>
@@ -139,7 +140,7 @@ template <class C, class Op>
 WAVETILE_DEVICE void run_block(const ParametersOf<C>& parameters, const Op& op) {
   extern __shared__ __align__(1024) unsigned char wavetile_shared_memory[];
   auto& shared = *reinterpret_cast<SharedMemory<C>*>(wavetile_shared_memory);
-  Schedule<C> schedule(parameters.grid);
+  Schedule<C> schedule(parameters.grid, shared.group_places);
   const bool has_cluster = schedule.team_size() > 1 || schedule.adds_in_cluster();
   const int warp = warp_id();
   const bool is_producer = warp < warps_per_group;
@@ -160,8 +161,8 @@ WAVETILE_DEVICE void run_block(const ParametersOf<C>& parameters, const Op& op) 
   if constexpr (group_axis != Axis::none) {
     // Only now, which is what settles the groups for the next kernel.
     if (lets_next_start) runtime::let_next_kernel_start();
-    const bool loads_weights = warp == (group_axis == Axis::m ? 1 : 0);
-    if (has_wrong_groups || !loads_weights) runtime::wait_for_earlier_kernels();
+    const bool loads_weights = warp == (group_axis == Axis::m ? 1 : 0) && !has_wrong_groups;
+    if (schedule.has_settled_groups() && !loads_weights) runtime::wait_for_earlier_kernels();
   }
   if (has_wrong_groups) {
     poison_outputs<C>(parameters);

@@ -9,15 +9,25 @@
 
 namespace wavetile::detail {
 
+/// How far a worker has come.
+struct GroupPlace {
+  std::uint32_t entered;
+  /// Of the last group entered.
+  std::uint32_t end_tile;
+  Span span;
+};
+
 /// All lanes of a `Wave` must make the same calls.
-template <Axis A, class Wave>
+template <Axis A, class Wave, bool MayBeSettled = false>
 class GroupOrder {
  public:
+  static constexpr bool may_be_settled = MayBeSettled;
   static constexpr Axis group_axis = A;
 
   GroupSizes sizes;
   /// The extent that they cut. Unlike the problem's k, it stays where A and B are not read.
   Index extent;
+  GroupPlace place{};
 
   WAVETILE_HOST_DEVICE constexpr GroupOrder(const GroupSizes& given, Index cut_extent)
       : sizes(given), extent(cut_extent) {}
@@ -31,16 +41,16 @@ class GroupOrder {
   WAVETILE_DEVICE Work work(const Tiling& tiling, std::uint32_t job) {
     const std::uint32_t shares = tiling.plan.split.run_shares;
     const std::uint32_t tile = shares == 1 ? job : job / shares;
-    while (tile >= end_tile_) {
-      if (entered_ >= sizes.count) return {};
+    while (tile >= place.end_tile) {
+      if (place.entered >= sizes.count) return {};
       move_toward(tile, tiling);
     }
-    const TileGrid own = grid(tiling, span_);
-    Work work = tiling.at(own.tile(tile - (end_tile_ - own.tiles())));
-    work.batch = entered_ - 1;
-    if constexpr (A == Axis::m) work.row += first(tiling, span_);
-    if constexpr (A == Axis::n) work.column += first(tiling, span_);
-    (A == Axis::m ? work.rows : A == Axis::n ? work.columns : work.depth) = span_;
+    const TileGrid own = grid(tiling, place.span);
+    Work work = tiling.at(own.tile(tile - (place.end_tile - own.tiles())));
+    work.batch = place.entered - 1;
+    if constexpr (A == Axis::m) work.row += first(tiling, place.span);
+    if constexpr (A == Axis::n) work.column += first(tiling, place.span);
+    (A == Axis::m ? work.rows : A == Axis::n ? work.columns : work.depth) = place.span;
     if (shares > 1) {
       work.depth = share_of(work.depth, job - tile * shares, tiling.plan.split);
       work.slot = job;
@@ -82,7 +92,8 @@ class GroupOrder {
 
   static constexpr Axis other_axis = detail::transposed(A);
 
-  [[nodiscard]] WAVETILE_HOST_DEVICE constexpr GroupOrder<other_axis, Wave> transposed() const {
+  [[nodiscard]] WAVETILE_HOST_DEVICE constexpr GroupOrder<other_axis, Wave, MayBeSettled>
+  transposed() const {
     return {sizes, extent};
   }
 
@@ -120,21 +131,21 @@ class GroupOrder {
     const Index limit = A == Axis::m ? tiling.m : A == Axis::n ? tiling.n : tiling.k;
     const auto within = [&](Index entry)
                             WAVETILE_INLINE_LAMBDA { return min(max<Index>(entry, 0), limit); };
-    const std::uint32_t group = entered_ + Wave::lane();
+    const std::uint32_t group = place.entered + Wave::lane();
     const Span entries = entries_of(group);
     Span span{within(min(entries.begin, entries.end)), within(entries.end)};
     if (!sizes.are_offsets && !sizes.is_padded) {
-      const Index end = span_.end + Wave::running_sum(span.end);
+      const Index end = place.span.end + Wave::running_sum(span.end);
       span = {min(end - span.end, limit), min(end, limit)};
     }
     const bool has_tiles = group < sizes.count && (A == Axis::k || span.length() > 0);
     const std::uint32_t end_tile =
-        end_tile_ + Wave::running_sum(has_tiles ? grid(tiling, span).tiles() : 0);
+        place.end_tile + Wave::running_sum(has_tiles ? grid(tiling, span).tiles() : 0);
     const auto passed = static_cast<unsigned>(__builtin_popcountll(Wave::ballot(end_tile <= tile)));
     const unsigned lane = min(passed, Wave::size - 1);
-    span_ = Wave::uniform(Wave::from_lane(span, lane));
-    end_tile_ = Wave::uniform(Wave::from_lane(end_tile, lane));
-    entered_ += lane + 1;
+    place.span = Wave::uniform(Wave::from_lane(span, lane));
+    place.end_tile = Wave::uniform(Wave::from_lane(end_tile, lane));
+    place.entered += lane + 1;
   }
 
   WAVETILE_DEVICE static Index first(const Tiling& tiling, Span span) {
@@ -162,11 +173,6 @@ class GroupOrder {
     };
     return {start(share), start(share + 1)};
   }
-
-  std::uint32_t entered_ = 0;
-  /// Of the last group entered.
-  std::uint32_t end_tile_ = 0;
-  Span span_{0, 0};
 };
 
 /// Whether the groups are wrong, for any order. The host cannot see their sizes, so every wave

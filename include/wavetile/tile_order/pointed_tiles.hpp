@@ -81,7 +81,8 @@ struct PointedTiles : AllTiles {
     }
     // From the old pointer, so that the compiler still knows that it is to global memory.
     auto* const bytes = static_cast<char*>(const_cast<void*>(static_cast<const void*>(pointer)));
-    pointer = static_cast<T*>(static_cast<void*>(bytes + static_cast<Index>(distance)));
+    void* const moved = bytes + static_cast<Index>(distance);
+    pointer = static_cast<T*>(moved);
   }
 };
 

@@ -224,6 +224,17 @@ constexpr Policy completed(Policy policy, const Chip& chip, const ProblemTraits&
   return policy;
 }
 
+constexpr Rule broken_output_rule(const Policy& policy, const Chip& chip,
+                                  const ProblemTraits& traits) {
+  const int tile_n = policy.tile.n;
+  if (tile_n % (traits.branches() * policy.warps.n * policy.warp_tile.n) != 0)
+    return rules::gated_tile_n;
+  if (tile_n % traits.least_tile_n() != 0) return rules::quantized_tile_n;
+  if (traits.outputs.is_plain) return {};
+  if (policy.epilogue == Epilogue::direct) return rules::direct_output;
+  return strip_lds_bytes(policy) > chip.lds_bytes ? rules::strip_size : Rule{};
+}
+
 /// The first rule that a resolved policy breaks.
 constexpr Rule broken_rule(const Policy& policy, const Chip& chip, const ProblemTraits& traits) {
   const Route route = route_of(traits, chip);
@@ -246,12 +257,7 @@ constexpr Rule broken_rule(const Policy& policy, const Chip& chip, const Problem
   if (wave_count(policy) > max_waves) return rules::warp_count;
   if (tile.m % (warps.m * warp_tile.m) != 0) return rules::tile_m_split;
   if (tile.n % (warps.n * warp_tile.n) != 0) return rules::tile_n_split;
-  if (tile.n % (traits.branches() * warps.n * warp_tile.n) != 0) return rules::gated_tile_n;
-  if (tile.n % traits.least_tile_n() != 0) return rules::quantized_tile_n;
-  if (!traits.outputs.is_plain) {
-    if (policy.epilogue == Epilogue::direct) return rules::direct_output;
-    if (strip_lds_bytes(policy) > chip.lds_bytes) return rules::strip_size;
-  }
+  if (const Rule rule = broken_output_rule(policy, chip, traits)) return rule;
   if (tile.k % (warps.k * warp_tile.k) != 0) return rules::tile_k_split;
   if (pipeline_lds_bytes(policy, traits, route) > chip.lds_bytes) {
     return lds_buffers(policy) == 2 ? rules::lds_size : rules::lds_size_single;

@@ -51,9 +51,10 @@ class SpanScales {
     for (int number = 0; number < scales; ++number)
       amax[number] = magnitude_bits(at_least(largest[number], largest[scales + number]));
     WAVETILE_UNROLL
-    for (int i = 0; i < 2 * scales; ++i)
+    for (int i = 0; i < 2 * scales; ++i) {
       amax[i % scales] =
           max(amax[i % scales], Wave::from_partner(amax[i % scales], 1 + i / scales));
+    }
     WAVETILE_UNROLL
     for (int number = 0; number < scales; ++number) {
       const auto scale = BlockQuantizer<E>::template divide<per_row>(

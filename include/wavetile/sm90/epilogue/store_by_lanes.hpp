@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <wavetile/runtime/memory.hpp>
 #include <wavetile/sm90/pipeline/schedule.hpp>
-#include <wavetile/sm90/warp/shared_tile.hpp>
+#include <wavetile/sm90/source/copy_by_lanes.hpp>
 
 namespace wavetile::detail::sm90 {
 
@@ -37,12 +37,13 @@ WAVETILE_DEVICE void store_chunks(const Tile& tile, const E& e, const Work& work
   constexpr int per_chunk = chunk_bytes / bytes_of<T>;
   constexpr int lanes_per_row = Tile::length / per_chunk;
   constexpr int rows_at_once = warp_size / lanes_per_row;
-  const int column = lane_id() % lanes_per_row * per_chunk;
+  const auto lane = static_cast<int>(producer_lane<warp_size>());
+  const int column = lane % lanes_per_row * per_chunk;
   WAVETILE_UNROLL
   for (int step = 0; step < Tile::lines; step += rows_at_once) {
-    const int row = step + lane_id() / lanes_per_row;
+    const int row = step + lane / lanes_per_row;
     const Index first = start_of_row(e, work, at, rows, row);
-    const Chunk chunk = tile.template at<Chunk>(lane_id() / lanes_per_row, column, step, 0);
+    const Chunk chunk = tile.template at<Chunk>(lane / lanes_per_row, column, step, 0);
     if (first < 0 || !columns.holds(column)) continue;
     if constexpr (bits_of<T> >= 8) {
       PlainMemory::store(e.data + first + column, chunk);
@@ -68,8 +69,9 @@ WAVETILE_DEVICE void store_elements(const Tile& tile, const E& e, const Work& wo
   constexpr int at_once = 4;
   constexpr int runs_per_row = Tile::length / at_once;
   constexpr int spacing = bits_of<T> < 8 || !is_row_major ? 1 : runs_per_row;
+  const auto lane = static_cast<int>(producer_lane<warp_size>());
   WAVETILE_NO_UNROLL
-  for (int index = lane_id(); index < Tile::lines * runs_per_row; index += warp_size) {
+  for (int index = lane; index < Tile::lines * runs_per_row; index += warp_size) {
     const int row = is_row_major ? index / runs_per_row : index % Tile::lines;
     const int run = is_row_major ? index % runs_per_row : index / Tile::lines;
     const int column = spacing == 1 ? run * at_once : run;

@@ -155,7 +155,7 @@ class Producer {
 
   WAVETILE_DEVICE void load_by_index(const Work& work, int warp) {
     const IndexedRows<TileOf<C, IsB>, C::loading_lanes> rows(
-        operand_.index, IsB ? work.column : work.row, IsB ? work.columns.end : work.rows.end, warp);
+        operand_.index, IsB ? work.column : work.row, IsB ? work.columns.end : work.rows.end);
     const Steps steps(operand_, 0, work, schedule_.width());
     ScaleReader<Scales, 1> reader(operand_.scales[0], work);
     for_each_step(work, [&](std::uint32_t slot, std::uint32_t step, std::uint32_t plane) {

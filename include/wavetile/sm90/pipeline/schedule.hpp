@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cstdint>
-#include <wavetile/runtime/api.hpp>
+#include <wavetile/runtime/wave.hpp>
 #include <wavetile/sm90/target/sync.hpp>
 #include <wavetile/tile_order/group_order.hpp>
 
@@ -53,12 +53,38 @@ struct Origin {
   Index column;
 };
 
+/// An order of groups whose place lies in shared memory between works, as a producer has no
+/// registers for it.
+template <class Order>
+struct ParkedOrder {
+  static constexpr Axis group_axis = Order::group_axis;
+
+  const Order& given;
+  GroupPlace& place;
+
+  WAVETILE_DEVICE Work work(const Tiling& tiling, std::uint32_t job) const {
+    Order order = given;
+    if (job >= tiling.plan.workers) order.place = Wave::uniform(place);
+    const Work work = order.work(tiling, job);
+    __syncwarp();
+    if (lane_id() == 0) place = order.place;
+    __syncwarp();
+    return work;
+  }
+};
+
+/// One for each warp of a kernel with groups.
+template <class C>
+using GroupPlaces =
+    Array<GroupPlace, C::Problem::group_axis != Axis::none ? C::threads / warp_size : 1>;
+
 template <class C>
 class Schedule {
   using Order = typename C::Problem::Order;
 
  public:
-  WAVETILE_DEVICE explicit Schedule(const Grid<Order>& grid) : grid_(grid) {}
+  WAVETILE_DEVICE Schedule(const Grid<Order>& grid, GroupPlaces<C>& places)
+      : grid_(grid), places_(places) {}
 
   [[nodiscard]] WAVETILE_DEVICE int width() const { return C::narrows ? grid_.width : C::result_n; }
 
@@ -98,7 +124,7 @@ class Schedule {
 
   /// Settled groups may be found, and their weights loaded, while the kernel in front still runs.
   [[nodiscard]] WAVETILE_DEVICE bool has_settled_groups() const {
-    return sizes_of(grid_.order).are_settled;
+    return may_be_settled<Order> && sizes_of(grid_.order).are_settled;
   }
 
   /// Called by whole warps, before they ask for work.
@@ -122,6 +148,9 @@ class Schedule {
         runtime::wait_for_earlier_kernels();
         body(own_part_of(work));
       });
+    } else if constexpr (C::Problem::group_axis != Axis::none) {
+      walk<C::result_m, C::result_n>(ParkedOrder<Order>{grid_.order, places_[warp_id()]},
+                                     grid_.tiling, blockIdx.x, body);
     } else {
       walk<C::result_m, C::result_n>(grid_.order, grid_.tiling, blockIdx.x, body);
     }
@@ -208,6 +237,7 @@ class Schedule {
   }
 
   const Grid<Order>& grid_;
+  GroupPlaces<C>& places_;
   Work first_{};
 };
 

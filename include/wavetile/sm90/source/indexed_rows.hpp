@@ -36,9 +36,9 @@ class IndexedRows {
   static_assert(rows % rows_at_once == 0);
 
  public:
-  WAVETILE_DEVICE IndexedRows(const RowIndex& index, Index first_row, Index end, int warp)
-      : count_(static_cast<int>(max<Index>(min<Index>(end - first_row, rows), 0))),
-        row_((warp * warp_size + lane_id()) / lanes_per_row) {
+  WAVETILE_DEVICE IndexedRows(const RowIndex& index, Index first_row, Index end)
+      : count_(static_cast<int>(max<Index>(min<Index>(end - first_row, rows), 0))) {
+    const int own = first_own_row();
     const auto line_of = [&](int row) {
       return row < count_ ? index.at<PlainMemory>(first_row + row) : RowIndex::none;
     };
@@ -49,8 +49,8 @@ class IndexedRows {
     for (int i = 0; i < per_lane; ++i) {
       const int step = i * rows_at_once;
       lines_[i] = rows_at_once > warp_size
-                      ? line_of(step + row_)
-                      : __shfl_sync(0xffffffff, line_in_order(step), step % warp_size + row_);
+                      ? line_of(step + own)
+                      : __shfl_sync(0xffffffff, line_in_order(step), step % warp_size + own);
     }
   }
 
@@ -62,7 +62,9 @@ class IndexedRows {
   /// For the step whose first line would start at `corner`. Rows past the end meet no result, and
   /// may be left as they are.
   WAVETILE_DEVICE void start_load(Tile& tile, const GlobalMatrix& matrix, Corner corner) const {
-    const int element = lane_id() % lanes_per_row * chunk_bytes / size;
+    const int own = first_own_row();
+    const int element =
+        static_cast<int>(producer_lane<Lanes>() % lanes_per_row) * chunk_bytes / size;
     const auto* const first = static_cast<const unsigned char*>(matrix.data) +
                               matrix.offset_of({0, corner.element + element, corner.matrix}) * size;
     const auto pitch = static_cast<std::uint32_t>(matrix.ld * size);
@@ -76,15 +78,18 @@ class IndexedRows {
       WAVETILE_UNROLL
       for (int along = 0; along < Tile::length; along += length_at_once) {
         start_chunk_copy(
-            shared_address(&tile) + Tile::offset(row_, element, i * rows_at_once, along),
+            shared_address(&tile) + Tile::offset(own, element, i * rows_at_once, along),
             from + along * size, lines_[i] >= 0 && along < left);
       }
     }
   }
 
  private:
+  WAVETILE_DEVICE static int first_own_row() {
+    return static_cast<int>(producer_lane<Lanes>() / lanes_per_row);
+  }
+
   int count_;
-  int row_;
   Array<int, ceil_div(rows, warp_size)> in_order_;
   Array<int, per_lane> lines_;
 };

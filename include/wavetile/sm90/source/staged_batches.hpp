@@ -17,7 +17,7 @@ struct BatchCopy {
   using Chunk = Packed<std::uint32_t, 4>;
 
   const void* const* pointers;
-  unsigned char* staged;
+  void* staged;
   Index pitch;
   Index staged_pitch;
   Index lines;
@@ -31,10 +31,10 @@ struct BatchCopy {
     const Index matrix = line / lines;
     unsigned char* const own = static_cast<unsigned char*>(const_cast<void*>(pointers[matrix])) +
                                (line - matrix * lines) * pitch + byte;
-    unsigned char* const copy = staged + line * staged_pitch + byte;
+    unsigned char* const copy = static_cast<unsigned char*>(staged) + line * staged_pitch + byte;
     const unsigned char* const from = IsOut ? copy : own;
     unsigned char* const to = IsOut ? own : copy;
-    const Index count = min<Index>(line_bytes - byte, bytes_of<Chunk>);
+    const auto count = min<Index>(line_bytes - byte, bytes_of<Chunk>);
     if (count == bytes_of<Chunk> && reinterpret_cast<std::uintptr_t>(own) % bytes_of<Chunk> == 0) {
       Memory::store(to, Memory::template load<Chunk>(from));
     } else {
@@ -90,7 +90,7 @@ class StagedBatches {
     for (const auto& [given, staged, goes_in, goes_out] : ListOf<Copy>{copies_.items, count_}) {
       if (!(IsOut ? goes_out : goes_in)) continue;
       const BatchCopy<IsOut> body{given.batch.pointers,
-                                  static_cast<unsigned char*>(const_cast<void*>(staged.data)),
+                                  const_cast<void*>(staged.data),
                                   given.lines() > 1 ? given.pitch_bytes() : 0,
                                   staged.pitch_bytes(),
                                   given.lines(),

@@ -68,7 +68,9 @@ class FfmaTile {
   static constexpr int row_spacing = C::A::major == Major::k ? rows_per_warp / side : 1;
   static constexpr int column_spacing = C::B::major == Major::k ? ffma_strip_columns / side : 1;
   // Enough work in one iteration of the loop to cover the latency of its first reads.
-  static constexpr int unroll = max(2048 / (C::row_blocks * C::consumer_n * side), 1);
+  // ptxas would hoist all reads of the shallowest step, if no loop were left, and spill.
+  static constexpr int unroll =
+      C::tile_k == 2 * side ? 1 : max(2048 / (C::row_blocks * C::consumer_n * side), 1);
 
   template <Major M>
   WAVETILE_DEVICE static int first_of(int lane_group) {
