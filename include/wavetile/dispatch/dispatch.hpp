@@ -31,7 +31,18 @@ Status dispatch(const Action& action, const Kernel<Order, Loop, Store<E, Op, Ds.
   } else if constexpr (!require_operands<group_axis_of<Order>, A, B>()) {
   } else if constexpr (require_store<Order, B, E, Op, Ds...>()) {
     return unpack(all_ds, [&](const Ds&... ds) {
-      return check_and_act<Loop>(action, kernel.order, a, b, e, op, ds...);
+      const Order order = kernel.order;
+      const Slices slices =
+          takes_two_levels<Order, A, B> ? Slices::of_call(a, b, e, ds...) : Slices();
+      Status status = check_slices(slices, action, order, a, b, e, op, ds...);
+      for (Index step = 0; step < slices.turns() && status.ok(); ++step) {
+        const Index i = step % slices.count();
+        const auto problem =
+            problem_for(slices.turn(step), order, slices.slice(a, i), slices.slice(b, i),
+                        slices.slice(e, i), op, slices.slice(ds, i)...);
+        status = go_on<Loop, orientation_of<A, B, E, Ds...>()>(action, problem, op);
+      }
+      return status;
     });
   }
   return {};

@@ -68,9 +68,6 @@ Status check_slices(const Slices& slices, const Action& action, const Order& ord
   return status;
 }
 
-/// Which of a call's launches a problem is.
-enum class Turn : std::uint8_t { first, later, rehearsal };
-
 /// For views that have passed their checks.
 template <class Order, class A, class B, class E, class Op, class... Ds>
 auto problem_for(Turn turn, const Order& order, const A& a, const B& b, const E& e, const Op& op,
@@ -84,24 +81,6 @@ auto problem_for(Turn turn, const Order& order, const A& a, const B& b, const E&
   if constexpr (group_axis_of<Order> == Axis::k)
     problem.order.sizes.unit = static_cast<std::uint8_t>(unit_of_k(1, decltype(problem)::traits));
   return problem;
-}
-
-template <class Loop, class Action, class Order, class A, class B, class E, class Op, class... Ds>
-Status check_and_act(const Action& action, Order order, const A& a, const B& b, const E& e,
-                     const Op& op, const Ds&... ds) {
-  Slices slices;  // NOLINT(misc-const-correctness): most calls set it
-  if constexpr (takes_two_levels<Order, A, B>) slices = Slices::of_call(a, b, e, ds...);
-  Status status = check_slices(slices, action, order, a, b, e, op, ds...);
-  // Slices may differ in their alignment, and so in their kernel and its workspace.
-  for (Index step = slices.are_several() ? -slices.count() : 0;
-       step < slices.count() && status.ok(); ++step) {
-    const Turn turn = step < 0 ? Turn::rehearsal : step == 0 ? Turn::first : Turn::later;
-    const Index i = step < 0 ? step + slices.count() : step;
-    const auto problem = problem_for(turn, order, slices.slice(a, i), slices.slice(b, i),
-                                     slices.slice(e, i), op, slices.slice(ds, i)...);
-    status = go_on<Loop, orientation_of<A, B, E, Ds...>()>(action, problem, op);
-  }
-  return status;
 }
 
 }  // namespace wavetile::detail

@@ -2,10 +2,14 @@
 // shorter level. A second stride in the kernels would cost every program registers or a build.
 #pragma once
 
+#include <cstdint>
 #include <wavetile/problem/check_view.hpp>
 #include <wavetile/problem/map_views.hpp>
 
 namespace wavetile::detail {
+
+/// Which of a call's launches a problem is.
+enum class Turn : std::uint8_t { first, later, rehearsal };
 
 class Slices {
  public:
@@ -26,6 +30,15 @@ class Slices {
 
   [[nodiscard]] bool are_several() const { return inner_ > 0; }
   [[nodiscard]] Index count() const { return are_several() ? min(inner_, outer_) : 1; }
+
+  /// Several are all rehearsed first, since they may differ in their alignment, and so in their
+  /// kernel and its workspace.
+  [[nodiscard]] Index turns() const { return are_several() ? 2 * count() : 1; }
+
+  [[nodiscard]] Turn turn(Index step) const {
+    const Index first = turns() - count();
+    return step < first ? Turn::rehearsal : step == first ? Turn::first : Turn::later;
+  }
 
   template <class Argument>
   [[nodiscard]] Argument slice(const Argument& argument, Index number) const {

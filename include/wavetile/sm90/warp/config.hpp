@@ -87,12 +87,10 @@ struct Config {
   static constexpr int row_blocks = consumer_m / block_rows;
   /// Finding groups, and following an index, take the producers more. Few consumers miss those.
   static constexpr bool has_spare_registers =
-      consumer_m * consumer_n <= 128 * (has_promotion ? 64 : 128);
+      consumer_m * consumer_n <= 128 * (has_promotion || gathers ? 64 : 128);
   static constexpr int producer_registers =
-      !gathers && has_spare_registers && (Problem::group_axis != Axis::none || Problem::has_index)
-          ? 56
-          : 40;
-  static constexpr int consumer_registers = gathers ? 208 : (504 - producer_registers) / 2;
+      has_spare_registers && (Problem::group_axis != Axis::none || Problem::has_index) ? 56 : 40;
+  static constexpr int consumer_registers = ((gathers ? 456 : 504) - producer_registers) / 2;
   /// From one of a consumer's blocks of rows to its next.
   static constexpr int block_step = branches_a > 1 ? result_m : block_rows;
   static constexpr int result_blocks = row_blocks / branches_a;
