@@ -60,6 +60,7 @@ class WarpEpilogue {
   WAVETILE_DEVICE void write(const typename C::Accumulators& sums, const Work& work,
                              Origin corner) {
     const Part part{sums, work, {corner.row + row_, corner.column}, load_scalars(work.batch)};
+    // NOLINTNEXTLINE(misc-const-correctness): sums and scales fill it
     [[maybe_unused]] Array<Reductions, spans> reductions;
     stores_.flush();
     WAVETILE_UNROLL

@@ -62,7 +62,7 @@ struct ParkedOrder {
   const Order& given;
   GroupPlace& place;
 
-  WAVETILE_DEVICE Work work(const Tiling& tiling, std::uint32_t job) const {
+  [[nodiscard]] WAVETILE_DEVICE Work work(const Tiling& tiling, std::uint32_t job) const {
     Order order = given;
     if (job >= tiling.plan.workers) order.place = Wave::uniform(place);
     const Work work = order.work(tiling, job);
