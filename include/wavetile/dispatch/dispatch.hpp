@@ -13,14 +13,16 @@ template <class Action, class Order, class Loop, class E, class Op, class... Ds,
 Status dispatch(const Action& action, const Kernel<Order, Loop, Store<E, Op, Ds...>>& kernel,
                 const A& a, const B& b) {
   const E& e = kernel.epilogue.e;
-  const Op& op = kernel.epilogue.fusion.op;
+  // Copies, since g++ takes a reference to an empty member for one to uninitialised memory.
+  [[maybe_unused]] const Op op = kernel.epilogue.fusion.op;
+  [[maybe_unused]] const Order order = kernel.order;
   const Tuple<Ds...>& all_ds = kernel.epilogue.fusion.ds;
   if constexpr (has_dynamic_layout<A> || has_dynamic_layout<B> ||
                 (has_dynamic_layout<E> || ... || has_dynamic_layout<Ds>)) {
     const auto again = [&](const auto& fixed_a, const auto& fixed_b, const auto& fixed_e,
                            const auto&... ds) {
-      return dispatch(action, Kernel{kernel.order, Loop{}, store(fixed_e, fuse(op, ds...))},
-                      fixed_a, fixed_b);
+      return dispatch(action, Kernel{order, Loop{}, store(fixed_e, fuse(op, ds...))}, fixed_a,
+                      fixed_b);
     };
     return unpack(all_ds, [&](const Ds&... ds) { return with_layouts(again, a, b, e, ds...); });
   } else if constexpr (!require_parts<Order, Loop>()) {
@@ -31,7 +33,6 @@ Status dispatch(const Action& action, const Kernel<Order, Loop, Store<E, Op, Ds.
   } else if constexpr (!require_operands<group_axis_of<Order>, A, B>()) {
   } else if constexpr (require_store<Order, B, E, Op, Ds...>()) {
     return unpack(all_ds, [&](const Ds&... ds) {
-      const Order order = kernel.order;
       const Slices slices =
           takes_two_levels<Order, A, B> ? Slices::of_call(a, b, e, ds...) : Slices();
       Status status = check_slices(slices, action, order, a, b, e, op, ds...);
