@@ -107,16 +107,17 @@ def operands_of(case):
     return list(zip(bits, (case.layouts[0] == "c", case.layouts[1] == "r"), strict=True))
 
 
-def assert_elements_come_16_bytes_at_a_time(kernel, case):
-    """Or 12 of fp6."""
+def assert_elements_come_16_bytes_at_a_time(kernel, case, is_gated=False):
+    """Or 12 of fp6. A gate's half of a step may have less than that for each lane."""
     loop = kernel.main_loop.instructions
     *extents, depth = kernel.default.tile
-    per_thread = sum(
-        math.ceil(rows * depth / (16 if bits == 6 else 128 // bits) / (64 * kernel.default.waves))
+    of_a, of_b = (
+        rows * depth / (16 if bits == 6 else 128 // bits) / (64 * kernel.default.waves)
         for rows, (bits, _) in zip(extents, operands_of(case), strict=True)
     )
+    per_lane = math.ceil(of_a) + (0 if is_gated and of_b < 2 else math.ceil(of_b))
     steps = figures.steps_in(loop, kernel.default.pipeline)
-    assert len(opcodes(loop, "buffer_load_dwordx[34]")) == steps * per_thread
+    assert len(opcodes(loop, "buffer_load_dwordx[34]")) == steps * per_lane
 
 
 def assert_loads_are_spread(loop, group):
@@ -279,7 +280,9 @@ def test_default_kernels_of_layers(target, operands, layouts):
         assert_no_worse_than_its_record(kernel, case)
         if not kernel.has_wide_loads or target == "gfx906":
             continue
-        assert_elements_come_16_bytes_at_a_time(kernel, plain)
+        assert_elements_come_16_bytes_at_a_time(
+            kernel, plain, operands.endswith(("gated", "experts"))
+        )
         row = figures.row_of(kernel)
         if count := plain_loops.get((row["Kernel"], row["Tile"])):
             assert instructions_in(row) <= math.ceil(1.1 * count), row
