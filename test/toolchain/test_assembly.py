@@ -107,17 +107,19 @@ def operands_of(case):
     return list(zip(bits, (case.layouts[0] == "c", case.layouts[1] == "r"), strict=True))
 
 
-def assert_elements_come_16_bytes_at_a_time(kernel, case, is_gated=False):
-    """Or 12 of fp6. A gate's half of a step may have less than that for each lane."""
-    loop = kernel.main_loop.instructions
+def vectors_per_lane(kernel, case):
+    """Of A and of B, in one step. A vector is 16 bytes, or 12 of fp6."""
     *extents, depth = kernel.default.tile
-    of_a, of_b = (
+    return [
         rows * depth / (16 if bits == 6 else 128 // bits) / (64 * kernel.default.waves)
         for rows, (bits, _) in zip(extents, operands_of(case), strict=True)
-    )
-    per_lane = math.ceil(of_a) + (0 if is_gated and of_b < 2 else math.ceil(of_b))
+    ]
+
+
+def wide_loads_per_step(kernel):
+    loop = kernel.main_loop.instructions
     steps = figures.steps_in(loop, kernel.default.pipeline)
-    assert len(opcodes(loop, "buffer_load_dwordx[34]")) == steps * per_lane
+    return len(opcodes(loop, "buffer_load_dwordx[34]")) / steps
 
 
 def assert_loads_are_spread(loop, group):
@@ -139,7 +141,7 @@ def assert_matrix_unit_is_fed_well(kernel, case):
     is_staged = kernel.default.pipeline != "async"
     transposed = [bits for bits, is_turned in operands_of(case) if is_turned and is_staged]
     if 8 not in transposed:
-        assert_elements_come_16_bytes_at_a_time(kernel, case)
+        assert wide_loads_per_step(kernel) == sum(vectors_per_lane(kernel, case))
     if not is_skinny(kernel):
         has_chains = re.search(":(rows|columns|squares)", case.operands)
         assert_loads_are_spread(
@@ -281,8 +283,11 @@ def test_default_kernels_of_layers(target, operands, layouts):
         assert_no_worse_than_its_record(kernel, case)
         if not kernel.has_wide_loads or target == "gfx906":
             continue
-        assert_elements_come_16_bytes_at_a_time(
-            kernel, plain, operands.endswith(("gated", "experts"))
+        # A widened tile may leave lanes idle, and a gate's half may have less than a vector each.
+        of_a, of_b = vectors_per_lane(kernel, plain)
+        is_halved = operands.endswith(("gated", "experts")) and of_b < 2
+        assert wide_loads_per_step(kernel) == math.ceil(of_a) + (
+            0 if is_halved else math.ceil(of_b)
         )
         row = figures.row_of(kernel)
         count = plain_loops.get((row["Kernel"], row["Tile"]), math.inf)
