@@ -77,10 +77,10 @@ struct Serving {
   Answer* answer;
 
   template <class Picker, class Problem, class Op>
-  [[nodiscard]] Status go(const Problem& problem, const Op& op) const {
+  [[nodiscard]] Status go(const Problem& problem, const Op& op, Turn turn) const {
     static_assert(Problem::traits == traits_of(Spec::value.signature));
-    if (answer == nullptr) return Launch{options}.go<Picker>(problem, op);
-    return Describe{options, answer->info, &answer->time}.go<Picker>(problem, op);
+    if (answer == nullptr) return Launch{options}.go<Picker>(problem, op, turn);
+    return Describe{options, answer->info, &answer->time}.go<Picker>(problem, op, turn);
   }
 };
 

@@ -87,7 +87,7 @@ class Plans : public testing::Test {
                                               detail::as_scaled(b), e, detail::as_scaled(ds)...);
     ASSERT_TRUE(Narrowing::suits(problem));
     const Options options;
-    ASSERT_EQ(detail::Launch{options}.go<AsWished>(problem, op).message(), "");
+    ASSERT_EQ(detail::Launch{options}.go<AsWished>(problem, op, detail::Turn::first).message(), "");
     const reference::Verdict verdict = reference::verify(a, b, e, fuse(op, ds...));
     EXPECT_TRUE(verdict.ok()) << verdict.message();
   }
@@ -123,6 +123,26 @@ class Plans : public testing::Test {
     });
   }
 
+  /// With sums, which must see no row past the last, and a second matrix.
+  void expect_several_outputs() {
+    for_each_width(24, [&](Index m, Index n, Index k, Index batch) {
+      constexpr Layout rows = Layout::row_major;
+      const DeviceMatrix a = matrix<bf16>(rows, m, k, batch);
+      const DeviceMatrix b = matrix<bf16>(Layout::col_major, k, n, batch);
+      const DeviceMatrix bias = matrix<float>(rows, 1, n, 1);
+      const DeviceMatrix y = matrix<bf16>(rows, m, n, batch, true);
+      const DeviceMatrix z = matrix<fp16>(rows, m, n, batch, true);
+      const DeviceMatrix sums = matrix<float>(rows, 1, n, batch, true);
+      const auto line = matrix_of<float, rows>(sums.view());
+      expect_right(matrix_of<const bf16, rows>(a.view()),
+                   matrix_of<const bf16, Layout::col_major>(b.view()),
+                   outputs(matrix_of<bf16, rows>(y.view()), matrix_of<fp16, rows>(z.view()),
+                           batched(column_sums(line.data), batch, line.batch.stride)),
+                   Relu{}, per_column<float>(bias.view().data));
+      EXPECT_TRUE(y.is_padding_intact() && z.is_padding_intact() && sums.is_padding_intact());
+    });
+  }
+
  private:
   std::mt19937 generator_;
 };
@@ -138,6 +158,8 @@ TEST_F(Plans, OfEveryWidth) {
   expect_fused_products<by_rows, by_rows>(8);
 #endif
 }
+
+TEST_F(Plans, WithSeveralOutputs) { expect_several_outputs(); }
 
 TEST_F(Plans, TheLibraryFitsItsTilesToTheTokens) {
   const auto tile_for = [](Index offset) {

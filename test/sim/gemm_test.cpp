@@ -63,12 +63,9 @@ TEST_P(DefaultKernels, OnASingleTileReadEachOperandOnce) {
   // Threads may read the same scale, from the cache.
   EXPECT_GE(read, elements);
   EXPECT_LE(read, kernel().has_block_scales() ? elements + 8 * 256 * 2 * 4 : elements);
-  // A wave raises amax only if its own is larger.
   const Index amax = kernel().has_output_scaling ? 4 * 4 : 0;
-  const auto extra =
-      static_cast<Index>(counters.global_bytes_written) - 64 * bytes_in(64, kernel().output);
-  EXPECT_GE(extra, amax / 4);
-  EXPECT_LE(extra, amax);
+  EXPECT_EQ(static_cast<Index>(counters.global_bytes_written),
+            64 * bytes_in(64, kernel().output) + amax);
 }
 
 // Lines that start at every byte of a dword, and matrices that end at every byte, in the first few

@@ -12,8 +12,8 @@ namespace {
 template <class Choice>
 struct RunOnly : detail::Launch {
   template <class Picker, class Call, class Op>
-  [[nodiscard]] Status go(const Call& problem, const Op& op) const {
-    return Launch::go<RunOnly>(problem, op);
+  [[nodiscard]] Status go(const Call& problem, const Op& op, detail::Turn turn) const {
+    return Launch::go<RunOnly>(problem, op, turn);
   }
 
   template <class Call, class Use>

@@ -16,7 +16,7 @@ template <class Problem>
 Status clear_amax(const Problem& problem, [[maybe_unused]] Stream stream) {
   Status status;
   [[maybe_unused]] const auto clear = [&](float* amax) {
-    if (amax != nullptr && !problem.continues_call && status.ok())
+    if (amax != nullptr && status.ok())
       status = runtime::status_of(runtime::clear(amax, sizeof *amax, stream), "amax");
   };
   unpack(problem.outputs, [&](const auto&... es) { (clear(es.amax), ...); });
@@ -76,17 +76,35 @@ Status with_plan(const Problem& problem, int split_k, Use use) {
                       check_and_use);
 }
 
-/// Gives the problem's sums their tables, after the `taken` bytes of the workspace. Returns all
+/// Gives the problem's sums their tables, after the plan's part of the workspace. Returns all
 /// bytes.
 template <class Problem>
 std::size_t place_tables([[maybe_unused]] Problem& problem, [[maybe_unused]] void* workspace,
-                         std::size_t taken) {
+                         const LaunchPlan& plan) {
+  std::size_t taken = plan.workspace_bytes;  // NOLINT(misc-const-correctness): sums add to it
   if constexpr (Problem::has_sums) {
     Carver carver(workspace == nullptr ? nullptr : static_cast<char*>(workspace) + taken);
-    take_tables(problem, carver);
+    take_tables(problem, plan.band(), carver);
     taken += carver.bytes();
   }
   return taken;
+}
+
+/// Which of a call's launches a problem is. A rehearsal only finds whether it would be refused.
+enum class Turn : std::uint8_t { first, later, rehearsal };
+
+/// Calls `go(number, turn)` for each launch of a call. Several are all rehearsed first, since they
+/// may differ in their alignment, and so in their kernel and its workspace.
+template <class Action, class Go>
+Status in_turns(Index launches, Go go) {
+  Status status;
+  for (Index step = Action::touches_memory && launches > 1 ? -launches : 0;
+       step < launches && status.ok(); ++step) {
+    status = go(step < 0 ? step + launches : step, step < 0    ? Turn::rehearsal
+                                                   : step == 0 ? Turn::first
+                                                               : Turn::later);
+  }
+  return status;
 }
 
 /// All that the checks ask of an action.
@@ -105,33 +123,33 @@ struct Launch {
   bool trusts_index = false;
 
   template <class Picker, class Problem, class Op>
-  [[nodiscard]] Status go(Problem problem, const Op& op) const {
+  [[nodiscard]] Status go(Problem problem, const Op& op, Turn turn) const {
     const Stream stream = options.stream;
     Status status = with_plan<Picker>(
         problem, options.split_k,
         [&]<class Choice>(Choice, const auto& plan, const Device& device) {
-          const std::size_t bytes = place_tables(problem, nullptr, plan.workspace_bytes);
-          if (problem.is_rehearsal) return check_workspace(bytes, options.workspace);
+          const std::size_t bytes = place_tables(problem, nullptr, plan);
+          if (turn == Turn::rehearsal) return check_workspace(bytes, options.workspace);
           WorkspaceLease lease(stream);
           Status done = lease.acquire(bytes, options.workspace);
-          if (done.ok()) done = clear_amax(problem, stream);
+          if (done.ok() && turn == Turn::first) done = clear_amax(problem, stream);
           if (!done.ok() || plan.jobs == 0) return done;
-          place_tables(problem, lease.pointer(), plan.workspace_bytes);
+          place_tables(problem, lease.pointer(), plan);
           done = backend::launch<Choice>(problem, op, plan, device, lease.pointer(), stream);
-          return done.ok() ? finish(problem, plan.tiling.plan.alignment) : done;
+          return done.ok() ? finish(problem, plan.band(), plan.tiling.plan.alignment) : done;
         });
-    if (!status.ok() || !is_empty(problem) || problem.is_rehearsal) return status;
-    status = clear_amax(problem, stream);
-    return status.ok() ? finish(problem, 1) : status;
+    if (!status.ok() || !is_empty(problem) || turn == Turn::rehearsal) return status;
+    if (turn == Turn::first) status = clear_amax(problem, stream);
+    return status.ok() ? finish(problem, summed_band, 1) : status;
   }
 
  private:
   /// The small kernels that follow the GEMM. Sums of nothing are zeros.
   template <class Problem>
-  [[nodiscard]] Status finish([[maybe_unused]] const Problem& problem,
+  [[nodiscard]] Status finish([[maybe_unused]] const Problem& problem, [[maybe_unused]] int band,
                               [[maybe_unused]] int alignment) const {
     Status status;  // NOLINT(misc-const-correctness): some problems set it
-    if constexpr (Problem::has_sums) status = sum_bands(problem, alignment, options.stream);
+    if constexpr (Problem::has_sums) status = sum_bands(problem, band, alignment, options.stream);
     if constexpr (Problem::has_index) {
       if (status.ok() && !trusts_index) status = check_indices(problem, options.stream);
     }
@@ -149,7 +167,7 @@ struct Describe {
   float* modelled_time = nullptr;
 
   template <class Picker, class Problem, class Op>
-  [[nodiscard]] Status go(Problem problem, const Op& /*op*/) const {
+  [[nodiscard]] Status go(Problem problem, const Op& /*op*/, Turn /*turn*/) const {
     return with_plan<Picker>(
         problem, options.split_k, [&](auto /*choice*/, const auto& plan, const Device& /*device*/) {
           const Split& split = plan.split;
@@ -158,8 +176,7 @@ struct Describe {
           info.split_k = split.run_tiles > 1 ? stream_k : static_cast<int>(split.run_shares);
           info.split_tiles = Index{split.tiles} * plan.team.size();
           info.workgroups = Index{plan.tiling.plan.workers} * plan.team.size();
-          info.workspace_bytes =
-              max(info.workspace_bytes, place_tables(problem, nullptr, plan.workspace_bytes));
+          info.workspace_bytes = max(info.workspace_bytes, place_tables(problem, nullptr, plan));
           if (modelled_time != nullptr) *modelled_time = plan.time;
           return Status{};
         });

@@ -36,14 +36,12 @@ Status dispatch(const Action& action, const Kernel<Order, Loop, Store<E, Op, Ds.
       const Slices slices =
           takes_two_levels<Order, A, B> ? Slices::of_call(a, b, e, ds...) : Slices();
       Status status = check_slices(slices, action, order, a, b, e, op, ds...);
-      for (Index step = 0; step < slices.turns() && status.ok(); ++step) {
-        const Index i = step % slices.count();
-        const auto problem =
-            problem_for(slices.turn(step), order, slices.slice(a, i), slices.slice(b, i),
-                        slices.slice(e, i), op, slices.slice(ds, i)...);
-        status = go_on<Loop, orientation_of<A, B, E, Ds...>()>(action, problem, op);
-      }
-      return status;
+      if (!status.ok()) return status;
+      return in_turns<Action>(slices.count(), [&](Index i, Turn turn) {
+        const auto problem = problem_for(order, slices.slice(a, i), slices.slice(b, i),
+                                         slices.slice(e, i), op, slices.slice(ds, i)...);
+        return go_on<Loop, orientation_of<A, B, E, Ds...>()>(action, problem, op, turn);
+      });
     });
   }
   return {};

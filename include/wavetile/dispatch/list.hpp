@@ -65,7 +65,7 @@ class ProblemList {
   [[nodiscard]] bool has_work() const { return !problems_.empty(); }
 
   template <class Picker>
-  [[nodiscard]] Status go(const Problem& typical, const Op& /*op*/) const {
+  [[nodiscard]] Status go(const Problem& typical, const Op& /*op*/, Turn /*turn*/) const {
     Device device;
     if (Status status = find_device(device); !status.ok()) return status;
     return Picker::pick(typical, device, 1,

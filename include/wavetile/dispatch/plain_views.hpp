@@ -39,12 +39,12 @@ inline constexpr std::uint32_t broken_by = [] {
 }();
 
 template <class Loop, Layout ELayout, class Action, class Problem, class Op>
-Status go_on(const Action& action, const Problem& problem, const Op& op) {
+Status go_on(const Action& action, const Problem& problem, const Op& op, Turn turn = Turn::first) {
   constexpr std::uint32_t broken = broken_by<Loop, ELayout, Problem>;
   static_cast<void>(RequireValidPolicy<broken>{});
   if constexpr (broken == 0 && backend::require_support<Problem>()) {
     using Picker = typename Picking<Loop>::template Picker<ELayout, Action::splits_policies>;
-    return action.template go<Picker>(problem, op);
+    return action.template go<Picker>(problem, op, turn);
   }
   return {};
 }
@@ -70,14 +70,12 @@ Status check_slices(const Slices& slices, const Action& action, const Order& ord
 
 /// For views that have passed their checks.
 template <class Order, class A, class B, class E, class Op, class... Ds>
-auto problem_for(Turn turn, const Order& order, const A& a, const B& b, const E& e, const Op& op,
+auto problem_for(const Order& order, const A& a, const B& b, const E& e, const Op& op,
                  const Ds&... ds) {
   constexpr Layout layout = orientation_of<A, B, E, Ds...>();
   const Extents extents{rows_of(a), columns_of(b), values_of(unwrapped(a)).columns};
   auto problem =
       make_problem(reads_of(op), oriented_order<layout>(order_of(order, extents)), a, b, e, ds...);
-  problem.continues_call = turn == Turn::later;
-  problem.is_rehearsal = turn == Turn::rehearsal;
   if constexpr (group_axis_of<Order> == Axis::k)
     problem.order.sizes.unit = static_cast<std::uint8_t>(unit_of_k(1, decltype(problem)::traits));
   return problem;

@@ -28,19 +28,19 @@ constexpr bool require_pointer_batches(const Tuple<Es...>* /*outputs*/) {
 template <class Loop, class Action, int Count, class Given, class Op, class A, class B, class E,
           class... Ds>
 Status follow_pointers(const Action& action, StandIns<Count> /*stand_ins*/, const Given& /*given*/,
-                       const Op& op, const A& a, const B& b, const E& e, const Ds&... ds) {
+                       ListOf<NamedView> views, const Op& op, const A& a, const B& b, const E& e,
+                       const Ds&... ds) {
   using Staged = sm90::StagedBatches<3 + sizeof...(Ds)>;
-  const ViewList views(a, b, e, ds...);
   const auto act = [&](const auto& own, const Staged& staged) {
     const auto copy_of = [&](const auto& view) {
       return staged.put_into(view, rows_of(a), columns_of(b));
     };
-    const auto problem = problem_for(Turn::first, AllTiles{}, copy_of(a), copy_of(b), copy_of(e),
-                                     op, copy_of(ds)...);
+    const auto problem =
+        problem_for(AllTiles{}, copy_of(a), copy_of(b), copy_of(e), op, copy_of(ds)...);
     return go_on<Loop, orientation_of<A, B, E, Ds...>()>(own, problem, op);
   };
   Options options = action.options;
-  const Staged measured(views.list(), reads_of(op), nullptr);
+  const Staged measured(views, reads_of(op), nullptr);
   KernelInfo info;
   Status status = act(Describe{options, info}, measured);
   info.workspace_bytes += measured.bytes();
@@ -50,7 +50,7 @@ Status follow_pointers(const Action& action, StandIns<Count> /*stand_ins*/, cons
     WorkspaceLease lease(options.stream);
     if (status.ok()) status = lease.acquire(info.workspace_bytes, options.workspace);
     if (!status.ok()) return status;
-    const Staged staged(views.list(), reads_of(op), lease.pointer());
+    const Staged staged(views, reads_of(op), lease.pointer());
     options.workspace = {static_cast<char*>(lease.pointer()) + staged.bytes(),
                          info.workspace_bytes - staged.bytes()};
     status = staged.template copy<false>(options.stream);
@@ -64,26 +64,20 @@ Status follow_pointers(const Action& action, StandIns<Count> /*stand_ins*/, cons
 
 template <class Loop, class Action, int Count, class Given, class Op, class... Plain>
 Status follow_pointers(const Action& action, StandIns<Count> stand_ins, const Given& given,
-                       const Op& op, const Plain&... plain) {
-  const ViewList views(plain...);
+                       ListOf<NamedView> views, const Op& op, const Plain&... /*plain*/) {
   bool may_be_unaligned = false;
-  for (const NamedView& each : views.list())
+  for (const NamedView& each : views)
     may_be_unaligned |= each.view.batch.pointers != nullptr && size_of(each.view.type) < 4;
-  Status status;
-  for (const Turn turn : {Turn::rehearsal, Turn::first}) {
-    for (int launch = 0; launch < (may_be_unaligned ? 2 : 1) && status.ok(); ++launch) {
-      // The aligned one is the last, and so the one that `kernel_info` describes.
-      stand_ins.are_unaligned = may_be_unaligned && launch == 0;
-      status = unpack(given, [&](const auto& a, const auto& b, const auto& e, const auto&... ds) {
-        const auto problem = problem_for(turn == Turn::first && launch > 0 ? Turn::later : turn,
-                                         PointedTiles<Count>{{}, stand_ins}, stand_ins.put_into(a),
-                                         stand_ins.put_into(b), stand_ins.put_into(e), op,
-                                         stand_ins.put_into(ds)...);
-        return go_on<Loop, orientation_of<Plain...>()>(action, problem, op);
-      });
-    }
-  }
-  return status;
+  return in_turns<Action>(may_be_unaligned ? 2 : 1, [&](Index launch, Turn turn) {
+    // The aligned one is the last, and so the one that `kernel_info` describes.
+    stand_ins.are_unaligned = may_be_unaligned && launch == 0;
+    return unpack(given, [&](const auto& a, const auto& b, const auto& e, const auto&... ds) {
+      const auto problem =
+          problem_for(PointedTiles<Count>{{}, stand_ins}, stand_ins.put_into(a),
+                      stand_ins.put_into(b), stand_ins.put_into(e), op, stand_ins.put_into(ds)...);
+      return go_on<Loop, orientation_of<Plain...>()>(action, problem, op, turn);
+    });
+  });
 }
 
 #endif
@@ -98,12 +92,13 @@ Status with_pointer_batches(const Action& action, const A& a, const B& b, const 
     } else if constexpr (!require_store<AllTiles, Right, Es, Op, Each...>()) {
     } else if constexpr (require_pointer_batches<Order, Left, Right>(
                              static_cast<decltype(all_outputs(es))*>(nullptr))) {
-      Status status = check_pointer_arrays(ViewList(left, right, es, each...).list(),
-                                           action.touches_memory, action.options.stream);
+      const ViewList views(left, right, es, each...);
+      Status status =
+          check_pointer_arrays(views.list(), action.touches_memory, action.options.stream);
       if (status.ok()) status = check_for(action, AllTiles{}, left, right, es, op, each...);
       if (!status.ok()) return status;
-      return follow_pointers<Loop>(action, stand_ins, tuple_of(a, b, e, ds...), op, left, right, es,
-                                   each...);
+      return follow_pointers<Loop>(action, stand_ins, tuple_of(a, b, e, ds...), views.list(), op,
+                                   left, right, es, each...);
     }
     return Status{};
   };

@@ -21,6 +21,7 @@ struct BandSums {
   E e;
   Index m;
   Index n;
+  int band;
   /// Where a group's bands begin: at the multiple of this before its first row.
   int alignment;
   /// For the sums of rows, where the groups cut one matrix.
@@ -59,18 +60,17 @@ struct BandSums {
  private:
   [[nodiscard]] WAVETILE_DEVICE Run own_share(std::uint32_t batch, Index line, Span summed) const {
     constexpr int in_flight = 16;
-    const Index step = Wave::size / width * summed_band;
+    const Index step = Wave::size / width;
+    const Index begin = summed.begin / summed_band;
+    const Index end = begin + ceil_div(summed.length(), band);
     Run sums{};
     WAVETILE_NO_UNROLL
-    for (Index first = summed.begin + Wave::lane() / width * summed_band; first < summed.end;
-         first += in_flight * step) {
+    for (Index first = begin + Wave::lane() / width; first < end; first += in_flight * step) {
       Array<Run, in_flight> bands{};
       WAVETILE_UNROLL
       for (int i = 0; i < in_flight; ++i) {
-        const Index start = first + i * step;
-        if (start >= summed.end) continue;
-        bands[i] = DeviceMemory::load<Run>(E::sums_columns ? e.partial_sum(batch, start, line)
-                                                           : e.partial_sum(batch, line, start));
+        if (first + i * step < end)
+          bands[i] = DeviceMemory::load<Run>(e.sums_of_band(batch, first + i * step) + line);
       }
       WAVETILE_UNROLL
       for (int i = 0; i < in_flight * summed_run; ++i)
@@ -92,17 +92,25 @@ bool shares_rows(const Problem& problem) {
   return Problem::group_axis == Axis::m && !problem.is_padded;
 }
 
+/// The GEMM kernel then writes the output itself.
+template <class E, class Problem>
+bool has_one_band(const Problem& problem, int band) {
+  return Problem::group_axis == Axis::none &&
+         ceil_div(E::sums_columns ? problem.m : problem.n, band) == 1;
+}
+
 /// Gives each output of sums its table of bands.
 template <class Problem>
-void take_tables(Problem& problem, Carver& workspace) {
+void take_tables(Problem& problem, int band, Carver& workspace) {
   // Groups that cut the rows of one matrix share a table. Each may begin inside a band.
   const bool is_shared = shares_rows(problem);
   const auto take = [&]<class E>(const E& given) {
     E e = given;
     if constexpr (!E::is_matrix) {
+      if (has_one_band<E>(problem, band))
+        return E{e.data, e.batch_stride, e.data, 0, e.batch_stride};
       e.band_stride = round_up(E::sums_columns ? problem.n : problem.m, 32);
-      const Index size =
-          ceil_div(E::sums_columns ? problem.m : problem.n, summed_band) * e.band_stride;
+      const Index size = ceil_div(E::sums_columns ? problem.m : problem.n, band) * e.band_stride;
       e.table_stride = !is_shared ? size : E::sums_columns ? e.band_stride : 0;
       const Index floats = problem.batches * e.table_stride + (is_shared ? size : 0);
       e.table = static_cast<float*>(workspace.take(floats * bytes_of<float>));
@@ -115,15 +123,17 @@ void take_tables(Problem& problem, Carver& workspace) {
 
 /// `alignment` is that of the groups' tiles.
 template <class Problem>
-Status sum_bands(const Problem& problem, int alignment, Stream stream) {
+Status sum_bands(const Problem& problem, int band, int alignment, Stream stream) {
   Status status;
   const auto launch = [&]<class E>([[maybe_unused]] const E& e) {
     if constexpr (!E::is_matrix) {
+      if (has_one_band<E>(problem, band)) return;
       using Sums = BandSums<typename Problem::Order, E>;
       const Sums sums{problem.order,
                       e,
                       problem.m,
                       problem.n,
+                      band,
                       min(alignment, summed_band),
                       !E::sums_columns && shares_rows(problem)};
       const Index batches =

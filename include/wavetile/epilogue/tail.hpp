@@ -66,7 +66,7 @@ class Tail<Problem<Order, A, B, Tuple<Es...>, Ds...>, Op> {
         if (get<i>(all).amax == nullptr) return;
         const std::uint32_t amax = Wave::max(amax_[i]);
         runtime::wait_for_earlier_kernels();
-        if (Wave::lane() == 0) DeviceMemory::raise(get<i>(all).amax, amax);
+        if (Wave::lane() == 0) atomicMax(reinterpret_cast<unsigned*>(get<i>(all).amax), amax);
       }
     });
   }

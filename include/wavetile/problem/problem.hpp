@@ -26,10 +26,6 @@ struct ProblemShape : Extents {
   bool is_transposed = false;
   /// Each group has a matrix of its own, and fills only a part of it.
   bool is_padded = false;
-  /// An earlier launch of the same call has cleared amax.
-  bool continues_call = false;
-  /// It is only planned, to see whether the call must be refused.
-  bool is_rehearsal = false;
 };
 
 /// Of one matrix of a batch, or of a group of the mean size. Padded ones count as half full.

@@ -58,6 +58,7 @@ WAVETILE_DEVICE Index stored_row([[maybe_unused]] const E& e, Index row) {
 }
 
 /// The GEMM kernel adds up each band of so many rows, or columns, and a second kernel the bands.
+/// In a kernel that narrows its tile, the band is the tile.
 inline constexpr int summed_band = 16;
 
 template <Broadcast B>
@@ -76,11 +77,14 @@ struct SummedResults {
   Index band_stride = 0;
   Index table_stride = 0;
 
-  /// Of the band that starts at that row, or column.
+  [[nodiscard]] WAVETILE_DEVICE float* sums_of_band(Index batch, Index band) const {
+    return table + batch * table_stride + band * band_stride;
+  }
+
+  /// Of the band of the usual size that starts at that row, or column.
   [[nodiscard]] WAVETILE_DEVICE float* partial_sum(Index batch, Index row, Index column) const {
     const auto band = static_cast<std::uint64_t>(sums_columns ? row : column) / summed_band;
-    return table + batch * table_stride + static_cast<Index>(band) * band_stride +
-           (sums_columns ? column : row);
+    return sums_of_band(batch, static_cast<Index>(band)) + (sums_columns ? column : row);
   }
 };
 
@@ -109,7 +113,8 @@ constexpr auto results_of(const E& e) {
 
 /// What the policy rules need to know of the outputs, beside the widest one's type.
 struct OutputTraits {
-  bool is_plain = true;  ///< One row-major matrix, of one product.
+  bool is_plain = true;    ///< One row-major matrix, of one product.
+  bool are_halves = true;  ///< Each matrix is row-major, of 16 bits, and not scattered.
   int matrices = 1;
   int block = 0;  ///< The widest that is quantised.
   bool has_packed = false;
@@ -146,6 +151,9 @@ struct OutputList<Tuple<Es...>> {
     OutputTraits all{.matrices = count == 0 ? 1 : (0 + ... + int{Es::is_matrix})};
     all.is_plain =
         branches == 1 && count <= 1 && (std::is_same_v<Es, Results<typename Es::Element>> && ...);
+    all.are_halves = ((!Es::is_matrix || std::is_same_v<Es, Results<fp16>> ||
+                       std::is_same_v<Es, Results<bf16>>) &&
+                      ...);
     ((all.block = max(all.block, Es::block)), ...);
     all.has_packed = ((bits_of<typename Es::Element> < 8) || ...);
     all.sums_rows = (std::is_same_v<Es, SummedResults<Broadcast::per_row>> || ...);

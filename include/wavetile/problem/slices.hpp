@@ -8,9 +8,6 @@
 
 namespace wavetile::detail {
 
-/// Which of a call's launches a problem is.
-enum class Turn : std::uint8_t { first, later, rehearsal };
-
 class Slices {
  public:
   Slices() = default;
@@ -31,15 +28,6 @@ class Slices {
   [[nodiscard]] bool are_several() const { return inner_ > 0; }
   [[nodiscard]] Index count() const { return are_several() ? min(inner_, outer_) : 1; }
 
-  /// Several are all rehearsed first, since they may differ in their alignment, and so in their
-  /// kernel and its workspace.
-  [[nodiscard]] Index turns() const { return are_several() ? 2 * count() : 1; }
-
-  [[nodiscard]] Turn turn(Index step) const {
-    const Index first = turns() - count();
-    return step < first ? Turn::rehearsal : step == first ? Turn::first : Turn::later;
-  }
-
   template <class Argument>
   [[nodiscard]] Argument slice(const Argument& argument, Index number) const {
     if (!are_several()) return argument;
@@ -56,10 +44,10 @@ class Slices {
     for (const auto& [name, view, is_output] : all) {
       if (Status status = check_levels(name, view); !status.ok()) return status;
     }
+    if (!has_pointers) return {};
     for (const NamedView& output : all) {
       for (const NamedView& other : all) {
-        if (!has_pointers || !output.is_output || !meet_across_slices(output.view, other.view))
-          continue;
+        if (!output.is_output || !meet_across_slices(output.view, other.view)) continue;
         return failure(StatusCode::overlap, output.name,
                        ": one of its matrices shares elements with another of ", other.name);
       }

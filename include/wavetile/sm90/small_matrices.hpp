@@ -18,7 +18,7 @@ struct SmallMatrices {
   static constexpr int warps = 4;
 
   static constexpr bool can_take(const ProblemTraits& traits) {
-    return has_plain_halves(traits) && traits.stores;
+    return has_plain_halves(traits) && traits.stores && traits.outputs.is_plain;
   }
 
   static bool suits(const ProblemShape& problem) {

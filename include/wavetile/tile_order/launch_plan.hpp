@@ -23,6 +23,9 @@ struct LaunchPlan : Plan {
 
   [[nodiscard]] bool has_second_kernel() const { return split.tiles > 0 && !adds_in_cluster; }
 
+  /// The rows, or columns, of which the kernel leaves one sum.
+  [[nodiscard]] int band() const { return width > 0 ? width : summed_band; }
+
   /// The tiling as the kernel gets it, once the number of workers is final.
   template <class Order>
   [[nodiscard]] Tiling tiling_for(const Order& order, std::uint32_t workers) const {

@@ -28,7 +28,8 @@ class WarpEpilogue {
       !Problem::has_plain_output || d_count <= few_ds || C::row_blocks * C::consumer_n <= 256;
   using Ds = Array<float, d_count>;
   using Subtiles = SubtileGrid<C>;
-  static constexpr int spans = Subtiles::count / C::subtiles_per_span;
+  /// That keep a reduction of their own.
+  static constexpr int spans = C::narrows ? 1 : Subtiles::count / C::subtiles_per_span;
   template <class E>
   using Reduction = ReductionOf<C, E, fragments_per_span>;
   using Reductions = typename OutputList<decltype(Problem::outputs)>::template Each<Reduction>;
@@ -67,7 +68,7 @@ class WarpEpilogue {
     for (int subtile = 0; subtile < Subtiles::count; subtile += C::subtiles_per_span) {
       if (!Subtiles::is_within(parameters_.grid.width, subtile)) continue;
       if constexpr (computes_ahead) {
-        write_span(part, subtile, reductions[subtile / C::subtiles_per_span]);
+        write_span(part, subtile, reductions[subtile / C::subtiles_per_span % spans]);
       } else {
         wait_for_ds();
         store<0>(
@@ -103,8 +104,8 @@ class WarpEpilogue {
       WAVETILE_UNROLL
       for (int span = 0; span < spans; ++span) {
         get<index>(reductions[span])
-            .store(get<index>(parameters_.outputs), part.work,
-                   part.at(span * C::subtiles_per_span));
+            .store(get<index>(parameters_.outputs), part.work, part.at(span * C::subtiles_per_span),
+                   parameters_.grid.width);
       }
     });
   }

@@ -64,7 +64,7 @@ class SpanScales {
     }
   }
 
-  WAVETILE_DEVICE void store(const E& e, const Work& work, Origin at) const {
+  WAVETILE_DEVICE void store(const E& e, const Work& work, Origin at, int /*width*/) const {
     const Index row = at.row + (lane_row() + lane_id() % 2 * 8);
     const bool has_row = row >= work.rows.begin && row < work.rows.end;
     const Index stored = has_row ? stored_row<PlainMemory>(e, row) : -1;
@@ -132,7 +132,7 @@ class SpanSums {
     for (int i = 0; i < kept; ++i) own_[i] = sums[i];
   }
 
-  WAVETILE_DEVICE void store(const E& e, const Work& work, Origin at) const {
+  WAVETILE_DEVICE void store(const E& e, const Work& work, Origin at, int /*width*/) const {
     if (at.row >= work.rows.end || at.row + rows_per_warp <= work.rows.begin) return;
     int first = 0;
     WAVETILE_UNROLL
@@ -167,9 +167,47 @@ class SpanSums {
   Array<float, kept> own_;
 };
 
+/// The sums of E's columns in a kernel that narrows its tile. They are the tile's rows, of which a
+/// lane has two, and all spans add to them.
 template <class C, class E, int Count>
-using ReductionOf =
-    std::conditional_t<!E::is_matrix, SpanSums<C, E, Count>,
-                       std::conditional_t<(E::block > 0), SpanScales<C, E, Count>, NoReduction>>;
+class TileSums {
+ public:
+  WAVETILE_DEVICE void reduce(const E& /*e*/, const Array<Fragment, Count>& values,
+                              const Work& work, Origin at) {
+    const SubtileEdge<C> edge(work, at);
+    const auto add = [&](bool is_whole) {
+      WAVETILE_UNROLL
+      for (int i = 0; i < Count * fragment_size; ++i) {
+        const int f = i / fragment_size;
+        if (is_whole || edge.has_column(f * fragment_columns, i % fragment_size))
+          own_[i % 4] += values[f][i % fragment_size];
+      }
+    };
+    if (at.column + Count * fragment_columns <= work.columns.end) {
+      add(true);
+    } else {
+      add(false);
+    }
+  }
+
+  WAVETILE_DEVICE void store(const E& e, const Work& work, Origin at, int width) const {
+    const float upper = Wave::sum(own_[0] + own_[1], lanes_per_row);
+    const float lower = Wave::sum(own_[2] + own_[3], lanes_per_row);
+    const int place = lane_id() % lanes_per_row;
+    const Index row = at.row + (lane_row() + 8 * place);
+    // A team may leave a block with no tile.
+    if (place >= 2 || row >= work.rows.end || at.column >= work.columns.end) return;
+    e.sums_of_band(work.batch, static_cast<std::uint32_t>(at.column) / width)[row] =
+        place == 0 ? upper : lower;
+  }
+
+ private:
+  Array<float, 4> own_{};
+};
+
+template <class C, class E, int Count>
+using ReductionOf = std::conditional_t<
+    E::is_matrix, std::conditional_t<(E::block > 0), SpanScales<C, E, Count>, NoReduction>,
+    std::conditional_t<C::narrows, TileSums<C, E, Count>, SpanSums<C, E, Count>>>;
 
 }  // namespace wavetile::detail::sm90

@@ -15,6 +15,10 @@ inline constexpr bool tma_may_store =
     std::is_same_v<typename E::Element, Unit<typename E::Element>> &&
     E::layout == Layout::row_major && !E::scatters;
 
+/// Each output's store of each subtile is one group, and they take turns.
+template <class C>
+inline constexpr int other_buffers = C::Problem::traits.outputs.matrices * C::e_buffers - 1;
+
 /// `cshuffle`: results gather in shared memory and leave by TMA. Two buffers let a warp fill one
 /// while the other is being stored.
 ///
@@ -25,8 +29,6 @@ template <class C, class E>
 class StagedStore {
   using T = typename E::Element;
   static constexpr int matrices = C::Problem::traits.outputs.matrices;
-  /// Each output's store of each subtile is one group, and they take turns.
-  static constexpr int other_buffers = matrices * C::e_buffers - 1;
   static constexpr int subtiles = SubtileGrid<C>::count;
   static constexpr int fragments = C::subtile_columns / fragment_columns;
   static constexpr bool can_hold = !C::ping_pong && !C::has_promotion && !C::uses_ffma &&
@@ -42,7 +44,7 @@ class StagedStore {
       : buffers_(buffers), e_(e), output_(output) {}
 
   WAVETILE_DEVICE void begin_subtile(int subtile, const Work& /*work*/, Origin /*at*/) {
-    if (subtile < first_held) wait_for_tma_stores<other_buffers>();
+    if (subtile < first_held) wait_for_tma_stores<other_buffers<C>>();
   }
 
   WAVETILE_DEVICE void put(int subtile, int column, const Fragment& values) {
@@ -138,7 +140,7 @@ class TransposingStore {
       : buffers_(buffers), e_(e) {}
 
   WAVETILE_DEVICE static void begin_subtile(int /*subtile*/, const Work& /*work*/, Origin /*at*/) {
-    wait_for_tma_stores<C::e_buffers - 1>();
+    wait_for_tma_stores<other_buffers<C>>();
   }
 
   WAVETILE_DEVICE void put(int /*subtile*/, int column, const Fragment& values) {

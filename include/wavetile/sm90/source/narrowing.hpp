@@ -16,7 +16,10 @@ struct Narrowing {
   /// `traits` are the caller's, and the policy is as the kernel sees the problem.
   static constexpr KernelFacts facts(Arch /*arch*/, const ProblemTraits& traits) {
     const Policy policy = completed({.tile = {128, most}}, transposed(traits));
-    return {{policy}, rates_of(policy, transposed(traits))};
+    ProblemTraits own = transposed(traits);
+    // A lane adds up its own rows, which costs next to nothing.
+    own.outputs.sums_columns = false;
+    return {{policy}, rates_of(policy, own)};
   }
 
   static constexpr Resolution resolve(Arch arch, const ProblemTraits& traits) {
@@ -28,9 +31,14 @@ struct Narrowing {
   static bool suits(const Problem& problem) {
     const auto& [m, n, k] = static_cast<const Extents&>(problem);
     const Index batches = problem.batches;
+    const auto can_store = [&]<class E>([[maybe_unused]] const E& e) {
+      if constexpr (E::is_matrix)
+        return tma_can_address(global_matrix(e, problem.m, problem.n, batches, true), 2);
+      return true;
+    };
     return tma_can_address(global_matrix(problem.a, m, k, batches, Math::precise), 2) &&
            tma_can_address(global_matrix(problem.b, n, k, batches, Math::precise), 2) &&
-           tma_can_address(global_matrix(get<0>(problem.outputs), m, n, batches, true), 2) &&
+           unpack(problem.outputs, [&](const auto&... es) { return (can_store(es) && ...); }) &&
            n % 8 == 0;
   }
 
@@ -44,8 +52,10 @@ struct Narrowing {
       // Of the widths that make as many tiles, only the least is of use.
       const Index tiles = ceil_div(load.extents.n, width);
       if (width > step && tiles * (width - step) >= load.extents.n) continue;
-      const Plan plan = detail::best_plan({128, width, 64}, rates_at<Problem>(width), load, split_k,
-                                          min(limit, best.time));
+      Rates rates = rates_at<Problem>(width);
+      if (Problem::has_sums && tiles > 1) rates.start += summing_time;
+      const Plan plan =
+          detail::best_plan({128, width, 64}, rates, load, split_k, min(limit, best.time));
       if (plan.time >= best.time) continue;
       best = plan;
       best.width = width;

@@ -13,6 +13,8 @@ inline constexpr float kernel_start = 1180;
 inline constexpr float tile_time = 345;
 /// The least that a pass before the kernel takes.
 inline constexpr float pass_time = 1100;
+/// The same for the kernel that adds up bands of sums.
+inline constexpr float summing_time = 2000;
 inline constexpr float cluster_adding_time = 170;
 /// From the release of a stage until it is full again. The other stages have to last that long.
 inline constexpr float refill_time = 1210;
@@ -117,32 +119,34 @@ constexpr Rates rates_of(const Policy& policy, const ProblemTraits& given) {
   const float least_step = gathered_rows > 0 ? gathering + 20 + multiplying / 8 : indexing;
   const float refilling = refill_time * static_cast<float>(product_count(policy.math)) /
                           static_cast<float>(shared_budget(policy, traits).stages - 1);
-  const Rates rates{.step = multiplying,
-                    .tile = tile_time + (alternates ? 0 : epilogue),
-                    // Of consumers that take turns, only the last epilogue shows.
-                    .start = kernel_start + (alternates ? effort * area / 12.1F : 0),
-                    .cu_bandwidth = 142,
-                    .l2_bandwidth = 66.2F,
-                    .own_bandwidth = own_bandwidth,
-                    .second_kernel = 2250,
-                    .each_slot = 19,
-                    .slot_traffic = 1.65F,
-                    .least_step = max(max(least_step, 123.0F), refilling),
-                    .idle_gain = 0.2F,
-                    .contention = 0.044F,
-                    .unmerged = 0.9F,
-                    .rereading = 0.32F,
-                    .stream_k_slowdown = 1.42F,
-                    .cached_bytes = 18e6F,
-                    .spare_use = 0.71F,
-                    .most_drawn = 57.8F,
-                    .most_drawn_in_pair = 40,
-                    .cluster_adding = can_add_in_cluster(policy, traits) ? cluster_adding_time : 0,
-                    .each_way = 151,
-                    // Consumers that wait for many Ds would hold up their whole team.
-                    .team_start = alternates && traits.full_d_bytes > 2 ? 0.0F : 120.0F,
-                    // Each block still fetches its own scales.
-                    .each_teammate = traits.a.scaling != Scaling::none ? 8.0F : 1.5F};
+  const Rates rates{
+      .step = multiplying,
+      .tile = tile_time + (alternates ? 0 : epilogue) + (outputs.has_sums() ? area / 100 : 0),
+      // Of consumers that take turns, only the last epilogue shows.
+      .start = kernel_start + (alternates ? effort * area / 12.1F : 0) +
+               (outputs.has_sums() ? summing_time : 0),
+      .cu_bandwidth = 142,
+      .l2_bandwidth = 66.2F,
+      .own_bandwidth = own_bandwidth,
+      .second_kernel = 2250,
+      .each_slot = 19,
+      .slot_traffic = 1.65F,
+      .least_step = max(max(least_step, 123.0F), refilling),
+      .idle_gain = 0.2F,
+      .contention = 0.044F,
+      .unmerged = 0.9F,
+      .rereading = 0.32F,
+      .stream_k_slowdown = 1.42F,
+      .cached_bytes = 18e6F,
+      .spare_use = 0.71F,
+      .most_drawn = 57.8F,
+      .most_drawn_in_pair = 40,
+      .cluster_adding = can_add_in_cluster(policy, traits) ? cluster_adding_time : 0,
+      .each_way = 151,
+      // Consumers that wait for many Ds would hold up their whole team.
+      .team_start = alternates && traits.full_d_bytes > 2 ? 0.0F : 120.0F,
+      // Each block still fetches its own scales.
+      .each_teammate = traits.a.scaling != Scaling::none ? 8.0F : 1.5F};
   return with_sizes(rates, tile.k, product_count(policy.math), given, traits);
 }
 

@@ -77,17 +77,20 @@ constexpr ProblemTraits after_prepass(ProblemTraits traits, Math math) {
   return traits;
 }
 
-/// Both are fp16, or both bf16, and strided memory with no block scales, and E is plain.
+/// Both are fp16, or both bf16, and strided memory with no block scales or gate.
 constexpr bool has_plain_halves(const ProblemTraits& traits) {
   return bit_width(traits.a.type) == 16 && traits.b.type == traits.a.type &&
          traits.a.scaling == Scaling::none && traits.b.scaling == Scaling::none &&
-         !traits.gathers() && !traits.a.is_indexed && traits.outputs.is_plain;
+         !traits.gathers() && !traits.a.is_indexed && traits.branches() == 1;
 }
 
-/// Whether there is a kernel whose tile is cut to fit m. Two full Ds would leave too few stages.
+/// Whether there is a kernel whose tile is cut to fit m. Two full Ds, or a third matrix of results,
+/// would leave too few stages.
 constexpr bool can_narrow(const ProblemTraits& traits) {
-  return has_plain_halves(traits) && traits.stores && size_of(traits.output) == 2 &&
-         traits.full_d_bytes <= 2;
+  const OutputTraits& outputs = traits.outputs;
+  const int matrices = outputs.matrices + traits.full_d_bytes / 2;
+  return has_plain_halves(traits) && traits.stores && outputs.are_halves && !outputs.sums_rows &&
+         outputs.matrices > 0 && matrices <= 2 && traits.full_d_bytes <= 2;
 }
 
 constexpr bool uses_ffma(const Policy& policy, const ProblemTraits& traits) {
