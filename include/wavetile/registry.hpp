@@ -92,7 +92,9 @@ class Registry {
     if (family != families_.end()) {
       detail::Device device;
       if (const Status status = find_device(device); !status.ok()) return {status};
-      if (by_table(*family, call, device, selection) || by_model(*family, call, selection)) {
+      const bool may_use_table = !call.options.batch_invariant;
+      if ((may_use_table && by_table(*family, call, device, selection)) ||
+          by_model(*family, call, selection)) {
         return selection;
       }
     }
@@ -235,6 +237,8 @@ class Registry {
         Selection next;
         const float time =
             consider(instances_[kernel.instance], call, 0, ChosenBy::cost_model, next);
+        // The choice must then not follow the size.
+        if (call.options.batch_invariant) return (selection = std::move(next)).status.ok();
         if (selection.status.ok() && (!next.status.ok() || time >= least)) continue;
         selection = std::move(next);
         least = time;

@@ -6,7 +6,6 @@ namespace {
 
 using testing::HasSubstr;
 
-constexpr Layout by_columns = Layout::col_major;
 constexpr SwiGlu clamping{1.702F, 7, 1};
 
 /// A functor of one's own, which also takes a D.

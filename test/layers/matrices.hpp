@@ -1,5 +1,5 @@
-// What the tests of gates, outputs and experts share: matrices with poison all round them, and the
-// dealing of cases among the targets.
+// What the tests of gates, outputs, experts and weights share: matrices with poison all round them,
+// and the dealing of cases among the targets.
 #pragma once
 
 #include <cstdint>
@@ -33,7 +33,8 @@ void run_case() {
   }
 }
 
-enum class Fill : std::uint8_t { normal, integers, positive, poison };
+/// Integer types get any of their codes, unless they are poisoned.
+enum class Fill : std::uint8_t { normal, integers, positive, powers, poison };
 
 /// How a case's matrices are made.
 struct Setting {
@@ -66,9 +67,17 @@ class Matrix {
     for (Index i = 0; i < count_ * stride_ && setting.fill != Fill::poison; ++i) {
       if (i % ld_ >= length_) continue;
       const float drawn = normal(generator);
-      values[i] = T(setting.fill == Fill::normal     ? drawn
-                    : setting.fill == Fill::integers ? std::round(drawn)
-                                                     : std::exp2(drawn - 2));
+      if constexpr (is_integer(detail::element_type_of<T>) && detail::bits_of<T> <= 8) {
+        values[i] = detail::from_code<T>(generator());
+      } else if (setting.fill == Fill::normal || setting.fill == Fill::integers) {
+        // Doubles get bits that no float has.
+        const double more = std::is_same_v<T, double> ? 0x1p-25 * normal(generator) : 0;
+        values[i] =
+            detail::narrowed<T>(setting.fill == Fill::normal ? drawn + more : std::round(drawn));
+      } else {
+        values[i] = detail::narrowed<T>(
+            std::exp2((setting.fill == Fill::powers ? std::round(drawn) : drawn) - 2));
+      }
     }
     memory_ = DeviceBuffer(values);
   }
@@ -87,14 +96,14 @@ class Matrix {
     return own;
   }
 
-  [[nodiscard]] std::vector<std::uint32_t> codes() const {
-    std::vector<std::uint32_t> own;
+  [[nodiscard]] std::vector<detail::CodeOf<T>> codes() const {
+    std::vector<detail::CodeOf<T>> own;
     for (const T value : memory_.to_host()) own.push_back(detail::code_of(value));
     return own;
   }
 
   [[nodiscard]] bool is_padding_intact() const {
-    const std::vector<std::uint32_t> all = codes();
+    const auto all = codes();
     for (Index i = 0; i < std::ssize(all); ++i) {
       const bool is_padding = i >= count_ * stride_ || i % ld_ >= length_;
       if (is_padding && all[i] != detail::code_of(poison())) return false;
@@ -105,7 +114,10 @@ class Matrix {
  private:
   static constexpr Index guard = 64;
 
-  static T poison() { return detail::bits_of<T> < 8 ? detail::from_code<T>(~0U) : T(NAN); }
+  static T poison() {
+    const bool has_nan = format_of(detail::element_type_of<T>).specials != detail::Specials::none;
+    return has_nan ? detail::narrowed<T>(NAN) : detail::from_code<T>(0xb5b5b5bf);
+  }
 
   Index rows_;
   Index columns_;
@@ -139,9 +151,9 @@ struct Vectors : Matrix<T> {
 enum class Scales : std::uint8_t { none, one, rows, blocks, squares, mx };
 
 /// Rows by K, with scales: an A, or a B that is transposed. With `poison` it is an output.
-template <class T, Scales S = Scales::none, Layout L = Layout::row_major>
+template <class T, Scales S = Scales::none, Layout L = Layout::row_major,
+          class Scale = std::conditional_t<S == Scales::mx, e8m0, float>>
 class Scaled {
-  using Scale = std::conditional_t<S == Scales::mx, e8m0, float>;
   static constexpr int height = S == Scales::squares ? 128 : 1;
   static constexpr int width = S == Scales::mx ? 32 : 128;
 
@@ -150,7 +162,7 @@ class Scaled {
 
   Matrix<T, L> elements;
   Matrix<Scale, L> blocks;
-  Vectors<float> factors;
+  Vectors<std::conditional_t<std::is_same_v<Scale, e8m0>, float, Scale>> factors;
 
   Scaled(Index rows, Index k, const Setting& setting)
       : elements(rows, k, setting),
@@ -179,6 +191,61 @@ class Scaled {
   }
 };
 
+/// The same with group scales, and zeros unless those are void. `Grid` is the layout of both.
+template <class T, int G, class Scale, class Zero = void, Layout L = Layout::row_major,
+          Layout Grid = L>
+class Grouped {
+  static constexpr bool has_zeros = !std::is_void_v<Zero>;
+
+ public:
+  using Element = T;
+
+  Matrix<T, L> elements;
+  Matrix<Scale, Grid> scales;
+  Matrix<std::conditional_t<has_zeros, Zero, float>, Grid> zeros;
+
+  /// Beside integers, the scales are powers of two, and no weight is rounded.
+  Grouped(Index rows, Index k, const Setting& setting)
+      : elements(rows, k, setting),
+        scales(rows, groups_in(k),
+               setting.with(setting.fill == Fill::normal     ? Fill::positive
+                            : setting.fill == Fill::integers ? Fill::powers
+                                                             : setting.fill)),
+        zeros(rows, groups_in(k), setting.with(setting.fill).with(setting.fill)) {}
+
+  [[nodiscard]] auto view() {
+    if constexpr (has_zeros) {
+      return group_scaled<G>(elements.view(), scales.view(), zeros.view());
+    } else {
+      return group_scaled<G>(elements.view(), scales.view());
+    }
+  }
+
+  [[nodiscard]] auto as_b() { return transposed(view()); }
+
+  [[nodiscard]] bool is_padding_intact() const {
+    return elements.is_padding_intact() && scales.is_padding_intact() && zeros.is_padding_intact();
+  }
+
+ private:
+  static Index groups_in(Index k) { return G == 0 ? 1 : detail::ceil_div(k, std::max(G, 1)); }
+};
+
+/// Group scales under one for all.
+template <class Weights>
+struct UnderOneScale : Weights {
+  Vectors<float> global;
+
+  UnderOneScale(Index rows, Index k, const Setting& setting)
+      : Weights(rows, k, setting),
+        global(1, setting.with(setting.fill == Fill::poison ? Fill::poison : Fill::positive)) {}
+
+  [[nodiscard]] auto view() { return scaled(Weights::view(), global.as(scalar(global.data()))); }
+  [[nodiscard]] auto as_b() { return transposed(view()); }
+};
+
+using NvFp4 = UnderOneScale<Grouped<e2m1, 16, e4m3>>;
+
 inline bool are_all_nan(const std::vector<float>& values) {
   return std::ranges::all_of(values, [](float value) { return std::isnan(value); });
 }
@@ -204,5 +271,10 @@ inline std::vector<Size> with_large(std::vector<Size> sizes) {
 }
 
 constexpr Math by_default = Math::precise;
+constexpr Layout by_rows = Layout::row_major;
+constexpr Layout by_columns = Layout::col_major;
+
+using int8 = std::int8_t;
+using uint8 = std::uint8_t;
 
 }  // namespace wavetile::test

@@ -84,7 +84,7 @@ struct Quantizing {
     // Loading again keeps this loop rolled, and its code short.
     WAVETILE_NO_UNROLL
     for (int i = 0; i < held_runs && has(places, i); ++i) {
-      const auto scales_of = [&](int j) { return Array<float, 2>{divider_of(i, j).scale(), 1}; };
+      const auto scales_of = [&](int j) { return Scales{divider_of(i, j).scale()}; };
       target.template store_codes<DeviceMemory, false>(
           places.row_of(i), places.column_of(i),
           Conversion<Direction::quantize, From, To, Scale>::convert(load_elements(places, i),

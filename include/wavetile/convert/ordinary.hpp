@@ -69,7 +69,8 @@ WAVETILE_HOST_DEVICE auto pack_fp6(const FloatVector& values) {
 /// As `pack`, for values that are not NaN.
 template <class T>
 WAVETILE_HOST_DEVICE typename Strided<T>::Words pack_numbers(const FloatVector& values) {
-  if constexpr (has_conversions<element_type_of<T>> || bits_of<T> == 8) {
+  if constexpr (has_conversions<element_type_of<T>> || bits_of<T> == 8 ||
+                is_integer(element_type_of<T>)) {
     return pack<T>(values);
   } else if constexpr (bits_of<T> == 4) {
     return {pack_fp4(values)};

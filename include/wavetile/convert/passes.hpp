@@ -28,52 +28,66 @@ WAVETILE_HOST_DEVICE std::uint32_t amax_of(const Words& codes) {
   }
 }
 
+/// What an element is converted with.
+struct Scales {
+  float block;
+  float factor = 1;
+  float zero = 0;
+};
+
 /// A matrix with its scales, and the one that it becomes. Runs follow the target's rows, so that no
 /// two share a byte. The scales belong to whichever of the two is narrow. A GEMM's pre-pass raises
 /// them by 2^Exponent.
-template <Direction Way, class From, class To, class Scale, bool HasFactors = false,
-          int Exponent = 0>
+template <Direction Way, class From, class To, class Scale, class FactorType = void,
+          int Exponent = 0, class Zeros = NoZeros>
 struct Conversion {
   using Source = Strided<const From>;
-  static constexpr bool has_factors = HasFactors;
+  static constexpr bool has_factors = !std::is_void_v<FactorType>;
+  static constexpr bool has_zeros = !std::is_same_v<Zeros, NoZeros>;
+  using Factor = std::conditional_t<has_factors, FactorType, float>;
 
   Source source;
   Strided<To> target;
   ScaleGrid<const Scale> blocks;
-  ScaleGrid<const float> factors{};
+  ScaleGrid<const Factor> factors{};
+  [[no_unique_address]] Zeros zeros{};
 
   [[nodiscard]] Conversion transposed() const {
-    return {source.transposed(), target.transposed(), blocks.transposed(), factors.transposed()};
+    return {source.transposed(), target.transposed(), blocks.transposed(), factors.transposed(),
+            zeros.transposed()};
   }
 
   [[nodiscard]] WAVETILE_HOST_DEVICE Conversion of_batch(Index batch) const {
     return {source.of_batch(batch), target.of_batch(batch), blocks.of_batch(batch),
-            factors.of_batch(batch)};
+            factors.of_batch(batch), zeros.of_batch(batch)};
   }
 
   [[nodiscard]] WAVETILE_HOST_DEVICE Index runs_per_row() const {
     return ceil_div(target.columns, run_length);
   }
 
-  /// `scales_of(i)` gives the block scale and the factor of element i.
+  /// `scales_of(i)` gives the Scales of element i.
   template <class ScalesOf>
   WAVETILE_HOST_DEVICE static auto convert(const typename Source::Words& codes,
                                            ScalesOf scales_of) {
     FloatVector values;
     WAVETILE_UNROLL
     for (int i = 0; i < run_length; ++i) {
-      const Array<float, 2> scales = scales_of(i);
+      const auto [block, factor, zero] = scales_of(i);
       const float value = element_of<From>(codes, i);
       if constexpr (Way == Direction::quantize) {
+        const float unscaled = has_factors ? value / factor : value;
         // The reciprocal of a power of two is exact.
-        values[i] = std::is_same_v<Scale, e8m0> ? value * (1 / scales[0]) : value / scales[0];
-      } else if constexpr (HasFactors) {
-        values[i] = scaled_product(value, scales[0], scales[1]);
+        values[i] = std::is_same_v<Scale, e8m0> ? unscaled * (1 / block) : unscaled / block;
+        if constexpr (has_zeros) values[i] += zero;
+      } else if constexpr (has_factors) {
+        values[i] = scaled_product(value - zero, block, factor);
       } else {
-        values[i] = value * (scales[0] * power_of_two(Exponent));
+        values[i] = (value - zero) * (block * power_of_two(Exponent));
       }
     }
-    if constexpr (Way == Direction::quantize) keep_finite(values, codes, scales_of);
+    if constexpr (Way == Direction::quantize && !has_zeros && !has_factors)
+      keep_finite(values, codes, scales_of);
     return pack<To>(values);
   }
 
@@ -86,7 +100,7 @@ struct Conversion {
     WAVETILE_UNROLL
     for (int i = 0; i < run_length; ++i) {
       if (magnitude_bits(element_of<From>(codes, i)) < float_infinity_bits)
-        quotients[i] = kept_finite<From, To>(quotients[i], scales_of(i)[0]);
+        quotients[i] = kept_finite<From, To>(quotients[i], scales_of(i).block);
     }
   }
 };
@@ -108,9 +122,9 @@ struct ConvertElements {
     work.target.template store_codes<Memory, false>(
         row, first, Work::convert(codes, [&](int i) {
           const Index column = min(first + i, work.target.columns - 1);
-          return Array<float, 2>{
-              work.blocks.template load<Memory>(row, column),
-              Work::has_factors ? work.factors.template load<Memory>(row, column) : 1};
+          return Scales{work.blocks.template load<Memory>(row, column),
+                        Work::has_factors ? work.factors.template load<Memory>(row, column) : 1,
+                        work.zeros.template load<Memory>(row, column)};
         }));
   }
 };
@@ -152,7 +166,9 @@ struct ConvertWholeRuns {
       factors = work.factors.template load_down<Memory, Count>(first, column);
     WAVETILE_UNROLL
     for (int r = 0; r < Count; ++r) {
-      const auto scales_of = [&](int) { return Array<float, 2>{blocks[r], factors[r]}; };
+      const Scales scales{blocks[r], factors[r],
+                          work.zeros.template load<Memory>(first + r, column)};
+      const auto scales_of = [&](int) { return scales; };
       work.target.template store_codes<Memory, true>(first + r, column,
                                                      Work::convert(codes[r], scales_of));
     }
@@ -163,7 +179,8 @@ template <class Executor, class Work>
 void run_conversion(Executor& executor, const Work& given, bool target_is_row_major) {
   const Work work = target_is_row_major ? given : given.transposed();
   if (work.source.has_whole_runs() && work.target.has_whole_runs() &&
-      work.blocks.column_shift > 0 && work.factors.column_shift > 0) {
+      work.blocks.column_shift > 0 && work.factors.column_shift > 0 &&
+      !work.zeros.changes_within_runs()) {
     const Index bands = ceil_div(work.target.rows, ConvertWholeRuns<Work>::rows_at_once);
     executor.for_each(bands * work.runs_per_row(), ConvertWholeRuns<Work>{work});
   } else {

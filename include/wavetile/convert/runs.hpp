@@ -165,7 +165,8 @@ struct ScaleGrid {
     const Scale* first = address(row, column);
     const Index step = row_shift == 0 ? scales.row_stride : 0;
     WAVETILE_UNROLL
-    for (int r = 0; r < Count; ++r) values[r] = load_element<Memory>(first, r * step);
+    for (int r = 0; r < Count; ++r)
+      values[r] = static_cast<float>(load_element<Memory>(first, r * step));
     return values;
   }
 
@@ -173,6 +174,39 @@ struct ScaleGrid {
   [[nodiscard]] WAVETILE_HOST_DEVICE float load(Index row, Index column) const {
     return load_down<Memory, 1>(row, column)[0];
   }
+};
+
+/// The zeros of groups, which may be packed, and may then begin inside a byte.
+template <class Zero>
+struct ZeroGrid {
+  ScaleGrid<Zero> grid;
+  Index first = 0;
+
+  [[nodiscard]] ZeroGrid transposed() const { return {grid.transposed(), first}; }
+
+  [[nodiscard]] WAVETILE_HOST_DEVICE ZeroGrid of_batch(Index batch) const {
+    return {grid.of_batch(batch), first};
+  }
+
+  template <class Memory>
+  [[nodiscard]] WAVETILE_HOST_DEVICE float load(Index row, Index column) const {
+    const Index index = grid.scales.index_of(row >> grid.row_shift, column >> grid.column_shift);
+    return static_cast<float>(load_element<Memory>(grid.scales.data, first + index));
+  }
+
+  [[nodiscard]] bool changes_within_runs() const { return grid.column_shift == 0; }
+};
+
+struct NoZeros {
+  [[nodiscard]] static NoZeros transposed() { return {}; }
+  [[nodiscard]] WAVETILE_HOST_DEVICE static NoZeros of_batch(Index /*batch*/) { return {}; }
+
+  template <class Memory>
+  [[nodiscard]] WAVETILE_HOST_DEVICE static float load(Index /*row*/, Index /*column*/) {
+    return 0;
+  }
+
+  [[nodiscard]] static bool changes_within_runs() { return false; }
 };
 
 }  // namespace wavetile::detail::convert

@@ -23,8 +23,12 @@ Status clear_amax(const Problem& problem, [[maybe_unused]] Stream stream) {
   return status;
 }
 
-inline Status check_split(int split_k, bool follows_plan, Axis group_axis) {
+inline Status check_split(const Options& options, bool follows_plan, Axis group_axis) {
+  const int split_k = options.split_k;
   if (split_k == 0 || split_k == 1) return {};
+  if (options.batch_invariant)
+    return failure(StatusCode::invalid_option, "split_k: ", split_k,
+                   " must be 0 or 1 with batch_invariant");
   if (!follows_plan && group_axis == Axis::none) {
     return failure(StatusCode::invalid_option, "split_k: ", split_k,
                    " must be 0 or 1 for a tile order of your own");
@@ -52,6 +56,11 @@ Status check_kernel(const KernelFacts& facts, const Problem& problem, const Devi
     return failure(StatusCode::unsupported_policy, name_of(device.arch), ": ",
                    facts.broken.message);
   }
+  // That many times -128 by -128 is 2^31.
+  if (Problem::traits.sums() == ElementType::int32 && problem.k >= 1 << 17) {
+    return failure(StatusCode::too_large, "A: k = ", problem.k,
+                   " must be at most 131071 for int8 by int8, whose sums could overflow int32");
+  }
   Policy policy = facts.policy;
   if (!is_transposing<Choice>) policy.tile = Problem::traits.results_in(policy.tile);
   return check_tiling(policy, problem, Problem::group_axis);
@@ -59,8 +68,9 @@ Status check_kernel(const KernelFacts& facts, const Problem& problem, const Devi
 
 /// Returns `use(Choice{}, plan, device)`, unless the problem is empty or refused.
 template <class Picker, class Problem, class Use>
-Status with_plan(const Problem& problem, int split_k, Use use) {
-  Status status = check_split(split_k, Problem::follows_plan, Problem::group_axis);
+Status with_plan(Problem& problem, const Options& options, Use use) {
+  problem.is_batch_invariant = options.batch_invariant;
+  Status status = check_split(options, Problem::follows_plan, Problem::group_axis);
   if (!status.ok() || is_empty(problem)) return status;
   Device device;
   status = find_device(device);
@@ -72,8 +82,8 @@ Status with_plan(const Problem& problem, int split_k, Use use) {
     fits = check_jobs(launch.jobs);
     return fits.ok() ? use(Choice{}, launch, device) : fits;
   };
-  return Picker::pick(problem, device, Problem::follows_plan || Problem::can_split ? split_k : 1,
-                      check_and_use);
+  const bool may_split = (Problem::follows_plan || Problem::can_split) && !options.batch_invariant;
+  return Picker::pick(problem, device, may_split ? options.split_k : 1, check_and_use);
 }
 
 /// Gives the problem's sums their tables, after the plan's part of the workspace. Returns all
@@ -126,8 +136,7 @@ struct Launch {
   [[nodiscard]] Status go(Problem problem, const Op& op, Turn turn) const {
     const Stream stream = options.stream;
     Status status = with_plan<Picker>(
-        problem, options.split_k,
-        [&]<class Choice>(Choice, const auto& plan, const Device& device) {
+        problem, options, [&]<class Choice>(Choice, const auto& plan, const Device& device) {
           const std::size_t bytes = place_tables(problem, nullptr, plan);
           if (turn == Turn::rehearsal) return check_workspace(bytes, options.workspace);
           WorkspaceLease lease(stream);
@@ -169,7 +178,7 @@ struct Describe {
   template <class Picker, class Problem, class Op>
   [[nodiscard]] Status go(Problem problem, const Op& /*op*/, Turn /*turn*/) const {
     return with_plan<Picker>(
-        problem, options.split_k, [&](auto /*choice*/, const auto& plan, const Device& /*device*/) {
+        problem, options, [&](auto /*choice*/, const auto& plan, const Device& /*device*/) {
           const Split& split = plan.split;
           info.policy = plan.policy;
           if (problem.is_transposed != plan.is_transposing) info.policy = transposed(plan.policy);

@@ -34,8 +34,9 @@ struct Default {
   using Unaligned = Default<gfx9::unaligned_default, M>;
 
   static constexpr Resolution resolve(Arch arch, const ProblemTraits& traits) {
-    Policy policy = arch == Arch::sm90 ? sm90::default_policy(Number, M, traits)
-                                       : gfx9::default_policy(Number, gfx9::chip_of(arch), traits);
+    Policy policy = arch == Arch::sm90
+                        ? sm90::default_policy(Number, M, traits)
+                        : gfx9::default_policy(Number, gfx9::chip_of(arch, traits), traits);
     policy.math = M;
     return detail::resolve(policy, Layout::row_major, arch, traits);
   }
@@ -44,5 +45,8 @@ struct Default {
     return facts_of(resolve(arch, traits), arch, traits);
   }
 };
+
+template <int Number, Math M>
+inline constexpr bool is_default<Default<Number, M>> = true;
 
 }  // namespace wavetile::detail

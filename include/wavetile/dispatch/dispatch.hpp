@@ -31,7 +31,7 @@ Status dispatch(const Action& action, const Kernel<Order, Loop, Store<E, Op, Ds.
       return with_pointer_batches<Order, Loop>(action, a, b, e, op, ds...);
     });
   } else if constexpr (!require_operands<group_axis_of<Order>, A, B>()) {
-  } else if constexpr (require_store<Order, B, E, Op, Ds...>()) {
+  } else if constexpr (require_store<Order, A, B, E, Op, Ds...>()) {
     return unpack(all_ds, [&](const Ds&... ds) {
       const Slices slices =
           takes_two_levels<Order, A, B> ? Slices::of_call(a, b, e, ds...) : Slices();
@@ -69,8 +69,8 @@ Status dispatch(const Action& action, const Kernel<Order, Loop, Own>& kernel, co
                        .workspace = action.options.workspace};
     Status status = check_erased<AnyScaled>(action, call, {});
     if (!status.ok()) return status;
-    const auto problem = assemble(shape, kernel.order, left_operand_of(a), right_operand_of(b),
-                                  Tuple<>{}, Tuple<>{});
+    const auto problem = assemble(shape, kernel.order, left_operand_of<operand_type<B>>(a),
+                                  right_operand_of<operand_type<A>>(b), Tuple<>{}, Tuple<>{});
     return go_on<Loop, Layout::row_major>(
         action, problem,
         with_factors(kernel.epilogue, factors_of(a, shape.k > 0) + factors_of(b, shape.k > 0)));

@@ -121,7 +121,9 @@ constexpr bool require_epilogue() {
   constexpr bool are_plain = !is_wrapped_input<A> && !is_wrapped_input<B>;
   static_assert(are_plain || !is_epilogue,
                 "wavetile: a gathered A and a gated B need store as their epilogue");
-  return is_epilogue && suits_order && are_plain;
+  constexpr bool has_floats = operand_type<A> != ElementType::fp64;
+  static_assert(has_floats || !is_epilogue, "wavetile: doubles need store as their epilogue");
+  return is_epilogue && suits_order && are_plain && has_floats;
 }
 
 }  // namespace detail

@@ -92,9 +92,11 @@ constexpr bool require_layer() {
                 "wavetile: moe's last argument is a ScaleRule, or a scalar view of float scales");
   if constexpr (experts::require_ids<Ids>() && are_matrices) {
     constexpr bool y_suits =
-        suits_epilogue(type_in<Result>) && suits_epilogue(type_in<Addend>) && is_writable<Result>;
+        is_plain_float(type_in<Result>) && is_plain_float(type_in<Addend>) && is_writable<Result>;
     static_assert(y_suits, "wavetile: moe's y must be writable float, fp16, bf16 or FP8");
-    return has_weights && ds_suit && scales_suit && y_suits;
+    constexpr bool x_suits = !has_groups(scaling_in<X>) || type_in<X> == ElementType::int8;
+    static_assert(x_suits, "wavetile: moe's x can be group_scaled only if it is int8");
+    return has_weights && ds_suit && scales_suit && y_suits && x_suits;
   }
   return false;
 }
@@ -237,7 +239,8 @@ Status run_layer([[maybe_unused]] std::size_t& bytes, const X& x, const Ids& ids
       status = lease.acquire(bytes, options.workspace);
       if (!status.ok()) return status;
       return Own(layer, x, up, down, first, second, scales, lease.pointer())
-          .launch({options.stream, options.split_k, {lease.pointer(), bytes}});
+          .launch(
+              {options.stream, options.split_k, {lease.pointer(), bytes}, options.batch_invariant});
     }
     return status;
   }

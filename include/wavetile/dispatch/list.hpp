@@ -44,6 +44,7 @@ class ProblemList {
       return;
     }
     problems_.push_back(problem);
+    problems_.back().is_batch_invariant = options_.batch_invariant;
     ops_.push_back(op);
     numbers_.push_back(number);
   }
@@ -154,7 +155,7 @@ constexpr bool require_listed() {
                 "wavetile: gemm_list takes no pointer_batch, and no view made by matrix");
   if constexpr (!are_plain) {
   } else if constexpr (!require_operands<Axis::none, A, B>()) {
-  } else if constexpr (require_store<AllTiles, B, E, Op, Ds...>()) {
+  } else if constexpr (require_store<AllTiles, A, B, E, Op, Ds...>()) {
     constexpr bool is_one_launch = !ProblemOf<A, B, E, Ds...>::has_sums &&
                                    !ProblemOf<A, B, E, Ds...>::has_index &&
                                    !is_source_view<ValuesOf<A>> && !is_source_view<ValuesOf<B>>;

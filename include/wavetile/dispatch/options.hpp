@@ -18,6 +18,9 @@ struct Options {
   int split_k = 0;
   /// Without one, a call that needs a workspace allocates and frees it in stream order.
   Workspace workspace{};
+  /// The bits of a row of E then depend on that row of A, on B, on its Ds and on the device alone:
+  /// not on the other rows, their number or its place among them. K is never split.
+  bool batch_invariant = false;
 };
 
 /// Fields are only ever added at the end.

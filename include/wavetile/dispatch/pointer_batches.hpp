@@ -89,7 +89,7 @@ Status with_pointer_batches(const Action& action, const A& a, const B& b, const 
   const auto go = [&]<class Left, class Right, class Es, class... Each>(
                       const Left& left, const Right& right, const Es& es, const Each&... each) {
     if constexpr (!require_operands<Axis::none, Left, Right>()) {
-    } else if constexpr (!require_store<AllTiles, Right, Es, Op, Each...>()) {
+    } else if constexpr (!require_store<AllTiles, Left, Right, Es, Op, Each...>()) {
     } else if constexpr (require_pointer_batches<Order, Left, Right>(
                              static_cast<decltype(all_outputs(es))*>(nullptr))) {
       const ViewList views(left, right, es, each...);

@@ -17,13 +17,14 @@ constexpr Route route_on(Arch arch, const ProblemTraits& traits) {
 constexpr Resolution resolve(const Policy& given, Layout e_layout, Arch arch,
                              const ProblemTraits& traits) {
   return arch == Arch::sm90 ? sm90::resolve(given, e_layout, traits)
-                            : gfx9::resolve(given, e_layout, gfx9::chip_of(arch), traits);
+                            : gfx9::resolve(given, e_layout, gfx9::chip_of(arch, traits), traits);
 }
 
 constexpr KernelFacts facts_of(const Resolution& kernel, Arch arch, const ProblemTraits& traits) {
   if (kernel.broken) return {kernel};
-  return {kernel, arch == Arch::sm90 ? sm90::rates_of(kernel.policy, traits)
-                                     : gfx9::rates_of(kernel.policy, gfx9::chip_of(arch), traits)};
+  return {kernel, arch == Arch::sm90
+                      ? sm90::rates_of(kernel.policy, traits)
+                      : gfx9::rates_of(kernel.policy, gfx9::chip_of(arch, traits), traits)};
 }
 
 /// None if the policy suits any target of this build. Otherwise, what the newest one objects to.

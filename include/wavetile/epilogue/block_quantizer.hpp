@@ -39,7 +39,7 @@ class BlockQuantizer {
   WAVETILE_DEVICE static Scale ordinary_scale(std::uint32_t amax, ScaleRule rule) {
     const auto power = static_cast<Scale>(choose_scale<e8m0>(amax, type, rule));
     if constexpr (std::is_same_v<Scale, float>) {
-      const Divider<float> by_largest(bit_cast<float>(float_bits_of(largest_code(type), type)));
+      const Divider<float> by_largest(bit_cast<float>(largest_bits(type)));
       const float quotient = amax == 0 ? 1 : by_largest(bit_cast<float>(amax));
       return rule == ScaleRule::automatic ? quotient : power;
     }

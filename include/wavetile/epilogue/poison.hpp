@@ -19,12 +19,14 @@ struct Filler {
   template <class Address>
   WAVETILE_DEVICE void fill(Index lines, Index length, const Address& address) const {
     using T = std::remove_pointer_t<decltype(address(0, 0))>;
+    // Integers have no NaN, and get their least value.
+    constexpr std::uint32_t bits =
+        std::is_integral_v<T> ? 1U << 31 | float_infinity_bits : float_nan_bits;
     WAVETILE_NO_UNROLL
     for (Index line = worker; line < lines; line += workers) {
       WAVETILE_NO_UNROLL
       for (Index i = thread; i < length; i += threads) {
-        store_element<DeviceMemory>(address(line, i), 0,
-                                    static_cast<T>(bit_cast<float>(float_nan_bits)));
+        store_element<DeviceMemory>(address(line, i), 0, narrowed<T>(bit_cast<float>(bits)));
       }
     }
   }

@@ -10,13 +10,14 @@
 
 namespace wavetile::detail {
 
-/// Folded scales may overflow bf16. What is not yet scaled may overflow, if the other operand has
-/// fp32's range. And tf32 cuts a NaN down to an infinity if only its low bits are set.
+/// Folded scales may overflow bf16, and weights fp16. What is not yet scaled may overflow, if the
+/// other operand has fp32's range. And tf32 cuts a NaN down to an infinity if only its low bits are
+/// set.
 constexpr bool may_need_recomputing(const ProblemTraits& traits, const Route& route, Math math) {
   const auto has_range = [](const OperandTraits& operand) {
     return operand.scaling != Scaling::none || operand.type == ElementType::bf16;
   };
-  return route.has(ScaleUse::folded) ||
+  return route.has(ScaleUse::folded) || route.has(ScaleUse::dequantized) ||
          (route.has(ScaleUse::promoted) && has_range(traits.a) && has_range(traits.b)) ||
          math == Math::tf32;
 }
@@ -25,7 +26,14 @@ constexpr bool may_need_recomputing(const ProblemTraits& traits, const Route& ro
 template <class Memory, class Operand>
 WAVETILE_DEVICE double value_at(const Operand& operand, Index row, Index k) {
   const Index index = Operand::major == Major::k ? row * operand.ld + k : k * operand.ld + row;
-  const auto element = static_cast<float>(load_element<Memory>(operand.data, index));
+  // NOLINTNEXTLINE(misc-const-correctness): some have a zero
+  double element = static_cast<float>(load_element<Memory>(operand.data, index));
+  if constexpr (has_zeros(Operand::scaling)) {
+    const GroupZeros& zeros = operand.zeros;
+    element -= static_cast<float>(load_element<Memory>(
+        static_cast<const ScaleOf<zeros_of(Operand::scaling)>*>(zeros.data),
+        zeros.first + row * zeros.row_stride + k / scale_depth(Operand::scaling) * zeros.k_stride));
+  }
   if constexpr (Operand::scaling == Scaling::none) {
     return element;
   } else {
@@ -33,7 +41,7 @@ WAVETILE_DEVICE double value_at(const Operand& operand, Index row, Index k) {
     const Index place = row / scale_rows(Operand::scaling) * scales.row_stride +
                         k / scale_depth(Operand::scaling) * scales.k_stride;
     const auto* const data = static_cast<const ScaleOf<Operand::scaling>*>(scales.data);
-    return double{element} * static_cast<float>(load_element<Memory>(data, place));
+    return element * static_cast<float>(load_element<Memory>(data, place));
   }
 }
 

@@ -14,7 +14,8 @@ namespace wavetile::detail {
 template <class Problem>
 struct Reduction {
   static constexpr int length = PartialSums::run_length;
-  struct alignas(16) Sums : Array<float, length> {};
+  using Sum = typename Problem::Sum;
+  struct alignas(16) Sums : Array<Sum, length> {};
 
   Problem problem;
   Tiling tiling;
@@ -33,7 +34,7 @@ struct Reduction {
                             left(work.columns.end - work.column, partial_sums.columns)};
     const unsigned offset = number * length;
     const Span slots = tiling.plan.split.slots_of(shared);
-    Array<SumVector<length, Problem::branches>, 1> runs{
+    Array<SumVector<length, Problem::branches, Sum>, 1> runs{
         {{offset / partial_sums.columns, offset % partial_sums.columns, {}}}};
     // A group of columns may begin inside a run.
     const bool exists = edges.has_row(runs[0]) && static_cast<int>(runs[0].column) < edges.columns;
@@ -52,12 +53,15 @@ struct Reduction {
       store.template write<Wave::size>(runs, edges);
       store.finish();
     } else if (exists) {
-      op.write(RowFragment<length>{work.batch,
+      RowFragment<length> fragment{work.batch,
                                    work.row + runs[0].row,
                                    work.column + runs[0].column,
                                    edges.columns - static_cast<int>(runs[0].column),
                                    {{0, 1, 2, 3}},
-                                   runs[0].sums});
+                                   {}};
+      WAVETILE_UNROLL
+      for (int i = 0; i < length; ++i) fragment.sums[i] = static_cast<float>(runs[0].sums[i]);
+      op.write(fragment);
     }
   }
 
@@ -81,7 +85,7 @@ struct Reduction {
 
   [[nodiscard]] WAVETILE_DEVICE Sums add_up(Span slots, unsigned offset) const {
     constexpr int in_flight = 16;
-    const float* next = partial_sums.slot(static_cast<std::uint32_t>(slots.begin)) + offset;
+    const Sum* next = partial_sums.slot<Sum>(static_cast<std::uint32_t>(slots.begin)) + offset;
     Sums sums{};
     WAVETILE_NO_UNROLL
     for (auto left = static_cast<int>(slots.length()); left > 0; left -= in_flight) {

@@ -12,11 +12,11 @@
 namespace wavetile::detail {
 
 /// The sums of `Length` results that are neighbours in a row of the tile, branch by branch.
-template <int Length, int Branches = 1>
+template <int Length, int Branches = 1, class Sum = float>
 struct SumVector {
   unsigned row;
   unsigned column;
-  Array<float, Length * Branches> sums;
+  Array<Sum, Length * Branches> sums;
 };
 
 /// Which results of a tile exist, for vectors that are taken element by element.
@@ -69,8 +69,12 @@ bool allows_whole_vectors(const Problem& problem) {
 template <class Problem, class Op>
 class VectorStore {
   static constexpr int branches = Problem::branches;
+  using Real = typename Tail<Problem, Op>::Real;
+  using Value = typename Tail<Problem, Op>::Value;
+  template <int Length>
+  using Vector = SumVector<Length, branches, typename Problem::Sum>;
   template <int Length, int Count>
-  using Runs = Array<SumVector<Length, branches>, Count>;
+  using Runs = Array<Vector<Length>, Count>;
   using Results = typename Tail<Problem, Op>::Results;
 
  public:
@@ -92,7 +96,7 @@ class VectorStore {
     Array<Array<float, Length>, Problem::output_count> by_column{};
     WAVETILE_UNROLL
     for (int run = 0; run < Count; ++run) {
-      Array<Array<float, Length>, Problem::output_count> values;
+      Array<Array<Value, Length>, Problem::output_count> values;
       WAVETILE_UNROLL
       for (int i = 0; i < Length; ++i) {
         const Results results = results_at(runs[run], loaded[run], i, edges.holds(runs[run], i));
@@ -124,14 +128,17 @@ class VectorStore {
       using T = typename D::Element;
       static constexpr bool is_uniform = D::kind == DKind::per_row || D::kind == DKind::scalar;
       static constexpr int count = is_uniform ? 1 : Length;
-      using Raw = std::conditional_t<count == 1, T, Array<std::uint32_t, count * bytes_of<T> / 4>>;
+      static constexpr bool is_in_words = count > 1 && count* bytes_of<T> >= 4 && bytes_of<T> <= 4;
+      using Raw = std::conditional_t<is_in_words, Array<std::uint32_t, count * bytes_of<T> / 4>,
+                                     Array<T, count>>;
+
       Raw raw;
 
-      [[nodiscard]] WAVETILE_DEVICE float at(int i) const {
-        if constexpr (count == 1) {
-          return raw;
-        } else {
+      [[nodiscard]] WAVETILE_DEVICE Real at(int i) const {
+        if constexpr (is_in_words) {
           return element_of<T>(raw, i);
+        } else {
+          return static_cast<Real>(raw[i % count]);
         }
       }
     };
@@ -176,13 +183,13 @@ class VectorStore {
   }
 
   template <int Length, class Ds>
-  WAVETILE_DEVICE Results results_at(const SumVector<Length, branches>& run,
-                                     [[maybe_unused]] const Ds& loaded, int i, bool exists) {
-    Array<float, Problem::d_count> ds;
+  WAVETILE_DEVICE Results results_at(const Vector<Length>& run, [[maybe_unused]] const Ds& loaded,
+                                     int i, bool exists) {
+    Array<Real, Problem::d_count> ds;
     static_for<Problem::d_count>([&](auto d) WAVETILE_INLINE_LAMBDA {
       ds[d.value] = get<decltype(d)::value>(loaded).at(i);
     });
-    Array<float, branches> sums;
+    Array<typename Problem::Sum, branches> sums;
     WAVETILE_UNROLL
     for (int branch = 0; branch < branches; ++branch) sums[branch] = run.sums[branch * Length + i];
     return tail_(sums, ds, exists);
@@ -191,8 +198,8 @@ class VectorStore {
   /// One run of an output that is a matrix.
   template <int Abreast, class E, int Length, class Edges>
     requires E::is_matrix
-  WAVETILE_DEVICE static void put(const E& e, const SumVector<Length, branches>& run,
-                                  Array<float, Length>& values, Array<float, Length>& /*by_column*/,
+  WAVETILE_DEVICE static void put(const E& e, const Vector<Length>& run,
+                                  Array<Value, Length>& values, Array<float, Length>& /*by_column*/,
                                   const Edges& edges) {
     const Work& work = edges.work;
     const Index column = work.column + run.column;
@@ -217,8 +224,7 @@ class VectorStore {
   /// The same for sums. `by_column` collects those of columns.
   template <int Abreast, class E, int Length, class Edges>
     requires(!E::is_matrix)
-  WAVETILE_DEVICE static void put([[maybe_unused]] const E& e,
-                                  const SumVector<Length, branches>& run,
+  WAVETILE_DEVICE static void put([[maybe_unused]] const E& e, const Vector<Length>& run,
                                   Array<float, Length>& values, Array<float, Length>& by_column,
                                   const Edges& edges) {
     float of_row = 0;
@@ -236,8 +242,8 @@ class VectorStore {
   }
 
   template <class E, int Length, class Edges>
-  WAVETILE_DEVICE static void store(const E& e, Index first, const SumVector<Length, branches>& run,
-                                    const Array<float, Length>& values, const Edges& edges) {
+  WAVETILE_DEVICE static void store(const E& e, Index first, const Vector<Length>& run,
+                                    const Array<Value, Length>& values, const Edges& edges) {
     using T = typename E::Element;
     constexpr bool is_row_major = E::layout == Layout::row_major;
     if constexpr (Edges::may_be_whole && is_row_major && Length > 1) {
@@ -251,7 +257,7 @@ class VectorStore {
     for (int i = 0; i < Length; ++i) {
       if (!edges.holds(run, i)) continue;
       store_element<DeviceMemory>(e.data, first + (is_row_major ? i : i * e.ld),
-                                  static_cast<T>(values[i]));
+                                  narrowed<T>(values[i]));
     }
   }
 
@@ -274,7 +280,7 @@ class VectorStore {
   /// The sums of the wave's band of rows, whose first lanes hold its first row in `run`.
   template <int Abreast, class E, int Length, class Edges>
   WAVETILE_DEVICE static void put_band([[maybe_unused]] const E& e,
-                                       [[maybe_unused]] const SumVector<Length, branches>& run,
+                                       [[maybe_unused]] const Vector<Length>& run,
                                        [[maybe_unused]] const Array<float, Length>& by_column,
                                        [[maybe_unused]] const Edges& edges) {
     if constexpr (std::is_same_v<E, SummedResults<Broadcast::per_column>>) {

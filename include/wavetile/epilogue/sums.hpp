@@ -129,13 +129,15 @@ Status sum_bands(const Problem& problem, int band, int alignment, Stream stream)
     if constexpr (!E::is_matrix) {
       if (has_one_band<E>(problem, band)) return;
       using Sums = BandSums<typename Problem::Order, E>;
-      const Sums sums{problem.order,
-                      e,
-                      problem.m,
-                      problem.n,
-                      band,
-                      min(alignment, summed_band),
-                      !E::sums_columns && shares_rows(problem)};
+      Sums sums{problem.order,
+                e,
+                problem.m,
+                problem.n,
+                band,
+                min(alignment, summed_band),
+                !E::sums_columns && shares_rows(problem)};
+      // The order in which a row is added up follows from the width.
+      if (problem.is_batch_invariant && !E::sums_columns) sums.width = 2;
       const Index batches =
           sums.takes_all_groups ? min<Index>(problem.batches, 1) : problem.batches;
       for (Index first = 0; first < batches && sums.workgroups() > 0 && status.ok();

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <wavetile/numeric/scaled_product.hpp>
+#include <wavetile/problem/double_functors.hpp>
 #include <wavetile/problem/problem.hpp>
 #include <wavetile/runtime/wave.hpp>
 
@@ -42,20 +43,36 @@ class Tail<Problem<Order, A, B, Tuple<Es...>, Ds...>, Op> {
   using All = typename Roles::template All<R>;
 
  public:
-  using Sums = Array<float, branches>;
-  using DValues = Array<float, sizeof...(Ds)>;
-  using Results = Array<float, outputs>;
+  using Sum = ElementOf<sum_type(A::traits, B::traits)>;
+  /// What the functor takes.
+  using Real = std::conditional_t<std::is_same_v<Sum, double>, double, float>;
+  /// Integers stay so if nothing is done to them.
+  using Value = std::conditional_t<std::is_same_v<Op, MultiDAdd> && sizeof...(Ds) == 0 &&
+                                       (std::is_same_v<typename Es::Element, Sum> && ...),
+                                   Sum, Real>;
+  using Sums = Array<Sum, branches>;
+  using DValues = Array<Real, sizeof...(Ds)>;
+  using Results = Array<Value, outputs>;
 
   WAVETILE_DEVICE explicit Tail(const Op& op) : op_(op) {}
 
   /// An element that does not exist is computed all the same, but leaves amax alone.
-  WAVETILE_DEVICE Results operator()(const Sums& sums, DValues ds, bool exists) {
+  WAVETILE_DEVICE Results operator()(const Sums& sums, DValues ds, bool exists)
+    requires std::is_same_v<Value, float>
+  {
     scale_ds(ds, All<Role::scales_previous_d>{});
     const auto values = apply(sums, ds, Indices<branches>{}, All<Role::argument>{});
     constexpr int count = value_count<std::remove_const_t<decltype(values)>>;
     static_assert(count == 0 || count == outputs,
                   "wavetile: the functor must return a float, or Values<N> for N outputs");
     return finished(values, ds, exists, Indices<outputs>{});
+  }
+
+  /// Those have one product, one output and no scales.
+  WAVETILE_DEVICE Results operator()(const Sums& sums, const DValues& ds, bool /*exists*/)
+    requires(!std::is_same_v<Value, float>)
+  {
+    return {{apply_whole(sums[0], ds, Indices<sizeof...(Ds)>{})}};
   }
 
   /// Raises each output's amax to the largest magnitude that the wave has seen. All lanes call.
@@ -72,6 +89,20 @@ class Tail<Problem<Order, A, B, Tuple<Es...>, Ds...>, Op> {
   }
 
  private:
+  template <int... Is>
+  [[nodiscard]] WAVETILE_DEVICE Value apply_whole(Sum sum, [[maybe_unused]] const DValues& ds,
+                                                  std::integer_sequence<int, Is...> /*ds*/) const {
+    if constexpr (std::is_integral_v<Sum>) {
+      return sum;
+    } else if constexpr (has_double_form<Op>) {
+      return in_double(op_, sum, ds[Is]...);
+    } else {
+      static_assert(std::is_same_v<decltype(op_(sum, ds[Is]...)), double>,
+                    "wavetile: in a GEMM of doubles the functor must take doubles, and return one");
+      return op_(sum, ds[Is]...);
+    }
+  }
+
   template <int... Scales>
   WAVETILE_DEVICE static void scale_ds([[maybe_unused]] DValues& ds,
                                        std::integer_sequence<int, Scales...> /*scales*/) {
@@ -83,7 +114,7 @@ class Tail<Problem<Order, A, B, Tuple<Es...>, Ds...>, Op> {
       const Sums& sums, const DValues& ds, std::integer_sequence<int, Branches...> /*branches*/,
       std::integer_sequence<int, Arguments...> /*arguments*/) const {
     return op_(
-        product(sums[Branches], ds, All<Role::scales_product>{},
+        product(static_cast<float>(sums[Branches]), ds, All<Role::scales_product>{},
                 All<Role::scales_branch + Branches>{}, All<Role::adds_to_branch + Branches>{})...,
         ds[Arguments]...);
   }

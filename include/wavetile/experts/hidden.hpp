@@ -13,12 +13,13 @@ template <class Scales>
 inline constexpr bool is_calibrated = !std::is_same_v<Scales, ScaleRule>;
 
 /// Those that the first product chooses. A scale for a whole row would be known only after it, so
-/// FP8 with any scales gets one for each block of 128.
+/// FP8 or int8 with any scales gets one for each block of 128.
 template <class X, class Scales>
 constexpr Scaling hidden_scaling() {
   constexpr Scaling own = scaling_of_blocks<decltype(PartsOf<X>::blocks)>();
   if (is_calibrated<Scales>) return Scaling::none;
   if (own == Scaling::mx) return own;
+  if (type_in<X> == ElementType::int8 && is_scaled_view<X>) return Scaling::exact_groups;
   return is_fp8(type_in<X>) && is_scaled_view<X> ? Scaling::row_blocks : Scaling::none;
 }
 
@@ -56,9 +57,14 @@ auto take_hidden(Carver& workspace, Index rows, Index n) {
   if constexpr (scaling == Scaling::mx) {
     const Index ld = round_up(blocks, 8);
     return mx(values, row_major<e8m0>(workspace.take(rows * ld), rows, blocks, ld));
-  } else if constexpr (scaling == Scaling::row_blocks) {
-    return block_scaled<1, float_block>(
-        values, col_major<float>(workspace.take(rows * blocks * bytes_of<float>), rows, blocks));
+  } else if constexpr (scaling != Scaling::none) {
+    const auto scales =
+        col_major<float>(workspace.take(rows * blocks * bytes_of<float>), rows, blocks);
+    if constexpr (has_groups(scaling)) {
+      return group_scaled<float_block>(values, scales);
+    } else {
+      return block_scaled<1, float_block>(values, scales);
+    }
   } else {
     return values;
   }

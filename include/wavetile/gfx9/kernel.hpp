@@ -22,9 +22,10 @@ WAVETILE_DEVICE void compute_tile(const Parameters<typename C::Problem>& paramet
   typename C::Accumulators sums{};
   C::hold(sums);
   if (work.depth.length() > 0) {
-    TileProduct<C>::add_to(
-        sums, lds, panel_of<C>(problem.a, problem.m, problem.k, work.row, rows, work),
-        panel_of<C>(problem.b, problem.n, problem.k, work.column, columns, work));
+    TileProduct<C>::add_to(sums, lds,
+                           panel_of<C>(problem.a, problem.m, problem.k, work.row, rows, work),
+                           panel_of<C>(problem.b, problem.n, problem.k, work.column, columns, work),
+                           problem.is_batch_invariant);
   }
   Output<C, Op> output(problem, parameters, op, work, rows, columns);
   EpilogueOf<C>::write(sums, output, lds, thread);

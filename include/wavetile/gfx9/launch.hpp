@@ -44,8 +44,14 @@ bool suits_wide_kernel(const Problem& problem, const Shape& tile) {
          suits(problem.b, problem.n, tile.n);
 }
 
-/// It ranks behind every kernel.
-inline constexpr KernelFacts passed_over{{.policy = {.tile = {64, 64, 64}}}, {.start = 1e30F}};
+/// Where the order of K must be the same at any size and alignment, it is the unaligned kernel's.
+template <class Choice, class Problem>
+bool takes_wide_kernel(const Problem& problem, Arch arch) {
+  const Policy& policy = facts_on<Choice, Problem>(arch).policy;
+  return suits_wide_kernel(problem, policy.tile) &&
+         (!problem.is_batch_invariant ||
+          have_same_order(policy, facts_on<typename Choice::Unaligned, Problem>(arch).policy));
+}
 
 /// The kernel that a choice comes to for this problem.
 template <class Choice, class Problem>
@@ -53,7 +59,7 @@ const KernelFacts& facts_of(const Problem& problem, const Device& device) {
   const KernelFacts& facts = facts_on<Choice, Problem>(device.arch);
   const Shape& tile = facts.policy.tile;
   if (facts.broken) return facts;
-  if (!suits_wide_kernel(problem, tile))
+  if (!takes_wide_kernel<Choice>(problem, device.arch))
     return facts_on<typename Choice::Unaligned, Problem>(device.arch);
 
   // A caller's own policy stands in for itself, and has no rivals.
@@ -129,7 +135,7 @@ Status launch(const Problem& problem, const Op& op, const LaunchPlan& plan, cons
   if constexpr (Problem::stores) parameters.is_output_aligned = allows_whole_vectors(problem);
   Status status = [&] {
     if constexpr (has_wide_kernel<Problem>) {
-      if (suits_wide_kernel(problem, facts_on<Choice, Problem>(device.arch).policy.tile)) {
+      if (takes_wide_kernel<Choice>(problem, device.arch)) {
         return launch_kernel<Choice, Access::wide>(parameters, op, plan, stream);
       }
     }

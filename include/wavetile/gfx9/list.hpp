@@ -26,11 +26,10 @@ template <class Choice, class Problem, class Op>
 class ListKernel {
  public:
   ListKernel(const std::vector<Problem>& problems, const Device& device)
-      : is_wide_(std::ranges::all_of(
-            problems,
-            [&](const Problem& problem) {
-              return suits_wide_kernel(problem, facts_on<Choice, Problem>(device.arch).policy.tile);
-            })),
+      : is_wide_(std::ranges::all_of(problems,
+                                     [&](const Problem& problem) {
+                                       return takes_wide_kernel<Choice>(problem, device.arch);
+                                     })),
         facts_(is_wide_ ? &facts_on<Choice, Problem>(device.arch)
                         : &facts_on<typename Choice::Unaligned, Problem>(device.arch)) {}
 

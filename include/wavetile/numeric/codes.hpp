@@ -72,7 +72,7 @@ WAVETILE_HOST_DEVICE T* element_address(T* data, Index index) {
 template <class Memory = PlainMemory, class T>
 WAVETILE_HOST_DEVICE T load_element(const T* data, Index index) {
   const T* address = element_address(data, index);
-  auto code = std::uint32_t{Memory::template load<BitsOf<T>>(address)};
+  auto code = CodeOf<T>{Memory::template load<BitsOf<T>>(address)};
   if constexpr (bits_of<T> < 8) {
     const auto shift = static_cast<int>(index * bits_of<T> & 7);
     if constexpr (bits_of<T> == 6) {

@@ -5,6 +5,7 @@
 #include <type_traits>
 #include <wavetile/numeric/element_type.hpp>
 #include <wavetile/numeric/half.hpp>
+#include <wavetile/numeric/integers.hpp>
 #include <wavetile/numeric/minifloat.hpp>
 
 namespace wavetile::detail {
@@ -22,6 +23,11 @@ template <> struct ElementTraits<fp16> : Named<ElementType::fp16> {};
 template <> struct ElementTraits<bf16> : Named<ElementType::bf16> {};
 template <> struct ElementTraits<float> : Named<ElementType::fp32> {};
 template <> struct ElementTraits<e8m0> : Named<ElementType::e8m0> {};
+template <> struct ElementTraits<double> : Named<ElementType::fp64> {};
+template <> struct ElementTraits<std::int8_t> : Named<ElementType::int8> {};
+template <> struct ElementTraits<std::uint8_t> : Named<ElementType::uint8> {};
+template <> struct ElementTraits<std::int32_t> : Named<ElementType::int32> {};
+template <ElementType Type> struct ElementTraits<Nibble<Type>> : Named<Type> {};
 template <ElementType Type> struct ElementTraits<Minifloat<Type>> : Named<Type> {};
 
 template <ElementType Type> struct TypeTraits { using Element = Minifloat<Type>; };
@@ -29,6 +35,12 @@ template <> struct TypeTraits<ElementType::fp16> { using Element = fp16; };
 template <> struct TypeTraits<ElementType::bf16> { using Element = bf16; };
 template <> struct TypeTraits<ElementType::fp32> { using Element = float; };
 template <> struct TypeTraits<ElementType::e8m0> { using Element = e8m0; };
+template <> struct TypeTraits<ElementType::fp64> { using Element = double; };
+template <> struct TypeTraits<ElementType::int8> { using Element = std::int8_t; };
+template <> struct TypeTraits<ElementType::uint8> { using Element = std::uint8_t; };
+template <> struct TypeTraits<ElementType::int32> { using Element = std::int32_t; };
+template <> struct TypeTraits<ElementType::int4> { using Element = int4; };
+template <> struct TypeTraits<ElementType::uint4> { using Element = uint4; };
 // clang-format on
 
 template <class T>
@@ -36,6 +48,10 @@ inline constexpr bool is_element = requires { ElementTraits<T>::type; };
 
 template <class T>
 inline constexpr ElementType element_type_of = ElementTraits<std::remove_const_t<T>>::type;
+
+/// Plain integers often hold the bits of other types, so a view may name another for them.
+template <class T>
+inline constexpr bool is_typed_memory = is_element<T> && !std::is_integral_v<T>;
 
 template <ElementType Type>
 using ElementOf = typename TypeTraits<Type>::Element;
@@ -49,14 +65,19 @@ inline constexpr int bits_of = bit_width(element_type_of<T>);
 
 /// The unsigned integer as large as a T.
 template <class T>
-using BitsOf = std::conditional_t<sizeof(T) == 1, std::uint8_t,
-                                  std::conditional_t<sizeof(T) == 2, std::uint16_t, std::uint32_t>>;
+using BitsOf = std::conditional_t<
+    sizeof(T) == 1, std::uint8_t,
+    std::conditional_t<sizeof(T) == 2, std::uint16_t,
+                       std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>>>;
+
+template <class T>
+using CodeOf = std::conditional_t<sizeof(T) == 8, std::uint64_t, std::uint32_t>;
 
 /// The element in the lowest bits of `code`.
 template <class T>
-WAVETILE_HOST_DEVICE constexpr T from_code(std::uint32_t code) {
-  if constexpr (std::is_same_v<T, float>) {
-    return bit_cast<float>(code);
+WAVETILE_HOST_DEVICE constexpr T from_code(CodeOf<T> code) {
+  if constexpr (std::is_arithmetic_v<T>) {
+    return bit_cast<T>(static_cast<BitsOf<T>>(code));
   } else if constexpr (bits_of<T> < 8) {
     return bit_cast<T>(static_cast<std::uint8_t>(code % (1U << bits_of<T>)));
   } else {
@@ -65,8 +86,20 @@ WAVETILE_HOST_DEVICE constexpr T from_code(std::uint32_t code) {
 }
 
 template <class T>
-WAVETILE_HOST_DEVICE constexpr std::uint32_t code_of(T value) {
+WAVETILE_HOST_DEVICE constexpr CodeOf<T> code_of(T value) {
   return bit_cast<BitsOf<T>>(value);
+}
+
+/// The nearest T. Integers saturate.
+template <class T, class Value>
+WAVETILE_HOST_DEVICE T narrowed(Value value) {
+  if constexpr (std::is_same_v<T, Value> || std::is_same_v<T, double>) {
+    return value;
+  } else if constexpr (std::is_integral_v<T>) {
+    return static_cast<T>(nearest_integer<element_type_of<T>>(static_cast<float>(value)));
+  } else {
+    return static_cast<T>(static_cast<float>(value));
+  }
 }
 
 /// Calls `function(T{})` with the type that `type` names.

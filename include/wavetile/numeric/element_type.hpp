@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <wavetile/numeric/bits.hpp>
 #include <wavetile/utility.hpp>
 
 namespace wavetile::detail {
@@ -18,15 +19,24 @@ enum class ElementType : std::uint8_t {
   e3m2,
   e2m1,
   e8m0,
+  int8,
+  uint8,
+  int4,
+  uint4,
+  int32,
+  fp64,
 };
 
-inline constexpr int element_type_count = static_cast<int>(ElementType::e8m0) + 1;
+inline constexpr int element_type_count = static_cast<int>(ElementType::fp64) + 1;
 
 /// What a type can be used for follows from this, and never from its width.
 enum class Kind : std::uint8_t {
   wide_float,    ///< Is used as it is.
   narrow_float,  ///< Is quantised to, may have block scales, and may meet another type.
   scale,
+  narrow_integer,  ///< Is quantised to, may have group scales, and may meet another type.
+  integer_sum,
+  double_float,  ///< Meets only itself.
 };
 
 /// Which codes are not finite numbers.
@@ -44,6 +54,7 @@ struct Format {
   int fraction_bits;
   int bias;
   Specials specials;
+  bool is_signed = true;
 };
 
 WAVETILE_HOST_DEVICE constexpr Format format_of(ElementType type) {
@@ -60,6 +71,12 @@ WAVETILE_HOST_DEVICE constexpr Format format_of(ElementType type) {
     case ElementType::e3m2: return {"e3m2", Kind::narrow_float, 6, 2, 3, Specials::none};
     case ElementType::e2m1: return {"e2m1", Kind::narrow_float, 4, 1, 1, Specials::none};
     case ElementType::e8m0: return {"e8m0", Kind::scale, 8, 0, 127, Specials::nan_all_ones};
+    case ElementType::int8: return {"int8", Kind::narrow_integer, 8, 0, 0, Specials::none};
+    case ElementType::uint8: return {"uint8", Kind::narrow_integer, 8, 0, 0, Specials::none, false};
+    case ElementType::int4: return {"int4", Kind::narrow_integer, 4, 0, 0, Specials::none};
+    case ElementType::uint4: return {"uint4", Kind::narrow_integer, 4, 0, 0, Specials::none, false};
+    case ElementType::int32: return {"int32", Kind::integer_sum, 32, 0, 0, Specials::none};
+    case ElementType::fp64: return {"fp64", Kind::double_float, 64, 52, 1023, Specials::ieee};
     case ElementType::fp32: break;
   }
   return {"fp32", Kind::wide_float, 32, 23, 127, Specials::ieee};
@@ -86,6 +103,20 @@ WAVETILE_HOST_DEVICE constexpr bool is_wide(ElementType type) {
 
 WAVETILE_HOST_DEVICE constexpr bool is_narrow(ElementType type) {
   return format_of(type).kind == Kind::narrow_float;
+}
+
+WAVETILE_HOST_DEVICE constexpr bool is_integer(ElementType type) {
+  return format_of(type).kind == Kind::narrow_integer || type == ElementType::int32;
+}
+
+/// A narrow float or a narrow integer.
+WAVETILE_HOST_DEVICE constexpr bool is_quantized(ElementType type) {
+  return is_narrow(type) || format_of(type).kind == Kind::narrow_integer;
+}
+
+/// fp16 or bf16.
+WAVETILE_HOST_DEVICE constexpr bool is_half(ElementType type) {
+  return type == ElementType::fp16 || type == ElementType::bf16;
 }
 
 /// Whether elements share bytes in memory.
@@ -121,6 +152,21 @@ WAVETILE_HOST_DEVICE constexpr std::uint32_t float_bits_of(std::uint32_t code, E
   const Format format = format_of(type);
   return (code << (23 - format.fraction_bits)) +
          (static_cast<std::uint32_t>(127 - format.bias) << 23);
+}
+
+/// The range of an integer type.
+WAVETILE_HOST_DEVICE constexpr Index least_integer(ElementType type) {
+  return format_of(type).is_signed ? -(Index{1} << (bit_width(type) - 1)) : 0;
+}
+
+WAVETILE_HOST_DEVICE constexpr Index most_integer(ElementType type) {
+  return least_integer(type) + (Index{1} << bit_width(type)) - 1;
+}
+
+/// The bits of the float that is the largest finite value of a type of 16 bits or fewer.
+WAVETILE_HOST_DEVICE constexpr std::uint32_t largest_bits(ElementType type) {
+  return is_integer(type) ? bit_cast<std::uint32_t>(static_cast<float>(most_integer(type)))
+                          : float_bits_of(largest_code(type), type);
 }
 
 }  // namespace wavetile::detail

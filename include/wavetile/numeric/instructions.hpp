@@ -16,7 +16,7 @@ template <ElementType Type>
 inline constexpr bool has_conversions = is_fnuz(Type);
 #else
 template <ElementType Type>
-inline constexpr bool has_conversions = is_ocp_fp8(Type) || is_packed(Type);
+inline constexpr bool has_conversions = is_ocp_fp8(Type) || (is_narrow(Type) && is_packed(Type));
 #endif
 
 /// The instructions do not saturate, and fp6 and fp4 have no code for NaN.
@@ -60,6 +60,21 @@ WAVETILE_DEVICE auto narrow_to_fp6(const Array<float, N>& values) {
   return Type == ElementType::e2m3 ? __builtin_amdgcn_cvt_scalef32_2xpk16_fp6_f32(even, odd, 1.0F)
                                    : __builtin_amdgcn_cvt_scalef32_2xpk16_bf6_f32(even, odd, 1.0F);
 #endif
+}
+
+/// Byte `i` of a word of FP4, times the power of two in `scale`, as two fp16 or bf16.
+template <class To>
+WAVETILE_DEVICE std::uint32_t widen_fp4(std::uint32_t codes, int i, float scale) {
+  // The builtins take only a constant.
+  const auto of_byte = [&]<int I>(Constant<I> /*byte*/) WAVETILE_INLINE_LAMBDA {
+    if constexpr (std::is_same_v<To, fp16>) {
+      return bit_cast<std::uint32_t>(__builtin_amdgcn_cvt_scalef32_pk_f16_fp4(codes, scale, I));
+    } else {
+      return bit_cast<std::uint32_t>(__builtin_amdgcn_cvt_scalef32_pk_bf16_fp4(codes, scale, I));
+    }
+  };
+  if (i < 2) return i == 0 ? of_byte(Constant<0>{}) : of_byte(Constant<1>{});
+  return i == 2 ? of_byte(Constant<2>{}) : of_byte(Constant<3>{});
 }
 
 /// The 32 values of a stream of fp6 codes, of which `Count` words are given.

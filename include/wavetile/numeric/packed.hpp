@@ -29,6 +29,24 @@ WAVETILE_HOST_DEVICE std::uint32_t multiply_halves(std::uint32_t halves, std::ui
 #endif
 }
 
+/// x y + z for the two fp16 values in each word. It must be exact.
+WAVETILE_HOST_DEVICE std::uint32_t multiply_add_halves(std::uint32_t x, std::uint32_t y,
+                                                       std::uint32_t z) {
+#if defined(__HIP_DEVICE_COMPILE__)
+  using Pair = _Float16 __attribute__((ext_vector_type(2)));
+  return bit_cast<std::uint32_t>(
+      __builtin_elementwise_fma(bit_cast<Pair>(x), bit_cast<Pair>(y), bit_cast<Pair>(z)));
+#elif defined(__CUDA_ARCH__)
+  asm("fma.rn.f16x2 %0, %0, %1, %2;" : "+r"(x) : "r"(y), "r"(z));
+  return x;
+#else
+  const auto half = [&](int i) {
+    return code_of(fp16(floats_of_halves(x)[i] * floats_of_halves(y)[i] + floats_of_halves(z)[i]));
+  };
+  return half(0) | half(1) << 16;
+#endif
+}
+
 /// The larger of two lower halves, and of two upper ones, as unsigned integers.
 WAVETILE_HOST_DEVICE std::uint32_t max_of_halves(std::uint32_t x, std::uint32_t y) {
 #if defined(__HIP_DEVICE_COMPILE__)
@@ -50,7 +68,13 @@ WAVETILE_HOST_DEVICE std::uint32_t halves_of(std::uint32_t codes) {
   if constexpr (has_conversions<type>) return halves_by_instruction<type>(codes);
 #endif
   const std::uint32_t spread = codes % (1U << bits) << (16 - bits) | codes >> bits << (32 - bits);
-  if constexpr (type == ElementType::e5m2) {
+  if constexpr (is_integer(type)) {
+    // From 1024 on, the last bit of an fp16 is 1.
+    constexpr auto offset = static_cast<std::uint32_t>(-least_integer(type));
+    constexpr std::uint32_t biased_zero = (0x6400 + offset) * 0x00010001;
+    return multiply_add_halves(spread >> (16 - bits) ^ biased_zero, halves_of_power(0),
+                               biased_zero | 0x80008000);
+  } else if constexpr (type == ElementType::e5m2) {
     return spread;
   } else if constexpr (type == ElementType::e5m2_fnuz) {
     // Its largest exponent would be fp16's infinity.
@@ -77,8 +101,9 @@ template <class T>
 WAVETILE_HOST_DEVICE Array<float, 2> floats_of(std::uint32_t codes) {
   if constexpr (has_conversions<element_type_of<T>>) {
     return widen_by_instruction<element_type_of<T>>(codes);
-  } else if constexpr (std::is_same_v<T, e5m2_fnuz>) {
-    return {from_code<T>(codes), from_code<T>(codes >> 8)};
+  } else if constexpr (std::is_same_v<T, e5m2_fnuz> || is_integer(element_type_of<T>)) {
+    return {static_cast<float>(from_code<T>(codes)),
+            static_cast<float>(from_code<T>(codes >> bits_of<T>))};
   } else {
     return floats_of_halves(halves_of<T>(codes));
   }
@@ -110,7 +135,7 @@ WAVETILE_HOST_DEVICE float element_of(const Words& words, int i) {
     return widen_fp6<element_type_of<T>, min(bytes_of<Words> / 4, 3)>(words)[i];
 #endif
   if constexpr (bits > 8) {
-    return from_code<T>(bits_at(words, i * bits, bits));
+    return static_cast<float>(from_code<T>(bits_at(words, i * bits, bits)));
   } else {
     return floats_of<T>(bits_at(words, i / 2 * 2 * bits, 2 * bits))[i % 2];
   }
@@ -119,7 +144,13 @@ WAVETILE_HOST_DEVICE float element_of(const Words& words, int i) {
 /// Two values of a type of 16 bits or fewer, rounded as `T(float)` does, side by side.
 template <class T>
 WAVETILE_HOST_DEVICE std::uint32_t narrow_pair(float first, float second) {
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+#if defined(__HIP_DEVICE_COMPILE__) && defined(__gfx950__)
+  if constexpr (std::is_same_v<T, bf16>) {
+    using Pair = __bf16 __attribute__((ext_vector_type(2)));
+    return bit_cast<std::uint32_t>(
+        __builtin_convertvector(Registers<float, 2>{first, second}, Pair));
+  }
+#elif defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
   if constexpr (bits_of<T> == 16) {
     std::uint32_t pair = 0;
     if constexpr (std::is_same_v<T, fp16>) {
@@ -133,13 +164,13 @@ WAVETILE_HOST_DEVICE std::uint32_t narrow_pair(float first, float second) {
   if constexpr (has_conversions<element_type_of<T>>) {
     return narrow_by_instruction<element_type_of<T>>(first, second);
   } else {
-    return code_of(T(first)) | code_of(T(second)) << bits_of<T>;
+    return code_of(narrowed<T>(first)) | code_of(narrowed<T>(second)) << bits_of<T>;
   }
 }
 
 /// An even number of values, rounded and packed.
-template <class T, int N>
-WAVETILE_HOST_DEVICE auto pack(const Array<float, N>& values) {
+template <class T, class Value, int N>
+WAVETILE_HOST_DEVICE auto pack(const Array<Value, N>& values) {
   constexpr int bits = bits_of<T>;
   constexpr int count = ceil_div(N * bits, 32);
   Array<std::uint32_t, count> words{};
@@ -152,9 +183,12 @@ WAVETILE_HOST_DEVICE auto pack(const Array<float, N>& values) {
   }
 #endif
   WAVETILE_UNROLL
-  for (int i = 0; i < N; i += bits == 32 ? 1 : 2) {
-    if constexpr (bits == 32) {
-      words[i] = code_of(values[i]);
+  for (int i = 0; i < N; i += bits >= 32 ? 1 : 2) {
+    if constexpr (bits == 64) {
+      words[2 * i] = static_cast<std::uint32_t>(code_of(values[i]));
+      words[2 * i + 1] = static_cast<std::uint32_t>(code_of(values[i]) >> 32);
+    } else if constexpr (bits == 32) {
+      words[i] = code_of(narrowed<T>(values[i]));
     } else {
       add_bits(words, i * bits, 2 * bits, narrow_pair<T>(values[i], values[i + 1]));
     }

@@ -9,8 +9,8 @@
 
 namespace wavetile {
 
-/// The address of packed FP6 or FP4, as views and DeviceBuffer hold it. It moves by elements, and
-/// throws std::invalid_argument where that is no whole number of bytes.
+/// The address of packed FP6, FP4 or 4-bit integers, as views and DeviceBuffer hold it. It moves by
+/// elements, and throws std::invalid_argument where that is no whole number of bytes.
 template <class T>
 class PackedPointer {
   template <class U>
@@ -70,6 +70,8 @@ template <class T>
 inline constexpr bool is_packed_element = false;
 template <ElementType Type>
 inline constexpr bool is_packed_element<Minifloat<Type>> = is_packed(Type);
+template <ElementType Type>
+inline constexpr bool is_packed_element<Nibble<Type>> = true;
 
 /// Either kind can be cast from a `void*`, and converts to one.
 template <class T>

@@ -20,7 +20,7 @@ namespace detail {
 template <class Scale>
 WAVETILE_HOST_DEVICE Scale choose_scale(std::uint32_t amax, ElementType type, ScaleRule rule) {
   const bool is_finite = amax < float_infinity_bits;
-  const std::uint32_t largest = float_bits_of(largest_code(type), type);
+  const std::uint32_t largest = largest_bits(type);
   if (std::is_same_v<Scale, float> && rule == ScaleRule::automatic && is_finite) {
     const float scale = max(bit_cast<float>(amax) / bit_cast<float>(largest), 0x1p-126F);
     // A scale that was rounded up can carry float's largest values past its range.
@@ -79,7 +79,7 @@ WAVETILE_HOST_DEVICE bool is_near_overflow(std::uint32_t magnitude) {
 /// Wide, this gives the next Narrow toward zero in its place.
 template <class Wide, class Narrow>
 WAVETILE_HOST_DEVICE float kept_finite(float quotient, float scale) {
-  const Narrow nearest(bit_cast<float>(magnitude_bits(quotient)));
+  const auto nearest = narrowed<Narrow>(bit_cast<float>(magnitude_bits(quotient)));
   const auto restored = static_cast<float>(static_cast<Wide>(static_cast<float>(nearest) * scale));
   if (magnitude_bits(restored) != float_infinity_bits) return quotient;
   const auto lower = static_cast<float>(from_code<Narrow>(code_of(nearest) - 1));

@@ -87,9 +87,14 @@ struct AnyScaled {
   int block_rows = 0;
   int block_columns = 0;
   bool has_line_factors = false;  ///< One for each row or column, and not one for all.
+  bool has_groups = false;
+  bool has_zeros = false;
+  AnyView zeros{};
 
   [[nodiscard]] bool has_blocks() const { return block_rows != 0; }
-  [[nodiscard]] bool is_mx() const { return has_blocks() && blocks.type == ElementType::e8m0; }
+  [[nodiscard]] bool is_mx() const {
+    return blocks.type == ElementType::e8m0 && max(block_rows, block_columns) == mx_block;
+  }
 };
 
 /// Which extent of a matrix is K, along which MX blocks run.
@@ -108,8 +113,13 @@ AnyScaled any_scaled(const View& view, Index m, Index n,
   if constexpr (decltype(parts)::has_blocks) {
     using Grid = decltype(parts.blocks);
     any.blocks = any_view(parts.blocks.view);
-    any.block_rows = !Grid::is_mx ? Grid::rows : depth == Depth::rows ? mx_block : 1;
-    any.block_columns = !Grid::is_mx ? Grid::columns : depth == Depth::rows ? 1 : mx_block;
+    int size = mx_block;  // NOLINT(misc-const-correctness): a group has its own
+    if constexpr (Grid::has_groups) size = Grid::size;
+    any.block_rows = Grid::rows > 0 ? Grid::rows : depth == Depth::rows ? size : 1;
+    any.block_columns = Grid::rows > 0 ? Grid::columns : depth == Depth::rows ? 1 : size;
+    any.has_groups = Grid::has_groups;
+    any.has_zeros = Grid::has_zeros;
+    if constexpr (Grid::has_zeros) any.zeros = any_view(parts.blocks.zeros);
   }
   return any;
 }

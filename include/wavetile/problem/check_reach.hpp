@@ -19,6 +19,7 @@ inline Status check_reach(const Name& name, const AnyView& view, Stream stream) 
 inline Status check_reach(const Name& name, const AnyScaled& matrix, Stream stream) {
   Status status = check_reach(name, matrix.values, stream);
   if (status.ok()) status = check_reach(name.scales(), matrix.factors, stream);
+  if (status.ok()) status = check_reach(name.zeros(), matrix.zeros, stream);
   return status.ok() ? check_reach(name.scales(), matrix.blocks, stream) : status;
 }
 

@@ -111,37 +111,51 @@ inline Status check_input(const Name& name, const AnyView& view, AllWritten writ
   return check_apart(name, view, written);
 }
 
+/// `grid` is the scales of `matrix`, or its zeros.
+inline Status check_grid(const Name& name, const AnyView& grid, const AnyScaled& matrix) {
+  const AnyView& values = matrix.values;
+  const auto count = [](Index extent, int block) {
+    return block == whole_depth ? 1 : ceil_div(extent, block);
+  };
+  const Index rows = count(values.rows, matrix.block_rows);
+  const Index columns = count(values.columns, matrix.block_columns);
+  if (grid.rows == rows && grid.columns == columns) return {};
+  const auto side = [](Index extent, int block) { return block == whole_depth ? extent : block; };
+  return failure(StatusCode::invalid_extent, name, ": extents ", extents_of(grid), " must be ",
+                 rows, " x ", columns, ", one for each ", side(values.rows, matrix.block_rows),
+                 " x ", side(values.columns, matrix.block_columns), " of its ", extents_of(values),
+                 " elements");
+}
+
 inline Status check_block_extents(const Name& name, const AnyScaled& matrix) {
   if (!matrix.has_blocks()) return {};
-  const AnyView& values = matrix.values;
-  const Index rows = ceil_div(values.rows, matrix.block_rows);
-  const Index columns = ceil_div(values.columns, matrix.block_columns);
-  if (matrix.blocks.rows == rows && matrix.blocks.columns == columns) return {};
-  return failure(StatusCode::invalid_extent, name, "'s scales: extents ", extents_of(matrix.blocks),
-                 " must be ", rows, " x ", columns, ", one for each ", matrix.block_rows, " x ",
-                 matrix.block_columns, " of its ", extents_of(values), " elements");
+  const Status status = check_grid(name.scales(), matrix.blocks, matrix);
+  return status.ok() && matrix.has_zeros ? check_grid(name.zeros(), matrix.zeros, matrix) : status;
 }
 
 /// Different matrices seldom have the same scales, so a caller who means that has to say it.
 inline Status check_scales_are_batched(const Name& name, const AnyScaled& matrix) {
   if (matrix.values.batch_stride() == 0) return {};
   const bool has_line_factors = matrix.has_line_factors && matrix.factors.data != nullptr;
-  if ((!has_line_factors || matrix.factors.batch.count != 1) &&
-      (!matrix.has_blocks() || matrix.blocks.batch.count != 1)) {
-    return {};
-  }
+  const bool shares_scales = (has_line_factors && matrix.factors.batch.count == 1) ||
+                             (matrix.has_blocks() && matrix.blocks.batch.count == 1);
+  if (!shares_scales && !(matrix.has_zeros && matrix.zeros.batch.count == 1)) return {};
   const Index count = matrix.values.batch.count;
-  return failure(StatusCode::invalid_batch, name, "'s scales: they are not batched, but its ",
-                 count, " matrices are. Pass batched(scales, ", count,
+  return failure(StatusCode::invalid_batch, shares_scales ? name.scales() : name.zeros(),
+                 ": they are not batched, but its ", count, " matrices are. Pass batched(",
+                 shares_scales ? "scales, " : "zeros, ", count,
                  ", stride), with a stride of 0 if all share them");
 }
 
 /// Whether a matrix and its scales each are a single one, or a batch of `count`, as `reason` says.
 inline Status check_batch_counts(const Name& name, const AnyScaled& matrix, Index count,
                                  const char* reason) {
-  for (const AnyView* view : {&matrix.values, &matrix.factors, &matrix.blocks}) {
+  for (const AnyView* view : {&matrix.values, &matrix.factors, &matrix.blocks, &matrix.zeros}) {
     if (view->batch.count == 1 || view->batch.count == count) continue;
-    return failure(StatusCode::invalid_batch, name, view == &matrix.values ? "" : "'s scales",
+    return failure(StatusCode::invalid_batch,
+                   view == &matrix.values  ? name
+                   : view == &matrix.zeros ? name.zeros()
+                                           : name.scales(),
                    ": batch count ", view->batch.count, " must be ", count, ", ", reason);
   }
   return check_scales_are_batched(name, matrix);
@@ -155,7 +169,9 @@ inline Status check_scales(const Name& name, const AnyScaled& matrix, AllWritten
   }
   if (!matrix.has_blocks()) return {};
   if (Status status = check_block_extents(name, matrix); !status.ok()) return status;
-  return check_input(name.scales(), matrix.blocks, written);
+  const Status status = check_input(name.scales(), matrix.blocks, written);
+  return status.ok() && matrix.has_zeros ? check_input(name.zeros(), matrix.zeros, written)
+                                         : status;
 }
 
 inline Status check_input(const Name& name, const AnyScaled& matrix, AllWritten written) {

@@ -151,6 +151,11 @@ constexpr auto arguments_of(const D& d, [[maybe_unused]] Index n, bool is_read) 
   }
 }
 
+template <class Scales>
+inline constexpr bool has_scale_for_each_row = false;
+template <class T, int R>
+inline constexpr bool has_scale_for_each_row<const Tuple<DTensor<T, DKind::per_row, R>>> = true;
+
 /// The scales of A or B that do not change along K.
 template <class View>
 constexpr auto factors_of(const View& view, bool is_read) {
@@ -162,8 +167,8 @@ constexpr auto factors_of(const View& view, bool is_read) {
   } else {
     const auto all =
         d_tensors_of<Role::scales_product>(as_scaled(unwrapped(view)).factors, is_read);
-    using PerRow = DTensor<float, DKind::per_row, Role::scales_product>;
-    if constexpr (is_gathered_view<View> && std::is_same_v<decltype(all), const Tuple<PerRow>>) {
+    if constexpr (is_gathered_view<View> && has_scale_for_each_row<decltype(all)>) {
+      using PerRow = std::remove_cvref_t<decltype(get<0>(all))>;
       return tuple_of(MappedD<PerRow, RowIndex>{get<0>(all), index_of(view)});
     } else {
       return all;

@@ -33,6 +33,9 @@ auto with_layout(const View& view, Use use) {
     return with_layout(view.view, [&]<class Scales>(const Scales& scales) {
       return use(BlockGrid<Scales, View::rows, View::columns>{scales});
     });
+  } else if constexpr (is_group_grid<View>) {
+    return with_layouts([&](const auto&... both) { return use(group_grid<View::size>(both...)); },
+                        view.view, view.zeros);
   } else if constexpr (is_gathered_view<View>) {
     return with_layout(view.matrix, [&]<class Matrix>(const Matrix& matrix) {
       return use(GatheredView<Matrix>{matrix, view.index});
@@ -67,6 +70,10 @@ template <template <class...> class Wrapping, class... Parts>
 inline constexpr bool has_dynamic_layout<Wrapping<Parts...>> = (has_dynamic_layout<Parts> || ...);
 template <class View, int Rows, int Columns>
 inline constexpr bool has_dynamic_layout<BlockGrid<View, Rows, Columns>> = has_dynamic_layout<View>;
+
+template <class View, int Size, class Zeros>
+inline constexpr bool has_dynamic_layout<GroupGrid<View, Size, Zeros>> =
+    has_dynamic_layout<View> || has_dynamic_layout<Zeros>;
 
 /// The same for several views: `use(views...)`.
 template <class Use, class First, class... Rest>

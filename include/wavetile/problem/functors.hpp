@@ -132,14 +132,17 @@ template <class Op>
 KeepInput(Op) -> KeepInput<Op>;
 
 /// alpha * acc + beta * d0. As in BLAS, beta = 0 does not read d0, nor alpha = 0 A and B.
+/// Unless the GEMM is of doubles, both are rounded to floats.
 struct Linear {
-  float alpha = 1.0F;
-  float beta = 0.0F;
+  double alpha = 1;
+  double beta = 0;
 
-  WAVETILE_HOST_DEVICE constexpr float operator()(float acc) const { return alpha * acc; }
+  WAVETILE_HOST_DEVICE constexpr float operator()(float acc) const {
+    return static_cast<float>(alpha) * acc;
+  }
 
   WAVETILE_HOST_DEVICE constexpr float operator()(float acc, float d0) const {
-    return alpha * acc + beta * d0;
+    return static_cast<float>(alpha) * acc + static_cast<float>(beta) * d0;
   }
 };
 
@@ -168,13 +171,13 @@ inline constexpr float absent_value = std::is_same_v<Op, MultiDMultiply> ? 1.0F 
 
 template <class Op>
 constexpr bool reads_product([[maybe_unused]] const Op& op) {
-  if constexpr (std::is_same_v<Op, Linear>) return op.alpha != 0.0F;
+  if constexpr (std::is_same_v<Op, Linear>) return op.alpha != 0;
   return true;
 }
 
 template <class Op>
 constexpr bool reads_ds([[maybe_unused]] const Op& op) {
-  if constexpr (std::is_same_v<Op, Linear>) return op.beta != 0.0F;
+  if constexpr (std::is_same_v<Op, Linear>) return op.beta != 0;
   return true;
 }
 

@@ -24,6 +24,9 @@ auto map_views(const View& argument, Index m, Index n, const Change& change) {
   } else if constexpr (is_block_grid<View>) {
     auto scales = map_views(argument.view, m, n, change);
     return BlockGrid<decltype(scales), View::rows, View::columns>{scales};
+  } else if constexpr (is_group_grid<View>) {
+    return group_grid<View::size>(map_views(argument.view, m, n, change),
+                                  map_views(argument.zeros, m, n, change));
   } else if constexpr (is_output_view<View>) {
     return output(map_views(argument.values, m, n, change), argument.scaling);
   } else if constexpr (is_gathered_view<View>) {
@@ -54,7 +57,8 @@ struct NamedView {
   bool is_output = false;
 };
 
-/// All those of a call. An argument has at most six: two branches, each with two kinds of scales.
+/// All those of a call. An argument has at most eight: two branches, each with two kinds of scales
+/// and with zeros.
 template <int Ds>
 class ViewList {
  public:
@@ -76,7 +80,7 @@ class ViewList {
   [[nodiscard]] ListOf<NamedView> list() const { return {views_.items, count_}; }
 
  private:
-  Array<NamedView, 6 * (3 + Ds)> views_{};
+  Array<NamedView, 8 * (3 + Ds)> views_{};
   int count_ = 0;
 };
 

@@ -5,6 +5,7 @@
 #include <type_traits>
 #include <wavetile/numeric/codes.hpp>
 #include <wavetile/problem/scaled_views.hpp>
+#include <wavetile/problem/scaling.hpp>
 #include <wavetile/problem/views.hpp>
 #include <wavetile/utility.hpp>
 
@@ -13,40 +14,9 @@ namespace wavetile::detail {
 /// Which index is contiguous in memory.
 enum class Major : std::uint8_t { k, mn };
 
-/// The scales that change along K, and so cannot wait for the epilogue.
-enum class Scaling : std::uint8_t {
-  none,
-  mx,             ///< An e8m0 for each 1 x 32.
-  row_blocks,     ///< A float for each 1 x 128.
-  square_blocks,  ///< A float for each 128 x 128.
-};
-
-WAVETILE_HOST_DEVICE constexpr int scale_rows(Scaling scaling) {
-  return scaling == Scaling::square_blocks ? float_block : 1;
-}
-
-WAVETILE_HOST_DEVICE constexpr int scale_depth(Scaling scaling) {
-  return scaling == Scaling::mx ? mx_block : float_block;
-}
-
-template <Scaling S>
-using ScaleOf = std::conditional_t<S == Scaling::mx, e8m0, float>;
-
-/// The scale of row r and depth k is `data[r / scale_rows * row_stride + k / scale_depth *
-/// k_stride]`.
-struct BlockScales {
-  const void* data = nullptr;
-  Index row_stride = 0;
-  Index k_stride = 0;
-  Index batch_stride = 0;
-};
-
 constexpr bool can_multiply(ElementType a, ElementType b) {
-  const auto holds_narrow = [](ElementType type) {
-    return is_narrow(type) || type == ElementType::fp16 || type == ElementType::bf16;
-  };
-  return (a == b && is_wide(a)) || (is_narrow(a) && holds_narrow(b)) ||
-         (is_narrow(b) && holds_narrow(a));
+  if (!is_quantized(a) && !is_quantized(b)) return a == b && (is_wide(a) || a == ElementType::fp64);
+  return (is_quantized(a) || is_half(a)) && (is_quantized(b) || is_half(b));
 }
 
 struct OperandTraits {
@@ -60,6 +30,15 @@ struct OperandTraits {
   constexpr bool operator==(const OperandTraits&) const = default;
 };
 
+/// What the products are added up in.
+constexpr ElementType sum_type(const OperandTraits& a, const OperandTraits& b) {
+  const auto is_plain_int8 = [](const OperandTraits& operand) {
+    return operand.type == ElementType::int8 && operand.scaling == Scaling::none;
+  };
+  if (is_plain_int8(a) && is_plain_int8(b)) return ElementType::int32;
+  return a.type == ElementType::fp64 ? a.type : ElementType::fp32;
+}
+
 template <class T, Major M, Scaling S = Scaling::none>
 struct Operand {
   using Source = Operand;
@@ -72,6 +51,7 @@ struct Operand {
   Index ld;
   BlockScales scales{};
   Index batch_stride = 0;
+  [[no_unique_address]] std::conditional_t<has_zeros(S), GroupZeros, NoScales> zeros{};
 
   /// Matrix `batch`, from `k` on, which starts a byte and a block of scales.
   [[nodiscard]] WAVETILE_HOST_DEVICE Operand from(Index batch, Index k) const {
@@ -81,6 +61,8 @@ struct Operand {
       part.scales.data = static_cast<const ScaleOf<S>*>(scales.data) + batch * scales.batch_stride +
                          k / scale_depth(S) * scales.k_stride;
     }
+    if constexpr (has_zeros(S))
+      part.zeros.first += batch * zeros.batch_stride + k / scale_depth(S) * zeros.k_stride;
     return part;
   }
 };
@@ -125,34 +107,38 @@ constexpr Index leading_dimension(const MatrixView<T, L>& view) {
   return (is_row_major ? view.rows : view.columns) == 1 ? max(view.ld, length) : view.ld;
 }
 
-template <class Blocks>
-constexpr Scaling scaling_of_blocks() {
-  if constexpr (std::is_same_v<Blocks, NoScales>) {
-    return Scaling::none;
-  } else {
-    if (Blocks::is_mx) return Scaling::mx;
-    return Blocks::rows == 1 ? Scaling::row_blocks : Scaling::square_blocks;
-  }
+/// `grid` is rows by K.
+template <class Grid>
+constexpr BlockScales block_scales_of(const Grid& grid, bool spans_k) {
+  const bool is_row_major = Grid::layout == Layout::row_major;
+  return {grid.data, is_row_major ? grid.ld : 1,
+          spans_k        ? 0
+          : is_row_major ? 1
+                         : grid.ld,
+          stride_of(grid.batch)};
 }
 
-template <class T, Layout L, class Factors, class Blocks>
+/// `Other` is the type that it is multiplied by.
+template <ElementType Other, class T, Layout L, class Factors, class Blocks>
 constexpr auto operand_of(const ScaledView<MatrixView<T, L>, Factors, Blocks>& rows_by_k) {
   constexpr Major major = L == Layout::row_major ? Major::k : Major::mn;
-  constexpr Scaling scaling = scaling_of_blocks<Blocks>();
+  constexpr Scaling scaling = beside(scaling_of_blocks<Blocks>(), element_type_of<T>, Other);
   const auto& values = rows_by_k.values;
   const void* const address = values.data;
   Operand<std::remove_const_t<T>, major, scaling> operand{
       static_cast<const T*>(address), leading_dimension(values), {}, stride_of(values.batch)};
-  if constexpr (scaling != Scaling::none) {
-    const auto& scales = rows_by_k.blocks.view;
-    const bool is_row_major = decltype(rows_by_k.blocks.view)::layout == Layout::row_major;
-    operand.scales = {scales.data, is_row_major ? scales.ld : 1, is_row_major ? 1 : scales.ld,
-                      stride_of(scales.batch)};
+  if constexpr (has_groups(scaling)) {
+    constexpr bool spans_k = Blocks::size == whole_depth;
+    operand.scales = block_scales_of(rows_by_k.blocks.view, spans_k);
+    if constexpr (has_zeros(scaling))
+      operand.zeros = {block_scales_of(rows_by_k.blocks.zeros, spans_k)};
+  } else if constexpr (scaling != Scaling::none) {
+    operand.scales = block_scales_of(rows_by_k.blocks.view, false);
   }
   return operand;
 }
 
-template <class Source, class Factors>
+template <ElementType Other, class Source, class Factors>
 constexpr Gathered<Source> operand_of(const ScaledView<SourceView<Source>, Factors>& rows_by_k) {
   return {rows_by_k.values.source, stride_of(rows_by_k.values.batch)};
 }

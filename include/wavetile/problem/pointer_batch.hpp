@@ -19,7 +19,7 @@ template <class View, class Pointee>
   requires detail::AnyMatrix<View> || detail::is_broadcast_view<View>
 PointerBatch<View> pointer_batch(View view, Pointee* const* pointers, Index count) {
   using Own = typename detail::Equivalent<std::remove_const_t<Pointee>>::Type;
-  static_assert(!detail::is_element<Own> || std::is_same_v<Own, typename View::Element>,
+  static_assert(!detail::is_typed_memory<Own> || std::is_same_v<Own, typename View::Element>,
                 "wavetile: the pointers of a pointer_batch must be to its view's element type");
   view.batch = Batch{count};
   view.batch.pointers = reinterpret_cast<const void* const*>(pointers);

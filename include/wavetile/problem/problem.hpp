@@ -26,6 +26,8 @@ struct ProblemShape : Extents {
   bool is_transposed = false;
   /// Each group has a matrix of its own, and fills only a part of it.
   bool is_padded = false;
+  /// Only kernels that add up K in one and the same order may run it.
+  bool is_batch_invariant = false;
 };
 
 /// Of one matrix of a batch, or of a group of the mean size. Padded ones count as half full.
@@ -66,6 +68,8 @@ struct ProblemTraits {
   [[nodiscard]] constexpr bool gathers() const { return a.is_gathered || b.is_gathered; }
   [[nodiscard]] constexpr int branches() const { return a.branches * b.branches; }
 
+  [[nodiscard]] constexpr ElementType sums() const { return sum_type(a, b); }
+
   /// A tile holds whole blocks of an output's scales.
   [[nodiscard]] constexpr int least_tile_n() const { return b.branches * max(outputs.block, 16); }
 
@@ -105,6 +109,7 @@ struct Problem : ProblemShape {
   using A = OperandA;
   using B = OperandB;
   using Output = ElementOf<OutputList<Es>::widest_type()>;
+  using Sum = ElementOf<sum_type(A::traits, B::traits)>;
   /// One `Each<D>` for each D tensor.
   template <template <class> class Each>
   using PerD = Tuple<Each<Ds>...>;
@@ -206,7 +211,7 @@ constexpr auto make_problem(Reads reads, const Order& order, const A& a, const B
     const Index batches = group_axis_of<Order> == Axis::none ? batch_count_of(e) : groups.count;
     const auto es = all_outputs(e);
     return assemble({{rows_of(a), n, k}, batches, false, groups.is_padded}, order,
-                    left_operand_of(a), right_operand_of(b),
+                    left_operand_of<operand_type<B>>(a), right_operand_of<operand_type<A>>(b),
                     unpack(es, [](const auto&... each) { return tuple_of(results_of(each)...); }),
                     (Tuple<>{} + ... + arguments_of(ds, n, reads.ds)) + factors_of(a, k > 0) +
                         factors_of(b, k > 0) + output_scales_of(es));

@@ -102,7 +102,7 @@ constexpr auto results_of(const E& e) {
     const Results<T, Values::layout> matrix{static_cast<T*>(address), leading_dimension(values),
                                             stride_of(values.batch), scaling_of(e).amax};
     if constexpr (is_scaled_view<Unwrapped<E>>) {
-      const auto as_read = operand_of(unwrapped(e));
+      const auto as_read = operand_of<ElementType::fp32>(unwrapped(e));
       return QuantizedResults<Results<T, Values::layout>, decltype(as_read)::scaling>{
           matrix, as_read.scales, scaling_of(e).rule};
     } else {

@@ -1,5 +1,6 @@
 // How each target gets from the operands' types to its multiplier. Every route is exact, or
-// else gives no finite sum, which recompute.hpp then mends.
+// else gives no finite sum, which recompute.hpp then mends. Only weights with group scales may be
+// rounded.
 #pragma once
 
 #include <cstdint>
@@ -15,6 +16,7 @@ enum class ScaleUse : std::uint8_t {
   none,
   instruction,  ///< The matrix instruction takes them.
   folded,       ///< They multiply the elements as those are widened.
+  dequantized,  ///< The same for those of groups, which are no powers of two.
   promoted,     ///< They multiply a block's partial sums, which are then added to the total.
 };
 
@@ -28,6 +30,10 @@ struct Route {
   OperandRoute b;
 
   [[nodiscard]] constexpr bool is_narrow() const { return detail::is_narrow(a.multiplied); }
+
+  [[nodiscard]] constexpr int sum_bytes() const {
+    return a.multiplied == ElementType::fp64 ? 8 : 4;
+  }
 
   [[nodiscard]] constexpr bool has(ScaleUse use) const {
     return a.scales == use || b.scales == use;
@@ -53,6 +59,7 @@ struct Route {
 };
 
 constexpr bool has_narrow_unit_for(const OperandTraits& operand, const InstructionSet& set) {
+  if (has_groups(operand.scaling)) return false;
   if (set.has(Inputs::ocp_and_mx) && is_narrow(operand.type) && !is_fnuz(operand.type)) return true;
   if (operand.scaling == Scaling::mx) return false;
   // OCP e4m3 can pass for FNUZ at half its value. e5m2 cannot, because of its infinities.
@@ -65,8 +72,12 @@ constexpr ElementType common_type(const OperandTraits& a, const OperandTraits& b
                                   bool flushes_subnormals) {
   // The smallest values of these are subnormal as fp16.
   const bool flushes = flushes_subnormals && (is_bf8(a.type) || is_bf8(b.type));
-  if (!is_narrow(a.type) || !is_narrow(b.type)) {
-    const ElementType wide = is_narrow(a.type) ? b.type : a.type;
+  const auto needs_floats = [](const OperandTraits& weights, const OperandTraits& other) {
+    return !has_exact_differences(weights.scaling) && !may_be_rounded(weights.scaling, other.type);
+  };
+  if (needs_floats(a, b) || needs_floats(b, a)) return ElementType::fp32;
+  if (!is_quantized(a.type) || !is_quantized(b.type)) {
+    const ElementType wide = is_quantized(a.type) ? b.type : a.type;
     return flushes && wide == ElementType::fp16 ? ElementType::fp32 : wide;
   }
   const bool has_mx = a.scaling == Scaling::mx || b.scaling == Scaling::mx;
@@ -75,6 +86,7 @@ constexpr ElementType common_type(const OperandTraits& a, const OperandTraits& b
 
 constexpr OperandRoute route_to(ElementType multiplied, Scaling scaling) {
   if (scaling == Scaling::none) return {multiplied, ScaleUse::none};
+  if (shape_of(scaling) == Scaling::groups) return {multiplied, ScaleUse::dequantized};
   // fp16 lacks the range to take in an MX scale, and a float scale would need rounding.
   if (scaling != Scaling::mx || multiplied == ElementType::fp16) {
     return {multiplied, ScaleUse::promoted};
@@ -97,6 +109,8 @@ constexpr Route route_of([[maybe_unused]] const ProblemTraits& traits,
                          [[maybe_unused]] const Chip& chip) {
   if constexpr (require_target<Chip>()) {
     const InstructionSet& set = chip.instructions;
+    if (traits.sums() == ElementType::int32)
+      return {{traits.a.type, ScaleUse::none}, {traits.b.type, ScaleUse::none}};
     if (has_narrow_unit_for(traits.a, set) && has_narrow_unit_for(traits.b, set)) {
       return {native_route(traits.a, set), native_route(traits.b, set)};
     }
@@ -110,7 +124,7 @@ constexpr int promotion_depth(const ProblemTraits& traits, const Route& route) {
   const auto depth_of = [](const OperandTraits& operand, const OperandRoute& its) {
     return its.scales == ScaleUse::promoted ? scale_depth(operand.scaling) : float_block;
   };
-  return min(depth_of(traits.a, route.a), depth_of(traits.b, route.b));
+  return min(min(depth_of(traits.a, route.a), depth_of(traits.b, route.b)), float_block);
 }
 
 }  // namespace wavetile::detail

@@ -37,11 +37,12 @@ inline constexpr bool obeys = Number != Broken;
   RULE(warps_range, "policy.warps: each count must be between 0 (automatic) and 16")            \
   RULE(warp_tile_range, "policy.warp_tile: each extent must be between 0 (automatic) and 4096") \
   RULE(tile_k_bytes, "policy.tile.k must span a multiple of 32 bytes: 16 halves or 8 floats")   \
-  RULE(tile_k_narrow, "policy.tile.k must be a multiple of 32 for FP8, FP6 and FP4")            \
+  RULE(tile_k_narrow, "policy.tile.k must be a multiple of 32 for elements of 8 bits or fewer") \
   RULE(quantized_tile_n,                                                                        \
        "policy.tile.n must hold whole blocks of E's scales: a multiple of 32 for MX and "       \
        "of 128 for block scales, or of twice that if B is gated")                               \
-  RULE(tile_k_blocks, "policy.tile.k must divide 128, or be a multiple of it, for block scales")
+  RULE(tile_k_blocks,                                                                           \
+       "policy.tile.k must divide the K of a block or group of scales, or be a multiple of it")
 
 namespace rules {
 WAVETILE_COMMON_RULES(WAVETILE_RULE_CONSTANT)
@@ -66,7 +67,7 @@ constexpr Rule broken_range_rule(const Policy& policy) {
 /// What every target requires of the depth of a K step.
 constexpr Rule broken_depth_rule(int tile_k, const ProblemTraits& traits) {
   for (const OperandTraits& operand : {traits.a, traits.b}) {
-    const bool was_narrow = is_narrow(operand.type) || operand.scaling == Scaling::mx;
+    const bool was_narrow = is_quantized(operand.type) || operand.scaling == Scaling::mx;
     if (was_narrow && tile_k % mx_block != 0) return rules::tile_k_narrow;
     const int depth = scale_depth(operand.scaling);
     if (operand.scaling != Scaling::none && max(tile_k, depth) % min(tile_k, depth) != 0) {

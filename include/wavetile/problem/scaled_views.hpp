@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <type_traits>
+#include <wavetile/numeric/element.hpp>
 #include <wavetile/numeric/scale_rule.hpp>
 #include <wavetile/problem/pointer_batch.hpp>
 #include <wavetile/problem/source.hpp>
@@ -22,9 +23,33 @@ struct BlockGrid {
   static constexpr int rows = Rows;
   static constexpr int columns = Columns;
   static constexpr bool is_mx = Rows == 0;
+  static constexpr bool has_groups = false;
+  static constexpr bool has_zeros = false;
 
   View view;
 };
+
+/// What stands for a group of all of K.
+inline constexpr int whole_depth = 1 << 30;
+
+/// One scale, and perhaps one zero, for each `Size` elements along K.
+template <class View, int Size, class Zeros = NoScales>
+struct GroupGrid {
+  static constexpr int rows = 0;
+  static constexpr int columns = 0;
+  static constexpr int size = Size;
+  static constexpr bool is_mx = false;
+  static constexpr bool has_groups = true;
+  static constexpr bool has_zeros = !std::is_same_v<Zeros, NoScales>;
+
+  View view;
+  Zeros zeros;
+};
+
+template <int Size, class View, class Zeros>
+constexpr GroupGrid<View, Size, Zeros> group_grid(const View& scales, const Zeros& zeros) {
+  return {scales, zeros};
+}
 
 constexpr NoScales transposed(NoScales none) { return none; }
 
@@ -34,9 +59,16 @@ constexpr auto transposed(const BlockGrid<View, Rows, Columns>& grid) {
   return BlockGrid<std::remove_const_t<decltype(view)>, Columns, Rows>{view};
 }
 
+template <class View, int Size, class Zeros>
+constexpr auto transposed(const GroupGrid<View, Size, Zeros>& grid) {
+  using detail::transposed;
+  using wavetile::transposed;
+  return group_grid<Size>(transposed(grid.view), transposed(grid.zeros));
+}
+
 }  // namespace detail
 
-/// What `scaled`, `block_scaled` and `mx` return.
+/// What `scaled`, `block_scaled`, `group_scaled` and `mx` return.
 template <class Values, class Factors = detail::NoScales, class Blocks = detail::NoScales>
 struct ScaledView {
   using Element = typename Values::Element;
@@ -79,6 +111,14 @@ inline constexpr bool is_block_grid = false;
 template <class View, int Rows, int Columns>
 inline constexpr bool is_block_grid<BlockGrid<View, Rows, Columns>> = true;
 
+template <class View>
+inline constexpr bool is_group_grid = false;
+template <class View, int Size, class Zeros>
+inline constexpr bool is_group_grid<GroupGrid<View, Size, Zeros>> = true;
+
+template <class View>
+inline constexpr bool has_float_elements = is_wide(element_type_of<typename View::Element>);
+
 /// Lets code treat a plain view as one whose scales are all absent.
 template <class View>
 constexpr auto as_scaled(const View& view) {
@@ -111,13 +151,13 @@ constexpr ScaledView<Values, Factors, Blocks> scaled_view(const Values& values,
 
 }  // namespace detail
 
-/// A, B or a D, times `float` scales in device memory. Null scales are 1.
+/// A, B or a D, times scales of float, fp16 or bf16 in device memory. Null scales are 1.
 template <class View, class Scales>
   requires detail::is_broadcast_view<detail::PlainView<Scales>>
 constexpr auto scaled(const View& view, const Scales& scales) {
   const auto parts = detail::as_scaled(view);
-  static_assert(std::is_same_v<typename Scales::Element, float>,
-                "wavetile: scaled takes float scales");
+  static_assert(detail::has_float_elements<Scales>,
+                "wavetile: scaled takes scales of float, fp16 or bf16");
   static_assert(!decltype(parts)::has_factors, "wavetile: a view can be scaled only once");
   return detail::scaled_view(parts.values, scales, parts.blocks);
 }
@@ -129,7 +169,7 @@ auto scaled(const View& view, Pointer scale) {
   return scaled(view, scalar(scale));
 }
 
-/// An FP8 matrix with one `float` for each block of `Rows` x `Columns`, partial ones included.
+/// An FP8 matrix with one scale for each block of `Rows` x `Columns`, partial ones included.
 template <int Rows, int Columns, detail::Matrices Values, detail::Matrices Scales>
 constexpr auto block_scaled(const Values& view, const Scales& scales) {
   using T = typename Values::Element;
@@ -137,8 +177,8 @@ constexpr auto block_scaled(const Values& view, const Scales& scales) {
   constexpr int block = detail::float_block;
   static_assert(detail::is_fp8(detail::element_type_of<T>),
                 "wavetile: block_scaled takes an FP8 matrix");
-  static_assert(std::is_same_v<const Scale, const float>,
-                "wavetile: block_scaled takes float scales. For e8m0 scales, use mx");
+  static_assert(detail::has_float_elements<Scales> || std::is_same_v<Scale, e8m0>,
+                "wavetile: block_scaled takes scales of float, fp16, bf16 or e8m0");
   static_assert(
       (Rows == block && (Columns == 1 || Columns == block)) || (Rows == 1 && Columns == block),
       "wavetile: blocks must be 1 x 128, 128 x 1 or 128 x 128");
@@ -157,6 +197,29 @@ constexpr auto mx(const Values& view, const Scales& scales) {
   static_assert(std::is_same_v<const Scale, const e8m0>, "wavetile: mx takes e8m0 scales");
   using Grid = detail::BlockGrid<Scales, 0, 0>;
   return detail::scaled_view(view, detail::NoScales{}, Grid{scales});
+}
+
+/// Weights that stand for (element - zero) * scale, with one scale and one zero for each `G` along
+/// K and for a last partial group, or with 0 for all of K. `scales` and `zeros` have the extents
+/// that they would for `mx`, and either layout. Without zeros, those are 0.
+template <int G, detail::Matrices Values, detail::Matrices Scales, class Zeros = detail::NoScales>
+constexpr auto group_scaled(const Values& view, const Scales& scales, const Zeros& zeros = {}) {
+  using T = typename Values::Element;
+  using Scale = typename Scales::Element;
+  constexpr detail::ElementType type = detail::element_type_of<T>;
+  static_assert(G == 0 || (G >= 16 && (G & (G - 1)) == 0),
+                "wavetile: a group is a power of two from 16, or 0 for all of K");
+  static_assert(std::is_same_v<T, e2m1> || (is_integer(type) && is_quantized(type)),
+                "wavetile: group_scaled takes a matrix of int4, uint4, int8, uint8 or e2m1");
+  static_assert(detail::has_float_elements<Scales> || std::is_same_v<Scale, e4m3>,
+                "wavetile: group_scaled takes scales of fp16, bf16, float or e4m3");
+  if constexpr (!std::is_same_v<Zeros, detail::NoScales>) {
+    static_assert(detail::AnyMatrix<Zeros> && (std::is_same_v<typename Zeros::Element, T> ||
+                                               std::is_same_v<typename Zeros::Element, Scale>),
+                  "wavetile: zeros must be a matrix of the elements' type, or of the scales'");
+  }
+  constexpr int size = G == 0 ? detail::whole_depth : G;
+  return detail::scaled_view(view, detail::NoScales{}, detail::group_grid<size>(scales, zeros));
 }
 
 /// E, with a scale for its results and a place for their largest magnitude.

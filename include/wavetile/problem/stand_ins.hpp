@@ -18,6 +18,9 @@ inline constexpr int pointer_batches_in<Wrapping<Parts...>> =
 template <class View, int Rows, int Columns>
 inline constexpr int pointer_batches_in<BlockGrid<View, Rows, Columns>> = pointer_batches_in<View>;
 
+template <class View, int Size, class Zeros>
+inline constexpr int pointer_batches_in<GroupGrid<View, Size, Zeros>> = pointer_batches_in<View>;
+
 /// For a call with up to `Count` arrays of pointers.
 template <int Count>
 struct StandIns {

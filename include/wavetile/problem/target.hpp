@@ -18,6 +18,8 @@ enum class Inputs : std::uint8_t {
   fnuz,        ///< Either FNUZ type by either.
   ocp_fp8,     ///< Either OCP type by either.
   ocp_and_mx,  ///< Any two of OCP FP8, FP6 and FP4, with or without MX scales.
+  int8,
+  fp64,
 };
 
 struct InstructionFacts {

@@ -106,9 +106,9 @@ struct Viewed {
   using Element = std::conditional_t<std::is_same_v<T, Deduced>, Own, T>;
   // Integers are for the ids of experts.
   static_assert(is_element<std::remove_const_t<Element>> || is_index_type<Element>,
-                "wavetile: a view's elements must be of Wavetile's, HIP's or CUDA's floating-point "
+                "wavetile: a view's elements must be of Wavetile's, HIP's or CUDA's element "
                 "types. For other pointers, name the type, as in row_major<fp16>(pointer, m, k)");
-  static_assert(!is_element<Own> || std::is_same_v<const Element, const Own>,
+  static_assert(!is_typed_memory<Own> || std::is_same_v<const Element, const Own>,
                 "wavetile: the pointer's element type differs from the one named for the view");
   using Pointer = PointerTo<std::conditional_t<std::is_const_v<Pointee>, const Element, Element>>;
 };

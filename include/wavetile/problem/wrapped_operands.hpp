@@ -11,8 +11,9 @@ template <class MatrixType>
 struct Indexed : MatrixType {
   using Matrix = MatrixType;
   /// Neighbouring rows no longer lie in one square block.
-  static constexpr Scaling scaling =
-      Matrix::scaling == Scaling::square_blocks ? Scaling::row_blocks : Matrix::scaling;
+  static constexpr Scaling scaling = has_squares(Matrix::scaling)
+                                         ? with_shape(Matrix::scaling, Scaling::row_blocks)
+                                         : Matrix::scaling;
   static constexpr OperandTraits traits{Matrix::traits.type, Matrix::major, scaling, false, true};
 
   RowIndex index;
@@ -50,8 +51,7 @@ struct Branching {
 };
 
 constexpr bool may_pair_neighbours(const OperandTraits& operand) {
-  return operand.branches > 1 &&
-         (operand.major == Major::mn || operand.scaling == Scaling::square_blocks);
+  return operand.branches > 1 && (operand.major == Major::mn || has_squares(operand.scaling));
 }
 
 template <class MatrixType>
@@ -68,7 +68,7 @@ struct Gated : Branching {
 
   static Gated of_halves(const Matrix& both, Index n) {
     // A square block may hold rows of both.
-    if (scaling == Scaling::square_blocks) return {{n}, both, both};
+    if (has_squares(scaling)) return {{n}, both, both};
     return {{}, both, from_row(both, n)};
   }
 
@@ -77,6 +77,8 @@ struct Gated : Branching {
     Gated parted{{}, both, from_row(both, 1)};
     parted.gate.ld = parted.up.ld = 2 * both.ld;
     parted.gate.scales.row_stride = parted.up.scales.row_stride = 2 * both.scales.row_stride;
+    if constexpr (has_zeros(scaling))
+      parted.gate.zeros.row_stride = parted.up.zeros.row_stride = 2 * both.zeros.row_stride;
     return parted;
   }
 
@@ -86,6 +88,7 @@ struct Gated : Branching {
       matrix.data = element_address(matrix.data, major == Major::k ? row * matrix.ld : row);
     if (const void*& scales = matrix.scales.data; scales != nullptr)
       scales = static_cast<const ScaleOf<scaling>*>(scales) + row * matrix.scales.row_stride;
+    if constexpr (has_zeros(scaling)) matrix.zeros.first += row * matrix.zeros.row_stride;
     return matrix;
   }
 };
@@ -124,10 +127,14 @@ constexpr Index stored_rows(const Operand& operand, int branch, Index results) {
   return branching_of(operand).extent(branch, results);
 }
 
-/// The caller's A, as rows by K.
 template <class View>
+inline constexpr ElementType operand_type =
+    element_type_of<typename ValuesOf<Unwrapped<View>>::Element>;
+
+/// The caller's A, as rows by K, beside a B of type `Other`.
+template <ElementType Other, class View>
 constexpr auto left_operand_of(const View& a) {
-  const auto matrix = operand_of(as_scaled(unwrapped(a)));
+  const auto matrix = operand_of<Other>(as_scaled(unwrapped(a)));
   if constexpr (is_gathered_view<View>) {
     return Indexed<std::remove_const_t<decltype(matrix)>>{matrix, index_of(a)};
   } else {
@@ -136,12 +143,12 @@ constexpr auto left_operand_of(const View& a) {
 }
 
 /// Likewise its B.
-template <class View>
+template <ElementType Other, class View>
 constexpr auto right_operand_of(const View& b) {
-  const auto matrix = operand_of(wavetile::transposed(as_scaled(unwrapped(b))));
+  const auto matrix = operand_of<Other>(wavetile::transposed(as_scaled(unwrapped(b))));
   if constexpr (is_gated_view<View>) {
     using Both = Gated<std::remove_const_t<decltype(matrix)>>;
-    if (b.are_apart) return Both{{}, matrix, right_operand_of(b.up)};
+    if (b.are_apart) return Both{{}, matrix, right_operand_of<Other>(b.up)};
     return b.arrangement == Gate::halves ? Both::of_halves(matrix, columns_of(b))
                                          : Both::of_interleaved(matrix);
   } else {

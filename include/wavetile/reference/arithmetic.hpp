@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <wavetile/dispatch/resolve.hpp>
 #include <wavetile/problem/policy.hpp>
+#include <wavetile/reference/estimate.hpp>
 #include <wavetile/reference/host_matrix.hpp>
 
 namespace wavetile::reference::detail {
@@ -31,14 +32,16 @@ inline bool flushes_subnormals(Arch arch) {
 }
 
 inline double smallest_normal(ElementType type) {
-  return std::ldexp(1.0, 1 - format_of(type).bias);
+  return is_integer(type) ? 1 : std::ldexp(1.0, 1 - format_of(type).bias);
 }
 
 /// How the multiplier reads the elements of A or B.
 class Reading {
  public:
-  Reading(ElementType stored, ElementType multiplied, Arch arch, Math math)
-      : least_normal_(smallest_normal(multiplied)),
+  /// If it `may_round`, weights times their scales may become the nearest of the multiplied type.
+  Reading(ElementType stored, ElementType multiplied, Arch arch, Math math, bool may_round = false)
+      : rounded_(may_round ? multiplied : ElementType::fp64),
+        least_normal_(smallest_normal(multiplied)),
         may_keep_flushed_(flushes_subnormals(arch) && stored == ElementType::bf16) {
     const bool flushes_fp16 = flushes_subnormals(arch) && stored == ElementType::fp16 &&
                               multiplied == stored && math == Math::flush_subnormals;
@@ -59,9 +62,22 @@ class Reading {
     return element == 0 ? 0 : std::fmax(std::fabs(element), least_normal_);
   }
 
+  /// How far that moves a weight. One that would overflow is kept as it is.
+  [[nodiscard]] double slack_of(double weight) const {
+    if (!may_round()) return 0;
+    const auto single = static_cast<float>(weight);
+    const double nearest = rounded_ == ElementType::fp16 ? static_cast<float>(fp16(single))
+                                                         : static_cast<float>(bf16(single));
+    // A matrix unit may flush a subnormal bf16.
+    if (std::fabs(nearest) < underflow) return std::fabs(weight);
+    return std::isfinite(nearest) ? std::fabs(nearest - weight) : 0;
+  }
+
+  [[nodiscard]] bool may_round() const { return rounded_ != ElementType::fp64; }
   [[nodiscard]] bool has_doubts() const { return may_keep_flushed_; }
 
  private:
+  ElementType rounded_;
   double least_normal_;
   bool may_keep_flushed_;
   double least_kept_ = 0;
@@ -74,6 +90,19 @@ struct Arithmetic {
   /// `precise` where the call's mode changes no sum.
   Math math;
   bool has_block_scales;
+  ElementType sums = ElementType::fp32;
+  /// Whether integer sums reach the outputs without becoming floats first.
+  bool keeps_integers = false;
+
+  /// As the function of that name, in the type of the sums.
+  [[nodiscard]] Estimate dot_product(double sum, double magnitude, Index k) const {
+    if (sums == ElementType::int32)
+      return {sum, keeps_integers ? 0 : std::fabs(static_cast<float>(sum) - sum)};
+    // Half of this is for the reference's own sum.
+    if (sums == ElementType::fp64)
+      return {sum, static_cast<double>(k) * (double_ulp * magnitude + double_underflow)};
+    return reference::dot_product(sum, magnitude, k);
+  }
 
   [[nodiscard]] bool cuts_floats() const { return math == Math::tf32 || math == Math::split_bf16; }
 };
@@ -87,9 +116,14 @@ inline Arithmetic arithmetic_of(const ProblemTraits& traits, Arch arch, Math mat
   const bool changes_sums = math == Math::fast_accumulate
                                 ? unit == CuttingUnit::hopper && !has_block_scales
                                 : traits.a.type == ElementType::fp32;
-  return {Reading(traits.a.type, route.a.multiplied, arch, math),
-          Reading(traits.b.type, route.b.multiplied, arch, math), unit,
-          changes_sums ? math : Math::precise, has_block_scales};
+  return {Reading(traits.a.type, route.a.multiplied, arch, math,
+                  may_be_rounded(traits.a.scaling, traits.b.type)),
+          Reading(traits.b.type, route.b.multiplied, arch, math,
+                  may_be_rounded(traits.b.scaling, traits.a.type)),
+          unit,
+          changes_sums ? math : Math::precise,
+          has_block_scales,
+          traits.sums()};
 }
 
 }  // namespace wavetile::reference::detail

@@ -34,10 +34,16 @@ class CloseBound {
       factors_ += std::fabs(x) + std::fabs(y);
       doubt_ += std::fabs(term.scale) *
                 (arithmetic.a.doubt_of(x) * std::fabs(y) + std::fabs(x) * arithmetic.b.doubt_of(y));
+      doubt_ += arithmetic.a.slack_of(x * a.block_scale(row, k, part.matrix)) *
+                    std::fabs(y * b.block_scale(k, column, part.matrix)) +
+                arithmetic.b.slack_of(y * b.block_scale(k, column, part.matrix)) *
+                    std::fabs(x * a.block_scale(row, k, part.matrix));
     }
   }
 
   [[nodiscard]] Estimate estimate(Orders orders) const {
+    if (arithmetic_.sums != ElementType::fp32)
+      return arithmetic_.dot_product(sum_, magnitude_, depth());
     const double loss = doubt_ + loss_of_mode() + loss_of_unit(orders);
     double drift = drift_of_lanes(1, 1, loss);
     if (orders == Orders::all) {

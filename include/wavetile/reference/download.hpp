@@ -65,6 +65,10 @@ inline HostOperand download(const wavetile::detail::AnyScaled& matrix, bool is_r
     operand.block_rows = matrix.block_rows;
     operand.block_columns = matrix.block_columns;
   }
+  if (matrix.has_zeros) {
+    const HostMatrix<double> zeros = download(matrix.zeros);
+    operand.subtract(zeros);
+  }
   return operand;
 }
 

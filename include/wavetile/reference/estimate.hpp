@@ -7,6 +7,7 @@
 #include <initializer_list>
 #include <type_traits>
 #include <wavetile/numeric/bits.hpp>
+#include <wavetile/numeric/element.hpp>
 #include <wavetile/problem/functors.hpp>
 #include <wavetile/problem/policy.hpp>
 #include <wavetile/utility.hpp>
@@ -25,6 +26,9 @@ namespace detail {
 inline constexpr double ulp = 0x1p-23;
 /// What one operation may lose by flushing to zero.
 inline constexpr double underflow = 0x1p-126;
+/// The same for a GEMM of doubles.
+inline constexpr double double_ulp = 0x1p-52;
+inline constexpr double double_underflow = 0x1p-1074;
 
 WAVETILE_HOST_DEVICE Estimate rounded(double value, double error) {
   return {value, error + ulp * (fabs(value) + error) + underflow};
@@ -61,6 +65,16 @@ WAVETILE_HOST_DEVICE double normal_distribution(double x) {
 WAVETILE_HOST_DEVICE Estimate gated(Estimate x, double weight) {
   if (weight == 0 && fabs(x.value) == HUGE_VAL) return {};
   return {x.value * weight, 1.13 * x.error + 0x1p-21 * (fabs(x.value) + x.error) + underflow};
+}
+
+/// What a kernel stores for a result. Only a double and an exact int32 never pass through a float.
+template <class T>
+WAVETILE_HOST_DEVICE T nearest(double x) {
+  if constexpr (std::is_same_v<T, std::int32_t>) {
+    return std::isnan(x) ? 0 : static_cast<T>(rint(fmin(fmax(x, -0x1p31), 0x1p31 - 1)));
+  } else {
+    return wavetile::detail::narrowed<T>(x);
+  }
 }
 
 /// The largest power of two that is at most the magnitude of `x`, or zero.
@@ -265,10 +279,11 @@ Estimate estimate(const Op& op, Estimate acc, Ds... ds) {
 /// Whether `actual` is what some value within the estimate rounds to.
 template <class T>
 WAVETILE_HOST_DEVICE bool accepts(Estimate expected, T actual) {
-  const auto round = [](double x) {
-    return static_cast<float>(static_cast<T>(static_cast<float>(x)));
-  };
-  const auto result = static_cast<float>(actual);
+  const auto round = [](double x) { return static_cast<double>(detail::nearest<T>(x)); };
+  const auto result = static_cast<double>(actual);
+  if (std::isnan(expected.value) &&
+      wavetile::detail::is_integer(wavetile::detail::element_type_of<T>))
+    return result == 0;
   if (std::isnan(expected.value)) return std::isnan(result);
   const double error = expected.error < HUGE_VAL ? expected.error : 0;
   return round(expected.value - error) <= result && result <= round(expected.value + error);

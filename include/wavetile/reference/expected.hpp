@@ -38,10 +38,14 @@ struct Expected {
 /// Those that the bound depends on, which the layout is not.
 inline wavetile::detail::OperandTraits traits_of(const wavetile::detail::AnyScaled& matrix) {
   using wavetile::detail::Scaling;
-  const Scaling blocks = matrix.is_mx()                              ? Scaling::mx
-                         : matrix.block_rows == matrix.block_columns ? Scaling::square_blocks
-                                                                     : Scaling::row_blocks;
-  return {.type = matrix.values.type, .scaling = matrix.has_blocks() ? blocks : Scaling::none};
+  if (!matrix.has_blocks() || matrix.is_mx())
+    return {.type = matrix.values.type,
+            .scaling = matrix.has_blocks() ? Scaling::mx : Scaling::none};
+  Scaling scaling = matrix.has_groups                           ? Scaling::groups
+                    : matrix.block_rows == matrix.block_columns ? Scaling::square_blocks
+                                                                : Scaling::row_blocks;
+  if (matrix.has_zeros) scaling = with_zeros(scaling, matrix.zeros.type);
+  return {.type = matrix.values.type, .scaling = with_scale_type(scaling, matrix.blocks.type)};
 }
 
 inline Arithmetic arithmetic_on_device(const ProblemTraits& traits, Math math) {
@@ -75,8 +79,8 @@ inline HostCall host_call(const wavetile::detail::WrappedCall& call, Math math) 
           arithmetic};
 }
 
-/// `IsGated` says whether the call's B is.
-template <bool IsGated, class Op, class... Ds>
+/// `IsGated` says whether the call's B is. `Sum` is double for a GEMM of doubles.
+template <bool IsGated, class Sum = float, class Op, class... Ds>
 Expected expected_of(HostCall call, int outputs, const Fusion<Op, Ds...>& fusion) {
   namespace wt = wavetile::detail;
   const Op& op = fusion.op;
@@ -114,7 +118,9 @@ Expected expected_of(HostCall call, int outputs, const Fusion<Op, Ds...>& fusion
         sums[0].error += (*doubts)(row, column);
         for (const auto& d : added) sums = {plus(sums[0], d_at(d[0])), plus(sums[1], d_at(d[1]))};
         return wt::unpack(arguments, [&](const auto&... ds) {
-          if constexpr (IsGated) {
+          if constexpr (std::is_same_v<Sum, double>) {
+            return double_estimate(op, sums[0], ds->values(row, column, part.matrix)...);
+          } else if constexpr (IsGated) {
             return gated_estimate_for(output, op, sums[0], sums[1], d_at(ds)...);
           } else {
             return estimate_for(output, op, sums[0], d_at(ds)...);

@@ -59,7 +59,7 @@ inline HostMatrix<double> widen(const AnyView& view) {
         for (Index column = 0; column < view.columns; ++column) {
           const Index index = row * view.row_stride() + column * view.column_stride();
           values(row, column, matrix) =
-              static_cast<float>(wavetile::detail::load_element(data, index));
+              static_cast<double>(wavetile::detail::load_element(data, index));
         }
       }
     }

@@ -49,9 +49,8 @@ struct Routing {
 inline Estimate rounded_to(ElementType type, Estimate x, Interval scales = {1, 1}) {
   const double error = x.error < HUGE_VAL ? x.error + ulp * std::fabs(x.value) : 0;
   const auto round = [&](double value) -> double {
-    return wavetile::detail::visit_type(type, [&]<class T>(T) {
-      return static_cast<float>(static_cast<T>(static_cast<float>(value)));
-    });
+    return wavetile::detail::visit_type(
+        type, [&]<class T>(T) { return static_cast<double>(nearest<T>(value)); });
   };
   const double lower = x.value - error;
   const double upper = x.value + error;
@@ -81,7 +80,7 @@ struct HostHidden {
       const double given = calibrated(0, 0, expected.part().matrix);
       for_each_block(expected, width, 1, [&](Index row, Span columns, const AmaxBound& amax) {
         const Interval scales =
-            is_chosen ? scale_range(amax, traits.type, traits.scaling == Scaling::mx, rule)
+            is_chosen ? scale_range(amax, traits.type, scale_type(traits.scaling), rule)
                       : Interval{given, given};
         middle.blocks(row, columns.begin / width) = scales.high;
         for (Index column = columns.begin; column < columns.end; ++column) {

@@ -19,7 +19,7 @@ struct Interval {
 
 inline bool accepts_as(ElementType type, Estimate bound, double actual) {
   return wavetile::detail::visit_type(
-      type, [&]<class T>(T) { return accepts(bound, static_cast<T>(static_cast<float>(actual))); });
+      type, [&]<class T>(T) { return accepts(bound, nearest<T>(actual)); });
 }
 
 /// An output as it lies in memory.
@@ -149,9 +149,8 @@ class OutputCheck {
 
   /// How much of the bound an element uses, beyond what the rounding to E's type accounts for.
   [[nodiscard]] double share_of(Estimate bound, const Place& place) const {
-    const double nearest = wavetile::detail::visit_type(type_, [&]<class T>(T) {
-      return static_cast<float>(static_cast<T>(static_cast<float>(bound.value)));
-    });
+    const double nearest = wavetile::detail::visit_type(
+        type_, [&]<class T>(T) { return static_cast<double>(detail::nearest<T>(bound.value)); });
     if (actual(place) == nearest) return 0;
     return std::fabs((actual(place) + nearest) / 2 - bound.value) / bound.error;
   }

@@ -39,12 +39,13 @@ inline Verdict verdict_on_sums(const std::vector<ExpectedPart>& parts, const Any
 }
 
 /// The scales that a rule may choose for a block of results.
-inline Interval scale_range(const AmaxBound& amax, ElementType type, bool is_mx, ScaleRule rule) {
+inline Interval scale_range(const AmaxBound& amax, ElementType type, ElementType scale,
+                            ScaleRule rule) {
   namespace wt = wavetile::detail;
   const auto scale_for = [&](double magnitude) -> double {
     const auto bits = wt::magnitude_bits(static_cast<float>(magnitude));
-    return is_mx ? static_cast<float>(wt::choose_scale<e8m0>(bits, type, rule))
-                 : wt::choose_scale<float>(bits, type, rule);
+    return scale == ElementType::e8m0 ? static_cast<float>(wt::choose_scale<e8m0>(bits, type, rule))
+                                      : wt::choose_scale<float>(bits, type, rule);
   };
   const auto [low, high] = amax.range();
   // A float scale is 1 for zeros, and least for the least that is not zero.
@@ -77,7 +78,7 @@ inline Verdict verdict_on_scales(const std::vector<ExpectedPart>& parts, const A
         [&](Index row, Span columns, const AmaxBound& amax) {
           if (stored.row_of(row) < 0) return;
           const auto [low, high] = scale_range(amax, output.matrix.values.type,
-                                               output.matrix.is_mx(), output.scaling.rule);
+                                               output.matrix.blocks.type, output.scaling.rule);
           const double found = stored.matrix.block_scale(stored.row_of(row), columns.begin, matrix);
           const bool is_right = std::isnan(found) ? std::isnan(low) || std::isnan(high)
                                                   : found >= low && !(found > high);

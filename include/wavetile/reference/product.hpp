@@ -26,6 +26,21 @@ struct HostOperand {
   [[nodiscard]] double block_scale(Index row, Index column, Index matrix) const {
     return blocks(row / block_rows, column / block_columns, matrix);
   }
+
+  /// Takes from each value the zero of its block.
+  void subtract(const HostMatrix<double>& zeros) {
+    HostMatrix<double> differences(values.rows(), values.columns(), 0,
+                                   std::max(values.count(), zeros.count()));
+    for (Index matrix = 0; matrix < differences.count(); ++matrix) {
+      for (Index row = 0; row < values.rows(); ++row) {
+        for (Index column = 0; column < values.columns(); ++column) {
+          differences(row, column, matrix) =
+              values(row, column, matrix) - zeros(row / block_rows, column / block_columns, matrix);
+        }
+      }
+    }
+    values = std::move(differences);
+  }
 };
 
 /// The elements that a part multiplies, each times its block's scale, after `change(element)`.
@@ -71,6 +86,8 @@ struct Multiplicand {
   /// The sums along K of the magnitudes, and of those that may or may not be flushed.
   HostMatrix<double> sizes;
   HostMatrix<double> doubts{1, 1};
+  /// For weights that may be rounded: how far that moves each.
+  HostMatrix<double> slack{0, 0};
 
   Multiplicand(const HostOperand& operand, const Part& part, Depth depth, const Reading& reading,
                CuttingUnit unit)
@@ -78,6 +95,10 @@ struct Multiplicand {
         sizes(magnitudes_along(depth, values)) {
     if (unit != CuttingUnit::none)
       nominal = dequantized(operand, part, depth, [&](double x) { return reading.nominal_of(x); });
+    if (reading.may_round()) {
+      slack = values;
+      for (double& weight : slack) weight = reading.slack_of(weight);
+    }
     if (reading.has_doubts()) {
       doubts = magnitudes_along(
           depth, dequantized(operand, part, depth, [&](double x) { return reading.doubt_of(x); }));
@@ -112,7 +133,8 @@ class ProductBlock {
     for (Index row = 0; row < rows_; ++row) {
       for (Index column = 0; column < columns_; ++column) {
         Estimate& result = product(first_row_ + row, first_column_ + column);
-        result = dot_product(sums_(row, column), magnitudes_(row, column), roundings);
+        result = arithmetic_.dot_product(sums_(row, column), magnitudes_(row, column), roundings);
+        result.error += slack_(row, column);
         const double a_size = a_.sizes(first_row_ + row, 0);
         const double b_size = b_.sizes(0, first_column_ + column);
         result.error += mode_loss(arithmetic_.math, magnitudes_(row, column), a_size + b_size);
@@ -140,6 +162,8 @@ class ProductBlock {
       sums_(row, j) += sums[j];
       magnitudes_(row, j) += magnitudes[j];
     }
+    if (a_.slack.rows() > 0) add_slack(a_.slack, b_.values, row, first, end);
+    if (b_.slack.rows() > 0) add_slack(a_.values, b_.slack, row, first, end);
     if (losses_.rows() == 0) return;
 
     double largest[width] = {};
@@ -152,6 +176,16 @@ class ProductBlock {
     for (Index j = 0; j < columns_; ++j) losses_(row, j).add_group(sums[j], largest[j]);
   }
 
+  void add_slack(const HostMatrix<double>& a, const HostMatrix<double>& b, Index row, Index first,
+                 Index end) {
+    double* const slack = &slack_(row, 0);
+    for (Index k = first; k < end; ++k) {
+      const double factor = a(first_row_ + row, k);
+      const double* b_row = &b(k, first_column_);
+      for (Index j = 0; j < columns_; ++j) slack[j] += std::fabs(factor * b_row[j]);
+    }
+  }
+
   const Multiplicand& a_;
   const Multiplicand& b_;
   const Arithmetic& arithmetic_;
@@ -161,6 +195,7 @@ class ProductBlock {
   Index columns_;
   HostMatrix<double> sums_{rows_, columns_};
   HostMatrix<double> magnitudes_{rows_, columns_};
+  HostMatrix<double> slack_{rows_, columns_};
   HostMatrix<Fp8UnitLoss> losses_;
 };
 

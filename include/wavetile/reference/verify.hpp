@@ -63,8 +63,13 @@ class Expectation {
     detail::throw_on_failure(
         wt::check_slices(slices, wt::Checking{options}, groups, a, b, e, op, ds...));
     const wt::WrappedCall call = wt::wrapped_call(groups, a, b, e, op, {});
-    expected_ = detail::expected_of<wt::is_gated_view<B>>(detail::host_call(call, math),
-                                                          call.outputs.count, fuse(op, ds...));
+    detail::HostCall host = detail::host_call(call, math);
+    host.arithmetic.keeps_integers = std::is_same_v<Op, MultiDAdd> && sizeof...(Ds) == 0 &&
+                                     !wt::is_scaled_view<wt::Unwrapped<A>> &&
+                                     !wt::is_scaled_view<B> && !wt::has_scaling<E>;
+    using Sum = std::conditional_t<wt::operand_type<A> == wt::ElementType::fp64, double, float>;
+    expected_ = detail::expected_of<wt::is_gated_view<B>, Sum>(std::move(host), call.outputs.count,
+                                                               fuse(op, ds...));
   }
 
   std::optional<detail::Expected> expected_;

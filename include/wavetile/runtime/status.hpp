@@ -93,6 +93,7 @@ struct Name {
   }
 
   [[nodiscard]] constexpr Name scales() const { return with("'s scales"); }
+  [[nodiscard]] constexpr Name zeros() const { return with("'s zeros"); }
 };
 
 /// A string, an integer or a name. All messages are then made by one function.

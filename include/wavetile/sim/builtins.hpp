@@ -122,6 +122,14 @@ inline std::uint32_t __builtin_amdgcn_perm(std::uint32_t high, std::uint32_t low
   return static_cast<std::uint32_t>(result);
 }
 
+/// Four products of signed bytes. The sum wraps round.
+inline int __builtin_amdgcn_sdot4(int a, int b, int sum, bool /*clamp*/) {
+  auto total = static_cast<unsigned>(sum);
+  for (int shift = 0; shift < 32; shift += 8)
+    total += static_cast<std::int8_t>(a >> shift) * static_cast<std::int8_t>(b >> shift);
+  return static_cast<int>(total);
+}
+
 template <class HalfPair>
 float __builtin_amdgcn_fdot2(HalfPair a, HalfPair b, float sum, bool /*clamp*/) {
   const auto value = [](HalfPair pair, int i) {

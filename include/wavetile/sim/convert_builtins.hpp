@@ -68,8 +68,20 @@ struct WidenFp6 {
   }
 };
 
+/// Callable as the builtin that widens one byte of FP4 to two fp16 or bf16.
+template <class To>
+struct WidenFp4 {
+  std::uint32_t operator()(std::uint32_t codes, float scale, int byte) const {
+    require_instruction("v_cvt_scalef32_pk of fp4 to 16 bits", Arch::gfx950);
+    const FloatPair values = widen_from<ElementType::e2m1>(codes, byte, exponent_of(scale));
+    return To(values[0]).bits() | std::uint32_t{To(values[1]).bits()} << 16;
+  }
+};
+
 namespace builtins {
 
+inline constexpr WidenFp4<fp16> __builtin_amdgcn_cvt_scalef32_pk_f16_fp4;
+inline constexpr WidenFp4<bf16> __builtin_amdgcn_cvt_scalef32_pk_bf16_fp4;
 inline constexpr NarrowToFp6<ElementType::e2m3> __builtin_amdgcn_cvt_scalef32_2xpk16_fp6_f32;
 inline constexpr NarrowToFp6<ElementType::e3m2> __builtin_amdgcn_cvt_scalef32_2xpk16_bf6_f32;
 inline constexpr WidenFp6<ElementType::e2m3> __builtin_amdgcn_cvt_scalef32_pk32_f32_fp6;

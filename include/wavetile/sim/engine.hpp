@@ -111,6 +111,6 @@ struct MatrixInput {
 
 /// `sums` += `a` `b`, once all lanes of the wave have called with their registers.
 void multiply(const MatrixInstruction& instruction, const MatrixInput& a, const MatrixInput& b,
-              float* sums, int modifiers);
+              void* sums, int modifiers);
 
 }  // namespace wavetile::sim::detail

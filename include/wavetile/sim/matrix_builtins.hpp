@@ -17,8 +17,9 @@ struct Mfma {
   template <class Operand, class Sums>
   Sums operator()(Operand a, Operand b, Sums sums, int cbsz, int abid, int blgp) const {
     static_assert(int{sizeof(Operand)} * 64 == Width * K * size_of(A), "wrong operand size");
-    static_assert(int{sizeof(Sums)} * 64 == Width * Width * 4, "wrong accumulator size");
-    multiply(instruction, {&a, A}, {&b, B}, reinterpret_cast<float*>(&sums), cbsz | abid | blgp);
+    static_assert(int{sizeof(Sums)} * 64 == Width * Width * (A == ElementType::fp64 ? 8 : 4),
+                  "wrong accumulator size");
+    multiply(instruction, {&a, A}, {&b, B}, &sums, cbsz | abid | blgp);
     return sums;
   }
 };
@@ -29,6 +30,9 @@ template <int Width, int K>
 using MfmaF16 = Mfma<Width, K, ElementType::fp16>;
 template <int Width, int K>
 using MfmaBf16 = Mfma<Width, K, ElementType::bf16>;
+
+template <int Width, int K>
+using MfmaI8 = Mfma<Width, K, ElementType::int8>;
 
 /// Scale 0 is always 2^-127 here, whereas clang takes two literal zeros to mean no scaling.
 template <int Width>
@@ -49,7 +53,7 @@ struct ScaledMfma {
       return MatrixInput{&registers, types[format], static_cast<std::uint8_t>(scales >> 8 * byte)};
     };
     multiply(instruction, input(a, format_a, byte_a, scales_a),
-             input(b, format_b, byte_b, scales_b), reinterpret_cast<float*>(&sums), 0);
+             input(b, format_b, byte_b, scales_b), &sums, 0);
     return sums;
   }
 };
@@ -71,6 +75,14 @@ inline constexpr MfmaBf16<16, 16> __builtin_amdgcn_mfma_f32_16x16x16bf16_1k {"v_
 inline constexpr MfmaBf16<32, 8>  __builtin_amdgcn_mfma_f32_32x32x8bf16_1k  {"v_mfma_f32_32x32x8bf16_1k", Arch::gfx90a};
 inline constexpr MfmaBf16<16, 32> __builtin_amdgcn_mfma_f32_16x16x32_bf16   {"v_mfma_f32_16x16x32_bf16", Arch::gfx950};
 inline constexpr MfmaBf16<32, 16> __builtin_amdgcn_mfma_f32_32x32x16_bf16   {"v_mfma_f32_32x32x16_bf16", Arch::gfx950};
+
+inline constexpr MfmaI8<16, 16>   __builtin_amdgcn_mfma_i32_16x16x16i8      {"v_mfma_i32_16x16x16i8", Arch::gfx908, Arch::gfx90a};
+inline constexpr MfmaI8<32, 8>    __builtin_amdgcn_mfma_i32_32x32x8i8       {"v_mfma_i32_32x32x8i8", Arch::gfx908, Arch::gfx90a};
+inline constexpr MfmaI8<16, 32>   __builtin_amdgcn_mfma_i32_16x16x32_i8     {"v_mfma_i32_16x16x32_i8", Arch::gfx942};
+inline constexpr MfmaI8<32, 16>   __builtin_amdgcn_mfma_i32_32x32x16_i8     {"v_mfma_i32_32x32x16_i8", Arch::gfx942};
+inline constexpr MfmaI8<16, 64>   __builtin_amdgcn_mfma_i32_16x16x64_i8     {"v_mfma_i32_16x16x64_i8", Arch::gfx950};
+inline constexpr MfmaI8<32, 32>   __builtin_amdgcn_mfma_i32_32x32x32_i8     {"v_mfma_i32_32x32x32_i8", Arch::gfx950};
+inline constexpr Mfma<16, 4, ElementType::fp64> __builtin_amdgcn_mfma_f64_16x16x4f64 {"v_mfma_f64_16x16x4f64", Arch::gfx90a};
 
 inline constexpr Mfma<16, 32, fp8, fp8> __builtin_amdgcn_mfma_f32_16x16x32_fp8_fp8 {"v_mfma_f32_16x16x32_fp8_fp8", Arch::gfx942};
 inline constexpr Mfma<16, 32, fp8, bf8> __builtin_amdgcn_mfma_f32_16x16x32_fp8_bf8 {"v_mfma_f32_16x16x32_fp8_bf8", Arch::gfx942};

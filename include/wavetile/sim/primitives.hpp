@@ -80,6 +80,7 @@ template <class Word>
 void compute_by_now(Word /*value*/) {}
 
 inline int opaque(int constant) { return constant; }
+inline std::uint32_t as_whole(std::uint32_t word) { return word; }
 inline int in_vgpr(int constant) { return constant; }
 
 template <class Word>

@@ -39,12 +39,12 @@ WAVETILE_DEVICE void run_producer(SharedMemory<C>& shared, const ParametersOf<C>
     }
   } else if (warp % 2 == 0) {
     if constexpr (!is_gathered<typename C::A>) {
-      Producer<false, C>(shared.stages.template of<false>(schedule.width()), shared.scales.a, ring,
+      Producer<false, C>(shared.stages.template of<false>(schedule.width()), shared.scales, ring,
                          parameters.a, schedule)
           .run(warp / 2);
     }
   } else if constexpr (!is_gathered<typename C::B>) {
-    Producer<true, C>(shared.stages.template of<true>(schedule.width()), shared.scales.b, ring,
+    Producer<true, C>(shared.stages.template of<true>(schedule.width()), shared.scales, ring,
                       parameters.b, schedule)
         .run(warp / 2);
   }
@@ -86,12 +86,14 @@ WAVETILE_DEVICE void run_consumer(SharedMemory<C>& shared, const ParametersOf<C>
       correct_sums<C>(sums, parameters.given, work, {part.row + warp * rows_per_warp, part.column});
     }
     if (schedule.adds_in_cluster()) {
-      const ClusterAdder<C> adder(&shared.stages, shared.cluster_barriers,
-                                  parameters.grid.sharers_of_k, schedule.width(),
-                                  consumer * warps_per_group + warp);
-      if (!adder.add(sums, part.row + warp * rows_per_warp < work.rows.end)) {
-        epilogue.discard_ds();
-        return;
+      if constexpr (C::can_add_in_cluster) {
+        const ClusterAdder<C> adder(&shared.stages, shared.cluster_barriers,
+                                    parameters.grid.sharers_of_k, schedule.width(),
+                                    consumer * warps_per_group + warp);
+        if (!adder.add(sums, part.row + warp * rows_per_warp < work.rows.end)) {
+          epilogue.discard_ds();
+          return;
+        }
       }
     } else if (C::can_split && work.is_partial()) {
       store_partial_sums<C>(sums, parameters.partial_sums, work, schedule, consumer, warp);

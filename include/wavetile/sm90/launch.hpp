@@ -88,7 +88,7 @@ Status encode_all_maps(ParametersOf<C>& parameters, const typename C::Problem& p
                            : status),
      ...);
   });
-  return status.ok() ? describe_ds<C>(parameters, problem, Indices<C::Problem::d_count>{}) : status;
+  return status.ok() ? describe_ds<C>(parameters, problem, Indices<C::d_count>{}) : status;
 }
 
 template <class Choice, class Problem, class Op>
@@ -137,7 +137,7 @@ Status with_parameters(const Problem& problem, const HopperPlan& plan, void* wor
        plan.adds_in_cluster ? static_cast<int>(plan.split.run_shares) : 1, plan.policy.tile.n,
        Stages<C>::count(plan.policy.tile.n)},
       plan.take_partial_sums(carver),
-      {problem.a, problem.b}};
+      C::operands_of(problem)};
   if constexpr (Problem::group_axis != Axis::none) {
     if (has_prepasses) parameters.grid.order.sizes.are_settled = false;
   }

@@ -30,7 +30,7 @@ __global__ __launch_bounds__(C::threads, 1) void list_kernel(const ListTable tab
     acquire_maps(parameters.a.matrices);
     acquire_maps(parameters.b.matrices);
     acquire_maps(parameters.e);
-    if constexpr (C::Problem::d_count > 0) acquire_maps(parameters.ds);
+    if constexpr (C::d_count > 0) acquire_maps(parameters.ds);
   }
   __syncthreads();
   run_block<C>(parameters, op);

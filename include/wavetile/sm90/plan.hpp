@@ -12,7 +12,14 @@
 namespace wavetile::detail::sm90 {
 
 template <class Choice, class Problem>
-const KernelFacts& facts_of(const Problem& /*problem*/, const Device& device) {
+const KernelFacts& facts_of([[maybe_unused]] const Problem& problem, const Device& device) {
+  if constexpr (is_default<Choice>) {
+    constexpr Policy own = Choice::resolve(Arch::sm90, Problem::traits).policy;
+    constexpr ProblemTraits traits = after_prepass(Problem::traits, own.math);
+    constexpr bool differs =
+        run_depth(own, traits) != run_depth(default_policy(0, own.math, Problem::traits), traits);
+    if (differs && problem.is_batch_invariant) return passed_over;
+  }
   return facts_on<Choice, Problem>(device.arch);
 }
 
@@ -29,13 +36,17 @@ auto pick_widening(Index rows, Use use) {
 template <Math M, class Problem, class Use, class Otherwise>
 auto pick_by_size(const Problem& problem, [[maybe_unused]] Use use, Otherwise otherwise) {
   [[maybe_unused]] const Extents mean = mean_extents(problem, Problem::group_axis);
+  // Only then do both ways to the multiplier give the same bits.
+  constexpr Route route = route_of(Problem::traits, hopper);
+  [[maybe_unused]] const bool may_follow_size =
+      !problem.is_batch_invariant || (!route.is_narrow() && !route.has(ScaleUse::promoted));
   if constexpr (constexpr int most = most_widening_rows(Problem::traits, M, Weights::b); most > 0) {
-    if (mean.m <= min<Index>(most, mean.n)) {
+    if (may_follow_size ? mean.m <= min<Index>(most, mean.n) : !route.is_narrow()) {
       return pick_widening<Weights::b, most, Problem>(mean.m, use);
     }
   }
   if constexpr (constexpr int most = most_widening_rows(Problem::traits, M, Weights::a); most > 0) {
-    if (mean.n <= min<Index>(most, mean.m)) {
+    if (may_follow_size && mean.n <= min<Index>(most, mean.m)) {
       return pick_widening<Weights::a, most, Problem>(mean.n, use);
     }
   }

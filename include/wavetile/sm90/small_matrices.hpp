@@ -23,7 +23,7 @@ struct SmallMatrices {
 
   static bool suits(const ProblemShape& problem) {
     return max(problem.m, problem.n) <= 2 * extent && problem.k <= most_k &&
-           problem.batches >= 1024;
+           problem.batches >= 1024 && !problem.is_batch_invariant;
   }
 
   static constexpr KernelFacts facts(Arch /*arch*/, const ProblemTraits& traits) {

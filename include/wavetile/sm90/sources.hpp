@@ -12,36 +12,47 @@ struct HopperPlan : LaunchPlan {
   bool repacks_b = false;
 };
 
-template <class Matrix>
-ScaleMatrix scale_matrix([[maybe_unused]] const Matrix& matrix, Index rows, Index k) {
-  BlockScales grid;  // NOLINT(misc-const-correctness): it is set where there are any
-  if constexpr (Matrix::scaling != Scaling::none) grid = matrix.scales;
-  const Index blocks = ceil_div(k, scale_depth(Matrix::scaling));
+inline ScaleMatrix scale_matrix(const BlockScales& grid, Scaling scaling, Index rows, Index k) {
+  const Index blocks = ceil_div(k, scale_depth(scaling));
   const int run = common_alignment(8, grid.data, grid.row_stride, grid.batch_stride, blocks);
   return {grid, rows, blocks, grid.k_stride == 1 ? run : 1};
+}
+
+inline ScaleMatrix zero_matrix(GroupZeros zeros, Scaling scaling, Index rows, Index k) {
+  const Index first_bit = zeros.first * bit_width(scale_type(zeros_of(scaling)));
+  zeros.data = static_cast<const char*>(zeros.data) + (zeros.data == nullptr ? 0 : first_bit / 8);
+  ScaleMatrix matrix = scale_matrix(zeros, scaling, rows, k);
+  matrix.first_bit = static_cast<int>(first_bit % 8);
+  return matrix;
 }
 
 /// An operand with so many rows of `results`, and no maps yet.
 template <class Operand>
 auto loaded_operand(const Operand& operand, Index results, const ProblemShape& problem, Math math) {
   constexpr int branches = branches_of<Operand>;
-  LoadedOperand<branches> loaded{{}, {}, branching_of(operand), {}};
+  LoadedAs<Operand> loaded{{}, {}, branching_of(operand), {}};
   if constexpr (is_indexed<Operand>) loaded.index = operand.index;
   for (int i = 0; i < branches; ++i) {
     const MatrixOf<Operand>& matrix = branch_of(operand, i);
     const Index rows = stored_rows(operand, i, results);
     loaded.matrices[i] = {global_matrix(matrix, rows, problem.k, problem.batches, math)};
-    loaded.scales[i] = scale_matrix(matrix, rows, problem.k);
+    if constexpr (Operand::scaling != Scaling::none)
+      loaded.scales[i] = scale_matrix(matrix.scales, Operand::scaling, rows, problem.k);
+    if constexpr (has_zeros(Operand::scaling))
+      loaded.zeros[i] = zero_matrix(matrix.zeros, Operand::scaling, rows, problem.k);
   }
   // A stage says only once how its words of scales begin.
-  for (ScaleMatrix& scales : loaded.scales.items)
-    scales.run = min(loaded.scales[0].run, loaded.scales[branches - 1].run);
+  const auto agree = [](Array<ScaleMatrix, branches>& all) {
+    for (ScaleMatrix& scales : all.items) scales.run = min(all[0].run, all[branches - 1].run);
+  };
+  agree(loaded.scales);
+  if constexpr (has_zeros(Operand::scaling)) agree(loaded.zeros);
   return loaded;
 }
 
 /// Whether `holds(matrix)` for any branch.
-template <int Branches, class Predicate>
-bool any_of(const LoadedOperand<Branches>& operand, Predicate holds) {
+template <int Branches, bool HasZeros, class Predicate>
+bool any_of(const LoadedOperand<Branches, HasZeros>& operand, Predicate holds) {
   return holds(operand.matrices[0]) || (Branches > 1 && holds(operand.matrices[Branches - 1]));
 }
 
@@ -52,8 +63,8 @@ struct Sources {
   static constexpr int branches_b = branches_of<typename Problem::B>;
   static constexpr ProblemTraits traits = Problem::traits;
 
-  LoadedOperand<branches_a> a;
-  LoadedOperand<branches_b> b;
+  LoadedAs<typename Problem::A> a;
+  LoadedAs<typename Problem::B> b;
   RepackAll<branches_a + branches_b> repack{};
 
   Sources(const Problem& prepared, const Policy& policy)
@@ -86,8 +97,8 @@ struct Sources {
   }
 };
 
-template <int Branches>
-bool takes_maps(const LoadedOperand<Branches>& loaded, const OperandTraits& operand) {
+template <class Loaded>
+bool takes_maps(const Loaded& loaded, const OperandTraits& operand) {
   return !operand.is_indexed && !any_of(loaded, [&](const GlobalMatrix& matrix) {
     return !tma_can_address(matrix, size_of(operand.type));
   });

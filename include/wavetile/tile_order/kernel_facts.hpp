@@ -11,6 +11,13 @@ struct KernelFacts : Resolution {
   Rates rates{};
 };
 
+/// It ranks behind every kernel.
+inline constexpr KernelFacts passed_over{{.policy = {.tile = {64, 64, 64}}}, {.start = 1e30F}};
+
+/// Whether a choice is one of the list among which the library picks.
+template <class Choice>
+inline constexpr bool is_default = false;
+
 /// Whether the kernel of a choice computes the transposed product.
 template <class Choice>
 inline constexpr bool is_transposing = false;

@@ -37,8 +37,9 @@ struct LaunchPlan : Plan {
 
   PartialSums take_partial_sums(Carver& workspace) const {
     if (!has_second_kernel()) return {};
-    void* data = workspace.take(Index{split.slots()} * slots.slot_size() * bytes_of<float>);
-    return {static_cast<float*>(data), slots.rows, slots.columns, slots.branches};
+    PartialSums taken = slots;
+    taken.data = workspace.take(Index{split.slots()} * slots.slot_size() * slots.sum_bytes);
+    return taken;
   }
 };
 
@@ -47,7 +48,7 @@ template <class Problem>
 constexpr int group_alignment(const Shape& tile) {
   const bool is_rows = Problem::group_axis == Axis::m;
   const OperandTraits operand = is_rows ? Problem::traits.a : Problem::traits.b;
-  if (operand.scaling == Scaling::square_blocks) {
+  if (has_squares(operand.scaling)) {
     return power_of_two_in(is_rows ? tile.m : tile.n, float_block);
   }
   return is_rows && (operand.major == Major::k || operand.is_indexed) && !Problem::has_col_major_d
@@ -85,7 +86,8 @@ LaunchPlan launch_plan_of(const Problem& problem, const Policy& policy, Plan cho
     constexpr int unit = Problem::has_plain_output ? PartialSums::run_length
                                                    : max(Problem::traits.outputs.block, 16);
     return PartialSums{nullptr, static_cast<int>(min<Index>(m, rows)),
-                       static_cast<int>(min<Index>(round_up(n, unit), columns)), Problem::branches};
+                       static_cast<int>(min<Index>(round_up(n, unit), columns)), Problem::branches,
+                       bytes_of<typename Problem::Sum>};
   };
   const PartialSums slots = is_transposing ? slots_for(problem.n, problem.m, tile.n, tile.m)
                                            : slots_for(problem.m, problem.n, tile.m, tile.n);

@@ -39,24 +39,26 @@ WAVETILE_HOST_DEVICE constexpr Work transposed(const Work& work) {
   return {work.batch, work.column, work.row, work.columns, work.rows, work.depth, work.slot};
 }
 
-/// The fp32 slots of the workspace. Each is a row-major tile for each branch, cut down to E's
+/// The slots of the workspace. Each is a row-major tile for each branch, cut down to E's
 /// extents.
 struct PartialSums {
   /// Rows start on multiples of this many sums, and are added up in such runs.
   static constexpr int run_length = 4;
 
-  float* data = nullptr;
+  void* data = nullptr;
   int rows = 0;
   int columns = 0;
   int branches = 1;
+  int sum_bytes = 4;
 
   [[nodiscard]] WAVETILE_HOST_DEVICE constexpr int branch_size() const { return rows * columns; }
   [[nodiscard]] WAVETILE_HOST_DEVICE constexpr int slot_size() const {
     return branches * branch_size();
   }
 
-  [[nodiscard]] WAVETILE_HOST_DEVICE float* slot(std::uint32_t index) const {
-    return data + Index{index} * slot_size();
+  template <class Sum>
+  [[nodiscard]] WAVETILE_HOST_DEVICE Sum* slot(std::uint32_t index) const {
+    return static_cast<Sum*>(data) + Index{index} * slot_size();
   }
 };
 

@@ -10,9 +10,9 @@ class DirectEpilogue {
   static constexpr int runs_per_block = C::sums_per_block / C::run_length;
   static constexpr int runs_per_row = C::blocks_n * runs_per_block;
   static constexpr int batch =
-      power_of_two_in(runs_per_row, spare_registers(C::policy) < 128 ? 2 : 4);
+      power_of_two_in(runs_per_row, spare_registers(C::policy, C::route) < 128 ? 2 : 4);
   static constexpr int batches_per_row = runs_per_row / batch;
-  using Batch = Array<SumVector<C::run_length>, batch>;
+  using Batch = Array<SumVector<C::run_length, 1, typename C::Sum>, batch>;
   /// The threads that work on one share of K.
   static constexpr int sharers = C::threads / C::warps.k;
 
@@ -59,7 +59,7 @@ class DirectEpilogue {
     const auto address = [&](unsigned share, int run) WAVETILE_INLINE_LAMBDA {
       return lds + (((share - 1) * batch + run) * sharers + thread_id() % sharers) * chunk_bytes;
     };
-    using Sums = Vec<float, C::run_length>;
+    using Sums = Vec<typename C::Sum, C::run_length>;
     lds_barrier();
     if (C::wave_k() > 0) {
       WAVETILE_UNROLL
@@ -91,7 +91,7 @@ class DirectEpilogue {
   WAVETILE_DEVICE static void write_elements(const Batch& runs, Output<C, Op>& output) {
     WAVETILE_UNROLL
     for (int run = 0; run < batch; ++run) {
-      Array<SumVector<1>, C::run_length> elements;
+      Array<SumVector<1, 1, typename C::Sum>, C::run_length> elements;
       WAVETILE_UNROLL
       for (int i = 0; i < C::run_length; ++i) {
         elements[i] = {runs[run].row, runs[run].column + i, {runs[run].sums[i]}};

@@ -18,7 +18,7 @@ class FragmentWriter {
       : own_(own) {}
 
   template <int Abreast, int Length, int Count>
-  WAVETILE_DEVICE void write(const Array<SumVector<Length>, Count>& runs,
+  WAVETILE_DEVICE void write(const Array<SumVector<Length, 1, typename C::Sum>, Count>& runs,
                              const TileEdges<C>& edges) const {
     if (!edges.exists(runs[0])) return;
     const Work& work = edges.work;
@@ -27,7 +27,7 @@ class FragmentWriter {
     WAVETILE_UNROLL
     for (int i = 0; i < Count * Length; ++i) {
       fragment.offsets[i] = static_cast<int>(runs[i / Length].column) + i % Length;
-      fragment.sums[i] = runs[i / Length].sums[i % Length];
+      fragment.sums[i] = static_cast<float>(runs[i / Length].sums[i % Length]);
     }
     own_.write(fragment);
   }
@@ -42,8 +42,9 @@ class FragmentWriter {
 template <class C, class Op>
 class Output {
   using Problem = typename C::Problem;
+  using Sum = typename C::Sum;
   template <int Length, int Count>
-  using Runs = Array<SumVector<Length, C::branches>, Count>;
+  using Runs = Array<SumVector<Length, C::branches, Sum>, Count>;
 
  public:
   WAVETILE_DEVICE Output(const Problem& problem, const Parameters<Problem>& parameters,
@@ -65,7 +66,7 @@ class Output {
   /// Takes vectors, or single elements. `Abreast` is as for VectorStore.
   template <int Abreast = 1, int Length, int Count>
   WAVETILE_DEVICE void write(Runs<Length, Count> runs) {
-    correct(runs);
+    if constexpr (std::is_same_v<Sum, float>) correct(runs);
     if (Problem::can_split && edges_.work.is_partial()) {
       write_partial_sums(runs);
     } else {
@@ -111,11 +112,11 @@ class Output {
 
   template <int Length, int Count>
   WAVETILE_DEVICE void write_partial_sums(const Runs<Length, Count>& runs) const {
-    float* const slot = partial_sums_.slot(edges_.work.slot);
+    Sum* const slot = partial_sums_.slot<Sum>(edges_.work.slot);
     WAVETILE_UNROLL
     for (int run = 0; run < Count; ++run) {
       if (!edges_.exists(runs[run])) continue;
-      const auto sums = bit_cast<Array<Array<float, Length>, C::branches>>(runs[run].sums);
+      const auto sums = bit_cast<Array<Array<Sum, Length>, C::branches>>(runs[run].sums);
       const unsigned offset = runs[run].row * partial_sums_.columns + runs[run].column;
       WAVETILE_UNROLL
       for (int branch = 0; branch < C::branches; ++branch)

@@ -1,4 +1,4 @@
-// `cshuffle`: the waves gather a strip of the tile in LDS, in fp32, and then share it out so that
+// `cshuffle`: the waves gather a strip of the tile in LDS, as sums, and then share it out so that
 // each lane stores 16 bytes and neighbouring lanes store neighbouring runs. Each share of K has a
 // strip of its own, and they are added, in order, as they are read. So has each branch.
 #pragma once
@@ -10,6 +10,9 @@ namespace wavetile::detail::gfx9 {
 
 template <class C>
 class ShuffleEpilogue {
+  using Sum = typename C::Sum;
+  template <int Length>
+  using Vector = SumVector<Length, C::branches, Sum>;
   static constexpr int strip_rows = C::warps.m * C::block;
 
   static constexpr bool is_plain = C::Problem::has_plain_output;
@@ -22,7 +25,7 @@ class ShuffleEpilogue {
     constexpr int least = C::warp_tile.n / C::block;
     int count = C::blocks_n;
     while (count > least && (C::blocks_n % count != 0 ||
-                             strip_rows * C::warps.n * count * C::block * bytes_of<float> > room)) {
+                             strip_rows * C::warps.n * count * C::block * bytes_of<Sum> > room)) {
       count -= least;
     }
     return count;
@@ -31,9 +34,8 @@ class ShuffleEpilogue {
   static constexpr int blocks_per_strip = choose_blocks_per_strip();
   static constexpr int strips_per_row = C::blocks_per_branch / blocks_per_strip;
   static constexpr int strip_columns = C::warps.n * blocks_per_strip * C::block;
-  static constexpr int per_chunk = chunk_bytes / bytes_of<float>;
-  static constexpr int strip_bytes = strip_rows * strip_columns * bytes_of<float>;
-  using Sums = Vec<float, per_chunk>;
+  static constexpr int per_chunk = chunk_bytes / bytes_of<Sum>;
+  static constexpr int strip_bytes = strip_rows * strip_columns * bytes_of<Sum>;
 
  public:
   static constexpr int lds_bytes = C::warps.k * C::branches * strip_bytes;
@@ -84,7 +86,7 @@ class ShuffleEpilogue {
     const unsigned swizzle = chunks == 4
                                  ? gray % 2 * 2 + gray / 2 % 2
                                  : (row % 8 + row / 2 % 2 * 8) % power_of_two_in(chunks, 16);
-    return (row * chunks + (apart ^ swizzle)) * chunk_bytes + column % per_chunk * bytes_of<float>;
+    return (row * chunks + (apart ^ swizzle)) * chunk_bytes + column % per_chunk * bytes_of<Sum>;
   }
 
   WAVETILE_DEVICE static void gather(unsigned char* lds, unsigned thread,
@@ -94,8 +96,10 @@ class ShuffleEpilogue {
     WAVETILE_UNROLL
     for (int j = 0; j < blocks_per_strip; ++j) {
       WAVETILE_UNROLL
-      for (int i = 0; i < C::sums_per_block; i += per_chunk) {
-        const Sums run{blocks[j][i], blocks[j][i + 1], blocks[j][i + 2], blocks[j][i + 3]};
+      for (int i = 0; i < C::sums_per_block; i += C::run_length) {
+        Vec<Sum, C::run_length> run;
+        WAVETILE_UNROLL
+        for (int next = 0; next < C::run_length; ++next) run[next] = blocks[j][i + next];
         lds_store(lds + offset(row, column + C::column_step(j) + C::sum_step(i)), run);
       }
     }
@@ -130,7 +134,7 @@ class ShuffleEpilogue {
     const unsigned end = ceil_div(columns.end, band_columns<Length>) * count;
     WAVETILE_NO_UNROLL
     for (unsigned first = begin + thread; first < end; first += batch * C::threads) {
-      Array<SumVector<Length>, batch> runs;
+      Array<Vector<Length>, batch> runs;
       WAVETILE_UNROLL
       for (int i = 0; i < batch; ++i) {
         constexpr unsigned runs_per_line = band_columns<Length> / Length;
@@ -158,7 +162,7 @@ class ShuffleEpilogue {
     WAVETILE_NO_UNROLL
     for (unsigned number = thread / wave_size; number < strip_rows / height * across;
          number += C::threads / wave_size) {
-      Array<SumVector<C::wide_run, C::branches>, height / rows_at_once> runs;
+      Array<Vector<C::wide_run>, height / rows_at_once> runs;
       WAVETILE_UNROLL
       for (unsigned i = 0; i < height / rows_at_once; ++i) {
         runs[i] = take<C::wide_run>(
@@ -171,14 +175,13 @@ class ShuffleEpilogue {
 
   /// The run that starts at a row and a column of the strip's results.
   template <int Length>
-  WAVETILE_DEVICE static SumVector<Length, C::branches> take(const unsigned char* lds, int strip,
-                                                             unsigned row, unsigned column,
-                                                             bool pairs_neighbours = false) {
-    SumVector<Length, C::branches> run;
+  WAVETILE_DEVICE static Vector<Length> take(const unsigned char* lds, int strip, unsigned row,
+                                             unsigned column, bool pairs_neighbours = false) {
+    Vector<Length> run;
     run.row =
         row / C::block * C::warp_tile.m + row % C::block + C::row_step(strip / strips_per_row);
     run.column = strip % strips_per_row * strip_columns + column;
-    Array<float, Length * C::branches> sums;
+    Array<Sum, Length * C::branches> sums;
     WAVETILE_UNROLL
     for (int branch = 0; branch < C::branches; ++branch) {
       const unsigned product = 2 * column + branch * Length;
@@ -193,15 +196,15 @@ class ShuffleEpilogue {
   }
 
   template <int Length>
-  WAVETILE_DEVICE static void add_shares(float* totals, const unsigned char* strip, unsigned row,
+  WAVETILE_DEVICE static void add_shares(Sum* totals, const unsigned char* strip, unsigned row,
                                          unsigned column) {
     constexpr int width = min(Length, per_chunk);
     WAVETILE_UNROLL
     for (int share = 0; share < C::warps.k; ++share) {
       WAVETILE_UNROLL
       for (int first = 0; first < Length; first += width) {
-        const auto sums = lds_load<Vec<float, width>>(strip + share * C::branches * strip_bytes +
-                                                      offset(row, column + first));
+        const auto sums = lds_load<Vec<Sum, width>>(strip + share * C::branches * strip_bytes +
+                                                    offset(row, column + first));
         WAVETILE_UNROLL
         for (int i = 0; i < width; ++i)
           totals[first + i] = share == 0 ? sums[i] : totals[first + i] + sums[i];

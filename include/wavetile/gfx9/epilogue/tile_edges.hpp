@@ -58,8 +58,8 @@ class TileEdges {
 
   /// Whether any of the run does. Each result is kept from only the kind of run that its column is
   /// for.
-  template <int Length, int Branches>
-  [[nodiscard]] WAVETILE_DEVICE bool exists(const SumVector<Length, Branches>& run) const {
+  template <int Length, int Branches, class Sum>
+  [[nodiscard]] WAVETILE_DEVICE bool exists(const SumVector<Length, Branches, Sum>& run) const {
     const auto column = static_cast<int>(run.column);
     const bool has_row =
         (!C::policy.pad.m || static_cast<int>(run.row) < rows) && run.row >= skipped_rows();
@@ -81,9 +81,9 @@ class TileEdges {
     return C::policy.pad.m ? min(run.row, rows - 1) : run.row;
   }
 
-  template <int Length, int Branches>
+  template <int Length, int Branches, class Sum>
   [[nodiscard]] WAVETILE_DEVICE unsigned nearest_column(
-      const SumVector<Length, Branches>& run) const {
+      const SumVector<Length, Branches, Sum>& run) const {
     return C::policy.pad.n ? min(run.column, (Length == 1 ? columns : wide.end) - Length)
                            : run.column;
   }

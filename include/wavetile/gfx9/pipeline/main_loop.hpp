@@ -53,15 +53,22 @@ class TileProduct {
   static constexpr int lds_bytes = C::stages * (FeedA::bytes + FeedB::bytes);
   static_assert(lds_bytes <= C::chip.lds_bytes, "wavetile: the main loop's stages must fit in LDS");
 
-  /// Adds the product of the panels, which have at least one step, to `sums`.
+  /// Adds the product of the panels, which have at least one step, to `sums`. If it `keeps_order`,
+  /// that of K depends neither on where the panels lie nor on their values.
   // NOLINTNEXTLINE(readability-non-const-parameter): the tile writes it
   WAVETILE_DEVICE static void add_to(Sums& sums, unsigned char* lds, const PanelA& a,
-                                     const PanelB& b) {
-    TileProduct tile(lds, a, b);  // NOLINT(misc-const-correctness): one kernel takes steps off it
+                                     const PanelB& b, bool keeps_order = false) {
+    // NOLINTNEXTLINE(misc-const-correctness): one kernel takes steps off it
+    TileProduct tile(lds, a, b, keeps_order);
     if constexpr (C::access == Access::unaligned) {
-      const int reachable = min(FeedA::reachable_steps(a), FeedB::reachable_steps(b));
+      const int within_reach = min(FeedA::reachable_steps(a), FeedB::reachable_steps(b));
+      const int reachable = keeps_order && within_reach < a.steps ? 0 : within_reach;
       WAVETILE_NO_UNROLL
-      while (tile.steps() > reachable) tile.take_last_step(sums);
+      for (int left = a.steps - 1; left >= reachable; --left) {
+        tile.take_last_step(sums);
+        // A pipeline would go on with the first.
+        tile.end_after(keeps_order ? a.steps - left : left);
+      }
       C::hold(sums);
       if (reachable > 0) C::Loop::multiply(tile, sums);
       C::hold(sums);
@@ -75,7 +82,8 @@ class TileProduct {
 
   /// One of the buffers in LDS that the main loop asked for.
   [[nodiscard]] WAVETILE_DEVICE Stage stage(int index) const {
-    return {lds_ + index * FeedA::bytes, lds_ + C::stages * FeedA::bytes + index * FeedB::bytes};
+    return {lds_ + index * FeedA::bytes, lds_ + C::stages * FeedA::bytes + index * FeedB::bytes,
+            keeps_order_};
   }
 
   [[nodiscard]] WAVETILE_DEVICE StepLoader<C> loader() const { return {a_, b_, stage(0)}; }
@@ -104,12 +112,13 @@ class TileProduct {
 
   /// The whole product, by the pipeline that the policy names. The sums must still be as they came.
   WAVETILE_DEVICE void run_pipeline(Sums& sums) const {
-    PipelinedLoop<C>(lds_, a_, b_).multiply(sums);
+    PipelinedLoop<C>(lds_, a_, b_, keeps_order_).multiply(sums);
   }
 
  private:
-  WAVETILE_DEVICE TileProduct(unsigned char* lds, const PanelA& a, const PanelB& b)
-      : lds_(lds), a_(a), b_(b) {}
+  WAVETILE_DEVICE TileProduct(unsigned char* lds, const PanelA& a, const PanelB& b,
+                              bool keeps_order)
+      : lds_(lds), a_(a), b_(b), keeps_order_(keeps_order) {}
 
   /// For a step that only loads of single elements reach.
   WAVETILE_DEVICE void take_last_step(Sums& sums) {
@@ -120,13 +129,17 @@ class TileProduct {
     multiply(sums, stage(0));
     C::hold(sums);
     barrier();
-    a_.drop_last_step(C::tile.k);
-    b_.drop_last_step(C::tile.k);
+  }
+
+  WAVETILE_DEVICE void end_after(int steps) {
+    a_.end_after(steps, C::tile.k);
+    b_.end_after(steps, C::tile.k);
   }
 
   unsigned char* lds_;
   PanelA a_;
   PanelB b_;
+  bool keeps_order_;
 };
 
 }  // namespace wavetile::detail::gfx9

@@ -26,8 +26,8 @@ class PipelinedLoop {
 
  public:
   WAVETILE_DEVICE PipelinedLoop(unsigned char* lds, const Panel<typename C::Problem::A>& a,
-                                const Panel<typename C::Problem::B>& b)
-      : lds_(lds), a_(a), b_(b), steps_left_(a.steps) {}
+                                const Panel<typename C::Problem::B>& b, bool keeps_order)
+      : lds_(lds), a_(a), b_(b), steps_left_(a.steps), keeps_order_(keeps_order) {}
 
   /// Adds the product of the panels, which have at least one step, to `sums`.
   WAVETILE_DEVICE void multiply(Sums& sums) {
@@ -78,7 +78,7 @@ class PipelinedLoop {
       const bool reads_early = reads_first || C::policy.scheduler == Scheduler::interwave;
       const int next = Wave::slice_registers / (reads_early ? 1 : 3);
       return Wave::slice_registers + next + staged + for_skews + addresses >
-             spare_registers(C::policy);
+             spare_registers(C::policy, C::route);
     }
     return false;
   }();
@@ -209,7 +209,8 @@ class PipelinedLoop {
   }
 
   [[nodiscard]] WAVETILE_DEVICE Stage stage(int index) const {
-    return {buffer(index * FeedA::bytes), buffer(buffers * FeedA::bytes + index * FeedB::bytes)};
+    return {buffer(index * FeedA::bytes), buffer(buffers * FeedA::bytes + index * FeedB::bytes),
+            keeps_order_};
   }
 
   // Immediate offsets have 16 bits. Beyond them, each read would take an address register.
@@ -223,6 +224,7 @@ class PipelinedLoop {
   Reader reader_;
   typename Wave::Slice slice_;
   int steps_left_;
+  bool keeps_order_;
 };
 
 }  // namespace wavetile::detail::gfx9

@@ -80,8 +80,8 @@ class ElementLoader {
   }
 
   template <bool MayBePartial>
-  [[nodiscard]] WAVETILE_DEVICE std::uint32_t code_at(const Element* first, int vector,
-                                                      int i) const {
+  [[nodiscard]] WAVETILE_DEVICE CodeOf<Element> code_at(const Element* first, int vector,
+                                                        int i) const {
     constexpr bool is_k_major = Tile::major == Major::k;
     const Place place = Map::carries(vector) ? Map::place_of(vector) : Place{0, 0};
     const int line =
@@ -91,16 +91,19 @@ class ElementLoader {
     const unsigned k = place.k + (is_k_major ? i : 0);
     const unsigned safe_k = MayBePartial ? min(k, panel_.last_depth - 1) : k;
     const Index index = row * panel_.row_stride() + safe_k * panel_.k_stride();
-    const std::uint32_t code = code_of(load_element<DeviceMemory>(first, index));
+    const CodeOf<Element> code = code_of(load_element<DeviceMemory>(first, index));
     return k == safe_k ? code : 0;
   }
 
   /// Each code enters at the top, so that the first ends up at the bottom.
-  WAVETILE_DEVICE static void shift_in(typename Map::Vector& vector, std::uint32_t code) {
+  WAVETILE_DEVICE static void shift_in(typename Map::Vector& vector, CodeOf<Element> code) {
+    constexpr int step = ceil_div(bits, 32);
     WAVETILE_UNROLL
     for (int i = 0; i < words; ++i) {
-      const std::uint32_t above = i + 1 < words ? vector[i + 1] : code;
-      vector[i] = bits == 32 ? above : vector[i] >> bits % 32 | above << (32 - bits);
+      const std::uint32_t above = i + step < words
+                                      ? vector[i + step]
+                                      : static_cast<std::uint32_t>(code >> 32 * (i + step - words));
+      vector[i] = bits >= 32 ? above : vector[i] >> bits % 32 | above << (32 - bits) % 32;
     }
   }
 

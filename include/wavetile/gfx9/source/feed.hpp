@@ -48,26 +48,38 @@ class Feed {
       std::conditional_t<by_element, ElementLoader<Operand, Tile, Map>, BufferLoader>;
   using Loader =
       std::conditional_t<is_gathered<Operand>, GatheringLoader<Operand, Tile, Map>, StridedLoader>;
-  static constexpr bool folds_scales = Side::scale_use == ScaleUse::folded;
+  static constexpr bool folds_scales = Side::scales_elements;
+  static constexpr bool has_zeros = detail::has_zeros(Operand::scaling);
 
   WAVETILE_DEVICE static auto scale_loader_of(const Panel<Operand>& panel) {
     if constexpr (Side::scale_use == ScaleUse::none) {
       return NoScaleLoader(panel);
     } else if constexpr (folds_scales) {
-      return ScaleLoader<Operand, C::access, C::tile.k, Map::runs, Map::place_of_run>(panel);
+      return ScaleLoader<Operand, C::access, C::tile.k, Map::groups, Map::place_of_group>(panel);
     } else {
       return ScaleLoader<Operand, C::access, C::tile.k, Scales::per_thread, Scales::place_of>(
           panel);
     }
   }
 
+  WAVETILE_DEVICE static auto zero_loader_of(const Panel<Operand>& panel) {
+    if constexpr (has_zeros) {
+      return ScaleLoader<Operand, C::access, C::tile.k, Map::groups, Map::place_of_group, true>(
+          panel);
+    } else {
+      return NoScaleLoader(panel);
+    }
+  }
+
+  using ZerosLoader = decltype(zero_loader_of(std::declval<Panel<Operand>>()));
   using ScalesLoader = decltype(scale_loader_of(std::declval<Panel<Operand>>()));
 
  public:
   /// Of one buffer: the elements, and then their scales.
   static constexpr int bytes = Tile::bytes + Scales::bytes;
   /// Of `refill_elements` and `refill_scales` together.
-  static constexpr int refill_ops = Map::write_ops + Map::vectors + ScalesLoader::count;
+  static constexpr int refill_ops =
+      Map::write_ops + Map::vectors + ScalesLoader::count + ZerosLoader::count;
   static constexpr int element_loads = Map::vectors;
   /// Whether several loads follow each other, as their registers are free only together.
   static constexpr bool loads_in_groups = Map::vectors_per_thread_tile > 1;
@@ -85,7 +97,7 @@ class Feed {
   }
 
   WAVETILE_DEVICE explicit Feed(const Panel<Operand>& panel)
-      : loader_(panel), scales_(scale_loader_of(panel)) {
+      : loader_(panel), scales_(scale_loader_of(panel)), zeros_(zero_loader_of(panel)) {
     if constexpr (C::is_async) {
       wave_offset_ =
           __builtin_amdgcn_readfirstlane(static_cast<int>(wave_id())) * wave_size * chunk_bytes;
@@ -100,6 +112,7 @@ class Feed {
       loader_.fetch_last_step(slots_[0].elements);
     }
     scales_.fetch_last_step(slots_[0].scales);
+    zeros_.fetch_last_step(slots_[0].zeros);
   }
 
   /// Puts the step in slot 0 in `buffer`, and loads nothing.
@@ -113,6 +126,12 @@ class Feed {
     for (int i = 0; i < ScalesLoader::count; ++i)
       scales_.fetch_early(slots_[slot].scales, i, exists);
     scales_.advance();
+    if constexpr (has_zeros) {
+      WAVETILE_UNROLL
+      for (int i = 0; i < ZerosLoader::count; ++i)
+        zeros_.fetch_early(slots_[slot].zeros, i, exists);
+      zeros_.advance();
+    }
     if constexpr (!C::is_async) {
       WAVETILE_UNROLL
       for (int vector = 0; vector < Map::vectors; ++vector)
@@ -139,10 +158,8 @@ class Feed {
       repeat<Map::passes>([&](int pass) WAVETILE_INLINE_LAMBDA {
         if constexpr (Map::converts && !by_element) hold_back_thread_tile(staged, pass);
         write_thread_tile(buffer, staged, pass, false, interleave);
-        repeat<folds_scales ? Map::runs_per_thread_tile : 0>([&](int run) WAVETILE_INLINE_LAMBDA {
-          scales_.fetch(staged.scales, pass * Map::runs_per_thread_tile + run, steps_left > depth);
-          interleave();
-        });
+        if constexpr (folds_scales) refetch(scales_, staged.scales, pass, steps_left, interleave);
+        if constexpr (has_zeros) refetch(zeros_, staged.zeros, pass, steps_left, interleave);
         repeat<Map::vectors_per_thread_tile>([&](int vector) WAVETILE_INLINE_LAMBDA {
           loader_.fetch_vector(staged.elements, pass * Map::vectors_per_thread_tile + vector,
                                steps_left > depth);
@@ -164,6 +181,7 @@ class Feed {
       interleave();
     });
     scales_.advance();
+    zeros_.advance();
   }
 
   /// After whole iterations, the oldest step is in slot 1. The others move up, as a loop cannot
@@ -180,7 +198,19 @@ class Feed {
   struct Slot {
     typename Loader::Registers elements;
     typename ScalesLoader::Registers scales;
+    [[no_unique_address]] typename ZerosLoader::Registers zeros;
   };
+
+  /// The scales, or the zeros, of one thread tile.
+  template <class Own, class Interleave>
+  WAVETILE_DEVICE static void refetch(const Own& loader, typename Own::Registers& registers,
+                                      int pass, int steps_left, const Interleave& interleave) {
+    repeat<Map::groups_per_thread_tile>([&](int i) WAVETILE_INLINE_LAMBDA {
+      loader.fetch(registers, pass * Map::groups_per_thread_tile + i, steps_left > depth);
+      if constexpr (lifts<C>) registers.widen_with_load(pass * Map::groups_per_thread_tile + i);
+      interleave();
+    });
+  }
 
   WAVETILE_DEVICE void write(unsigned char* buffer, const Slot& slot,
                              [[maybe_unused]] bool is_last_step = false) const {
@@ -206,15 +236,22 @@ class Feed {
   template <class Interleave>
   WAVETILE_DEVICE void write_thread_tile(unsigned char* buffer, const Slot& slot, int pass,
                                          bool is_last_step, const Interleave& interleave) const {
-    const auto scale_of = [&](int run) WAVETILE_INLINE_LAMBDA {
-      constexpr float raise = power_of_two(C::route.fold_exponent());
-      return folds_scales ? twice(slot.scales[folds_scales ? run : 0] * raise) : Twice{1, 1};
+    const auto group_of = [&](int group) WAVETILE_INLINE_LAMBDA {
+      constexpr float raise =
+          Side::scale_use == ScaleUse::folded ? power_of_two(C::route.fold_exponent()) : 1;
+      // Only floats are multiplied two at a time.
+      constexpr bool is_bf16 = std::is_same_v<typename Side::Held, bf16>;
+      const float scale = folds_scales ? slot.scales[folds_scales ? group : 0] * raise : 1;
+      return Group{folds_scales && (is_bf16 || !has_groups(Operand::scaling)) ? twice(scale)
+                                                                              : Twice{scale, scale},
+                   has_zeros ? static_cast<float>(slot.zeros[has_zeros ? group : 0]) : 0};
     };
-    Map::write(buffer, pass, loader_.vectors_of(slot.elements, is_last_step), scale_of, interleave);
+    Map::write(buffer, pass, loader_.vectors_of(slot.elements, is_last_step), group_of, interleave);
   }
 
   Loader loader_;
   ScalesLoader scales_;
+  [[no_unique_address]] ZerosLoader zeros_;
   Array<Slot, depth> slots_{};
   int wave_offset_ = 0;
 };

@@ -13,10 +13,10 @@ struct Panel<Gated<Matrix>> {
   Panel<Matrix> up;
   int steps = gate.steps;
 
-  WAVETILE_DEVICE void drop_last_step(int depth) {
-    --steps;
-    gate.drop_last_step(depth);
-    up.drop_last_step(depth);
+  WAVETILE_DEVICE void end_after(int count, int depth) {
+    steps = count;
+    gate.end_after(count, depth);
+    up.end_after(count, depth);
   }
 };
 

@@ -51,8 +51,8 @@ struct Panel {
                     Operand::traits.type);
   }
 
-  WAVETILE_DEVICE void drop_last_step(int depth) {
-    --steps;
+  WAVETILE_DEVICE void end_after(int count, int depth) {
+    steps = count;
     last_depth = depth;
   }
 };
@@ -97,10 +97,13 @@ bool allows_wide_loads(const Operand& operand, Index rows, Index k, int tile_row
   const Index span = bytes_in((lines - 1) * operand.ld + (is_k_major ? tile_k : tile_rows), type);
   // In no more than floats. A tile that starts within a block of rows may end in a further one.
   constexpr Scaling scaling = Operand::scaling;
-  const Index scale_span =
-      4 * (ceil_div<Index>(min<Index>(rows, tile_rows) - 1, scale_rows(scaling)) *
-               operand.scales.row_stride +
-           (min<Index>(k, tile_k) - 1) / scale_depth(scaling) * operand.scales.k_stride + 1);
+  const auto span_of = [&](const BlockScales& grid) {
+    return 4 * (ceil_div<Index>(min<Index>(rows, tile_rows) - 1, scale_rows(scaling)) *
+                    grid.row_stride +
+                (min<Index>(k, tile_k) - 1) / scale_depth(scaling) * grid.k_stride + 1);
+  };
+  Index scale_span = span_of(operand.scales);  // NOLINT(misc-const-correctness): zeros add to it
+  if constexpr (has_zeros(scaling)) scale_span = max(scale_span, span_of(operand.zeros));
   return k == 0 ||
          (is_aligned(operand.data, 4) && operand.batch_stride * bit_width(type) % 32 == 0 &&
           operand.ld * bit_width(type) % 32 == 0 &&

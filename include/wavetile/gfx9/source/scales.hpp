@@ -1,4 +1,4 @@
-// Block scales: from global memory, in any layout, to registers.
+// Block scales, and the zeros of groups: from global memory, in any layout, to registers.
 #pragma once
 
 #include <cstdint>
@@ -10,9 +10,13 @@ namespace wavetile::detail::gfx9 {
 /// Fetches, for each K step, the scales of the elements at `PlaceOf(0)` to `PlaceOf(Count - 1)`.
 /// Those of rows and k that do not exist meet only zeros, or results that are never stored. Buffer
 /// loads leave them out. Plain loads, whose offsets have no limit, repeat the last that does exist.
-template <class Operand, Access LoadAccess, int Depth, int Count, Place (*PlaceOf)(int)>
+template <class Operand, Access LoadAccess, int Depth, int Count, Place (*PlaceOf)(int),
+          bool OfZeros = false>
 class ScaleLoader {
-  using Scale = ScaleOf<Operand::scaling>;
+  using Scale = ScaleOf<OfZeros ? zeros_of(Operand::scaling) : Operand::scaling>;
+  /// Offsets then count nibbles, and so do pointers, from twice their address.
+  static constexpr bool is_packed = bits_of<Scale> == 4;
+  using Pointer = std::conditional_t<is_packed, std::uintptr_t, const Scale*>;
   static constexpr bool is_buffered = LoadAccess == Access::wide;
   using Offset = std::conditional_t<is_buffered, std::uint32_t, Index>;
   /// Of a plain load, for a row of zeros.
@@ -27,17 +31,18 @@ class ScaleLoader {
 
   struct Registers {
     Array<std::uint32_t, Count> codes;
+    Array<std::uint32_t, is_packed ? Count : 0> shifts;
 
     /// Converted here, and not sooner.
     [[nodiscard]] WAVETILE_DEVICE Scale operator[](int i) const {
-      return from_code<Scale>(afresh(codes[i]));
+      return from_code<Scale>(afresh(codes[i]) >> (is_packed ? shifts[i] % 8 : 0));
     }
 
     /// In a loop that branches, clang would widen a byte in the last block, and wait for it there.
     /// An annotation holds it beside its load, and is no instruction.
     WAVETILE_DEVICE void widen_with_load([[maybe_unused]] int i) {
 #if defined(__HIP_DEVICE_COMPILE__)
-      if constexpr (bytes_of<Scale> == 1) codes[i] = __builtin_annotation(codes[i], "");
+      if constexpr (bytes_of<Scale> < 4) codes[i] = __builtin_annotation(codes[i], "");
 #endif
     }
   };
@@ -52,15 +57,15 @@ class ScaleLoader {
 
   WAVETILE_DEVICE void fetch_last_step(Registers& registers) const {
     const Index blocks = (panel_.steps - 1U) / steps_per_block * Index{blocks_per_step};
-    const Scale* last = first_ + blocks * panel_.operand.scales.k_stride;
+    const Pointer last = first_ + blocks * grid_of(panel_).k_stride;
     WAVETILE_UNROLL
     for (int i = 0; i < Count; ++i) {
-      registers.codes[i] = load(last, true, offset_of(PlaceOf(i), panel_.last_depth));
+      registers.codes[i] = load(registers, i, last, true, offset_of(PlaceOf(i), panel_.last_depth));
     }
   }
 
   WAVETILE_DEVICE void fetch(Registers& registers, int i, bool exists) const {
-    registers.codes[i] = load(next_, exists, offsets_[i]);
+    registers.codes[i] = load(registers, i, next_, exists, offsets_[i]);
   }
 
   /// The same before the loop. Were bytes widened as they are inside it, clang would carry them
@@ -68,19 +73,33 @@ class ScaleLoader {
   WAVETILE_DEVICE void fetch_early(Registers& registers, int i, bool exists) const {
     using Signed = std::make_signed_t<BitsOf<Scale>>;
     // NOLINTNEXTLINE(bugprone-signed-char-misuse): only the code's own bits are read
-    registers.codes[i] = static_cast<Signed>(load(next_, exists, offsets_[i]));
+    registers.codes[i] = static_cast<Signed>(load(registers, i, next_, exists, offsets_[i]));
   }
 
   WAVETILE_DEVICE void advance() {
-    if (++step_ % steps_per_block == 0) next_ += blocks_per_step * panel_.operand.scales.k_stride;
+    if (++step_ % steps_per_block == 0) next_ += blocks_per_step * grid_of(panel_).k_stride;
   }
 
  private:
-  WAVETILE_DEVICE static const Scale* first_of(const Panel<Operand>& panel) {
+  WAVETILE_DEVICE static const auto& grid_of(const Panel<Operand>& panel) {
+    if constexpr (OfZeros) {
+      return panel.operand.zeros;
+    } else {
+      return panel.operand.scales;
+    }
+  }
+
+  WAVETILE_DEVICE static Pointer first_of(const Panel<Operand>& panel) {
     const auto row = static_cast<Index>(static_cast<std::uint64_t>(panel.first_row) / block_rows);
-    const BlockScales& scales = panel.operand.scales;
-    return static_cast<const Scale*>(scales.data) +
-           (is_indexed<Operand> ? 0 : row * scales.row_stride);
+    const auto& grid = grid_of(panel);
+    Index first =
+        is_indexed<Operand> ? 0 : row * grid.row_stride;  // NOLINT(misc-const-correctness)
+    if constexpr (OfZeros) first += grid.first;
+    if constexpr (is_packed) {
+      return 2 * reinterpret_cast<std::uintptr_t>(grid.data) + first;
+    } else {
+      return static_cast<const Scale*>(grid.data) + first;
+    }
   }
 
   /// In bytes, from the first scale of a step that is `depth` deep.
@@ -91,30 +110,49 @@ class ScaleLoader {
     if (is_indexed<Operand> && line < 0) return is_buffered ? Offset{masked_offset} : no_offset;
     const unsigned row =
         (is_indexed<Operand> ? 0 : static_cast<unsigned>(panel_.first_row) % block_rows) + line;
-    const BlockScales& scales = panel_.operand.scales;
+    const BlockScales& scales = grid_of(panel_);
     return (row / block_rows * static_cast<Offset>(scales.row_stride) +
             nearest.k / block_k * static_cast<Offset>(scales.k_stride)) *
            bytes_of<Scale>;
   }
 
-  [[nodiscard]] WAVETILE_DEVICE BitsOf<Scale> load(const Scale* step, bool exists,
-                                                   Offset offset) const {
-    if constexpr (!is_buffered) {
-      if (is_indexed<Operand> && offset == no_offset) return 0;
-      return global_load<BitsOf<Scale>>(
-          reinterpret_cast<const unsigned char*>(exists ? step : first_) + offset);
-    } else if constexpr (bytes_of<Scale> == 4) {
-      return buffer_load<1>(descriptor(step, exists ? masked_offset : 0), offset)[0];
+  /// For register `i`.
+  [[nodiscard]] WAVETILE_DEVICE BitsOf<Scale> load([[maybe_unused]] Registers& registers,
+                                                   [[maybe_unused]] int i, Pointer step,
+                                                   bool exists, Offset offset) const {
+    if (!is_buffered && is_indexed<Operand> && offset == no_offset) return 0;
+    if (!is_buffered && !exists) step = first_;
+    if constexpr (is_packed) {
+      // With its sign, a masked offset stays so.
+      const auto nibble = static_cast<std::make_signed_t<Offset>>(offset + step % 2);
+      registers.shifts[i] = static_cast<std::uint32_t>(nibble) * 4;
+      // NOLINTNEXTLINE(performance-no-int-to-ptr)
+      return load(reinterpret_cast<const void*>(step / 2), exists,
+                  static_cast<Offset>(nibble >> 1));
     } else {
-      return __builtin_amdgcn_raw_buffer_load_b8(descriptor(step, exists ? masked_offset : 0),
-                                                 static_cast<int>(offset), 0, 0);
+      return load(step, exists, offset);
+    }
+  }
+
+  WAVETILE_DEVICE static BitsOf<Scale> load(const void* step, [[maybe_unused]] bool exists,
+                                            Offset offset) {
+    if constexpr (is_buffered) {
+      const auto buffer = descriptor(step, exists ? masked_offset : 0);
+      const auto at = static_cast<int>(offset);
+      if constexpr (bytes_of<Scale> == 4) return buffer_load<1>(buffer, offset)[0];
+      if constexpr (bytes_of<Scale> == 2)
+        return __builtin_amdgcn_raw_buffer_load_b16(buffer, at, 0, 0);
+      if constexpr (bytes_of<Scale> == 1)
+        return __builtin_amdgcn_raw_buffer_load_b8(buffer, at, 0, 0);
+    } else {
+      return global_load<BitsOf<Scale>>(static_cast<const unsigned char*>(step) + offset);
     }
   }
 
   Panel<Operand> panel_;
   Array<Offset, Count> offsets_;
-  const Scale* first_;
-  const Scale* next_;
+  Pointer first_;
+  Pointer next_;
   unsigned step_ = 0;
 };
 

@@ -36,7 +36,11 @@ class Staging {
   static constexpr int runs_per_thread_tile = is_k_major ? 1 : vector_length;
   static constexpr int passes = ceil_div(vector_count / vectors_per_thread_tile, Threads);
   static constexpr int vectors = passes * vectors_per_thread_tile;
-  static constexpr int runs = passes * runs_per_thread_tile;
+  /// A long run may reach into several groups of scales.
+  static constexpr int groups_per_run =
+      is_k_major ? ceil_div(vector_length, scale_depth(Tile::scaling)) : 1;
+  static constexpr int groups_per_thread_tile = runs_per_thread_tile * groups_per_run;
+  static constexpr int groups = passes * groups_per_thread_tile;
 
  private:
   static constexpr int thread_tile_count = vector_count / vectors_per_thread_tile;
@@ -47,8 +51,8 @@ class Staging {
  public:
   static constexpr bool converts = !std::is_same_v<Stored, Held> || Tile::planes > 1;
   /// One for each LDS write, and for each word that is converted.
-  static constexpr int write_ops =
-      runs * run_length / write_length * (Tile::planes + (converts ? write_words : 0));
+  static constexpr int write_ops = passes * runs_per_thread_tile * run_length / write_length *
+                                   (Tile::planes + (converts ? write_words : 0));
   using Vector = Words<vector_length * bits_of<Stored> / 32>;
   using Registers = Array<Vector, vectors>;
 
@@ -65,22 +69,29 @@ class Staging {
     return {lane.row + step.row, lane.k + step.k + vector % vectors_per_thread_tile};
   }
 
-  /// The first element of one of this thread's runs, or of the tile for one that it lacks.
-  WAVETILE_REPEATED static Place place_of_run(int run) {
+  /// This thread's first element of one of its groups, or the tile's for one that it lacks.
+  WAVETILE_REPEATED static Place place_of_group(int group) {
+    const int run = group / groups_per_run;
     const int vector = run / runs_per_thread_tile * vectors_per_thread_tile;
     const Place thread_tile = place_of(vector);
-    return carries(vector) ? Place{thread_tile.row + run % runs_per_thread_tile, thread_tile.k}
-                           : Place{0, 0};
+    return carries(vector)
+               ? Place{thread_tile.row + run % runs_per_thread_tile,
+                       thread_tile.k + group % groups_per_run * scale_depth(Tile::scaling)}
+               : Place{0, 0};
   }
 
-  /// Writes one thread tile. `scale_of(run)` is folded into each run.
-  template <class ScaleOf, class Interleave>
+  /// Writes one thread tile. `group_of(group)` gives the Group of its elements.
+  template <class GroupOf, class Interleave>
   WAVETILE_DEVICE static void write(unsigned char* lds, int pass, const Registers& registers,
-                                    const ScaleOf& scale_of, const Interleave& interleave) {
+                                    const GroupOf& group_of, const Interleave& interleave) {
     const auto offset_of = Tile::offsets_in_thread_tile(lane_place(pass), pass_step(pass));
     repeat<runs_per_thread_tile>([&](int row) WAVETILE_INLINE_LAMBDA {
+      Array<Group, groups_per_run> own;
+      repeat<groups_per_run>([&](int i) WAVETILE_INLINE_LAMBDA {
+        own[i] = group_of(pass * groups_per_thread_tile + row * groups_per_run + i);
+      });
       write_run(lds, pass, row, offset_of, run_of(&registers[pass * vectors_per_thread_tile], row),
-                scale_of(pass * runs_per_thread_tile + row), interleave);
+                own, interleave);
     });
   }
 
@@ -125,6 +136,8 @@ class Staging {
     return words_by<run_length * bits_of<Stored> / 32>([&](int i) WAVETILE_INLINE_LAMBDA {
       if constexpr (is_k_major) {
         return thread_tile[0][i];
+      } else if constexpr (bytes_of<Stored> == 8) {
+        return thread_tile[i / 2][2 * row + i % 2];
       } else if constexpr (bytes_of<Stored> == 4) {
         return thread_tile[i][row];
       } else if constexpr (bytes_of<Stored> == 2) {
@@ -140,10 +153,13 @@ class Staging {
 
   template <class OffsetOf, class Codes, class Interleave>
   WAVETILE_DEVICE static void write_run(unsigned char* lds, int pass, int row,
-                                        const OffsetOf& offset_of, const Codes& run, Twice scale,
+                                        const OffsetOf& offset_of, const Codes& run,
+                                        const Array<Group, groups_per_run>& own,
                                         const Interleave& interleave) {
     repeat<run_length / write_length>([&](int part) WAVETILE_INLINE_LAMBDA {
-      const auto planes = converted(run, part * write_words, scale, interleave);
+      const auto planes =
+          converted(run, part * write_words, own[part * write_length * groups_per_run / run_length],
+                    interleave);
       const unsigned offset = offset_of(row, part * write_length);
       repeat<Tile::planes>([&](int plane) WAVETILE_INLINE_LAMBDA {
         if (carries(pass * vectors_per_thread_tile))
@@ -155,14 +171,15 @@ class Staging {
 
   /// What one write puts in each plane, from word `first` of the converted run on.
   template <class Codes, class Interleave>
-  WAVETILE_DEVICE static auto converted(const Codes& run, int first, Twice scale,
+  WAVETILE_DEVICE static auto converted(const Codes& run, int first, const Group& group,
                                         const Interleave& interleave) {
     if constexpr (Tile::planes > 1) {
       return planes_of(slice_of<write_words>(run, first), interleave);
     } else {
       Array<Words<write_words>, 1> planes;
       repeat<write_words>([&](int i) WAVETILE_INLINE_LAMBDA {
-        const std::uint32_t word = recoded_word<Stored, Held>(run, first + i, scale);
+        const std::uint32_t word =
+            recoded_word<Stored, Held, Tile::scaling, Tile::scale_use>(run, first + i, group);
         if constexpr (converts) interleave_after(word, interleave);
         planes[0][i] = word;
       });

@@ -13,6 +13,7 @@ struct Chip {
   InstructionSet instructions{};
   /// Without one, each lane multiplies for itself.
   bool has_matrix_unit = true;
+  bool has_fp64_matrix_unit = has_matrix_unit;
   bool flushes_subnormals = false;
   /// Whether it can load 16 bytes a lane straight into LDS, and transpose as it reads them.
   bool loads_to_lds = false;

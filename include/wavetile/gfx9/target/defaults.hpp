@@ -22,7 +22,7 @@ constexpr int line_depth(const Route& route) { return 8 * per_chunk(route.wider(
 /// widened would otherwise be fetched in less than half lines.
 constexpr bool takes_whole_lines(const Chip& chip, const ProblemTraits& traits) {
   const Route route = route_of(traits, chip);
-  return chip.has_matrix_unit && route.wider() != ElementType::fp32 &&
+  return chip.has_matrix_unit && bit_width(route.wider()) < 32 &&
          (chip.prefers_whole_lines || converts(traits, route));
 }
 
@@ -52,14 +52,19 @@ constexpr Policy largest_policy(const Chip& chip, const ProblemTraits& traits) {
 constexpr Policy broad_policy(bool is_large, const Chip& chip, const ProblemTraits& traits) {
   const Route route = route_of(traits, chip);
   const bool promotes = route.has(ScaleUse::promoted);
+  if (route.sum_bytes() > 4) {
+    if (!chip.has_matrix_unit) return {.tile = {64, is_large ? 128 : 64}};
+    return {.tile = {is_large ? 128 : 64, 128, line_depth(route)}};
+  }
   if (is_bulky(traits, route)) return {.tile = {is_large && !promotes ? 128 : 64, 128}};
   if (is_large && chip.has_square_tiles && route.wider() != ElementType::fp32)
     return largest_policy(chip, traits);
   // Promoted sums cannot stay in the accumulation registers.
   if (chip.has_matrix_unit && !promotes) return {.tile = {is_large ? 256 : 128, 128}};
   if (!is_large) return {.tile = {64, 128}};
-  const bool has_dot2 = route.wider() == ElementType::fp16 && !promotes;
-  if (chip.has_matrix_unit || has_dot2) return {.tile = {128, 128}};
+  const bool has_dot =
+      (route.wider() == ElementType::fp16 || route.wider() == ElementType::int8) && !promotes;
+  if (chip.has_matrix_unit || has_dot) return {.tile = {128, 128}};
   return {.tile = {64, 128, line_depth(route)}};
 }
 
@@ -68,7 +73,7 @@ constexpr Policy deepened(Policy policy, const Chip& chip, const ProblemTraits& 
   const Route route = route_of(traits, chip);
   const auto is_thin = [&](int rows, const OperandTraits& operand) {
     // A lane that transposes takes a dword of K from each row.
-    const int vectors = operand.major == Major::k ? 1 : 32 / bit_width(operand.type);
+    const int vectors = operand.major == Major::k ? 1 : max(32 / bit_width(operand.type), 1);
     return rows * policy.tile.k < 4 * wave_size * vectors * per_chunk(operand.type);
   };
   const bool has_room =

@@ -109,6 +109,14 @@ WAVETILE_DEVICE int in_vgpr(int constant) {
   return constant;
 }
 
+/// A word that the compiler must compute as it is, and may not take apart.
+WAVETILE_DEVICE std::uint32_t as_whole(std::uint32_t word) {
+#if defined(__HIP_DEVICE_COMPILE__)
+  asm("" : "+v"(word));
+#endif
+  return word;
+}
+
 /// What follows from the result is computed here at the earliest, and so not before a loop either.
 template <class Word>
 WAVETILE_DEVICE Word afresh(Word value) {

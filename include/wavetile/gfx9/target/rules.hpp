@@ -55,6 +55,8 @@ constexpr Math math_in_effect(Math math, const Chip& chip, const ProblemTraits& 
 constexpr Inputs inputs_of(const Chip& chip, const Route& route, Math math) {
   const ElementType type = route.a.multiplied;
   if (math == Math::tf32) return Inputs::tf32;
+  if (type == ElementType::int8) return Inputs::int8;
+  if (type == ElementType::fp64) return Inputs::fp64;
   if (math == Math::split_bf16 || type == ElementType::bf16) return Inputs::bf16;
   if (!route.is_narrow()) return type == ElementType::fp16 ? Inputs::fp16 : Inputs::fp32;
   if (is_fnuz(type)) return Inputs::fnuz;
@@ -81,9 +83,14 @@ constexpr int accumulators_per_lane(const Policy& policy) {
   return policy.tile.m * policy.tile.n / (policy.warps.m * policy.warps.n * wave_size);
 }
 
+/// Those that a lane's sums take.
+constexpr int sum_registers(const Policy& policy, const Route& route) {
+  return accumulators_per_lane(policy) * route.sum_bytes() / 4;
+}
+
 /// What the sums leave a lane of a matrix unit's registers, which the waves of a SIMD share.
-constexpr int spare_registers(const Policy& policy) {
-  return 512 / ceil_div(wave_count(policy), 4) - accumulators_per_lane(policy);
+constexpr int spare_registers(const Policy& policy, const Route& route) {
+  return 512 / ceil_div(wave_count(policy), 4) - sum_registers(policy, route);
 }
 
 /// Rows of a tile that share one scale in LDS.
@@ -91,7 +98,7 @@ constexpr int scale_granule(Scaling scaling) { return min(scale_rows(scaling), 1
 
 /// The scales that LDS holds for one K step of an operand. Every thread writes as many.
 constexpr int lds_scale_count(const Policy& policy, int rows, Scaling scaling, ScaleUse use) {
-  if (use == ScaleUse::none || use == ScaleUse::folded) return 0;
+  if (use != ScaleUse::promoted && use != ScaleUse::instruction) return 0;
   return round_up(rows / scale_granule(scaling) * ceil_div(policy.tile.k, scale_depth(scaling)),
                   wave_count(policy) * wave_size);
 }
@@ -113,7 +120,7 @@ constexpr int step_bytes(const Shape& tile, ElementType a, ElementType b) {
 /// multiplied, which leaves room for the scales of those that are widened.
 constexpr int staged_steps(const Policy& policy, const Chip& chip, const Route& route) {
   if (policy.pipeline != Pipeline::mem) return 1;
-  const int registers = chip.has_matrix_unit ? min(spare_registers(policy) / 4, 64) : 32;
+  const int registers = chip.has_matrix_unit ? min(spare_registers(policy, route) / 4, 64) : 32;
   const int room = registers * 4 * wave_size * wave_count(policy);
   return min(max(room / step_bytes(policy.tile, route.a.multiplied, route.b.multiplied), 2), 8);
 }
@@ -130,10 +137,16 @@ constexpr int pipeline_lds_bytes(const Policy& policy, const ProblemTraits& trai
                                                                traits.b.scaling, route.b));
 }
 
+/// Whether two kernels add up K in the same order.
+constexpr bool have_same_order(const Policy& x, const Policy& y) {
+  return x.tile.k == y.tile.k && x.warps.k == y.warps.k && x.warp_tile.k == y.warp_tile.k &&
+         block_width(x.warp_tile) == block_width(y.warp_tile);
+}
+
 /// Any epilogue but that of a plain E gathers whole rows of the tile in LDS.
-constexpr int strip_lds_bytes(const Policy& policy) {
+constexpr int strip_lds_bytes(const Policy& policy, const Route& route) {
   return policy.warps.k * policy.warps.m * block_width(policy.warp_tile) * policy.tile.n *
-         bytes_of<float>;
+         route.sum_bytes();
 }
 
 /// Loads straight into LDS cannot change what they carry.
@@ -148,10 +161,10 @@ constexpr bool is_bulky(const ProblemTraits& traits, const Route& route) {
 
 /// Lower is better: no spills first, then a wave for each SIMD, or two to take turns, then few LDS
 /// reads.
-constexpr int wave_grid_cost(const Policy& policy, const Chip& chip) {
+constexpr int wave_grid_cost(const Policy& policy, const Chip& chip, const Route& route) {
   const int waves = wave_count(policy);
   const int wanted = policy.scheduler == Scheduler::interwave ? 8 : 4;
-  const bool spills = accumulators_per_lane(policy) > (chip.has_matrix_unit ? 256 : 64);
+  const bool spills = sum_registers(policy, route) > (chip.has_matrix_unit ? 256 : 64);
   // Without a matrix unit a lane reads a row of B for each of its four columns in a block.
   const int reads = policy.tile.m / policy.warps.m +
                     policy.tile.n / policy.warps.n * (chip.has_matrix_unit ? 1 : 4);
@@ -159,7 +172,8 @@ constexpr int wave_grid_cost(const Policy& policy, const Chip& chip) {
   return imbalance * 65536 + reads;
 }
 
-constexpr Shape automatic_warps(const Policy& given, const Chip& chip, int branches) {
+constexpr Shape automatic_warps(const Policy& given, const Chip& chip, const Route& route,
+                                int branches) {
   Policy best = given;
   best.warps = {max(given.warps.m, 1), max(given.warps.n, 1), max(given.warps.k, 1)};
   if (given.warps.m > 0 && given.warps.n > 0) return best.warps;
@@ -171,7 +185,8 @@ constexpr Shape automatic_warps(const Policy& given, const Chip& chip, int branc
       const bool fits = given.tile.m % (candidate.warps.m * given.warp_tile.m) == 0 &&
                         given.tile.n % (branches * candidate.warps.n * given.warp_tile.n) == 0 &&
                         wave_count(candidate) <= max_waves;
-      if (fits && wave_grid_cost(candidate, chip) < wave_grid_cost(best, chip)) best = candidate;
+      if (fits && wave_grid_cost(candidate, chip, route) < wave_grid_cost(best, chip, route))
+        best = candidate;
     }
   }
   return best.warps;
@@ -189,7 +204,8 @@ constexpr int automatic_block(const Policy& given, const Chip& chip, int branche
 constexpr Pipeline automatic_pipeline(const Policy& given, const Chip& chip,
                                       const ProblemTraits& traits) {
   if (given.math == Math::split_bf16) return Pipeline::compv3;
-  const bool needs_registers = converts(traits, route_of(traits, chip)) || traits.gathers();
+  const bool needs_registers = converts(traits, route_of(traits, chip)) || traits.gathers() ||
+                               traits.sums() == ElementType::fp64;
   return chip.loads_to_lds && !needs_registers ? Pipeline::async : Pipeline::compv4;
 }
 
@@ -201,12 +217,12 @@ constexpr Policy completed(Policy policy, const Chip& chip, const ProblemTraits&
   policy.math = math_in_effect(policy.math, chip, traits);
   choose_if_automatic(warp_tile.m, automatic_block(policy, chip, traits.branches()));
   choose_if_automatic(warp_tile.n, automatic_block(policy, chip, traits.branches()));
-  choose_if_automatic(
-      tile.m, round_up(is_bulky(traits, route) ? 64 : 128, max(policy.warps.m, 1) * warp_tile.m));
+  choose_if_automatic(tile.m, round_up(is_bulky(traits, route) || route.sum_bytes() > 4 ? 64 : 128,
+                                       max(policy.warps.m, 1) * warp_tile.m));
   choose_if_automatic(tile.n, round_up(max(128, traits.least_tile_n()),
                                        traits.branches() * max(policy.warps.n, 1) * warp_tile.n));
   const int chunk_k = per_chunk(route.wider());
-  const int least_k = is_narrow(traits.a.type) || is_narrow(traits.b.type) ? mx_block : 1;
+  const int least_k = is_quantized(traits.a.type) || is_quantized(traits.b.type) ? mx_block : 1;
   // As deep as one 16-byte LDS read in each lane, or as an instruction that takes more.
   const int lane_k = max(chunk_k, chip.instructions.lane_k(inputs_of(chip, route, policy.math)));
   const int usual_k = max(lane_groups(chip, warp_tile), 1) * lane_k;
@@ -214,8 +230,9 @@ constexpr Policy completed(Policy policy, const Chip& chip, const ProblemTraits&
   const int least_share = warp_tile.k > 0 ? warp_tile.k : shares > 1 ? usual_k : 1;
   choose_if_automatic(tile.k, round_up(max((chip.lds_bytes > 64 * 1024 ? 8 : 4) * chunk_k, least_k),
                                        shares * least_share));
-  choose_if_automatic(warp_tile.k, power_of_two_in(tile.k / shares, usual_k));
-  policy.warps = automatic_warps(policy, chip, traits.branches());
+  choose_if_automatic(
+      warp_tile.k, power_of_two_in(tile.k / shares, min(usual_k, promotion_depth(traits, route))));
+  policy.warps = automatic_warps(policy, chip, route, traits.branches());
   choose_if_automatic(policy.pipeline, automatic_pipeline(policy, chip, traits));
   choose_if_automatic(policy.scheduler, Scheduler::intrawave);
   if (!traits.stores) policy.epilogue = Epilogue::direct;
@@ -232,7 +249,8 @@ constexpr Rule broken_output_rule(const Policy& policy, const Chip& chip,
   if (tile_n % traits.least_tile_n() != 0) return rules::quantized_tile_n;
   if (traits.outputs.is_plain) return {};
   if (policy.epilogue == Epilogue::direct) return rules::direct_output;
-  return strip_lds_bytes(policy) > chip.lds_bytes ? rules::strip_size : Rule{};
+  return strip_lds_bytes(policy, route_of(traits, chip)) > chip.lds_bytes ? rules::strip_size
+                                                                          : Rule{};
 }
 
 /// The first rule that a resolved policy breaks.
@@ -242,6 +260,10 @@ constexpr Rule broken_rule(const Policy& policy, const Chip& chip, const Problem
   const Shape& warps = policy.warps;
   const Shape& warp_tile = policy.warp_tile;
   if (const Rule rule = broken_depth_rule(tile.k, traits)) return rule;
+  if (route.sum_bytes() > 4 &&
+      (block_width(warp_tile) != 16 || policy.epilogue == Epilogue::direct ||
+       policy.pipeline == Pipeline::async))
+    return rules::double_policy;
   if (policy.pipeline == Pipeline::async) {
     if (!chip.loads_to_lds) return rules::async_target;
     if (traits.gathers()) return rules::async_source;
@@ -262,7 +284,7 @@ constexpr Rule broken_rule(const Policy& policy, const Chip& chip, const Problem
   if (pipeline_lds_bytes(policy, traits, route) > chip.lds_bytes) {
     return lds_buffers(policy) == 2 ? rules::lds_size : rules::lds_size_single;
   }
-  if (accumulators_per_lane(policy) > 256) return rules::accumulator_count;
+  if (sum_registers(policy, route) > 256) return rules::accumulator_count;
   return {};
 }
 

@@ -23,7 +23,7 @@ struct Config {
   using Problem = ProblemType;
   using Loop = typename Choice::Loop;
 
-  static constexpr Chip chip = chip_of(Target);
+  static constexpr Chip chip = chip_of(Target, Problem::traits);
   static constexpr Access access = LoadAccess;
   static constexpr Policy policy = Choice::resolve(Target, Problem::traits).policy;
   static constexpr Shape tile = policy.tile;
@@ -51,6 +51,7 @@ struct Config {
     using Held = ElementOf<Multiplied>;
     static constexpr int rows = Rows;
     static constexpr ScaleUse scale_use = Use;
+    static constexpr bool scales_elements = Use == ScaleUse::folded || Use == ScaleUse::dequantized;
     /// An e4m3 code that passes for FNUZ has half its value.
     static constexpr float lost_factor =
         is_ocp_fp8(element_type_of<Stored>) && is_fnuz(Multiplied) ? 2 : 1;
@@ -74,7 +75,8 @@ struct Config {
                                Dot<typename A::Held>>>::Type;
   static_assert(concepts::Instruction<Instruction>);
   /// Without a matrix unit, the sums lie as one would leave them.
-  using Layout = BlockLayout<block>;
+  using Sum = typename Problem::Sum;
+  using Layout = BlockLayout<block, Sum>;
 
   static constexpr int run_length = Layout::run_length;
   /// The results that a lane stores at once, where it can.
@@ -91,7 +93,7 @@ struct Config {
   /// itself, clang shuttles blocks of 32 x 32 back and forth in every loop, and spills them where
   /// paths meet.
   WAVETILE_DEVICE static void hold([[maybe_unused]] Accumulators& sums) {
-    if constexpr (chip.has_matrix_unit && accumulators_per_lane(policy) > 128) {
+    if constexpr (chip.has_matrix_unit && sum_registers(policy, route) > 128) {
       WAVETILE_UNROLL
       for (int i = 0; i < blocks_m * blocks_n; ++i) keep_in_agprs(sums[i / blocks_n][i % blocks_n]);
     }

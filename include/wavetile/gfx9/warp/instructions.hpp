@@ -5,6 +5,7 @@
 #include <type_traits>
 #include <wavetile/gfx9/target/wave.hpp>
 #include <wavetile/problem/instruction.hpp>
+#include <wavetile/problem/operand.hpp>
 
 namespace wavetile::detail::gfx9 {
 
@@ -56,6 +57,25 @@ WAVETILE_DEVICE Sums mfma_bf16(Words<N> a, Words<N> b, Sums c) {
 #if defined(__gfx950__)
     if constexpr (Width == 16) return __builtin_amdgcn_mfma_f32_16x16x32_bf16(x, y, c, 0, 0, 0);
     if constexpr (Width == 32) return __builtin_amdgcn_mfma_f32_32x32x16_bf16(x, y, c, 0, 0, 0);
+#endif
+  }
+}
+
+template <int Width, int N, class Sums>
+WAVETILE_DEVICE Sums mfma_i8(Words<N> a, Words<N> b, Sums c) {
+  using Operand = std::conditional_t<N == 1, int, std::conditional_t<N == 2, long, Vec<int, 4>>>;
+  const auto x = bit_cast<Operand>(a);
+  const auto y = bit_cast<Operand>(b);
+  if constexpr (N == 1) {
+    if constexpr (Width == 16) return __builtin_amdgcn_mfma_i32_16x16x16i8(x, y, c, 0, 0, 0);
+    if constexpr (Width == 32) return __builtin_amdgcn_mfma_i32_32x32x8i8(x, y, c, 0, 0, 0);
+  } else if constexpr (N == 2) {
+    if constexpr (Width == 16) return __builtin_amdgcn_mfma_i32_16x16x32_i8(x, y, c, 0, 0, 0);
+    if constexpr (Width == 32) return __builtin_amdgcn_mfma_i32_32x32x16_i8(x, y, c, 0, 0, 0);
+  } else {
+#if defined(__gfx950__)
+    if constexpr (Width == 16) return __builtin_amdgcn_mfma_i32_16x16x64_i8(x, y, c, 0, 0, 0);
+    if constexpr (Width == 32) return __builtin_amdgcn_mfma_i32_32x32x32_i8(x, y, c, 0, 0, 0);
 #endif
   }
 }
@@ -114,30 +134,35 @@ struct Operands {
   int scale = 0;  ///< For those that take MX scales.
 };
 
-/// How a square block of sums lies in a wave: each lane holds runs of four neighbours in one row.
-template <int Width>
+/// What the products of a type, as multiplied, are added up in.
+template <class T>
+using SumOf = ElementOf<sum_type({element_type_of<T>}, {element_type_of<T>})>;
+
+/// How a square block of sums lies in a wave: each lane holds runs of four neighbours in one row,
+/// or of doubles every fourth.
+template <int Width, class SumType = float>
 struct BlockLayout {
-  using Sum = float;
+  using Sum = SumType;
   using Sums = Vec<Sum, Width * Width / wave_size>;
   static constexpr int m = Width;
   static constexpr int n = Width;
-  static constexpr int run_length = 4;
+  static constexpr int run_length = std::is_same_v<Sum, double> ? 1 : 4;
 
   WAVETILE_HOST_DEVICE static constexpr unsigned row_of(unsigned lane, int /*i*/) {
     return lane % Width;
   }
 
   WAVETILE_HOST_DEVICE static constexpr unsigned column_of(unsigned lane, int i) {
-    return lane / Width * run_length + i / run_length * 8 + i % run_length;
+    return lane / Width * run_length + i / run_length * (run_length == 1 ? 4 : 8) + i % run_length;
   }
 };
 
 /// An instruction of the matrix unit. `IsScaled` ones take MX scales.
 template <class TA, class TB, int Width, int K, bool IsScaled = false>
-struct Mfma : BlockLayout<Width> {
+struct Mfma : BlockLayout<Width, SumOf<TA>> {
   using A = TA;
   using B = TB;
-  using typename BlockLayout<Width>::Sums;
+  using typename BlockLayout<Width, SumOf<TA>>::Sums;
   static constexpr int k = K;
   static constexpr int lane_k = K * Width / wave_size;
   static constexpr bool is_f8f6f4 = lane_k == 32;
@@ -151,6 +176,11 @@ struct Mfma : BlockLayout<Width> {
       sums = mfma_f8f6f4<TB, TA, Width, IsScaled>(b.words, a.words, sums, b.scale, a.scale);
     } else if constexpr (is_fp8(element_type_of<TA>)) {
       sums = mfma_fp8<TB, TA, Width>(b.words, a.words, sums);
+    } else if constexpr (std::is_same_v<TA, std::int8_t>) {
+      sums = mfma_i8<Width, words>(b.words, a.words, sums);
+    } else if constexpr (std::is_same_v<TA, double>) {
+      sums = __builtin_amdgcn_mfma_f64_16x16x4f64(bit_cast<TA>(b.words), bit_cast<TA>(a.words),
+                                                  sums, 0, 0, 0);
     } else if constexpr (std::is_same_v<TA, fp16>) {
       sums = mfma_f16<Width, words>(b.words, a.words, sums);
     } else if constexpr (std::is_same_v<TA, bf16>) {
@@ -161,18 +191,20 @@ struct Mfma : BlockLayout<Width> {
   }
 };
 
-/// What a lane does on its own, with one word of each operand: v_dot2_f32_f16, or else FMA.
+/// What a lane does on its own, with one word of each operand or one double: v_dot2_f32_f16,
+/// v_dot4_i32_i8, or else FMA.
 template <class T>
 struct Dot {
   using A = T;
   using B = T;
-  using Sum = float;
+  using Sum = SumOf<T>;
   using Sums = Sum;
-  using FragmentA = Words<1>;
-  using FragmentB = Words<1>;
+  static constexpr int words = ceil_div(bytes_of<T>, 4);
+  using FragmentA = Words<words>;
+  using FragmentB = Words<words>;
   static constexpr int m = 1;
   static constexpr int n = 1;
-  static constexpr int k = 4 / bytes_of<T>;
+  static constexpr int k = 4 * words / bytes_of<T>;
 
   WAVETILE_HOST_DEVICE static constexpr unsigned row_of(unsigned /*lane*/, int /*i*/) { return 0; }
   WAVETILE_HOST_DEVICE static constexpr unsigned column_of(unsigned /*lane*/, int /*i*/) {
@@ -183,6 +215,10 @@ struct Dot {
     if constexpr (std::is_same_v<T, fp16>) {
       sum =
           __builtin_amdgcn_fdot2(bit_cast<Vec<Half, 2>>(a), bit_cast<Vec<Half, 2>>(b), sum, false);
+    } else if constexpr (std::is_same_v<T, std::int8_t>) {
+      sum = __builtin_amdgcn_sdot4(static_cast<int>(a[0]), static_cast<int>(b[0]), sum, false);
+    } else if constexpr (std::is_same_v<T, double>) {
+      sum = __builtin_fma(bit_cast<T>(a), bit_cast<T>(b), sum);
     } else {
       WAVETILE_UNROLL
       for (int i = 0; i < k; ++i) sum += element_of<T>(a, i) * element_of<T>(b, i);

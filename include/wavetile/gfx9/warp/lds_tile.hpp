@@ -22,6 +22,8 @@ struct TileShape {
   /// Packed or indexed elements along m or n are fetched one by one, straight into runs along K.
   static constexpr Major major =
       bits_of<Stored> < 8 || is_indexed<typename Side::Operand> ? Major::k : Side::Operand::major;
+  static constexpr Scaling scaling = Side::Operand::scaling;
+  static constexpr ScaleUse scale_use = Side::scale_use;
   static constexpr int rows = Side::rows;
   static constexpr int depth = C::tile.k;
   static constexpr int per_chunk = gfx9::per_chunk(element_type_of<Held>);
@@ -33,7 +35,7 @@ struct TileShape {
   /// The sums take half of what each of two waves on a SIMD has. Addresses are then derived anew in
   /// each step, where they can be.
   static constexpr bool is_short_of_registers = C::threads > 256 &&
-                                                accumulators_per_lane(C::policy) >= 128;
+                                                sum_registers(C::policy, C::route) >= 128;
 
   WAVETILE_HOST_DEVICE static constexpr unsigned byte_in_chunk(unsigned k) {
     return k % per_chunk * bits_of<Held> / 8;
@@ -52,14 +54,15 @@ struct StagedTile : TileShape<C, Side> {
   static constexpr bool is_k_major = Shape::major == Major::k;
 
   /// A thread that transposes takes at least a dword of K from each row, and a chunk to split.
-  static constexpr int least_thread_tile_depth = is_k_major ? 1
-                                                 : C::is_split
-                                                     ? per_chunk
-                                                     : 32 / bits_of<typename Shape::Stored>;
+  static constexpr int least_thread_tile_depth =
+      is_k_major    ? 1
+      : C::is_split ? per_chunk
+                    : ceil_div(32, bits_of<typename Shape::Stored>);
 
   // As wide as keeps all threads busy. Each row of an MN-major vector may need a scale of its own.
   static constexpr int choose_vector_length() {
-    const bool has_many_scales = !is_k_major && Side::scale_use == ScaleUse::folded;
+    const bool has_many_scales =
+        !is_k_major && (Side::scales_elements || has_zeros(Side::Operand::scaling));
     const int least = !is_k_major ? 4 : bits_of<typename Shape::Stored> == 6 ? 16 : per_chunk;
     int length = has_many_scales ? 8 : Shape::widest_vector;
     while (length > least && rows * depth < length * least_thread_tile_depth * C::threads)

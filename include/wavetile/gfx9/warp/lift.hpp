@@ -14,7 +14,9 @@ namespace wavetile::detail::gfx9 {
 template <class C, class Side>
 inline constexpr bool needs_lifting =
     C::chip.flushes_subnormals && C::policy.math != Math::flush_subnormals &&
-    std::is_same_v<typename Side::Stored, fp16> && std::is_same_v<typename Side::Held, fp16>;
+    std::is_same_v<typename Side::Held, fp16> &&
+    (std::is_same_v<typename Side::Stored, fp16> ||
+     (Side::scales_elements && is_half(scale_type(Side::Operand::scaling))));
 
 template <class C>
 inline constexpr bool lifts = needs_lifting<C, typename C::A> || needs_lifting<C, typename C::B>;

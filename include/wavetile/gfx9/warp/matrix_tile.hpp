@@ -17,8 +17,9 @@ struct Slicing {
   static constexpr int lane_groups = wave_size / C::block;
   static constexpr int instruction_k = C::instruction_k;
   static constexpr bool is_f8f6f4 = instruction_k == lane_groups * 32;
-  static constexpr int longest_read =
-      power_of_two_in(C::share_k / lane_groups, per_chunk(C::route.wider()));
+  static constexpr int longest_read = power_of_two_in(
+      C::share_k / lane_groups, min(per_chunk(C::route.wider()),
+                                    promotion_depth(C::Problem::traits, C::route) / lane_groups));
   static constexpr int slice_k = max(C::warp_tile.k, lane_groups* longest_read);
   static constexpr int instructions = slice_k / instruction_k;
 };

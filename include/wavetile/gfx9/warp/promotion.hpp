@@ -11,6 +11,8 @@ namespace wavetile::detail::gfx9 {
 struct Stage {
   unsigned char* a;
   unsigned char* b;
+  /// Whether the order in which it is added up must not follow from its values.
+  bool keeps_order = false;
 };
 
 /// The branch of B that the wave's blocks (..., j) multiply.

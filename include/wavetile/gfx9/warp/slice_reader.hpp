@@ -31,7 +31,8 @@ class PlainReader {
   WAVETILE_DEVICE static void finish(Sums& /*sums*/) {}
 };
 
-/// Lifts fp16 as it arrives. A slice that has misfits goes to the fp32 instruction instead.
+/// Lifts fp16 as it arrives. A slice that has misfits goes to the fp32 instruction instead, and so
+/// does every slice where one row must not change the bits of another.
 template <class C>
 class LiftingReader {
   using Wave = MatrixWarpTile<C>;
@@ -75,7 +76,7 @@ class LiftingReader {
   /// Leaves zeros for the multiplies, whose order then stays as it is.
   WAVETILE_DEVICE void settle(Sums& sums, Slice& operands, Stage stage, int slice,
                               bool exists) const {
-    if (!exists || detail::Wave::ballot(has_misfit_) == 0) [[likely]]
+    if (!exists || (detail::Wave::ballot(has_misfit_) == 0 && !stage.keeps_order)) [[likely]]
       return;
     multiply_as_fp32(sums, operands.promotion, stage, slice);
     operands = {};

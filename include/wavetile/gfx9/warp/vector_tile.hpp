@@ -16,12 +16,13 @@ class VectorWarpTile {
   using Held = typename C::A::Held;
   static constexpr int slice_k = C::warp_tile.k / 4;
   static constexpr int slice_words = slice_k * bytes_of<Held> / 4;
+  static constexpr int operand_words = Dot<Held>::words;
   static constexpr int read_words = min(slice_words, chunk_bytes / 4);
   static constexpr int reads_per_row = slice_words / read_words;
   static constexpr int columns = C::blocks_n * C::sums_per_block;
   static constexpr int blocks = C::blocks_m * C::blocks_n;
   /// Without promotion, all sums take a word in turn, so that none waits for its own last one.
-  static constexpr int words_per_multiply = Promotion<C>::is_needed ? slice_words : 1;
+  static constexpr int words_per_multiply = Promotion<C>::is_needed ? slice_words : operand_words;
 
   using Fragment = Array<Words<read_words>, reads_per_row>;
 
@@ -33,7 +34,7 @@ class VectorWarpTile {
   /// Whether a step's slices are a loop. Those of a large tile would outgrow the instruction cache,
   /// and two of them the registers. A word of bf16 takes two instructions.
   static constexpr bool rolls_slices =
-      blocks * C::sums_per_block > 32 &&
+      sum_registers(C::policy, C::route) > 32 &&
       slices * multiplies * C::sums_per_block*(std::is_same_v<Held, bf16> ? 2 : 1) > 1024;
 
   struct Slice {
@@ -72,14 +73,15 @@ class VectorWarpTile {
     const int first = number / blocks * words_per_multiply;
     WAVETILE_UNROLL
     for (int index = 0; index < C::sums_per_block; ++index) {
-      const float before = sums[i][j][index];
-      float sum = Promotion<C>::is_needed ? 0.0F : before;
+      const typename C::Sum before = sums[i][j][index];
+      typename C::Sum sum = Promotion<C>::is_needed ? 0 : before;
       WAVETILE_UNROLL
-      for (int word = 0; word < words_per_multiply; ++word) {
+      for (int word = 0; word < words_per_multiply; word += operand_words) {
         C::Instruction::multiply(sum, operand(operands.a[i], first + word),
                                  operand(operands.b[j][index], first + word));
       }
-      if (Promotion<C>::is_needed) sum = before + operands.promotion.factor(i, j, index) * sum;
+      if constexpr (Promotion<C>::is_needed)
+        sum = before + operands.promotion.factor(i, j, index) * sum;
       // Else clang may sink all of a step's sums past a branch, and spill their operands.
       if (first + words_per_multiply == slice_words) compute_by_now(sum);
       sums[i][j][index] = sum;
@@ -100,8 +102,8 @@ class VectorWarpTile {
     return reads;
   }
 
-  WAVETILE_DEVICE static Words<1> operand(const Fragment& reads, int word) {
-    return slice_of<1>(reads[word / read_words], word % read_words);
+  WAVETILE_DEVICE static Words<operand_words> operand(const Fragment& reads, int word) {
+    return slice_of<operand_words>(reads[word / read_words], word % read_words);
   }
 };
 

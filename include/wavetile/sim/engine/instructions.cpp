@@ -250,7 +250,7 @@ void require_instruction(const char* name, Arch oldest) {
 void sleep() { Workgroup::current().stop(Stop::sleep); }
 
 void multiply(const MatrixInstruction& instruction, const MatrixInput& a, const MatrixInput& b,
-              float* sums, int modifiers) {
+              void* sums, int modifiers) {
   Workgroup& group = Workgroup::current();
   if (group.arch() < instruction.oldest || group.arch() > instruction.newest)
     lacks(instruction.name);

@@ -34,11 +34,12 @@ float value_at(const void* registers, int element) {
   if constexpr (sizeof(T) > 1) {
     T value;
     std::memcpy(&value, bytes + element * sizeof(T), sizeof(T));
-    return value;
+    return static_cast<float>(value);
   } else {
     static const auto values = [] {
       std::array<float, 256> table{};
-      for (int code = 0; code < 256; ++code) table[code] = wavetile::detail::from_code<T>(code);
+      for (int code = 0; code < 256; ++code)
+        table[code] = static_cast<float>(wavetile::detail::from_code<T>(code));
       return table;
     }();
     const int first = element * wavetile::detail::bits_of<T>;
@@ -115,9 +116,34 @@ void multiply_block(const MatrixInstruction& instruction, bool flushes, Lanes la
       const int group = row / 4 % groups;
       const int element = row / (4 * groups) * 4 + row % 4;
       for (int column = 0; column < Width; ++column) {
-        float& sum = lanes[group * Width + column].sums[element];
-        sum = flushed(sum + products[column], flushes ? 0x1p-126F : 0);
+        void* const sums = lanes[group * Width + column].sums;
+        // Floats hold 32 products of int8 exactly. The integer sums wrap round.
+        if (lanes[0].a.type == ElementType::int8) {
+          static_cast<std::uint32_t*>(sums)[element] += static_cast<std::int32_t>(products[column]);
+        } else {
+          float& sum = static_cast<float*>(sums)[element];
+          sum = flushed(sum + products[column], flushes ? 0x1p-126F : 0);
+        }
       }
+    }
+  }
+}
+
+/// Its operands lie as those of the others, but the rows of its result are dealt one at a time.
+void multiply_doubles(Lanes lanes) {
+  constexpr int width = 16;
+  constexpr int groups = wave_size / width;
+  const auto operand = [&](Which which, int index, int k) {
+    double value = 0;
+    std::memcpy(&value, (lanes[k * width + index].*which).registers, sizeof value);
+    return value;
+  };
+  for (int row = 0; row < width; ++row) {
+    for (int column = 0; column < width; ++column) {
+      double& sum = static_cast<double*>(lanes[row % groups * width + column].sums)[row / groups];
+      for (int k = 0; k < groups; ++k)
+        sum = std::fma(operand(&MatrixOperands::a, row, k), operand(&MatrixOperands::b, column, k),
+                       sum);
     }
   }
 }
@@ -126,7 +152,9 @@ void multiply_block(const MatrixInstruction& instruction, bool flushes, Lanes la
 
 void execute(const MatrixInstruction& instruction, Arch arch, Lanes lanes) {
   const bool flushes = arch == Arch::gfx90a && lanes[0].a.type != ElementType::fp32;
-  if (instruction.width == 16) {
+  if (lanes[0].a.type == ElementType::fp64) {
+    multiply_doubles(lanes);
+  } else if (instruction.width == 16) {
     multiply_block<16>(instruction, flushes, lanes);
   } else {
     multiply_block<32>(instruction, flushes, lanes);

@@ -11,7 +11,8 @@ namespace wavetile::sim::detail {
 struct MatrixOperands {
   MatrixInput a;
   MatrixInput b;
-  float* sums = nullptr;
+  /// Of int32 for int8, of double for double, and else of float.
+  void* sums = nullptr;
 };
 
 void execute(const MatrixInstruction& instruction, Arch arch,

@@ -27,11 +27,11 @@ WAVETILE_DEVICE void part_neighbours(typename C::Accumulators& sums) {
     WAVETILE_UNROLL
     for (int i = 0; i < C::consumer_n / 4; ++i) {
       // Its bits are the branch, the row and the group of 16 columns.
-      const float early = mixed[i / 4 * 8 + i % 4];
-      const float late = mixed[i / 4 * 8 + i % 4 + 4];
-      const float first = Wave::from_lane(is_odd ? late : early, source + (is_late ? 1 : 0));
-      const float second = Wave::from_lane(is_odd ? early : late, source + (is_late ? 0 : 1));
-      float* const pair = sums_of<C>(sums, block, i % 2) + i / 2 * 2;
+      const auto early = mixed[i / 4 * 8 + i % 4];
+      const auto late = mixed[i / 4 * 8 + i % 4 + 4];
+      const auto first = Wave::from_lane(is_odd ? late : early, source + (is_late ? 1 : 0));
+      const auto second = Wave::from_lane(is_odd ? early : late, source + (is_late ? 0 : 1));
+      auto* const pair = sums_of<C>(sums, block, i % 2) + i / 2 * 2;
       pair[0] = is_late ? second : first;
       pair[1] = is_late ? first : second;
     }

@@ -132,7 +132,7 @@ template <class C>
 struct DSubtiles {
   template <class D>
   using Slots =
-      std::conditional_t<D::kind == DKind::scalar, NoSubtile<D>,
+      std::conditional_t<D::kind == DKind::scalar || C::stores_vectors, NoSubtile<D>,
                          Array<Array<DSubtile<D, C::subtile_columns>, C::d_slots>, consumer_count>>;
 
   typename C::Problem::template PerD<Slots> of_each;

@@ -9,6 +9,7 @@
 #include <wavetile/sm90/epilogue/d_subtiles.hpp>
 #include <wavetile/sm90/epilogue/reductions.hpp>
 #include <wavetile/sm90/epilogue/store.hpp>
+#include <wavetile/sm90/epilogue/vector_epilogue.hpp>
 #include <wavetile/sm90/pipeline/parameters.hpp>
 #include <wavetile/sm90/warp/fragment.hpp>
 
@@ -183,7 +184,7 @@ class WarpEpilogue {
     Array<Fragment, outputs> fragments;
     WAVETILE_UNROLL
     for (int i = 0; i < fragment_size; ++i) {
-      Array<float, C::branches> sums;
+      Array<typename C::Sum, C::branches> sums;
       WAVETILE_UNROLL
       for (int branch = 0; branch < C::branches; ++branch)
         sums[branch] = sums_of<C>(part.sums, subtile / Subtiles::per_row, branch)[first + i];
@@ -247,7 +248,7 @@ class FragmentWriter {
         for (int i = 0; i < count; ++i) {
           const int sum = i / 2 * 4 + half % 2 * 2 + i % 2;
           fragment.offsets[i] = column_step(sum);
-          fragment.sums[i] = sums[half / 2][first / 2 + sum];
+          fragment.sums[i] = static_cast<float>(sums[half / 2][first / 2 + sum]);
         }
         own_.write(fragment);
       }
@@ -265,7 +266,8 @@ class FragmentWriter {
 };
 
 template <class C, class Op>
-using EpilogueOf =
-    std::conditional_t<C::Problem::stores, WarpEpilogue<C, Op>, FragmentWriter<C, Op>>;
+using EpilogueOf = std::conditional_t<
+    C::stores_vectors, VectorEpilogue<C, Op>,
+    std::conditional_t<C::Problem::stores, WarpEpilogue<C, Op>, FragmentWriter<C, Op>>>;
 
 }  // namespace wavetile::detail::sm90

@@ -19,7 +19,8 @@ WAVETILE_DEVICE void store_partial_sums(const typename C::Accumulators& sums,
   const int column =
       static_cast<int>(in_team.column) + C::first_column_of(consumer) + lane_column();
   // A real instruction, which leaves promoted sums free to lie in any register: see `at` below.
-  const auto copy = [](float sum) { return C::has_promotion ? sum + 0.0F : sum; };
+  using Sum = typename C::Sum;
+  const auto copy = [](Sum sum) { return C::has_promotion ? sum + Sum{} : sum; };
   // Slots lie as E does.
   const int rows = C::transposes_e ? slots.columns : slots.rows;
   const int columns_left = min((C::transposes_e ? slots.rows : slots.columns) - column,
@@ -30,18 +31,17 @@ WAVETILE_DEVICE void store_partial_sums(const typename C::Accumulators& sums,
     const int branch = index % C::branches;
     const int line = row + half / 2 * block_rows + half % 2 * 8;
     if (line >= rows) continue;
-    float* first =
-        slots.slot(work.slot) + branch * slots.branch_size() +
-        (C::transposes_e ? column * slots.columns + line : line * slots.columns + column);
+    Sum* first = slots.slot<Sum>(work.slot) + branch * slots.branch_size() +
+                 (C::transposes_e ? column * slots.columns + line : line * slots.columns + column);
     WAVETILE_UNROLL
     for (int j = 0; j < C::consumer_result_n; j += 8) {
-      const float* pair = sums_of<C>(sums, half / 2, branch) + (j / 2 + half % 2 * 2);
+      const Sum* pair = sums_of<C>(sums, half / 2, branch) + (j / 2 + half % 2 * 2);
       if constexpr (C::transposes_e) {
         if (j < columns_left) first[0] = copy(pair[0]);
         if (j + 1 < columns_left) first[rows] = copy(pair[1]);
         first += 8 * rows;
       } else if (j < columns_left) {
-        *reinterpret_cast<float2*>(first + j) = {copy(pair[0]), copy(pair[1])};
+        *reinterpret_cast<Packed<Sum, 2>*>(first + j) = {{{copy(pair[0]), copy(pair[1])}}};
       }
     }
   }
@@ -64,7 +64,8 @@ struct ClusterBarriers {
 template <class C>
 class ClusterAdder {
   static constexpr int per_block = C::consumer_n / 2;
-  static constexpr int row_bytes = warp_size * bytes_of<float4>;
+  using Four = Packed<typename C::Sum, 4>;
+  static constexpr int row_bytes = warp_size * bytes_of<Four>;
 
  public:
   /// `memory` is the ring's, which has served its only tile. `warp` counts those of both consumers.
@@ -73,7 +74,7 @@ class ClusterAdder {
       : fours_((C::narrows ? width : C::consumer_n) / 8),
         share_bytes_(C::row_blocks * fours_ * row_bytes),
         inbox_(static_cast<unsigned char*>(memory) + warp / blocks * (blocks - 1) * share_bytes_ +
-               lane_id() * bytes_of<float4>),
+               lane_id() * bytes_of<Four>),
         rings_free_(barriers.rings_free),
         arrived_(barriers.shares_arrived[warp]),
         blocks_(blocks),
@@ -114,7 +115,7 @@ class ClusterAdder {
 
   /// Sent in their own order, promoted sums would each have to lie in the same bank of registers
   /// as the scratch that is added to them, which halves the rate of those additions.
-  WAVETILE_DEVICE static float& at(typename C::Accumulators& sums, int i) {
+  WAVETILE_DEVICE static typename C::Sum& at(typename C::Accumulators& sums, int i) {
     if (C::has_promotion) i ^= 1;
     return sums[i / per_block][i % per_block];
   }
@@ -125,10 +126,10 @@ class ClusterAdder {
     const std::uint32_t barrier = in_block(arrived_.address(), rank_of(owner_));
     for_each_four([&](int i, int offset) {
       asm volatile(
-          "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 [%0], "
+          "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [%0], "
           "{%1, %2, %3, %4}, [%5];" ::"r"(to + offset),
-          "f"(at(sums, i)), "f"(at(sums, i + 1)), "f"(at(sums, i + 2)), "f"(at(sums, i + 3)),
-          "r"(barrier)
+          "r"(code_of(at(sums, i))), "r"(code_of(at(sums, i + 1))), "r"(code_of(at(sums, i + 2))),
+          "r"(code_of(at(sums, i + 3))), "r"(barrier)
           : "memory");
     });
   }
@@ -139,11 +140,9 @@ class ClusterAdder {
     WAVETILE_NO_UNROLL
     for (int place = 0; place < blocks_ - 1; ++place) {
       for_each_four([&](int i, int offset) {
-        const auto part = *reinterpret_cast<const float4*>(inbox_ + place * share_bytes_ + offset);
-        at(sums, i) += part.x;
-        at(sums, i + 1) += part.y;
-        at(sums, i + 2) += part.z;
-        at(sums, i + 3) += part.w;
+        const Four part = *reinterpret_cast<const Four*>(inbox_ + place * share_bytes_ + offset);
+        WAVETILE_UNROLL
+        for (int next = 0; next < 4; ++next) at(sums, i + next) += part[next];
       });
     }
   }

@@ -188,7 +188,7 @@ class DirectStore {
       // NOLINTNEXTLINE(misc-const-correctness): a scattered E changes its row
       Origin step = as_stored(row_step(i), column + column_step(i));
       if constexpr (E::scatters) step.row = stored_row<PlainMemory>(e_, first_row_ + step.row);
-      if (step.row >= 0) first_[e_.offset(0, step.row, step.column)] = static_cast<T>(values[i]);
+      if (step.row >= 0) first_[e_.offset(0, step.row, step.column)] = narrowed<T>(values[i]);
     }
   }
 

@@ -95,7 +95,7 @@ class MainLoop {
   WAVETILE_DEVICE void acquire() {
     barriers_.ring.wait_until_full(position_);
     // The lanes cannot fence copies that they do not wait for.
-    if (!C::uses_ffma && is_fed_by_lanes_) fence_async_proxy();
+    if (!C::uses_ffma && !C::uses_dmma && is_fed_by_lanes_) fence_async_proxy();
   }
 
   WAVETILE_DEVICE void release(std::uint32_t slot) {

@@ -8,7 +8,7 @@
 namespace wavetile::detail::sm90 {
 
 template <bool IsB, class C>
-using LoadedOf = LoadedOperand<IsB ? C::branches_b : C::branches_a>;
+using LoadedOf = LoadedAs<OperandOf<C, IsB>>;
 
 template <bool IsB, class C>
 struct OperandSteps {

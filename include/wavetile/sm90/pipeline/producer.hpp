@@ -44,11 +44,12 @@ class Producer {
   using Operand = OperandOf<C, IsB>;
   using Steps = OperandSteps<IsB, C>;
   using Scales = StepScales<Operand::scaling, IsB ? C::tile_n : C::tile_m, C::tile_k>;
+  using Zeros = StepScales<zeros_of(Operand::scaling), C::tile_m, C::tile_k>;
   static constexpr int branches = Steps::branches;
   static constexpr bool has_scales = Operand::scaling != Scaling::none;
 
  public:
-  WAVETILE_DEVICE Producer(TileRing<TileOf<C, IsB>> tiles, Scales (&scales)[C::stages],
+  WAVETILE_DEVICE Producer(TileRing<TileOf<C, IsB>> tiles, StageScales<C>& scales,
                            Ring<C::stages>& ring, const LoadedOf<IsB, C>& operand,
                            const Schedule<C>& schedule)
       : tiles_(tiles),
@@ -80,6 +81,7 @@ class Producer {
   struct Branches {
     Array<Steps, branches> steps;
     Array<ScaleReader<Scales, branches>, branches> readers;
+    Array<ScaleReader<Zeros, branches>, branches> zero_readers;
   };
 
   [[nodiscard]] WAVETILE_DEVICE Branches branches_for(const Work& work) const {
@@ -88,8 +90,24 @@ class Producer {
     for (int i = 0; i < branches; ++i) {
       all.steps[i] = {operand_, i, work, schedule_.width()};
       all.readers[i] = {operand_.scales[i], work, Steps::first_row(operand_, i, work)};
+      if constexpr (has_zeros(Operand::scaling))
+        all.zero_readers[i] = {operand_.zeros[i], work, Steps::first_row(operand_, i, work)};
     }
     return all;
+  }
+
+  WAVETILE_DEVICE Scales& scales_in(std::uint32_t slot) {
+    if constexpr (IsB) {
+      return scales_.b[slot];
+    } else {
+      return scales_.a[slot];
+    }
+  }
+
+  WAVETILE_DEVICE void start_scale_loads(Branches& all, int branch, std::uint32_t slot) {
+    all.readers[branch].start_load(scales_in(slot), branch);
+    if constexpr (has_zeros(Operand::scaling))
+      all.zero_readers[branch].start_load(scales_.zeros[slot], branch);
   }
 
   /// Calls `load(slot, step, plane)` for each of a work's steps, once its slot is empty. Products
@@ -124,7 +142,7 @@ class Producer {
           start_tma_load(Steps::part_of(tiles_[slot], i), operand_.matrices[i], steps.box,
                          steps.at(step, plane), full, sharers.ranks);
         }
-        all.readers[i].start_load(scales_[slot], i);
+        start_scale_loads(all, i, slot);
         bytes += steps.box.bytes;
       }
       if (has_scales) full.arrive_after_copies();
@@ -147,7 +165,7 @@ class Producer {
             C::ends_inside_k && !Steps::is_k_major ? work.depth.end : matrix.lines,
             C::ends_inside_k && Steps::is_k_major ? work.depth.end : matrix.length);
         start_load_by_lanes<C::loading_lanes>(Steps::part_of(tiles_[slot], i), window);
-        if (warp == 0) all.readers[i].start_load(scales_[slot], i);
+        if (warp == 0) start_scale_loads(all, i, slot);
       }
       arrive_twice(slot);
     });
@@ -161,7 +179,7 @@ class Producer {
     for_each_step(work, [&](std::uint32_t slot, std::uint32_t step, std::uint32_t plane) {
       rows.start_load(tiles_[slot], operand_.matrices[0], steps.at(step, plane));
       if (warp == 0)
-        reader.template start_load<scale_rows(Operand::Source::scaling)>(scales_[slot], rows);
+        reader.template start_load<scale_rows(Operand::Source::scaling)>(scales_in(slot), rows);
       arrive_twice(slot);
     });
   }
@@ -172,7 +190,7 @@ class Producer {
   }
 
   TileRing<TileOf<C, IsB>> tiles_;
-  Scales (&scales_)[C::stages];
+  StageScales<C>& scales_;
   Ring<C::stages>& ring_;
   const LoadedOf<IsB, C>& operand_;
   const Schedule<C>& schedule_;

@@ -126,7 +126,7 @@ WAVETILE_DEVICE void start_load_by_lanes(Tile& tile, const Window& window) {
                                               window.pitch | window.line_bytes);
   if (low_bits % 16 == 0) {
     start_copies<16, Lanes>(tile, window);
-  } else if (low_bits % 8 == 0) {
+  } else if (bytes_of<typename Tile::Element> == 8 || low_bits % 8 == 0) {
     start_copies<8, Lanes>(tile, window);
   } else if (bytes_of<typename Tile::Element> == 4 || low_bits % 4 == 0) {
     start_copies<4, Lanes>(tile, window);

@@ -21,6 +21,7 @@ constexpr int most_widening_rows(const ProblemTraits& traits, Math math, Weights
     return 0;
   }
   const Route route = route_of(traits, hopper);
+  if (traits.sums() != ElementType::fp32 || route.wider() == ElementType::fp32) return 0;
   const OperandTraits& operand = weights == Weights::a ? traits.a : traits.b;
   if (needs_prepass(operand, weights == Weights::a ? route.a : route.b)) {
     // Each 128 rows widen the weights again, from L2.

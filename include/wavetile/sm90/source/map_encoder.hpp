@@ -51,6 +51,7 @@ inline Status ask_driver(TensorMap& map, const MapRequest& request) {
                                                    : CU_TENSOR_MAP_SWIZZLE_NONE;
   const CUtensorMapDataType type = size == 1        ? CU_TENSOR_MAP_DATA_TYPE_UINT8
                                    : size == 2      ? CU_TENSOR_MAP_DATA_TYPE_UINT16
+                                   : size == 8      ? CU_TENSOR_MAP_DATA_TYPE_UINT64
                                    : request.rounds ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32
                                                     : CU_TENSOR_MAP_DATA_TYPE_UINT32;
   const CUtensorMapL2promotion promotion =

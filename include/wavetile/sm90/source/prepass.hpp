@@ -48,11 +48,14 @@ struct CutIntoTerms {
   }
 };
 
-/// Both are rows by K, and `scales` times 2^Exponent are folded into the elements.
-template <Major TargetMajor, int Exponent, class From, class To, class Executor>
+/// Both are rows by K. Any `zeros` are taken from the elements, and `scales` times 2^Exponent are
+/// folded into them.
+template <Major TargetMajor, int Exponent, class From, class To, class Scale, class Zeros,
+          class Executor>
 void run_prepass(Executor& executor, const convert::Strided<const From>& from,
                  const convert::Strided<To>& to,
-                 [[maybe_unused]] const convert::ScaleGrid<const e8m0>& scales) {
+                 [[maybe_unused]] const convert::ScaleGrid<const Scale>& scales,
+                 [[maybe_unused]] const Zeros& zeros) {
   constexpr bool is_k_major = TargetMajor == Major::k;
   if constexpr (std::is_same_v<From, To>) {
     const convert::TransposeBlocks<To> transpose{from.transposed(), to};
@@ -62,8 +65,9 @@ void run_prepass(Executor& executor, const convert::Strided<const From>& from,
                            is_k_major ? to : to.transposed()};
     executor.for_each(cut.source.rows * cut.runs_per_row(), cut);
   } else {
-    const convert::Conversion<convert::Direction::dequantize, From, To, e8m0, false, Exponent> work{
-        from, to, scales};
+    const convert::Conversion<convert::Direction::dequantize, From, To, Scale, void, Exponent,
+                              Zeros>
+        work{from, to, scales, {}, zeros};
     run_conversion(executor, work, is_k_major);
   }
 }
@@ -73,12 +77,26 @@ convert::Strided<T> rows_by_k(T* data, Index rows, Index k, Index ld, Index batc
   return {data, rows, k, M == Major::k ? ld : 1, M == Major::k ? 1 : ld, batch_stride};
 }
 
-inline convert::ScaleGrid<const e8m0> mx_grid(const BlockScales& scales, Index rows, Index k) {
+/// Of scales that each serve one row.
+template <Scaling S>
+convert::ScaleGrid<const ScaleOf<S>> grid_of(const BlockScales& scales, Index rows, Index k) {
   const auto& [codes, row_stride, k_stride, batch_stride] = scales;
-  const Index blocks = ceil_div(k, mx_block);
-  return convert::ScaleGrid<const e8m0>::of_blocks(
-      {static_cast<const e8m0*>(codes), rows, blocks, row_stride, k_stride, batch_stride}, 1,
-      mx_block);
+  const Index blocks = ceil_div(k, scale_depth(S));
+  return convert::ScaleGrid<const ScaleOf<S>>::of_blocks(
+      {static_cast<const ScaleOf<S>*>(codes), rows, blocks, row_stride, k_stride, batch_stride}, 1,
+      scale_depth(S));
+}
+
+template <class Source>
+auto zero_grid_of([[maybe_unused]] const Source& source, [[maybe_unused]] Index rows,
+                  [[maybe_unused]] Index k) {
+  if constexpr (has_zeros(Source::scaling)) {
+    constexpr Scaling zeros = zeros_of(Source::scaling);
+    return convert::ZeroGrid<const ScaleOf<zeros>>{grid_of<zeros>(source.zeros, rows, k),
+                                                   source.zeros.first};
+  } else {
+    return convert::NoZeros{};
+  }
 }
 
 /// `rows` x `k` of `source`, as the operand that wgmma multiplies in type `Multiplied`.
@@ -94,19 +112,25 @@ auto prepass_matrix(const Source& source, [[maybe_unused]] Index rows, [[maybe_u
   } else {
     constexpr bool is_k_major = prepared.major == Major::k;
     using To = ElementOf<prepared.type>;
-    convert::ScaleGrid<const e8m0> folded;
-    if (route.scales == ScaleUse::folded) folded = mx_grid(source.scales, rows, k);
+    constexpr bool folds =
+        route.scales == ScaleUse::folded || route.scales == ScaleUse::dequantized;
+    constexpr Scaling applied = folds ? Source::scaling : Scaling::mx;
+    convert::ScaleGrid<const ScaleOf<applied>> folded;
+    if (folds) folded = grid_of<applied>(source.scales, rows, k);
 
     // Lines start on whole cache lines.
     const Index ld = round_up(is_k_major ? k : rows, 128 / bytes_of<To>);
     const Index size = (is_k_major ? rows : k) * ld * (M == Math::split_bf16 ? term_planes : 1);
-    const bool is_shared = source.batch_stride == 0 && folded.scales.batch_stride == 0;
+    // NOLINTNEXTLINE(misc-const-correctness): zeros count too
+    bool is_shared = source.batch_stride == 0 && folded.scales.batch_stride == 0;
+    if constexpr (has_zeros(Source::scaling)) is_shared &= source.zeros.batch_stride == 0;
     const Index stride = is_shared ? 0 : size;
     executor.batches = is_shared ? 1 : batches;
     auto* data = static_cast<To*>(workspace.take(executor.batches * size * bytes_of<To>));
     run_prepass<prepared.major, route.scales == ScaleUse::folded ? FoldExponent : 0>(
         executor, rows_by_k<Source::major>(source.data, rows, k, source.ld, source.batch_stride),
-        rows_by_k<prepared.major>(data, rows, k, ld, stride), folded);
+        rows_by_k<prepared.major>(data, rows, k, ld, stride), folded,
+        zero_grid_of(source, rows, k));
     return Operand<To, prepared.major, prepared.scaling>{data, ld, source.scales, stride};
   }
 }

@@ -12,8 +12,23 @@ struct ScaleMatrix {
   BlockScales grid;
   Index rows;  ///< Of the operand.
   Index blocks;
-  /// How many MX scales, up to 8, fill each aligned run along K.
+  /// How many scales of a byte, up to 8, fill each aligned run along K.
   int run;
+  /// Packed zeros may begin inside the grid's first byte.
+  int first_bit = 0;
+};
+
+/// Like a pointer, for scales of `Bits` that may lie anywhere in a word.
+template <int Bits>
+struct BitAddress {
+  Index bit = 0;
+
+  WAVETILE_DEVICE BitAddress operator+(Index count) const { return {bit + count * Bits}; }
+
+  /// It is aligned, and so lies in the same page as the scale.
+  [[nodiscard]] WAVETILE_DEVICE const void* word() const {
+    return reinterpret_cast<const void*>(bit >> 5 << 2);  // NOLINT(performance-no-int-to-ptr)
+  }
 };
 
 /// One warp's way along K through the scales of one branch of a tile. Rows past the end meet no
@@ -40,16 +55,16 @@ struct ScaleReader<StepScales<S, Rows, TileK>, Branches> {
     const BlockScales& grid = matrix.grid;
     const auto block =
         static_cast<Index>(static_cast<std::uint64_t>(work.depth.begin) / Scales::depth);
-    next_ = static_cast<const Scale*>(grid.data) + work.batch * grid.batch_stride +
-            block * grid.k_stride;
+    next_ = start_of(matrix) + (work.batch * grid.batch_stride + block * grid.k_stride);
     left_ = steps_per_block > 1 ? steps_per_block : matrix.blocks - block;
   }
 
   WAVETILE_DEVICE ScaleReader(const ScaleMatrix& matrix, const Work& work, Index first_row)
       : ScaleReader(matrix, work) {
     const int offset = lane_id() * Scales::spacing;
-    next_ += static_cast<Index>(static_cast<std::uint64_t>(first_row + offset) / scale_rows(S)) *
-             matrix.grid.row_stride;
+    next_ =
+        next_ + static_cast<Index>(static_cast<std::uint64_t>(first_row + offset) / scale_rows(S)) *
+                    matrix.grid.row_stride;
     rows_left_ =
         static_cast<int>(min<Index>(max<Index>(matrix.rows - first_row, 0), Rows / Branches)) -
         offset;
@@ -73,6 +88,7 @@ struct ScaleReader<StepScales<S, Rows, TileK>, Branches> {
 
  private:
   using Scale = ScaleOf<S>;
+  using Address = std::conditional_t<Scales::is_shifted, BitAddress<bits_of<Scale>>, const Scale*>;
   static constexpr int blocks = Scales::blocks;
   static constexpr int per_word = Scales::per_word;
   static constexpr int line_count = Scales::line_count / Branches;
@@ -85,10 +101,20 @@ struct ScaleReader<StepScales<S, Rows, TileK>, Branches> {
     int row;
   };
 
+  WAVETILE_DEVICE static Address start_of(const ScaleMatrix& matrix) {
+    if constexpr (Scales::is_shifted) {
+      return {8 * reinterpret_cast<Index>(matrix.grid.data) + matrix.first_bit};
+    } else {
+      return static_cast<const Scale*>(matrix.grid.data);
+    }
+  }
+
   template <class LineOf>
   WAVETILE_DEVICE void copy_step(Scales& scales, int first_line, const LineOf& line_of) {
     const int count = blocks == 1 ? 1 : static_cast<int>(min<Index>(left_, blocks));
-    if (Scales::widest_copy > 4 && matrix_->run == Scales::widest_copy) {
+    if constexpr (Scales::is_shifted) {
+      copy_shifted(scales, first_line, line_of, count);
+    } else if (Scales::widest_copy > 4 && matrix_->run == Scales::widest_copy) {
       copy_words<Scales::widest_copy>(scales, first_line, line_of, count);
     } else if (per_word == 1 ||
                (matrix_->run >= 4 && max(blocks, per_word) % min(blocks, per_word) == 0)) {
@@ -99,7 +125,7 @@ struct ScaleReader<StepScales<S, Rows, TileK>, Branches> {
     left_ -= blocks;
     if (steps_per_block > 1 && left_ > 0) return;
     if (steps_per_block > 1) left_ = steps_per_block;
-    next_ += blocks * matrix_->grid.k_stride;
+    next_ = next_ + blocks * matrix_->grid.k_stride;
   }
 
   template <int Width, class LineOf>
@@ -118,6 +144,23 @@ struct ScaleReader<StepScales<S, Rows, TileK>, Branches> {
           start_copy<Width>(shared_address(&scales.lines[first_line + lane_id() + line][i]),
                             from + i * matrix_->grid.k_stride, own.is_read && i < count);
         }
+      }
+    }
+  }
+
+  template <class LineOf>
+  WAVETILE_DEVICE void copy_shifted(Scales& scales, int first_line, const LineOf& line_of,
+                                    int count) const {
+    WAVETILE_UNROLL
+    for (int line = 0; line < line_count; line += warp_size) {
+      const Line own = line_of(line);
+      if (!own.is_written) continue;
+      auto& to = scales.lines[first_line + lane_id() + line];
+      Address from = next_ + own.row * matrix_->grid.row_stride;
+      WAVETILE_NO_UNROLL
+      for (int i = 0; i < blocks; ++i, from = from + matrix_->grid.k_stride) {
+        start_copy<4>(shared_address(&to[i]), from.word(), own.is_read && i < count);
+        to.shifts[i] = static_cast<std::uint8_t>(from.bit & 31);
       }
     }
   }
@@ -142,7 +185,7 @@ struct ScaleReader<StepScales<S, Rows, TileK>, Branches> {
   }
 
   const ScaleMatrix* matrix_ = nullptr;
-  const Scale* next_ = nullptr;
+  Address next_{};
   /// From this lane's first on.
   int rows_left_ = 0;
   /// Blocks until the end of K, or where a block is several steps deep, steps until the next.

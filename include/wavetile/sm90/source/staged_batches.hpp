@@ -117,7 +117,7 @@ class StagedBatches {
     return number;
   }
 
-  Array<Copy, 6 * Arguments> copies_{};
+  Array<Copy, 8 * Arguments> copies_{};
   int count_ = 0;
   std::size_t bytes_ = 0;
 };

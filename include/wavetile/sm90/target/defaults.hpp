@@ -27,7 +27,7 @@ inline constexpr float index_bandwidth = 24;
 /// Block scales on the tokens keep those on wgmma's M, where one row too many costs a whole tile.
 /// So does a gate.
 constexpr bool gains_from_64_by_256(const ProblemTraits& traits) {
-  return (traits.b.scaling == Scaling::square_blocks || traits.b.branches > 1) && !traits.gathers();
+  return (has_squares(traits.b.scaling) || traits.b.branches > 1) && !traits.gathers();
 }
 
 struct DefaultTiles {
@@ -49,6 +49,10 @@ constexpr DefaultTiles default_tiles(Math math, const ProblemTraits& traits) {
     // With more than 64 sums in a thread, ptxas cannot keep FFMA's operands in different banks.
     add({{256, 64}, {128, 128}, {128, 64}, {64, 128}, {64, 64}});
     if (all.count == 0) add({{128, 256}});
+    return all;
+  }
+  if (uses_dmma(traits)) {
+    add({{128, 128}, {128, 64}, {64, 128}, {64, 64}});
     return all;
   }
   add({{128, 256}, {128, 192}, {128, 128}, {128, 64}, {64, 128}, {64, 64}});
@@ -82,7 +86,7 @@ constexpr Policy default_policy(int index, Math math, const ProblemTraits& given
     policy.tile.n = min(policy.tile.n, narrow);
   // D tensors leave less shared memory. Four shallow steps in flight then beat two deep ones.
   while (shared_budget(policy, traits).stages < (uses_ffma(policy, traits) ? 3 : 4) &&
-         !broken_depth_rule(policy.tile.k / 2, traits)) {
+         !broken_depth_rule(policy.tile.k / 2, traits) && !uses_dmma(traits)) {
     policy.tile.k /= 2;
   }
   return policy;
@@ -98,9 +102,10 @@ constexpr Rates rates_of(const Policy& policy, const ProblemTraits& given) {
   const bool has_promotion = promotes(policy, traits);
   // Steps of less than a line do not hide their barriers.
   const float waiting = depth * bytes < 128 ? 45 : 0;
-  const float multiplying = is_ffma         ? 560 + area * depth / 210
-                            : has_promotion ? 132 + area * depth * bytes / 6840
-                                            : waiting + area * depth * bytes / 6530;
+  const float multiplying = is_ffma             ? 560 + area * depth / 210
+                            : uses_dmma(traits) ? 100 + area * depth / 230
+                            : has_promotion     ? 132 + area * depth * bytes / 6840
+                                                : waiting + area * depth * bytes / 6530;
   const bool alternates = is_ping_pong(policy, traits);
   const OutputTraits& outputs = traits.outputs;
   const float effort = static_cast<float>(outputs.matrices) + (outputs.block > 0 ? 0.8F : 0) +

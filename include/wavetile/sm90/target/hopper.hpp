@@ -20,7 +20,9 @@ inline constexpr Chip hopper{
                       {Inputs::tf32, 2},
                       {Inputs::fp16, 4},
                       {Inputs::bf16, 4},
-                      {Inputs::ocp_fp8, 8}}},
+                      {Inputs::ocp_fp8, 8},
+                      {Inputs::int8, 8},
+                      {Inputs::fp64, 2}}},
 };
 
 }  // namespace wavetile::detail::sm90

@@ -37,8 +37,13 @@ WAVETILE_HOST_DEVICE constexpr int product_count(Math math) {
 /// then the three terms without them. Those would meet zeros in the other products, and give NaN.
 inline constexpr int term_planes = 4;
 
+/// Results that no float holds go straight from the lanes to E, and their Ds straight to the lanes.
+constexpr bool stores_vectors(const ProblemTraits& traits) {
+  return traits.output == ElementType::int32 || traits.output == ElementType::fp64;
+}
+
 constexpr bool has_d_subtiles(const ProblemTraits& traits) {
-  return traits.full_d_bytes + traits.vector_ds > 0;
+  return traits.full_d_bytes + traits.vector_ds > 0 && !stores_vectors(traits);
 }
 
 /// Without D tensors to load, their warps help to copy an operand that TMA cannot address.
@@ -49,15 +54,15 @@ constexpr int gathering_warps(const ProblemTraits& traits) {
   return warps_per_group / (traits.a.is_gathered && traits.b.is_gathered ? 2 : 1);
 }
 
-/// wgmma reads from shared memory only what it multiplies, and FP8 and tf32 only if K-major. So
-/// must a matrix be that `is_indexed`.
+/// wgmma reads from shared memory only what it multiplies, and FP8, int8 and tf32 only if K-major.
+/// So must a matrix be that `is_indexed`.
 constexpr OperandTraits after_prepass(const OperandTraits& operand, const OperandRoute& route,
                                       Math math = Math::precise, bool is_indexed = false) {
   const bool needs_k =
-      is_narrow(route.multiplied) || math == Math::tf32 || is_indexed || operand.is_indexed;
+      is_quantized(route.multiplied) || math == Math::tf32 || is_indexed || operand.is_indexed;
   return {math == Math::split_bf16 ? ElementType::bf16 : route.multiplied,
           needs_k ? Major::k : operand.major,
-          route.scales == ScaleUse::promoted ? operand.scaling : Scaling::none,
+          route.scales == ScaleUse::promoted ? without_zeros(operand.scaling) : Scaling::none,
           operand.is_gathered,
           operand.is_indexed,
           operand.branches};
@@ -97,6 +102,8 @@ constexpr bool uses_ffma(const Policy& policy, const ProblemTraits& traits) {
   return traits.a.type == ElementType::fp32 && policy.math != Math::tf32;
 }
 
+constexpr bool uses_dmma(const ProblemTraits& traits) { return traits.a.type == ElementType::fp64; }
+
 /// Whether wgmma sums short runs of K, which the consumer then adds up itself.
 constexpr bool promotes(const Policy& policy, const ProblemTraits& traits) {
   const bool has_scales = route_to(traits.b.type, traits.a.scaling).scales == ScaleUse::promoted ||
@@ -110,8 +117,8 @@ constexpr bool widens_a(const ProblemTraits& traits) {
   return bit_width(traits.a.type) < bit_width(traits.b.type);
 }
 
-/// Whether it looks up pairs of FP4 in a table, which takes fewer instructions. Wide tiles need
-/// the bandwidth of shared memory for B.
+/// Whether it looks up pairs of 4-bit weights in a table, which takes fewer instructions. Wide
+/// tiles need the bandwidth of shared memory for B.
 constexpr bool looks_up_pairs(const Policy& policy, const ProblemTraits& traits) {
   return widens_a(traits) && bit_width(traits.a.type) == 4 && policy.tile.n < 64 &&
          !promotes(policy, traits);
@@ -136,7 +143,8 @@ constexpr bool keeps_columns(const ProblemTraits& traits) {
 constexpr bool is_ping_pong(const Policy& policy, const ProblemTraits& traits) {
   const Shape& tile = policy.tile;
   const bool can_split = tile.m % 128 == 0 || (tile.n % 128 == 0 && !keeps_columns(traits));
-  const bool has_waits = promotes(policy, traits) || widens_a(traits) || uses_ffma(policy, traits);
+  const bool has_waits = promotes(policy, traits) || widens_a(traits) ||
+                         uses_ffma(policy, traits) || uses_dmma(traits);
   if (!can_split) return true;
   // The warps that gather leave the consumers fewer registers, and some outputs need more.
   const bool is_short = traits.gathers() || traits.outputs.matrices > 1 || traits.branches() > 1;
@@ -170,17 +178,25 @@ WAVETILE_HOST_DEVICE constexpr int scale_spacing(Scaling scaling) {
   return scale_rows(scaling) == 1 ? 1 : block_rows;
 }
 
+/// Whether a stage holds a row's scales side by side, as bytes. Any others each come in the word
+/// that holds them.
+WAVETILE_HOST_DEVICE constexpr bool packs_scales(Scaling scaling) {
+  return bit_width(scale_type(scaling)) == 8 && scale_depth(scaling) <= mx_block;
+}
+
 /// The bytes of a row's scales that one copy can bring. Each costs the same, since the rows lie far
 /// apart.
 WAVETILE_HOST_DEVICE constexpr int widest_scale_copy(int tile_k, Scaling scaling) {
-  return scaling == Scaling::mx && ceil_div(tile_k, mx_block) == 8 ? 8 : 4;
+  return packs_scales(scaling) && ceil_div(tile_k, scale_depth(scaling)) % 8 == 0 ? 8 : 4;
 }
 
-/// Whole words for each row, and a counter that is padded to the width of a copy.
+/// Whole words for each row, a byte for the place of each scale that does not fill its word, and a
+/// counter that is padded to the width of a copy.
 constexpr int stage_scale_bytes(int rows, int tile_k, Scaling scaling) {
   if (scaling == Scaling::none) return 1;
-  const int per_word = scaling == Scaling::mx ? 4 : 1;
-  const int words = ceil_div(tile_k, per_word * scale_depth(scaling));
+  const int blocks = ceil_div(tile_k, scale_depth(scaling));
+  const int words = (packs_scales(scaling) ? 0 : blocks) +
+                    (scale_type(scaling) == ElementType::fp32 ? 0 : ceil_div(blocks, 4));
   return 4 * ceil_div(rows, scale_spacing(scaling)) * words + widest_scale_copy(tile_k, scaling);
 }
 
@@ -229,10 +245,14 @@ constexpr SharedBudget shared_budget(const Policy& policy, const ProblemTraits& 
                          ? consumer_count * block_rows * ffma_strip_columns * bytes_of<float>
                          : 0;
   const int table = looks_up_pairs(policy, traits) ? pair_table_bytes : 0;
-  const int room = shared_capacity - barriers - strips - table - round_up(d_total, kib);
+  const int room = shared_capacity - barriers - strips - table -
+                   (stores_vectors(traits) ? 0 : round_up(d_total, kib));
   const int stage = stage_bytes(policy, traits) +
                     stage_scale_bytes(policy.tile.m, policy.tile.k, traits.a.scaling) +
-                    stage_scale_bytes(policy.tile.n, policy.tile.k, traits.b.scaling);
+                    stage_scale_bytes(policy.tile.n, policy.tile.k, traits.b.scaling) +
+                    (has_zeros(traits.a.scaling) ? stage_scale_bytes(policy.tile.m, policy.tile.k,
+                                                                     zeros_of(traits.a.scaling))
+                                                 : 0);
   const auto stages_with = [&](int e_buffers) {
     return min((room - e_buffers * e_each) / stage, 12);
   };
@@ -255,7 +275,8 @@ constexpr int cluster_ways(const Shape& tile, bool alternates, int ring_bytes) {
 
 constexpr bool can_add_in_cluster(const Policy& policy, const ProblemTraits& traits) {
   const int ring_bytes = shared_budget(policy, traits).stages * stage_bytes(policy, traits);
-  return cluster_ways(policy.tile, is_ping_pong(policy, traits), ring_bytes) == max_cluster;
+  return !uses_dmma(traits) &&
+         cluster_ways(policy.tile, is_ping_pong(policy, traits), ring_bytes) == max_cluster;
 }
 
 /// Fills in every automatic field. Those that describe waves have no effect here, and are cleared.
@@ -267,7 +288,7 @@ constexpr Policy completed(Policy policy, const ProblemTraits& traits) {
   policy.warp_tile = {};
   policy.scheduler = Scheduler::automatic;
   policy.pipeline = Pipeline::compv4;
-  if (!traits.stores) policy.epilogue = Epilogue::direct;
+  if (!traits.stores || stores_vectors(traits)) policy.epilogue = Epilogue::direct;
   choose_if_automatic(policy.epilogue, Epilogue::cshuffle);
   choose_if_automatic(policy.persistent, Toggle(true));
   return policy;
@@ -277,6 +298,12 @@ constexpr Policy completed(Policy policy, const ProblemTraits& traits) {
 constexpr bool has_128_by_160(const ProblemTraits& traits) {
   return is_narrow(traits.b.type) && traits.a.scaling == Scaling::none &&
          traits.b.scaling == Scaling::none && traits.outputs.is_plain;
+}
+
+/// How deep the runs are that a kernel adds up apart, or 0 if it adds all of K to one sum. That is
+/// all that its tile changes of a result.
+constexpr int run_depth(const Policy& policy, const ProblemTraits& traits) {
+  return promotes(policy, traits) ? min(policy.tile.k, float_block) : 0;
 }
 
 /// The first rule that a resolved policy breaks. It and `traits` are as the caller sees them.
@@ -294,6 +321,8 @@ constexpr Rule broken_rule(const Policy& policy, const ProblemTraits& traits, La
   if (policy.epilogue == Epilogue::direct && traits.outputs.has_packed) return rules::direct_output;
   if (tile.k > 256) return rules::tile_k;
   if (tile.m * tile.n > 128 * 256) return rules::tile_area;
+  if (uses_dmma(traits) && (tile.m * tile.n > 128 * 128 || tile.k % 16 != 0))
+    return rules::double_tile;
   if (shared_budget(policy, traits).stages < 2) return rules::shared_size;
   return {};
 }

@@ -14,16 +14,14 @@
 namespace wavetile::detail::sm90 {
 
 /// The caller's own operands, for a kernel that gathers from one or may have to go back to them.
+/// One that stores vectors gets the whole problem.
 template <class A, class B>
 struct GivenOperands {
   A a;
   B b;
 };
 
-struct NoGivenOperands {
-  template <class A, class B>
-  NoGivenOperands(const A& /*a*/, const B& /*b*/) {}
-};
+struct NoGivenOperands {};
 
 /// The problem is what the pre-passes leave of the `Given` one. With `TransposesE`, E is stored
 /// transposed.
@@ -70,8 +68,13 @@ struct Config {
       {route_to(B::traits.type, A::scaling), route_to(B::traits.type, B::scaling)});
   static constexpr bool widens_a = sm90::widens_a(Problem::traits);
   static constexpr bool looks_up_pairs = sm90::looks_up_pairs(policy, Problem::traits);
+  static constexpr ScaleUse use_of_a_scales = route_to(B::traits.type, A::scaling).scales;
   static constexpr bool folds_a_scales =
-      route_to(B::traits.type, A::scaling).scales == ScaleUse::folded;
+      use_of_a_scales == ScaleUse::folded || use_of_a_scales == ScaleUse::dequantized;
+  static constexpr bool uses_dmma = sm90::uses_dmma(Problem::traits);
+  static constexpr bool stores_vectors = sm90::stores_vectors(Problem::traits);
+  /// Those that pass through the D subtiles.
+  static constexpr int d_count = stores_vectors ? 0 : Problem::d_count;
   static constexpr bool may_recompute = may_need_recomputing(Given::traits, route, policy.math);
   static constexpr int fold_exponent = route.fold_exponent();
   static constexpr int excess_exponent = route.excess_exponent();
@@ -87,7 +90,7 @@ struct Config {
   static constexpr int row_blocks = consumer_m / block_rows;
   /// Finding groups, and following an index, take the producers more. Few consumers miss those.
   static constexpr bool has_spare_registers =
-      consumer_m * consumer_n <= 128 * (has_promotion || gathers ? 64 : 128);
+      consumer_m * consumer_n <= 128 * (has_promotion || gathers || uses_dmma ? 64 : 128);
   static constexpr int producer_registers =
       has_spare_registers && (Problem::group_axis != Axis::none || Problem::has_index) ? 56 : 40;
   static constexpr int consumer_registers = ((gathers ? 456 : 504) - producer_registers) / 2;
@@ -103,9 +106,21 @@ struct Config {
   static constexpr int d_slots = budget.d_slots;
   static constexpr int e_buffers = budget.e_buffers;
 
-  using Operands =
+  using Operands = std::conditional_t<
+      stores_vectors, Given,
       std::conditional_t<may_recompute || gathers,
-                         GivenOperands<typename Given::A, typename Given::B>, NoGivenOperands>;
+                         GivenOperands<typename Given::A, typename Given::B>, NoGivenOperands>>;
+
+  static Operands operands_of([[maybe_unused]] const Given& given) {
+    if constexpr (stores_vectors) {
+      return given;
+    } else if constexpr (may_recompute || gathers) {
+      return {given.a, given.b};
+    } else {
+      return {};
+    }
+  }
+
   using TileA = OperandTile<A, tile_m, tile_k>;
   using TileB = OperandTile<B, tile_n, tile_k>;
   /// What one warp stores at a time.
@@ -114,7 +129,8 @@ struct Config {
                                transposes_e ? rows_per_warp : subtile_columns>;
 
   /// A thread's sums, each block of them in a WarpgroupLayout.
-  using Accumulators = Array<Array<float, consumer_n / 2>, row_blocks>;
+  using Sum = typename Given::Sum;
+  using Accumulators = Array<Array<Sum, consumer_n / 2>, row_blocks>;
 
   WAVETILE_DEVICE static int first_row_of(int consumer) {
     return consumer_m < tile_m ? consumer * consumer_m / branches_a : 0;
@@ -177,6 +193,9 @@ template <class C>
 struct StageScales {
   StepScales<C::A::scaling, C::tile_m, C::tile_k> a[C::stages];
   StepScales<C::B::scaling, C::tile_n, C::tile_k> b[C::stages];
+  /// Of weights that are widened here. A pre-pass has taken away any others.
+  StepScales<zeros_of(C::A::scaling), C::tile_m, C::tile_k>
+      zeros[has_zeros(C::A::scaling) ? C::stages : 1];
 };
 
 }  // namespace wavetile::detail::sm90

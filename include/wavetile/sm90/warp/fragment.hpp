@@ -57,13 +57,14 @@ WAVETILE_DEVICE Fragment load_fragment(const Tile& tile, int row, int column) {
   } else if constexpr (IsRowMajor) {
     WAVETILE_UNROLL
     for (int i = 0; i < fragment_size; ++i) {
-      values[i] = tile.template at<Packed<T, 2>>(row + lane_row(), lane_column(), row_step(i),
-                                                 column + column_step(i - i % 2))[i % 2];
+      values[i] = static_cast<float>(tile.template at<Packed<T, 2>>(
+          row + lane_row(), lane_column(), row_step(i), column + column_step(i - i % 2))[i % 2]);
     }
   } else {
     WAVETILE_UNROLL
     for (int i = 0; i < fragment_size; ++i) {
-      values[i] = tile.at(lane_column(), row + lane_row(), column + column_step(i), row_step(i));
+      values[i] = static_cast<float>(
+          tile.at(lane_column(), row + lane_row(), column + column_step(i), row_step(i)));
     }
   }
   return values;

@@ -106,7 +106,7 @@ class PromotingTile {
 
   [[nodiscard]] WAVETILE_DEVICE OperandA operand_a(const Interval& run, int k) const {
     if constexpr (C::widens_a) {
-      return NarrowRows<C>(stages_.a[run.slot], scales_.a[run.slot], row_ + run.row, k).widened();
+      return NarrowRows<C>(stages_.a[run.slot], scales_, run.slot, row_ + run.row, k).widened();
     } else {
       return a_.at(run.slot, run.row, k);
     }
@@ -114,8 +114,8 @@ class PromotingTile {
 
   /// Of the column that is `step` past the lane's first.
   [[nodiscard]] WAVETILE_DEVICE float column_scale(const Interval& run, int step) const {
-    return scales_.b[run.slot].at(column_ + (varies_by_column ? lane_column() : 0),
-                                  run.column + step, run.k);
+    return static_cast<float>(scales_.b[run.slot].at(
+        column_ + (varies_by_column ? lane_column() : 0), run.column + step, run.k));
   }
 
   [[nodiscard]] WAVETILE_DEVICE Factors factors_of(const Interval& run) const {

@@ -7,18 +7,26 @@
 namespace wavetile::detail::sm90 {
 
 /// The scales of `Rows` rows of an operand, for one K step. They are copied in whole words, so a
-/// shallow step's MX scales come with those of its neighbours.
+/// shallow step's MX scales come with those of its neighbours, and so does any scale that is
+/// smaller than a word.
 template <Scaling S, int Rows, int TileK>
 struct StepScales {
   using Scale = ScaleOf<S>;
   static constexpr int depth = scale_depth(S);
   static constexpr int blocks = ceil_div(TileK, depth);
-  static constexpr int per_word = 4 / bytes_of<Scale>;
+  static constexpr int per_word = packs_scales(S) ? 4 : 1;
   static constexpr bool shares_words = blocks < per_word;
+  /// Whether each lies somewhere in a word of its own.
+  static constexpr bool is_shifted = !packs_scales(S) && bits_of<Scale> < 32;
   static constexpr int spacing = scale_spacing(S);
   static constexpr int line_count = ceil_div(Rows, spacing);
   static constexpr int widest_copy = widest_scale_copy(TileK, S);
-  struct alignas(widest_copy) Line : Array<Scale, round_up(blocks, per_word)> {};
+
+  struct alignas(widest_copy) PlainLine : Array<Scale, round_up(blocks, per_word)> {};
+  struct ShiftedLine : Array<std::uint32_t, blocks> {
+    Array<std::uint8_t, round_up(blocks, 4)> shifts;
+  };
+  using Line = std::conditional_t<is_shifted, ShiftedLine, PlainLine>;
 
   Array<Line, line_count> lines;
   /// Blocks of an earlier step, with which each line begins.
@@ -26,8 +34,12 @@ struct StepScales {
 
   /// `step` is a constant, which adds to the address for free.
   [[nodiscard]] WAVETILE_DEVICE Scale at(unsigned row, unsigned step, int k) const {
-    return lines[static_cast<int>(row / spacing + step / spacing)]
-                [k / depth + (shares_words ? skipped : 0)];
+    const Line& line = lines[static_cast<int>(row / spacing + step / spacing)];
+    if constexpr (is_shifted) {
+      return from_code<Scale>(line[k / depth] >> line.shifts[k / depth]);
+    } else {
+      return line[k / depth + (shares_words ? skipped : 0)];
+    }
   }
 
   /// The four of a row's MX scales among which is that of `k`.

@@ -37,3 +37,4 @@
 
 #define WAVETILE_NAME(i) ",%" #i
 #define WAVETILE_BIND(i) , "+f"(d[i])
+#define WAVETILE_BIND_INTEGER(i) , "+r"(d[i])

@@ -3,6 +3,7 @@
 
 #include <type_traits>
 #include <wavetile/sm90/warp/config.hpp>
+#include <wavetile/sm90/warp/dmma_tile.hpp>
 #include <wavetile/sm90/warp/ffma_tile.hpp>
 #include <wavetile/sm90/warp/narrowing_tile.hpp>
 #include <wavetile/sm90/warp/promoting_tile.hpp>
@@ -11,8 +12,8 @@
 
 namespace wavetile::detail::sm90 {
 
-template <int Blocks, int Count>
-WAVETILE_DEVICE void pin_all(Array<Array<float, Count>, Blocks>& sums) {
+template <class Sum, int Blocks, int Count>
+WAVETILE_DEVICE void pin_all(Array<Array<Sum, Count>, Blocks>& sums) {
   WAVETILE_UNROLL
   for (int block = 0; block < Blocks; ++block) pin(sums[block]);
 }
@@ -83,7 +84,7 @@ class WideningTile {
  public:
   static constexpr bool releases_late = true;
   static constexpr bool has_plain_reads = true;
-  using Memory = PairTable<Wide, C::looks_up_pairs>;
+  using Memory = PairTableOf<C>;
 
   WAVETILE_DEVICE WideningTile(const Stages<C>& stages, const StageScales<C>& scales, Memory& table,
                                int consumer, int warp)
@@ -99,8 +100,12 @@ class WideningTile {
     Array<NarrowRows<C>, instructions> narrow;
     WAVETILE_UNROLL
     for (int i = 0; i < instructions; ++i) {
-      narrow[i] = {stages_.a[slot], scales_.a[slot], row_ + i / per_block * C::block_step,
-                   i % per_block * Instruction::k, table_};
+      narrow[i] = {stages_.a[slot],
+                   scales_,
+                   slot,
+                   row_ + i / per_block * C::block_step,
+                   i % per_block * Instruction::k,
+                   table_};
     }
     WAVETILE_UNROLL
     for (int first = 0; first < instructions; first += batch) {
@@ -140,7 +145,7 @@ class WideningTile {
 
 template <class C>
 using WarpTile = std::conditional_t<
-    C::uses_ffma, FfmaTile<C>,
+    C::uses_ffma || C::uses_dmma, std::conditional_t<C::uses_dmma, DmmaTile<C>, FfmaTile<C>>,
     std::conditional_t<
         C::has_promotion, PromotingTile<C>,
         std::conditional_t<C::widens_a, WideningTile<C>,

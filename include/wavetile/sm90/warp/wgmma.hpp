@@ -70,6 +70,11 @@ class Descriptor {
 #define WAVETILE_WGMMA_FROM_REGISTERS(WIDTH, OPERANDS)                                            \
   WAVETILE_WGMMA_16(WIDTH, OPERANDS, "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b),          \
                     "n"(int{Adds}), "n"(int{MajorB == Major::mn}))
+#define WAVETILE_WGMMA_INT8(WIDTH, OPERANDS)                                                      \
+  if constexpr (N == (WIDTH))                                                                     \
+    asm volatile("wgmma.mma_async.sync.aligned.m64n" #WIDTH "k32.s32.s8.s8"                       \
+                 " {%0" WAVETILE_REGISTERS_##WIDTH(WAVETILE_NAME) "}, " OPERANDS ", 1;"           \
+                 : "+r"(d[0]) WAVETILE_REGISTERS_##WIDTH(WAVETILE_BIND_INTEGER) : "l"(a), "l"(b));
 // clang-format on
 
 /// Starts d += a b, or d = a b unless it `Adds`.
@@ -91,6 +96,16 @@ WAVETILE_DEVICE void wgmma(Array<float, N / 2>& d, const RegistersOfA& a, std::u
   WAVETILE_WGMMA_FROM_REGISTERS(128, "{%64, %65, %66, %67}, %68, %69, 1, 1, %70")
 }
 
+template <int N, bool Adds, class TA, class TB, Major MajorA, Major MajorB>
+WAVETILE_DEVICE void wgmma(Array<std::int32_t, N / 2>& d, std::uint64_t a, std::uint64_t b) {
+  static_assert(Adds);
+  WAVETILE_WGMMA_INT8(64, "%32, %33")
+  WAVETILE_WGMMA_INT8(128, "%64, %65")
+  WAVETILE_WGMMA_INT8(192, "%96, %97")
+  WAVETILE_WGMMA_INT8(256, "%128, %129")
+}
+
+#undef WAVETILE_WGMMA_INT8
 #undef WAVETILE_WGMMA_FROM_REGISTERS
 #undef WAVETILE_WGMMA
 #undef WAVETILE_WGMMA_K_MAJOR
@@ -98,9 +113,9 @@ WAVETILE_DEVICE void wgmma(Array<float, N / 2>& d, const RegistersOfA& a, std::u
 #undef WAVETILE_WGMMA_OF
 
 /// How 64 x N sums lie in the 128 threads of a warpgroup.
-template <int N>
+template <int N, class SumType = float>
 struct WarpgroupLayout {
-  using Sum = float;
+  using Sum = SumType;
   using Sums = Array<Sum, N / 2>;
   static constexpr int m = 64;
   static constexpr int n = N;
@@ -116,7 +131,7 @@ struct WarpgroupLayout {
 
 /// A fragment is a descriptor of shared memory, or for A may be RegistersOfA.
 template <int N, class TA, class TB, Major MajorA, Major MajorB, class OfA = std::uint64_t>
-struct Wgmma : WarpgroupLayout<N> {
+struct Wgmma : WarpgroupLayout<N, std::conditional_t<std::is_integral_v<TB>, std::int32_t, float>> {
   using A = TA;
   using B = TB;
   using FragmentA = OfA;
@@ -125,7 +140,8 @@ struct Wgmma : WarpgroupLayout<N> {
 
   /// Only starts it. Unless it `Adds`, the sums are overwritten.
   template <bool Adds = true>
-  WAVETILE_DEVICE static void multiply(Array<float, N / 2>& sums, const FragmentA& a, FragmentB b) {
+  WAVETILE_DEVICE static void multiply(typename Wgmma::Sums& sums, const FragmentA& a,
+                                       FragmentB b) {
     wgmma<N, Adds, TA, TB, MajorA, MajorB>(sums, a, b);
   }
 };
@@ -149,9 +165,11 @@ WAVETILE_DEVICE void pin(Array<float, Count>& registers) {
   for (int i = 0; i < Count; ++i) asm volatile("" : "+f"(registers[i])::"memory");
 }
 
-WAVETILE_DEVICE void pin(RegistersOfA& registers) {
+template <class Word, int Count>
+  requires std::is_integral_v<Word>
+WAVETILE_DEVICE void pin(Array<Word, Count>& registers) {
   WAVETILE_UNROLL
-  for (std::uint32_t& word : registers.items) asm volatile("" : "+r"(word)::"memory");
+  for (Word& word : registers.items) asm volatile("" : "+r"(word)::"memory");
 }
 
 }  // namespace wavetile::detail::sm90

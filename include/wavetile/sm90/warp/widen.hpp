@@ -1,4 +1,4 @@
-// Widens FP8, FP6 or FP4 weights on their way from shared memory to wgmma's registers.
+// Widens weights of 8 bits or fewer on their way from shared memory to wgmma's registers.
 #pragma once
 
 #include <cstdint>
@@ -52,6 +52,41 @@ WAVETILE_DEVICE std::uint32_t multiply_bf16s(std::uint32_t a, std::uint32_t b) {
   return a;
 }
 
+/// x y + z for the two fp16 or bf16 in each word.
+template <class Wide>
+WAVETILE_DEVICE std::uint32_t multiply_add(std::uint32_t x, std::uint32_t y, std::uint32_t z) {
+  if constexpr (std::is_same_v<Wide, fp16>) return multiply_add_halves(x, y, z);
+  asm("fma.rn.bf16x2 %0, %0, %1, %2;" : "+r"(x) : "r"(y), "r"(z));
+  return x;
+}
+
+template <class Wide>
+WAVETILE_DEVICE std::uint32_t multiply_pairs(std::uint32_t x, std::uint32_t y) {
+  return std::is_same_v<Wide, fp16> ? multiply_halves(x, y) : multiply_bf16s(x, y);
+}
+
+/// As two fp16 or bf16, if that is exact.
+template <class Wide, class T>
+WAVETILE_DEVICE std::uint32_t twice(T value) {
+  if constexpr (std::is_same_v<T, Wide>) return __byte_perm(code_of(value), 0, 0x1010);
+  return narrow_pair<Wide>(static_cast<float>(value), static_cast<float>(value));
+}
+
+/// A nibble is masked into the fraction of a constant whose last bit is 1.
+template <class Wide>
+inline constexpr float nibble_offset = std::is_same_v<Wide, fp16> ? 1024 : 128;
+
+template <class From, class Wide>
+WAVETILE_DEVICE std::uint32_t offset_nibbles(std::uint32_t codes) {
+  constexpr std::uint32_t constant =
+      (std::is_same_v<Wide, fp16> ? 0x6400 : 0x4300) + (std::is_same_v<From, int4> ? 8 : 0);
+  std::uint32_t pair = 0;  // NOLINT(misc-const-correctness): the assembly sets it
+  asm("lop3.b32 %0, %1, 0x000f000f, %2, 0x6a;"
+      : "=r"(pair)
+      : "r"(codes * 0x1001), "n"(constant * 0x00010001));
+  return pair;
+}
+
 /// One of the four MX scales in a word, times 2^Exponent, as a bf16 twice. Neighbours share their
 /// conversion.
 template <int Exponent>
@@ -80,17 +115,16 @@ WAVETILE_DEVICE std::uint32_t widen_quickly(std::uint32_t codes) {
   }
 }
 
-template <class Wide, bool Exists = false>
-struct PairTable {};
+struct NoPairTable {};
 
-/// The widened pair for each byte of FP4. Each lane has its own copy, in its own bank.
-template <class Wide>
-class PairTable<Wide, true> {
+/// The widened pair for each byte of 4-bit weights. Each lane has its own copy, in its own bank.
+template <class Narrow, class Wide>
+class PairTable {
  public:
   /// Called by the whole block.
   WAVETILE_DEVICE void fill(int threads) {
     for (int i = static_cast<int>(threadIdx.x); i < 256 * fours; i += threads) {
-      const std::uint32_t pair = widen_quickly<e2m1, Wide>(i / fours);
+      const std::uint32_t pair = widen_quickly<Narrow, Wide>(i / fours);
       copies_[i] = {{{pair, pair, pair, pair}}};
     }
   }
@@ -121,49 +155,96 @@ class PairTable<Wide, true> {
   static_assert(sizeof(copies_) == pair_table_bytes);
 };
 
+template <class C>
+using PairTableOf =
+    std::conditional_t<C::looks_up_pairs, PairTable<typename C::A::Element, typename C::B::Element>,
+                       NoPairTable>;
+
 /// A warp's 16 x 16 of a stage of A, from (`row`, `k`), as it has been read but not yet widened.
 template <class C>
 class NarrowRows {
   using A = typename C::A;
+  using Narrow = typename A::Element;
   using Wide = typename C::B::Element;
+  using Scale = ScaleOf<A::scaling>;
+  static constexpr bool has_zeros = detail::has_zeros(A::scaling);
+  static constexpr bool is_dequantized = C::use_of_a_scales == ScaleUse::dequantized;
+  /// Whether pairs of 16 bits would round a weight twice.
+  static constexpr bool takes_floats =
+      !has_exact_differences(A::scaling) ||
+      (is_dequantized && bits_of<Scale> == 16 && !std::is_same_v<Scale, Wide>);
+  static constexpr bool masks_nibbles =
+      !C::looks_up_pairs && !takes_floats &&
+      (std::is_same_v<Narrow, int4> || std::is_same_v<Narrow, uint4>);
 
  public:
   NarrowRows() = default;
 
-  template <class Scales>
-  WAVETILE_DEVICE NarrowRows(
-      const typename C::TileA& tile, [[maybe_unused]] const Scales& scales, int row, int k,
-      [[maybe_unused]] const PairTable<Wide, C::looks_up_pairs>& table = {}) {
+  WAVETILE_DEVICE NarrowRows(const typename C::TileA& tile,
+                             [[maybe_unused]] const StageScales<C>& scales,
+                             [[maybe_unused]] std::uint32_t slot, int row, int k,
+                             [[maybe_unused]] const PairTableOf<C>& table = {}) {
+    row += lane_row();
     WAVETILE_UNROLL
     for (int i = 0; i < 2; ++i) {
       if constexpr (C::looks_up_pairs) {
-        pairs_[i] = table.pairs_of(tile, row + lane_row(), 8 * i, k);
+        pairs_[i] = table.pairs_of(tile, row, 8 * i, k);
       } else {
-        pairs_[i] = lane_pairs<A>(tile, row + lane_row(), 8 * i, k);
+        pairs_[i] = lane_pairs<A>(tile, row, 8 * i, k);
       }
-      if constexpr (C::folds_a_scales) {
-        scales_[i] = bf16s_of<C::fold_exponent>(scales.word_at(row + lane_row(), 8 * i, k),
-                                                k / mx_block % 4);
+      if constexpr (is_dequantized) {
+        scales_[i] = as_operand(scales.a[slot].at(row, 8 * i, k));
+      } else if constexpr (C::folds_a_scales) {
+        scales_[i] =
+            bf16s_of<C::fold_exponent>(scales.a[slot].word_at(row, 8 * i, k), k / mx_block % 4);
       }
+      float zero = masks_nibbles ? nibble_offset<Wide> + (std::is_same_v<Narrow, int4> ? 8 : 0) : 0;
+      if constexpr (has_zeros) zero += static_cast<float>(scales.zeros[slot].at(row, 8 * i, k));
+      zeros_[i] = as_operand(-zero);
     }
   }
 
-  /// With the scales folded in, if they can be.
+  /// Less any zeros, and with the scales folded in if they can be.
   [[nodiscard]] WAVETILE_DEVICE RegistersOfA widened() const {
     RegistersOfA registers;
     WAVETILE_UNROLL
-    for (int i = 0; i < 4; ++i) {
-      const std::uint32_t pair = pairs_[i % 2][i / 2];
-      registers[i] = C::looks_up_pairs ? pair : widen_quickly<typename A::Element, Wide>(pair);
-      if constexpr (C::folds_a_scales) registers[i] = multiply_bf16s(registers[i], scales_[i % 2]);
-    }
+    for (int i = 0; i < 4; ++i)
+      registers[i] = widened(pairs_[i % 2][i / 2], scales_[i % 2], zeros_[i % 2]);
     return registers;
   }
 
  private:
+  /// A float, or else two of the wide type.
+  template <class T>
+  WAVETILE_DEVICE static std::uint32_t as_operand(T value) {
+    return takes_floats ? code_of(static_cast<float>(value)) : twice<Wide>(value);
+  }
+
+  WAVETILE_DEVICE static std::uint32_t widened(std::uint32_t pair, std::uint32_t scale,
+                                               std::uint32_t minus_zero) {
+    if constexpr (masks_nibbles) {
+      pair = offset_nibbles<Narrow, Wide>(pair);
+    } else if constexpr (!C::looks_up_pairs) {
+      pair = widen_quickly<Narrow, Wide>(pair);
+    }
+    if constexpr (takes_floats) {
+      const auto weight = [&](int i) {
+        const float element = from_code<Wide>(pair >> 16 * i);
+        return (has_zeros ? element + from_code<float>(minus_zero) : element) *
+               from_code<float>(scale);
+      };
+      return narrow_pair<Wide>(weight(0), weight(1));
+    } else {
+      constexpr std::uint32_t ones = std::is_same_v<Wide, fp16> ? 0x3c003c00 : 0x3f803f80;
+      if (has_zeros || masks_nibbles) pair = multiply_add<Wide>(pair, ones, minus_zero);
+      return C::folds_a_scales ? multiply_pairs<Wide>(pair, scale) : pair;
+    }
+  }
+
   /// For each of the lane's two rows.
   Array<Array<std::uint32_t, 2>, 2> pairs_{};
   Array<std::uint32_t, 2> scales_{};
+  Array<std::uint32_t, 2> zeros_{};
 };
 
 }  // namespace wavetile::detail::sm90
