@@ -33,6 +33,17 @@ void set_persistent(Draft& draft, int value) {
   draft.policy.persistent = value == automatic_toggle ? Toggle{} : Toggle(value != 0);
 }
 
+/// Composable Kernel's pipelines for a preshuffled B are compv3 with a prepacked one.
+constexpr int preshuffle = -1;
+
+constexpr detail::Word<int> preshuffle_words[] = {
+    {"preshuffle", preshuffle}, {"preshufflev1", preshuffle}, {"preshufflev2", preshuffle}};
+
+void set_pipeline(Draft& draft, int value) {
+  draft.prepacks_b = value == preshuffle;
+  draft.policy.pipeline = draft.prepacks_b ? Pipeline::compv3 : static_cast<Pipeline>(value);
+}
+
 bool is_auto(const JsonValue& item) { return detail::is_same_word(item.text(), "auto"); }
 
 /// Reads one object of a file, and warns of the keys that nothing asked for.
@@ -101,7 +112,7 @@ class Reader {
 
   void read_traits(const JsonValue& object) {
     Section traits(object, config_);
-    add_words(traits, "pipeline", detail::pipeline_words, set_word<&Policy::pipeline>);
+    add_words(traits, "pipeline", detail::pipeline_words, set_pipeline);
     add_words(traits, "epilogue", detail::epilogue_words, set_word<&Policy::epilogue>);
     add_words(traits, "scheduler", detail::scheduler_words, set_word<&Policy::scheduler>);
     add_truths(traits, "pad_m", set_pad<&Padding::m>);
@@ -258,6 +269,9 @@ class Reader {
         item.refuse("it is ", item.text(), ", but must be a word: ", list_of(words));
       if (T value{}; read_word(words, item.text(), value)) {
         add_once(parameter.values, static_cast<int>(value));
+      } else if (int code = 0;
+                 set == set_pipeline && read_word(preshuffle_words, item.text(), code)) {
+        add_once(parameter.values, code);
       } else {
         add_once(parameter.unimplemented, detail::printable(item.text()));
       }

@@ -13,6 +13,8 @@ struct Draft {
   Policy policy{};
   detail::Functor functor = detail::Functor::add;
   int d_count = 0;
+  /// Whether the pipeline is one of Composable Kernel's for a preshuffled B.
+  bool prepacks_b = false;
   detail::Axis group_axis = detail::Axis::none;
 };
 

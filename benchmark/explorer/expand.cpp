@@ -26,7 +26,8 @@ Key key_of(const InstanceSpec& spec) {
   };
   Key key{pack(policy.pipeline, policy.scheduler, policy.epilogue, policy.math,
                policy.persistent.value),
-          pack(policy.pad.m, policy.pad.n, policy.pad.k, spec.signature.group_axis),
+          pack(policy.pad.m, policy.pad.n, policy.pad.k, spec.signature.group_axis,
+               spec.signature.layouts.is_b_prepacked),
           pack(spec.signature.functor, spec.signature.ds.count)};
   auto* next = key.begin() + 3;
   for (const Shape& shape : {policy.tile, policy.warps, policy.warp_tile}) {
@@ -111,6 +112,8 @@ Tally expand(const Config& config, Arch arch, const std::string& dtype, const st
     spec.signature.functor = draft.functor;
     spec.signature.math = draft.policy.math;
     spec.signature.group_axis = draft.group_axis;
+    if (draft.prepacks_b)
+      spec.signature.layouts = {plain.layouts.a, Layout::col_major, plain.layouts.e, true};
     Fault fault = set_ds(spec.signature, letters, draft.d_count);
     if (fault == nullptr) fault = resolve_on(arch, spec);
     if (fault != nullptr) {

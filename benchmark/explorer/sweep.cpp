@@ -56,6 +56,10 @@ std::pair<detail::Layouts, detail::DKinds> layouts_in(const SweepOptions& option
 std::optional<Case> problem_of(const NamedSize& row, const Signature& given,
                                const SweepOptions& options) {
   Case problem{{row.types.value_or(given.types), row.layouts.value_or(given.layouts)}, row.size};
+  // What a row's B was before it is prepacked does not matter.
+  if (given.layouts.is_b_prepacked)
+    problem.signature.layouts = {problem.signature.layouts.a, Layout::col_major,
+                                 problem.signature.layouts.e, true};
   if (!options.layout.empty() && problem.signature.layouts != given.layouts) {
     // The transposed product is the same work, on the same memory.
     problem.signature = transposed(problem.signature);
@@ -152,7 +156,10 @@ std::vector<Job> jobs_for(const Signature& plain,
                           const std::vector<std::pair<std::size_t, Signature>>& usable,
                           const SweepOptions& options) {
   const auto fits = [&](const Signature& its) {
-    return its.types == plain.types && its.layouts == plain.layouts;
+    // Any column-major B can be prepacked.
+    detail::Layouts layouts = its.layouts;
+    layouts.is_b_prepacked &= plain.layouts.is_b_prepacked;
+    return its.types == plain.types && layouts == plain.layouts;
   };
   std::vector<Job> jobs;
   for (const auto& [index, own] : usable) {

@@ -55,7 +55,7 @@ class TypeReader {
     using enum ElementType;
     // clang-format off
     static constexpr detail::Word<Pair> words[] = {
-        {"b", {bf16, bf16}}, {"x", {fp32, fp32}}, {"b6", {e3m2, e3m2}},
+        {"i", {int32, int32}}, {"b", {bf16, bf16}}, {"x", {fp32, fp32}}, {"b6", {e3m2, e3m2}},
         {"float8", {e4m3, e4m3}}, {"b8", {e5m2, e5m2}}, {"bfloat8", {e5m2, e5m2}},
         {"f8b8", {e4m3, e5m2}}, {"float8bfloat8", {e4m3, e5m2}},
         {"b8f8", {e5m2, e4m3}}, {"bfloat8float8", {e5m2, e4m3}},

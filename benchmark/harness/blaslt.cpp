@@ -39,7 +39,7 @@ BLAS(LtHandle_t) library() {
 }
 
 bool takes(const detail::InputType& input) {
-  return lt::type_of(input.element) &&
+  return lt::type_of(input.element) && input.scale == ElementType::fp32 && !input.has_groups() &&
          (is_narrow(input.element) ? lt::mode_of(input.scales).has_value()
                                    : input.scales == Scales::plain);
 }
@@ -80,15 +80,29 @@ Owned<BLAS(LtMatrixLayout_t)> layout_of(const AnyView& view) {
   return matrix;
 }
 
+auto computation_of(const detail::Signature& signature) {
+  const ElementType sums = traits_of(signature).sums();
+  if (sums != ElementType::fp32)
+    return sums == ElementType::fp64 ? BLAS_CONSTANT(_COMPUTE_64F) : BLAS_CONSTANT(_COMPUTE_32I);
+  return signature.math == Math::tf32 ? BLAS_CONSTANT(_COMPUTE_32F_FAST_TF32)
+                                      : BLAS_CONSTANT(_COMPUTE_32F);
+}
+
+/// alpha or beta, in the type of the sums.
+std::uint64_t factor_as(ElementType sums, double factor) {
+  if (sums == ElementType::fp64) return detail::code_of(factor);
+  return sums == ElementType::int32 ? detail::code_of(static_cast<std::int32_t>(factor))
+                                    : detail::code_of(static_cast<float>(factor));
+}
+
 class LtGemm : public VendorGemm {
  public:
   LtGemm(const Arguments& first, BLAS(LtEpilogue_t) epilogue)
       : form_(blas_form_of(first).value_or(Linear{})),
         has_bias_((epilogue & BLAS_CONSTANT(LT_EPILOGUE_BIAS)) != 0),
+        sums_(traits_of(first.signature).sums()),
         operation_(create(BLAS(LtMatmulDescCreate), BLAS(LtMatmulDescDestroy),
-                          first.signature.math == Math::tf32 ? BLAS_CONSTANT(_COMPUTE_32F_FAST_TF32)
-                                                             : BLAS_CONSTANT(_COMPUTE_32F),
-                          lt::fp32)),
+                          computation_of(first.signature), *lt::type_of(sums_))),
         a_(layout_of(first.a.values)),
         b_(layout_of(first.b.values)),
         e_(layout_of(first.e)) {
@@ -113,9 +127,11 @@ class LtGemm : public VendorGemm {
   Status run(const Arguments& set, int algorithm, Stream stream) override {
     point_at(set);
     void* const e = const_cast<void*>(set.e.data);
+    const std::uint64_t alpha = factor_as(sums_, form_.alpha);
+    const std::uint64_t beta = factor_as(sums_, form_.beta);
     return status_of(BLAS(LtMatmul)(
-        library(), operation_.get(), &form_.alpha, set.a.values.data, a_.get(), set.b.values.data,
-        b_.get(), &form_.beta, form_.beta == 0 ? e : set.ds[0].data, e_.get(), e, e_.get(),
+        library(), operation_.get(), &alpha, set.a.values.data, a_.get(), set.b.values.data,
+        b_.get(), &beta, form_.beta == 0 ? e : set.ds[0].data, e_.get(), e, e_.get(),
         &candidates_[algorithm].algo, workspace_.data(), workspace_.size(), stream));
   }
 
@@ -155,6 +171,7 @@ class LtGemm : public VendorGemm {
 
   Linear form_;
   bool has_bias_;
+  ElementType sums_;
   Owned<BLAS(LtMatmulDesc_t)> operation_;
   Owned<BLAS(LtMatrixLayout_t)> a_;
   Owned<BLAS(LtMatrixLayout_t)> b_;

@@ -2,6 +2,7 @@
 
 #include <wavetile/convert/executors.hpp>
 #include <wavetile/reference/arithmetic.hpp>
+#include <wavetile/reference/functors.hpp>
 
 namespace wavetile::bench {
 namespace {
@@ -20,19 +21,25 @@ struct Strided {
   Index batch_stride = 0;
   Index row_stride = 0;
   Index column_stride = 0;
+  /// Whether its rows are the columns of a prepacked B.
+  bool is_in_bands = false;
 
   static Strided of(const AnyView& view) {
     return {view.data, view.type, view.batch_stride(), view.row_stride(), view.column_stride()};
   }
 
-  [[nodiscard]] WAVETILE_DEVICE float at(Index batch, Index row, Index column) const {
-    float value = 1;
+  [[nodiscard]] WAVETILE_DEVICE double at(Index batch, Index row, Index column) const {
+    double value = 1;
     if (data == nullptr) return value;
-    const Index index = batch * batch_stride + row * row_stride + column * column_stride;
-    detail::static_for<static_cast<int>(ElementType::e8m0) + 1>([&](auto number) {
+    const Index index =
+        batch * batch_stride +
+        (is_in_bands ? detail::index_in_bands<Index>(row, column, row_stride,
+                                                     detail::prepacked_vector(bit_width(type)))
+                     : row * row_stride + column * column_stride);
+    detail::static_for<detail::element_type_count>([&](auto number) {
       constexpr auto named = static_cast<ElementType>(decltype(number)::value);
       const auto* elements = static_cast<const detail::ElementOf<named>*>(data);
-      if (type == named) value = detail::load_element(elements, index);
+      if (type == named) value = static_cast<double>(detail::load_element(elements, index));
     });
     return value;
   }
@@ -42,28 +49,48 @@ struct Strided {
 struct Term {
   double value;
   double nominal;  ///< The magnitude that a cutting unit takes it to have.
+  double slack;    ///< How far it moves, if it is a weight that may be rounded.
 };
 
 /// A, or the transpose of B.
 struct Factor {
   Strided values;
-  Strided scales;
+  Strided zeros;
+  Strided blocks;
+  Strided factors;
   int block_rows;
   int block_k;
   double least_normal;
+  /// What its weights may be rounded to, or else fp64.
+  ElementType rounded;
 
-  static Factor of(const AnyScaled& input) {
+  static Factor of(const AnyScaled& input, detail::Scaling scaling, ElementType other) {
     return {Strided::of(input.values),
-            Strided::of(input.has_blocks() ? input.blocks : input.factors),
-            std::max(input.block_rows, 1), std::max(input.block_columns, 1),
-            std::ldexp(1.0, 1 - format_of(input.values.type).bias)};
+            Strided::of(input.zeros),
+            Strided::of(input.blocks),
+            Strided::of(input.factors),
+            std::max(input.block_rows, 1),
+            std::max(input.block_columns, 1),
+            reference::detail::smallest_normal(input.values.type),
+            may_be_rounded(scaling, other) ? other : ElementType::fp64};
+  }
+
+  /// Multiplying by each rounds once more.
+  [[nodiscard]] int scale_count() const {
+    return int{blocks.data != nullptr} + int{factors.data != nullptr};
   }
 
   [[nodiscard]] WAVETILE_DEVICE Term at(Index batch, Index row, Index k) const {
-    const double value = values.at(batch, row, k);
+    const double zero = zeros.data == nullptr ? 0 : zeros.at(batch, row / block_rows, k / block_k);
+    const double value = values.at(batch, row, k) - zero;
     const double scale =
-        scales.data == nullptr ? 1 : scales.at(batch, row / block_rows, k / block_k);
-    return {value * scale, value == 0 ? 0 : fmax(fabs(value), least_normal) * scale};
+        blocks.at(batch, row / block_rows, k / block_k) * factors.at(batch, row, 0);
+    const auto single = static_cast<float>(value * scale);
+    const double nearest = rounded == ElementType::fp64   ? value * scale
+                           : rounded == ElementType::fp16 ? static_cast<float>(fp16(single))
+                                                          : static_cast<float>(bf16(single));
+    return {value * scale, value == 0 ? 0 : fmax(fabs(value), least_normal) * scale,
+            fabs(nearest - value * scale)};
   }
 };
 
@@ -132,8 +159,8 @@ struct Product {
   Index first_column;
   Math math;
   bool uses_fp8_unit;
-  /// Multiplying by each scale rounds once more.
   int scale_count;
+  ElementType sums;
   Estimate* estimates;
 };
 
@@ -147,13 +174,13 @@ __global__ __launch_bounds__(tile_size) void estimate_product(const Product prod
   const Place corner = product.sample.corner_of(tile);
   const Index depth = product.sample.size.k;
   const auto term = [&](const Factor& factor, bool exists, Index row, Index k) {
-    return exists && k < depth ? factor.at(corner.batch, row, product.sample.first_k + k)
-                               : Term{0, 0};
+    return exists && k < depth ? factor.at(corner.batch, row, product.sample.first_k + k) : Term{};
   };
   const Index row = corner.row + y;
   const Index column = corner.column + y;
   reference::detail::RunningSum sum;
   double magnitude = 0;
+  double slack = 0;
   reference::Fp8UnitLoss loss(product.math);
   for (Index first = 0; first < depth; first += side) {
     tile_a[x][y] = term(product.a, row < product.sample.end_row(), row, first + x);
@@ -166,6 +193,8 @@ __global__ __launch_bounds__(tile_size) void estimate_product(const Product prod
       const double value = tile_a[i][y].value * tile_b[i][x].value;
       group += value;
       magnitude += fabs(value);
+      slack += tile_a[i][y].slack * fabs(tile_b[i][x].value) +
+               fabs(tile_a[i][y].value) * tile_b[i][x].slack;
       if (product.uses_fp8_unit)
         largest = fmax(largest, tile_a[i][y].nominal * tile_b[i][x].nominal);
     }
@@ -178,7 +207,12 @@ __global__ __launch_bounds__(tile_size) void estimate_product(const Product prod
   const double drift = reference::detail::rounding_drift(sum.range(), 2 * depth);
   estimate.error =
       fmin(estimate.error, reference::detail::close_dot_product(0, magnitude, depth, drift).error);
-  estimate.error += loss.error() + reference::mode_loss(product.math, magnitude, 0);
+  estimate.error += slack + loss.error() + reference::mode_loss(product.math, magnitude, 0);
+  if (product.sums == ElementType::int32 && product.scale_count == 0) {
+    estimate.error = fabs(static_cast<float>(estimate.value) - estimate.value);
+  } else if (product.sums == ElementType::fp64) {
+    estimate.error = static_cast<double>(depth) * reference::detail::double_ulp * magnitude;
+  }
   product.estimates[tile * tile_size + threadIdx.x] = estimate;
 }
 
@@ -205,11 +239,20 @@ struct CountWrong {
     Estimate expected = product[index];
     expected.error += product_rounding * (fabs(expected.value) + expected.error);
     expected = up == nullptr ? fused(expected, at) : gated(expected, up[index], at);
-    const float actual = e.at(at.batch, at.row, at.column);
-    const bool is_right = e.type == ElementType::fp16   ? reference::accepts(expected, fp16(actual))
-                          : e.type == ElementType::bf16 ? reference::accepts(expected, bf16(actual))
-                                                        : reference::accepts(expected, actual);
-    if (!is_right) atomicAdd(wrong, 1ULL);
+    if (!accepts(expected, e.at(at.batch, at.row, at.column))) atomicAdd(wrong, 1ULL);
+  }
+
+  [[nodiscard]] WAVETILE_DEVICE bool accepts(Estimate expected, double actual) const {
+    const auto single = static_cast<float>(actual);
+    switch (e.type) {
+      case ElementType::fp16: return reference::accepts(expected, fp16(single));
+      case ElementType::bf16: return reference::accepts(expected, bf16(single));
+      case ElementType::int8: return reference::accepts(expected, static_cast<std::int8_t>(actual));
+      case ElementType::int32:
+        return reference::accepts(expected, static_cast<std::int32_t>(actual));
+      case ElementType::fp64: return reference::accepts(expected, actual);
+      default: return reference::accepts(expected, single);
+    }
   }
 
   [[nodiscard]] WAVETILE_DEVICE Estimate gated(Estimate gate, Estimate value, Place at) const {
@@ -223,17 +266,18 @@ struct CountWrong {
 
   [[nodiscard]] WAVETILE_DEVICE Estimate fused(Estimate x, Place at) const {
     const auto d = [&](int i) { return ds[i].at(at.batch, at.row, at.column); };
-    if (functor == Functor::linear)
-      return reference::estimate(linear, x, d_count > 0 ? d(0) : 0.0F);
-    if (functor == Functor::gelu_gradient) return reference::estimate(GeluGradient{}, x, d(0));
-    for (int i = 0; i < d_count; ++i) {
-      x = functor == Functor::multiply ? reference::estimate(MultiDMultiply{}, x, d(i))
-                                       : reference::estimate(MultiDAdd{}, x, d(i));
-    }
-    if (functor == Functor::relu) return reference::estimate(Relu{}, x);
-    if (functor == Functor::gelu) return reference::estimate(Gelu{}, x);
-    if (functor == Functor::silu) return reference::estimate(Silu{}, x);
-    return functor == Functor::fast_gelu ? reference::estimate(FastGelu{}, x) : x;
+    const auto after = [&](const auto& op, auto... own) {
+      if (e.type == ElementType::fp64) return reference::detail::double_estimate(op, x, own...);
+      return reference::estimate(op, x, static_cast<float>(own)...);
+    };
+    if (functor == Functor::linear) return after(linear, d_count > 0 ? d(0) : 0.0);
+    if (functor == Functor::gelu_gradient) return after(GeluGradient{}, d(0));
+    for (int i = 0; i < d_count; ++i)
+      x = functor == Functor::multiply ? after(MultiDMultiply{}, d(i)) : after(MultiDAdd{}, d(i));
+    if (functor == Functor::relu) return after(Relu{});
+    if (functor == Functor::gelu) return after(Gelu{});
+    if (functor == Functor::silu) return after(Silu{});
+    return functor == Functor::fast_gelu ? after(FastGelu{}) : x;
   }
 };
 
@@ -245,8 +289,15 @@ Reference::Reference(const Operands& operands) : operands_(operands) {
   Index tiles = 0;
   for (const Sample& sample : samples) tiles += sample.tiles();
   product_ = DeviceBuffer<Estimate>(set.signature.branches() * tiles * tile_size);
-  const Factor a = Factor::of(set.a);
-  const Factor b = Factor::of(transposed(set.b));
+  const detail::Types& types = set.signature.types;
+  const Factor a = Factor::of(set.a, types.a.scaling(), types.b.element);
+  const auto factor_of_b = [&](const AnyScaled& matrix) {
+    Factor own = Factor::of(transposed(matrix), types.b.scaling(), types.a.element);
+    own.values.is_in_bands = set.signature.layouts.is_b_prepacked;
+    if (own.values.is_in_bands) own.values.row_stride = matrix.values.ld;
+    return own;
+  };
+  const Factor b = factor_of_b(set.b);
   detail::Device device;
   require(detail::runtime::current_device(device));
   const reference::detail::Arithmetic arithmetic =
@@ -257,10 +308,12 @@ Reference::Reference(const Operands& operands) : operands_(operands) {
                   0,
                   arithmetic.math,
                   arithmetic.unit != reference::detail::CuttingUnit::none,
-                  (a.scales.data != nullptr ? 1 : 0) + (b.scales.data != nullptr ? 1 : 0),
+                  a.scale_count() + b.scale_count(),
+                  arithmetic.sums,
                   product_.data()};
   for (int branch = 0; branch < set.signature.branches(); ++branch) {
-    product.first_column = branch * set.e.columns;
+    if (branch > 0) product.b = factor_of_b(set.b_gating.up);
+    product.first_column = set.b_gating.are_apart ? 0 : branch * set.e.columns;
     for (const Sample& sample : samples) {
       product.sample = sample;
       // HIP counts the threads of a launch in 32 bits.

@@ -24,6 +24,9 @@ inline std::optional<cudaDataType> type_of(ElementType type) {
     case ElementType::bf16: return CUDA_R_16BF;
     case ElementType::e4m3: return CUDA_R_8F_E4M3;
     case ElementType::e5m2: return CUDA_R_8F_E5M2;
+    case ElementType::int8: return CUDA_R_8I;
+    case ElementType::int32: return CUDA_R_32I;
+    case ElementType::fp64: return CUDA_R_64F;
     default: return {};
   }
 }

@@ -24,6 +24,9 @@ inline std::optional<hipDataType> type_of(ElementType type) {
     case ElementType::fp32: return HIP_R_32F;
     case ElementType::fp16: return HIP_R_16F;
     case ElementType::bf16: return HIP_R_16BF;
+    case ElementType::fp64: return HIP_R_64F;
+    case ElementType::int8: return HIP_R_8I;
+    case ElementType::int32: return HIP_R_32I;
     case ElementType::e4m3: return HIP_R_8F_E4M3;
     case ElementType::e5m2: return HIP_R_8F_E5M2;
     case ElementType::e4m3_fnuz: return HIP_R_8F_E4M3_FNUZ;

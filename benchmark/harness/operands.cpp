@@ -39,8 +39,12 @@ struct Fill {
       bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
       const float radius = sqrtf(-2 * logf(static_cast<float>((bits >> 40) + 1) * 0x1p-24F));
       const float angle = static_cast<float>(bits >> 8 & 0xffffff) * 0x1p-24F * 6.2831853F;
+      const float drawn = distribution.mean + distribution.deviation * radius * cosf(angle);
+      // An integer has no NaN for poison.
       detail::store_element(data, i,
-                            T(distribution.mean + distribution.deviation * radius * cosf(angle)));
+                            is_integer(detail::element_type_of<T>) && drawn != drawn
+                                ? detail::from_code<T>(bits >> 32)
+                                : detail::narrowed<T>(drawn));
     }
   }
 };
@@ -89,21 +93,33 @@ AnyScaled input_of(const InputType& type, Layout layout, Index rows, Index k, In
   AnyScaled input{dense(type.element, layout, rows, k, batch)};
   if (type.has_scalar() || type.scales == Scales::lines) {
     input.factors =
-        broadcast(ElementType::fp32, type.has_scalar() ? DKind::scalar : DKind::per_row, rows, 1);
+        broadcast(type.scale, type.has_scalar() ? DKind::scalar : DKind::per_row, rows, 1);
     if (!type.has_scalar()) input.factors.batch = {batch, 0};
-  } else if (type.scales != Scales::plain) {
-    input.block_rows = scale_rows(type.scaling());
-    input.block_columns = scale_depth(type.scaling());
-    const bool is_mx = type.scales == Scales::mx;
-    input.blocks = dense(is_mx ? ElementType::e8m0 : ElementType::fp32,
-                         type.scales == Scales::row_blocks ? Layout::col_major : Layout::row_major,
-                         ceil_div(rows, input.block_rows), ceil_div(k, input.block_columns), batch,
-                         is_mx ? 1 : 4);
   }
+  if (type.scaling() == detail::Scaling::none) return input;
+  input.block_rows = scale_rows(type.scaling());
+  input.block_columns = type.depth();
+  const auto grid = [&](ElementType its) {
+    return dense(its, type.scales == Scales::row_blocks ? Layout::col_major : Layout::row_major,
+                 ceil_div(rows, input.block_rows), ceil_div(k, input.block_columns), batch,
+                 type.scales == Scales::mx || type.has_groups() ? 1 : 4);
+  };
+  input.blocks = grid(scale_type(type.scaling()));
+  if (type.zeros != detail::Zeros::none) input.zeros = grid(type.zero_type());
   return input;
 }
 
-Index bytes_of(const AnyView& view) { return view.batch.count * view.lines() * view.pitch_bytes(); }
+/// As `prepack` pads a B. Its random elements are as good in one order as in another, but those
+/// past K meet only zeros and must be finite, as all of them are.
+void pad_to_bands(AnyView& b) {
+  b.ld = detail::round_up(b.rows, 8 * detail::prepacked_vector(bit_width(b.type)));
+  b.batch.stride = detail::round_up(b.columns, detail::prepacked_band) * b.ld;
+}
+
+Index bytes_of(const AnyView& view) {
+  return view.batch.count *
+         std::max(view.lines() * view.pitch_bytes(), bytes_in(view.batch.stride, view.type));
+}
 
 /// Calls `use(view, distribution)` for each tensor, present or not.
 template <class Use>
@@ -111,16 +127,20 @@ void for_each_tensor(Arguments& arguments, Use use) {
   const auto input = [&](AnyScaled& its, float deviation) {
     // Narrow elements use their type's range, as quantised ones do, and their scales undo that.
     const ElementType type = its.values.type;
-    const float spread = is_narrow(type)
-                             ? detail::bit_cast<float>(float_bits_of(largest_code(type), type)) / 4
-                             : deviation;
+    const float middle =
+        is_integer(type) ? static_cast<float>(least_integer(type) + most_integer(type) + 1) / 2 : 0;
+    const float spread =
+        is_quantized(type) ? (detail::bit_cast<float>(largest_bits(type)) - middle) / 4 : deviation;
     const Distribution scales{deviation / spread, deviation / spread / 8};
-    use(its.values, Distribution{0, spread});
+    use(its.values, Distribution{middle, spread});
     use(its.factors, scales);
-    use(its.blocks, scales);
+    use(its.blocks, its.factors.is_empty() ? scales : Distribution{1, 0.125F});
+    use(its.zeros, Distribution{middle, 1});
   };
   input(arguments.a, 1);
-  input(arguments.b, 1 / std::sqrt(static_cast<float>(arguments.a.values.columns)));
+  const float weights = 1 / std::sqrt(static_cast<float>(arguments.a.values.columns));
+  input(arguments.b, weights);
+  if (arguments.b_gating.are_apart) input(arguments.b_gating.up, weights);
   for (AnyView& d : arguments.ds.items) use(d, Distribution{0, 1});
   use(arguments.e, Distribution{0, 1});
 }
@@ -132,21 +152,25 @@ Arguments layout_of(const Case& problem) {
   const auto [types, layouts, functor, ds, math, group_axis] = problem.signature;
   const auto [m, n, k, batch] = problem.size;
   const Index products = n * problem.signature.branches();
+  // `prepack` parts gate and up.
+  const bool are_apart = layouts.is_b_prepacked && problem.signature.is_gated();
   // Groups share the matrices that they cut.
   const auto count_unless_cut = [&, axis = group_axis, count = batch](Axis first, Axis second) {
     return axis == first || axis == second ? 1 : count;
   };
   const Index results = count_unless_cut(Axis::m, Axis::n);
-  Arguments arguments{problem.signature,
-                      input_of(types.a, layouts.a, m, k, count_unless_cut(Axis::m, Axis::k)),
-                      transposed(input_of(types.b, detail::transposed(layouts.b), products, k,
-                                          count_unless_cut(Axis::n, Axis::k))),
-                      dense(types.e, layouts.e, m, n, results)};
+  Arguments arguments{
+      problem.signature, input_of(types.a, layouts.a, m, k, count_unless_cut(Axis::m, Axis::k)),
+      transposed(input_of(types.b, detail::transposed(layouts.b), are_apart ? n : products, k,
+                          count_unless_cut(Axis::n, Axis::k))),
+      dense(types.e, layouts.e, m, n, results)};
   for (int i = 0; i < ds.count; ++i) {
     const Layout layout = ds.kinds[i] == DKind::row_major ? Layout::row_major : Layout::col_major;
     arguments.ds[i] = is_full(ds.kinds[i]) ? dense(types.e, layout, m, products, results)
                                            : broadcast(types.e, ds.kinds[i], m, products);
   }
+  if (layouts.is_b_prepacked) pad_to_bands(arguments.b.values);
+  if (are_apart) arguments.b_gating = {.up = arguments.b, .are_apart = true};
   arguments.linear = {0.75F, 0.5F};
   return arguments;
 }
@@ -195,7 +219,7 @@ Operands::Operands(const Case& problem) : problem_(problem), group_ends_(group_e
     for_each_tensor(sets_.emplace_back(arguments), [&](AnyView& view, Distribution /*values*/) {
       if (!view.is_empty()) view.data = static_cast<const char*>(view.data) + set * stride_of(view);
     });
-    sets_.back().b_gating.up = sets_.back().b;
+    if (!arguments.b_gating.are_apart) sets_.back().b_gating.up = sets_.back().b;
     sets_.back().d_gating.up = sets_.back().ds[0];
   }
 }

@@ -106,7 +106,7 @@ Peer::Peer(const Operands& operands) : signature_(operands.problem().signature) 
     require(dequantize(first, vendors_part_of(first), nullptr));
   }
   gemm_ = find_vendor_gemm(vendors_part_of(first));
-  if (!gemm_ && signature_.is_fused()) {
+  if (!gemm_ && signature_.is_fused() && is_wide(first.e.type)) {
     ends_elementwise_ = true;
     Index elements = 2 * elements_of(first.e);
     for (const AnyView& d : first.ds.items) elements += elements_of(d);
@@ -157,7 +157,7 @@ Status Peer::run_helpers(const Arguments& set, Stream stream) const {
 }
 
 double Peer::product_rounding() const {
-  if (!signature_.is_fused()) return 0;
+  if (!signature_.is_fused() || !is_wide(signature_.types.e)) return 0;
   return std::ldexp(1.0, -format_of(signature_.types.e).fraction_bits - 1);
 }
 

@@ -56,9 +56,11 @@ __global__ __launch_bounds__(helper_threads) void elementwise(const Elementwise 
   }
   auto values = detail::bit_cast<Values>(product);
   const Linear weights = pass.functor == detail::Functor::linear ? pass.linear : Linear{1, 1};
+  const auto alpha = static_cast<float>(weights.alpha);
+  const auto beta = static_cast<float>(weights.beta);
   float sums[Width];
   WAVETILE_UNROLL
-  for (int i = 0; i < Width; ++i) sums[i] = weights.alpha * values.items[i];
+  for (int i = 0; i < Width; ++i) sums[i] = alpha * values.items[i];
   WAVETILE_UNROLL
   for (int d = 0; d < detail::max_ds; ++d) {
     if (d >= pass.ds.count) break;
@@ -69,8 +71,8 @@ __global__ __launch_bounds__(helper_threads) void elementwise(const Elementwise 
       if constexpr (std::is_same_v<Activation, GeluGradient>) {
         sums[i] = GeluGradient{}(sums[i], value);
       } else {
-        sums[i] = std::is_same_v<Activation, MultiDMultiply> ? sums[i] * value
-                                                             : sums[i] + weights.beta * value;
+        sums[i] =
+            std::is_same_v<Activation, MultiDMultiply> ? sums[i] * value : sums[i] + beta * value;
       }
     }
   }

@@ -33,7 +33,8 @@ rocblas_operation operation_of(const AnyView& view) {
 
 class Rocblas : public VendorGemm {
  public:
-  explicit Rocblas(Linear form) : form_(form) {}
+  explicit Rocblas(Linear form)
+      : alpha_(static_cast<float>(form.alpha)), beta_(static_cast<float>(form.beta)) {}
 
   [[nodiscard]] int algorithms() const override { return 1; }
 
@@ -41,7 +42,7 @@ class Rocblas : public VendorGemm {
     const AnyView& a = set.a.values;
     const AnyView& b = set.b.values;
     const AnyView& e = set.e;
-    const AnyView& c = form_.beta == 0 ? e : set.ds[0];
+    const AnyView& c = beta_ == 0 ? e : set.ds[0];
     const auto narrow = [](Index count) { return static_cast<rocblas_int>(count); };
     rocblas_status status = rocblas_set_stream(library(), stream);
     if (status != rocblas_status_success) return status_of(status);
@@ -51,8 +52,8 @@ class Rocblas : public VendorGemm {
     if (status != rocblas_status_success) return status_of(status);
     status = rocblas_gemm_strided_batched_ex(
         library(), operation_of(a), operation_of(b), narrow(e.rows), narrow(e.columns),
-        narrow(a.columns), &form_.alpha, a.data, type_of(a), narrow(a.ld), a.batch.stride, b.data,
-        type_of(b), narrow(b.ld), b.batch.stride, &form_.beta, c.data, type_of(c), narrow(c.ld),
+        narrow(a.columns), &alpha_, a.data, type_of(a), narrow(a.ld), a.batch.stride, b.data,
+        type_of(b), narrow(b.ld), b.batch.stride, &beta_, c.data, type_of(c), narrow(c.ld),
         c.batch.stride, const_cast<void*>(e.data), type_of(e), narrow(e.ld), e.batch.stride,
         narrow(e.batch.count), rocblas_datatype_f32_r, rocblas_gemm_algo_standard, 0, 0);
     // The handle outlives the stream, and the next call would ask about that one.
@@ -61,7 +62,8 @@ class Rocblas : public VendorGemm {
   }
 
  private:
-  Linear form_;
+  float alpha_;
+  float beta_;
 };
 
 }  // namespace
@@ -76,7 +78,7 @@ std::string vendor_version() {
 
 std::unique_ptr<VendorGemm> find_vendor_gemm(const Arguments& set) {
   const auto [a, b, e] = set.signature.types;
-  const bool has_types = a == b && a.scales == detail::Scales::plain && !is_narrow(a.element) &&
+  const bool has_types = a == b && a.scales == detail::Scales::plain && is_wide(a.element) &&
                          (e == a.element || e == ElementType::fp32);
   const Index largest =
       std::max({set.e.rows, set.e.columns, set.a.values.columns, set.e.batch.count});

@@ -26,7 +26,7 @@ inline std::optional<detail::InputType> input_type_named(std::string_view name) 
       {"float8_e4m3fnuz", ElementType::e4m3_fnuz}, {"e4m3fnuz", ElementType::e4m3_fnuz},
       {"bf8_fnuz", ElementType::e5m2_fnuz}, {"float8_e5m2fnuz", ElementType::e5m2_fnuz},
       {"e5m2fnuz", ElementType::e5m2_fnuz},
-      {"f6", ElementType::e2m3}, {"f4", ElementType::e2m1}};
+      {"f6", ElementType::e2m3}, {"f4", ElementType::e2m1}, {"d", ElementType::fp64}};
   // clang-format on
   if (detail::is_same_word(name.substr(0, 6), "torch.")) name.remove_prefix(6);
   if (name.ends_with("_r") || name.ends_with("_R")) name.remove_suffix(2);
@@ -41,8 +41,7 @@ inline std::optional<detail::InputType> input_type_named(std::string_view name) 
 inline bool is_foreign_type(std::string_view name) {
   const std::string word = detail::lowercase(std::string(name));
   return word.starts_with("torch.") || word.starts_with("c10::") || word.ends_with("_r") ||
-         word.ends_with("_c") || word == "double" || word == "d" || word == "c" || word == "z" ||
-         word == "i8";
+         word.ends_with("_c") || word == "c" || word == "z";
 }
 
 /// An instance's E is never narrow. Returns what was changed, or nothing.

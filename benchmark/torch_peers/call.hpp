@@ -35,6 +35,23 @@ struct Call {
         weights<e4m3>(tensor, k, n, count),
         weights<float>(tensor + 1, detail::ceil_div(k, 128), detail::ceil_div(n, 128), count));
   }
+
+  /// Weights of 4 bits in the same way.
+  [[nodiscard]] auto int4_weights(int tensor, Index k, Index n, Index count = 1) const {
+    return group_scaled<128>(weights<int4>(tensor, k, n, count),
+                             weights<bf16>(tensor + 1, detail::ceil_div(k, 128), n, count));
+  }
+
+  [[nodiscard]] auto mxfp4_weights(int tensor, Index k, Index n, Index count = 1) const {
+    return mx(weights<e2m1>(tensor, k, n, count), weights<e8m0>(tensor + 1, k / 32, n, count));
+  }
+
+  /// Their one float is the tensor after that.
+  [[nodiscard]] auto nvfp4_weights(int tensor, Index k, Index n) const {
+    return scaled(
+        group_scaled<16>(weights<e2m1>(tensor, k, n), weights<e4m3>(tensor + 1, k / 16, n)),
+        scalar<float>(tensors[tensor + 2]));
+  }
 };
 
 inline const char* answer(const Status& status) {

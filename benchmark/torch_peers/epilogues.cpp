@@ -20,6 +20,14 @@ auto results(const Call& call, int tensor = 2) {
 
 extern "C" const char* plain(const Call& call) { return project(call, results<bf16>(call)); }
 
+extern "C" const char* batch_invariant(const Call& call) {
+  const auto [m, n, k, unused, spare] = call.extents;
+  Options options = call.options();
+  options.batch_invariant = true;
+  return answer(
+      gemm(call.matrix<bf16>(0, m, k), call.weights<bf16>(1, k, n), results<bf16>(call), options));
+}
+
 extern "C" const char* quantized(const Call& call) {
   const auto scales = call.matrix<float>(3, call.extents[0], call.extents[1] / 128);
   return project(call, block_scaled<1, 128>(results<e4m3>(call), scales));

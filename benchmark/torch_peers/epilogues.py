@@ -24,10 +24,12 @@ CASES = 16
 ROUNDING = 2**-8
 
 
-def drawn_sizes(draws: random.Random, least_tokens: int, branches: int) -> list[Size]:
+def drawn_sizes(
+    draws: random.Random, least_tokens: int, branches: int, most_tokens: int = 8192
+) -> list[Size]:
     """As the main benchmark's projections: at most 2^28 weights, in multiples of 128."""
     sizes = []
-    for m in timing.log_uniform(draws, least_tokens, 8192, CASES):
+    for m in timing.log_uniform(draws, least_tokens, most_tokens, CASES):
         n = k = 1 << 15
         while branches * n * k > 1 << 28:
             n, k = (BLOCK * timing.log_uniform(draws, 4, 256, 1)[0] for _ in range(2))
@@ -66,15 +68,7 @@ class Projection:
         return lambda i: self._library(name, self.sets[i], *self.size, algorithm)
 
     def vendors_best(self, name: str) -> timing.Side:
-        sides: list[timing.Side] = []
-        for algorithm in range(8):
-            try:
-                self.side(name, algorithm)(0)
-            except RuntimeError:
-                if not sides:
-                    raise
-                break
-            sides.append(self.side(name, algorithm))
+        sides = timing.all_that_run(lambda algorithm: self.side(name, algorithm))
         times = self.measure(sides)
         return sides[times.index(min(times))]
 

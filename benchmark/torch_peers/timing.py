@@ -95,6 +95,20 @@ def require_close(who: str, actual: "Tensor", exact: "Tensor", bound: "Tensor") 
         raise RuntimeError(f"{who}: elements are wrong")
 
 
+def all_that_run(side_of: Callable[[int], Side]) -> list[Side]:
+    """The vendor's algorithms, of which there are from one to eight."""
+    sides: list[Side] = []
+    for algorithm in range(8):
+        try:
+            side_of(algorithm)(0)
+        except RuntimeError:
+            if not sides:
+                raise
+            break
+        sides.append(side_of(algorithm))
+    return sides
+
+
 def _stopwatch(side: Side, calls: list[int], ballast: "Tensor") -> Callable[[], float]:
     """Each use empties L2, and gives the microseconds of one call in a graph of many."""
     graph = torch.cuda.CUDAGraph()

@@ -1,5 +1,5 @@
-// The peers of activations.cpp, with the same tensors. The fourth extent picks cuBLASLt's
-// algorithm.
+// The peers of activations.cpp and sums.cpp, with the same tensors. The fourth extent picks
+// cuBLASLt's algorithm.
 #include "../harness/vendor.hpp"
 
 #include <map>
@@ -14,19 +14,22 @@ namespace {
 using Run = detail::convert::Strided<bf16>;
 
 /// The transposed product, since the vendor's E is column-major.
+template <class T = bf16, class E = T>
 Arguments arguments_of(const Call& call, Index n, int result) {
   const Index m = call.extents[0];
   const Index k = call.extents[2];
-  const detail::InputType input{ElementType::bf16};
-  return {{{input, input, ElementType::bf16}, {.e = Layout::col_major}},
-          {detail::any_view(call.matrix<bf16>(1, n, k))},
-          {detail::any_view(call.weights<bf16>(0, k, m))},
-          detail::any_view(call.weights<bf16>(result, n, m))};
+  const detail::InputType input{detail::element_type_of<T>};
+  return {{{input, input, detail::element_type_of<E>}, {.e = Layout::col_major}},
+          {detail::any_view(call.matrix<T>(1, n, k))},
+          {detail::any_view(call.weights<T>(0, k, m))},
+          detail::any_view(call.weights<E>(result, n, m))};
 }
 
 Status run_vendor(const Call& call, const Arguments& set) {
-  static std::map<std::tuple<Index, Index, Index, bool>, std::unique_ptr<VendorGemm>> known;
-  auto& gemm = known[{set.e.rows, set.e.columns, call.extents[2], set.signature.is_fused()}];
+  static std::map<std::tuple<Index, Index, Index, bool, ElementType>, std::unique_ptr<VendorGemm>>
+      known;
+  auto& gemm =
+      known[{set.e.rows, set.e.columns, call.extents[2], set.signature.is_fused(), set.e.type}];
   if (gemm == nullptr) gemm = find_vendor_gemm(set);
   const auto algorithm = static_cast<int>(call.extents[3]);
   if (gemm != nullptr && algorithm < gemm->algorithms())
@@ -81,6 +84,19 @@ extern "C" const char* vendor_gelu_keeping_input(const Call& call) {
   set.ds[0].data = call.tensors[3];
   set.ds[kept_input].data = call.tensors[4];
   return answer(run_vendor(call, set));
+}
+
+extern "C" const char* vendor_bf16(const Call& call) {
+  return answer(run_vendor(call, arguments_of(call, call.extents[1], 2)));
+}
+
+extern "C" const char* vendor_int8(const Call& call) {
+  return answer(
+      run_vendor(call, arguments_of<std::int8_t, std::int32_t>(call, call.extents[1], 2)));
+}
+
+extern "C" const char* vendor_fp64(const Call& call) {
+  return answer(run_vendor(call, arguments_of<double>(call, call.extents[1], 2)));
 }
 
 /// To the first tensor from the second, of so many bytes.

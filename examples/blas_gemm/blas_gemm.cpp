@@ -1,4 +1,5 @@
-// BLAS's GEMM, C = alpha op(A) op(B) + beta C, whose transposes are known only at run time.
+// BLAS's HGEMM and DGEMM, C = alpha op(A) op(B) + beta C, whose transposes are known only at run
+// time.
 #include <exception>
 #include <iostream>
 #include <stdexcept>
@@ -10,8 +11,9 @@ namespace wt = wavetile;
 namespace {
 
 // All matrices are stored column by column, so a transposed one is a row-major view.
-wt::Status hgemm(char trans_a, char trans_b, int m, int n, int k, float alpha, const wt::fp16* a,
-                 int lda, const wt::fp16* b, int ldb, float beta, wt::fp16* c, int ldc) {
+template <class T>
+wt::Status xgemm(char trans_a, char trans_b, int m, int n, int k, double alpha, const T* a, int lda,
+                 const T* b, int ldb, double beta, T* c, int ldc) {
   const auto layout = [](char trans) {
     return trans == 'N' || trans == 'n' ? wt::Layout::col_major : wt::Layout::row_major;
   };
@@ -25,31 +27,33 @@ constexpr int m = 48;
 constexpr int n = 40;
 constexpr int k = 56;
 constexpr int ld = 64;
-constexpr float alpha = 2;
-constexpr float beta = -1;
+constexpr double alpha = 2;
+constexpr double beta = -1;
 
 // Their products are exact in fp16.
-std::vector<wt::fp16> small_integers(int period) {
-  std::vector<wt::fp16> values(ld * ld);
-  for (int i = 0; i < ld * ld; ++i) values[i] = wt::fp16(static_cast<float>(i % period % 5 - 2));
+template <class T>
+std::vector<T> small_integers(int period) {
+  std::vector<T> values(ld * ld);
+  for (int i = 0; i < ld * ld; ++i) values[i] = T(static_cast<float>(i % period % 5 - 2));
   return values;
 }
 
+template <class T>
 bool is_right(char trans_a, char trans_b) {
-  const std::vector a = small_integers(7);
-  const std::vector b = small_integers(11);
-  const std::vector c = small_integers(13);
+  const std::vector a = small_integers<T>(7);
+  const std::vector b = small_integers<T>(11);
+  const std::vector c = small_integers<T>(13);
   const wt::DeviceBuffer device_a(a);
   const wt::DeviceBuffer device_b(b);
   wt::DeviceBuffer device_c(c);
-  const wt::Status status = hgemm(trans_a, trans_b, m, n, k, alpha, device_a.data(), ld,
-                                  device_b.data(), ld, beta, device_c.data(), ld);
+  const wt::Status status = xgemm<T>(trans_a, trans_b, m, n, k, alpha, device_a.data(), ld,
+                                     device_b.data(), ld, beta, device_c.data(), ld);
   if (!status.ok()) throw std::runtime_error(status.message());
 
   const std::vector result = device_c.to_host();
   for (int j = 0; j < n; ++j) {
     for (int i = 0; i < m; ++i) {
-      float sum = 0;
+      double sum = 0;
       for (int l = 0; l < k; ++l) {
         sum += a[trans_a == 'N' ? i + l * ld : l + i * ld] *
                b[trans_b == 'N' ? l + j * ld : j + l * ld];
@@ -65,7 +69,8 @@ bool is_right(char trans_a, char trans_b) {
 int main() try {
   bool are_all_right = true;
   for (const char* transposes : {"NN", "NT", "TN", "TT"}) {
-    const bool matches = is_right(transposes[0], transposes[1]);
+    const bool matches = is_right<wt::fp16>(transposes[0], transposes[1]) &&
+                         is_right<double>(transposes[0], transposes[1]);
     std::cout << transposes << (matches ? " matches" : " differs from") << " the host's loop\n";
     are_all_right = are_all_right && matches;
   }

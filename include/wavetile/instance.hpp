@@ -27,29 +27,45 @@ BroadcastView<const T, B> typed_broadcast(const AnyView& view) {
   return {static_cast<const T*>(view.data), view.batch};
 }
 
+/// Both layouts of scales share one kernel.
+template <ElementType Type>
+auto typed_grid(const AnyView& grid) {
+  auto view =
+      matrix<const ElementOf<Type>>(grid.data, grid.rows, grid.columns, grid.ld, grid.layout);
+  view.batch = grid.batch;
+  return view;
+}
+
 /// A, or with `IsB` B.
-template <ElementType Element, Scales S, Layout L, bool IsB>
+template <class Spec, bool IsB>
 auto typed_input(const AnyScaled& input) {
-  const auto values = typed_matrix<const ElementOf<Element>, L>(input.values);
-  constexpr InputType type{Element, S};
+  constexpr Signature signature = Spec::value.signature;
+  constexpr InputType type = IsB ? signature.types.b : signature.types.a;
+  using Factor = ElementOf<type.scale>;
+  const auto values =
+      typed_matrix<const ElementOf<type.element>, IsB ? signature.layouts.b : signature.layouts.a>(
+          input.values);
   if constexpr (type.scaling() != Scaling::none) {
-    // Both layouts of the scales share one kernel.
-    const AnyView& grid = input.blocks;
-    auto scales = matrix<const ScaleOf<type.scaling()>>(grid.data, grid.rows, grid.columns, grid.ld,
-                                                        grid.layout);
-    scales.batch = grid.batch;
-    constexpr int across = S == Scales::square_blocks ? float_block : 1;
-    if constexpr (S == Scales::mx) {
+    const auto scales = typed_grid<scale_type(type.scaling())>(input.blocks);
+    constexpr int across = type.scales == Scales::square_blocks ? float_block : 1;
+    if constexpr (type.scales == Scales::mx) {
       return mx(values, scales);
+    } else if constexpr (type.scales == Scales::nv) {
+      return scaled(group_scaled<16>(values, scales),
+                    typed_broadcast<float, Broadcast::scalar>(input.factors));
+    } else if constexpr (type.zeros != Zeros::none) {
+      return group_scaled<type.group>(values, scales, typed_grid<type.zero_type()>(input.zeros));
+    } else if constexpr (type.scales == Scales::groups) {
+      return group_scaled<type.group>(values, scales);
     } else {
       return block_scaled<(IsB ? float_block : across), (IsB ? across : float_block)>(values,
                                                                                       scales);
     }
-  } else if constexpr (S == Scales::lines) {
+  } else if constexpr (type.scales == Scales::lines) {
     constexpr Broadcast lines = IsB ? Broadcast::per_column : Broadcast::per_row;
-    return scaled(values, typed_broadcast<float, lines>(input.factors));
+    return scaled(values, typed_broadcast<Factor, lines>(input.factors));
   } else if constexpr (type.has_scalar()) {
-    return scaled(values, typed_broadcast<float, Broadcast::scalar>(input.factors));
+    return scaled(values, typed_broadcast<Factor, Broadcast::scalar>(input.factors));
   } else {
     return values;
   }
@@ -102,11 +118,11 @@ Status serve_with_ds(const Arguments& arguments, const Serving<Spec>& serving,
   constexpr Types types = signature.types;
   constexpr bool is_gated = signature.is_gated();
   using E = ElementOf<types.e>;
-  const auto a =
-      typed_input<types.a.element, types.a.scales, signature.layouts.a, false>(arguments.a);
-  const auto b = maybe_gated<is_gated>(
-      arguments.b, arguments.b_gating,
-      &typed_input<types.b.element, types.b.scales, signature.layouts.b, true>);
+  const auto a = typed_input<Spec, false>(arguments.a);
+  const auto stored =
+      maybe_gated<is_gated>(arguments.b, arguments.b_gating, &typed_input<Spec, true>);
+  using Stored = std::remove_const_t<decltype(stored)>;
+  const std::conditional_t<signature.layouts.is_b_prepacked, InBands<Stored>, Stored> b{stored};
   const auto e = typed_matrix<E, signature.layouts.e>(arguments.e);
   FunctorOf<signature.functor> op{};  // NOLINT(misc-const-correctness): some are set below
   if constexpr (signature.functor == Functor::linear) op = arguments.linear;

@@ -35,6 +35,16 @@ template <class Source, class Target>
   return detail::dequantize_with(device, source, target);
 }
 
+/// Fills a view of `e8m0` or `e4m3` scales, rows by blocks, from the swizzled layout of cuBLAS,
+/// PyTorch and FlashInfer. For those of a B, pass their transpose. The matrices of a batch follow
+/// each other in `swizzled`. Asynchronous on the stream.
+template <class Scales>
+[[nodiscard]] Status unswizzle(const void* swizzled, const Scales& scales,
+                               const QuantizeOptions& options = {}) noexcept {
+  detail::convert::OnDevice device(options.stream, "unswizzle");
+  return detail::unswizzle_with(device, swizzled, scales);
+}
+
 /// The same for views of host memory, with the same results.
 namespace host {
 
@@ -50,6 +60,13 @@ template <class Source, class Target>
                                 const QuantizeOptions& /*options*/ = {}) noexcept {
   detail::convert::OnHost host;
   return detail::dequantize_with(host, source, target);
+}
+
+template <class Scales>
+[[nodiscard]] Status unswizzle(const void* swizzled, const Scales& scales,
+                               const QuantizeOptions& /*options*/ = {}) noexcept {
+  detail::convert::OnHost host;
+  return detail::unswizzle_with(host, swizzled, scales);
 }
 
 }  // namespace host

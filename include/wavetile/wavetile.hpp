@@ -4,5 +4,6 @@
 #include <wavetile/gemm.hpp>
 #include <wavetile/gemm_list.hpp>
 #include <wavetile/moe.hpp>
+#include <wavetile/prepack.hpp>
 #include <wavetile/quantize.hpp>
 #include <wavetile/runtime/device_buffer.hpp>

@@ -14,7 +14,7 @@ namespace wavetile::test {
 namespace {
 
 using detail::Team;
-using detail::sm90::Narrowing;
+using Narrowing = detail::sm90::Narrowing<false>;
 
 constexpr Team all_teams[] = {{1, 1}, {2, 1}, {1, 2}, {3, 1}, {1, 3}, {2, 2}, {4, 1}, {1, 4}};
 

@@ -194,5 +194,23 @@ TEST_F(Registered, ProfilingNeedsARealDevice) {
   }
 }
 
+TEST_F(Registered, CallsNameTheirGroupsAndTheirPrepacking) {
+  const DeviceBuffer<uint4> codes(std::vector<uint4>(64 * 16));
+  const DeviceBuffer<fp16> halves = small_integers(64 * 16);
+  const auto x = row_major(halves.data(), 2, 64);
+  const auto y = row_major<fp16>(nullptr, 2, 16);
+  const auto name_of = [&](const auto& w) { return registry.select({x, w, y}).status.message(); };
+  const auto q = col_major(codes.data(), 64, 16);
+  const auto scales = row_major(halves.data(), 2, 16);
+  EXPECT_THAT(name_of(group_scaled<32>(q, scales, scales)),
+              testing::EndsWith("fp16-g32uint4xfp16zs-fp16_rcr"));
+  EXPECT_THAT(name_of(prepack(group_scaled<32>(q, scales, row_major(codes.data(), 2, 16)))),
+              testing::EndsWith("fp16-g32uint4xfp16z-fp16_rpr"));
+  EXPECT_THAT(name_of(scaled(group_scaled<16>(col_major<e2m1>(nullptr, 64, 16),
+                                              col_major<e4m3>(nullptr, 4, 16)),
+                             nullptr)),
+              testing::EndsWith("fp16-nvfp4-fp16_rcr"));
+}
+
 }  // namespace
 }  // namespace wavetile::test

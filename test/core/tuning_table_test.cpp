@@ -39,6 +39,11 @@ TEST(InstanceName, SpellsOutThePolicyInComposableKernelsOrder) {
 TEST(InstanceName, HasOneSpelling) {
   for (const auto& [given, written] :
        {std::pair{"GEMM_F16_RCR_DEFAULT", "gemm_fp16_rcr_default"},
+        {"gemm_I8-i8-i32_RPR_default", "gemm_int8_rpr_default"},
+        {"gemm_double_crr_default", "gemm_fp64_crr_default"},
+        {"gemm_half-G128uint4Xf16Z-half_rcr_default", "gemm_fp16-g128uint4xfp16z-fp16_rcr_default"},
+        {"gemm_oneint8-g0uint8xfp32zs-bf16_rcr_default", "gemm_oneint8-g0uint8zs-bf16_rcr_default"},
+        {"gemm_bf16-nve2m1-bf16_rcr_default", "gemm_bf16-nvfp4-bf16_rcr_default"},
         {"gemm_e4m3-e4m3-fp16_rcr_default_precise", "gemm_fp8_rcr_default"},
         {"gemm_fp16-mxfp4-fp32_rcc_default_multid_add_D2",
          "gemm_fp16-mxfp4-fp32_rccc_default_multid_MultiDAdd_d2"},
@@ -55,7 +60,13 @@ TEST(InstanceName, HasOneSpelling) {
 TEST(InstanceName, AWrongOneHasAReason) {
   for (const auto& [name, reason] :
        {std::pair{"", "begin with gemm_"},
-        {"gemm_int8_rcr_default", "the types must be"},
+        {"gemm_int16_rcr_default", "the types must be"},
+        {"gemm_fp16-g24int4-fp16_rcr_default", "a power of two"},
+        {"gemm_fp16-g32fp8-fp16_rcr_default", "groups need an integer type"},
+        {"gemm_fp16-mxfp4xbf16-fp16_rcr_default", "cannot be of that type"},
+        {"gemm_fp16-int32_rcr_default", "int32 for int8 by int8"},
+        {"gemm_fp64-fp32_rcr_default", "fp64 for fp64"},
+        {"gemm_fp16_rpc_default", "E must be row-major"},
         {"gemm_mxfp16_rcr_default", "mx needs a narrow type"},
         {"gemm_fp16-bf16-fp32_rcr_default", "A and B cannot"},
         {"gemm_fp16_rc_default", "as in rcr"},

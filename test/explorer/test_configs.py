@@ -64,18 +64,32 @@ def test_our_default_config_has_composable_kernels_values():
 def test_what_is_not_implemented_is_a_reason(tmp_path):
     config = changed(
         tmp_path,
-        pipeline=["compv4", "preshufflev2"],
+        pipeline=["compv4", "compv9"],
         elementwise_ops=["Relu", "Swish"],
         num_d_tensors=[1, 9],
     )
     result = explore("list", config, "--arch", "gfx950")
     assert len(result.stdout.split()) == 256
-    assert "1024  pipeline: 'preshufflev2' is not implemented" in result.stderr
+    assert "1024  pipeline: 'compv9' is not implemented" in result.stderr
     assert "512  elementwise_ops: 'Swish' is not implemented" in result.stderr
     assert "256  an instance has at most 4 Ds" in result.stderr
-    result = explore("list", changed(tmp_path, datatype={"a": "int8", "b": "int8", "c": "int32"}))
+    result = explore("list", changed(tmp_path, datatype={"a": "int16", "b": "int16", "c": "int32"}))
     assert result.stdout == ""
-    assert "1536  'int8-int8-int32' is not implemented" in result.stderr
+    assert "1536  'int16-int16-int32' is not implemented" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("types", "start"),
+    [
+        ({"a": "int8", "b": "int8", "c": "int32"}, "gemm_int8_rprr_compv3_"),
+        ({"a": "fp16", "b": "pk_int4", "c": "fp16"}, "gemm_fp16-int4-fp16_rprr_compv3_"),
+    ],
+)
+def test_integers_and_the_preshuffle_pipeline_give_instances(types, start, tmp_path):
+    config = changed(tmp_path, pipeline=["preshufflev2"], datatype=types)
+    names = explore("list", config, "--arch", "gfx942").stdout.split()
+    assert names
+    assert all(name.startswith(start) for name in names)
 
 
 def test_a_config_may_name_its_types_layout_and_target(tmp_path):
@@ -171,7 +185,7 @@ def test_a_file_that_is_no_config(text, message, tmp_path):
 
 def test_wrong_options(tmp_path):
     assert "'gfx1100' is not one of gfx906" in refusal("list", DEFAULT, "--arch", "gfx1100")
-    assert "dtype 'int8'" in refusal("list", DEFAULT, "--dtype", "int8")
+    assert "dtype 'int16'" in refusal("list", DEFAULT, "--dtype", "int16")
     assert "layout 'nt'" in refusal("list", DEFAULT, "--layout", "nt")
     assert "absent.json: cannot read" in refusal("list", tmp_path / "absent.json")
     assert "Subcommands" in refusal()

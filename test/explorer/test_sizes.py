@@ -27,7 +27,7 @@ loading the model
 [rank 0] ./rocblas-bench -f gemm -r h --transposeA T --transposeB N -m 10 -n 20 -k 30 --alpha -1
       7 ./rocblas-bench -f gemm -r h --transposeA T --transposeB N -m 10 -n 20 -k 30 --alpha -1
 ./rocblas-bench -f gemv -r f32_r --transposeA N -m 10 -n 20
-./rocblas-bench -f gemm -r f64_r -m 10 -n 20 -k 30
+./rocblas-bench -f gemm -r f64_c -m 10 -n 20 -k 30
 # ./rocblas-bench -f gemm -m 1 -n 1 -k 1
 rocblas-bench --function=gemm_batched --sizem 10 --sizen 20 --sizek 30 \\
   --batch_count 4 > out.txt
@@ -76,7 +76,7 @@ READ = {
     ),
     "aiter fp8": (
         "M,N,K,q_dtype_w\n1,2,3,torch.int8\n4,5,6,torch.float8_e4m3fnuz\n7,8,9,torch.float8_e4m3fn\n",
-        ["4x5x6x1 fp8fnuz rcr", "7x8x9x1 fp8 rcr"],
+        ["1x2x3x1 int8 rcr", "4x5x6x1 fp8fnuz rcr", "7x8x9x1 fp8 rcr"],
     ),
     "tunableop": (
         TUNABLE_OP,
@@ -84,6 +84,7 @@ READ = {
             "10x20x30x1 fp32 crc",
             "10x20x30x4 fp16 rcc",
             "10x20x30x1 bf16 rcc",
+            "10x20x30x1 fp64 ccc",
             "16x32x64x1 fp8fnuz-bf8fnuz-bf16 rcc",
             "16x32x64x1 linefp8 rcc",
         ],
@@ -117,7 +118,7 @@ def test_sizes_are_read(case, tmp_path):
     ("text", "note"),
     [
         (COMMANDS, ":4: skipped: the function 'gemv'"),
-        (COMMANDS, ":5: skipped: the type 'f64_r'"),
+        (COMMANDS, ":5: skipped: the type 'f64_c'"),
         (COMMANDS, ":12: skipped: grouped GEMM"),
         (TUNABLE_OP, ":4: a bias or an activation is not carried over"),
         ("m,n,k,us,bw\n1,2,3,4,5\n", ":1: ignored columns: us, bw"),
@@ -141,7 +142,7 @@ def test_what_is_left_out_gets_a_note(text, note, tmp_path):
         ("m,n,k,my_batching\n1,2,3,4\n", ":2: the column 'my_batching' seems to give the batch"),
         ("m,n,k,fmt\n1,2,3,bf16\n", ":2: the column 'fmt' seems to give the dtype"),
         ("m,n,k,out_dtype\n1,2,3,bf16\n", ":2: out_dtype gives the type of E, but no column"),
-        ("M,N,K,q_dtype_w\n1,2,3,torch.int8\n", ": it has no sizes"),
+        ("M,N,K,q_dtype_w\n1,2,3,torch.int16\n", ": it has no sizes"),
         ("hipblaslt-bench -m 1 -n 2\n", ":1: it lacks m, n or k"),
         ("a\n- {function: matmul, M: 1, N: 2, K: 3\n", ":2:"),
         ("GemmStridedBatchedTunableOp_Half_TN,tn_1_2_3\n", ":1: the size lacks its batch"),

@@ -19,6 +19,9 @@ class Shuffled {
       const auto values = (*this)(view.values);
       if constexpr (View::has_factors) {
         return scaled(values, (*this)(view.factors));
+      } else if constexpr (decltype(view.blocks)::has_zeros) {
+        return group_scaled<decltype(view.blocks)::size>(values, (*this)(view.blocks.view),
+                                                         (*this)(view.blocks.zeros));
       } else if constexpr (decltype(view.blocks)::is_mx) {
         return mx(values, (*this)(view.blocks.view));
       } else {
@@ -96,6 +99,11 @@ TEST_F(Batches, ByPointersWithTheirScales) {
 TEST_F(Batches, ByPointersToPackedElements) {
   run_case<Share::full, ByPointers<small_tile, Scaled<e4m3, Scales::mx>, Scaled<e2m1, Scales::mx>,
                                    Scaled<e2m3, Scales::mx>>>();
+}
+
+TEST_F(Batches, ByPointersToGroupsAndTheirZeros) {
+  run_case<Share::full,
+           ByPointers<small_tile, Scaled<bf16>, Grouped<uint4, 32, bf16, uint4>, Scaled<bf16>>>();
 }
 
 template <class T>

@@ -136,6 +136,46 @@ TEST_F(Moe, MxFp4Weights) {
   run_case<Share::full, AnyRouting<Scaled<bf16>, Scaled<e2m1, Scales::mx>, bf16>>();
 }
 
+TEST_F(Moe, Int8WithRowScales) {
+  using X = Scaled<int8, Scales::rows>;
+  run_case<Share::full, AnyRouting<X, X, bf16>>();
+}
+
+/// Prepacked, and each token's result is the same alone as among the others.
+template <class W>
+struct QuantizedExperts {
+  static void run() {
+    Layer<Scaled<bf16>, W, bf16> layer({backend::is_simulator() ? 40 : 900, 2, 3, 160, 192}, {});
+    const auto up = prepack(gated(layer.up.as_b(), Gate::interleaved));
+    const auto down = prepack(layer.down.as_b());
+    const auto first_rows = [&](Index count) {
+      const auto cut = [&](auto view) {
+        view.rows = count;
+        return view;
+      };
+      const auto x = cut(layer.x.view());
+      const auto ids = row_major(layer.ids.data(), count, 2);
+      const auto weights = cut(layer.weights.view());
+      auto y = poisoned<bf16>(count, layer.size.k);
+      const Status status =
+          moe(x, ids, weights, up, down, y.view(), fuse(SwiGlu{}), {.batch_invariant = true});
+      EXPECT_EQ(fault_of(status, x, ids, weights, gated(layer.up.as_b(), Gate::interleaved), down,
+                         y.view(), fuse(SwiGlu{})),
+                "");
+      return y.values();
+    };
+    const std::vector<float> all = first_rows(layer.size.tokens);
+    for (const Index count : {Index{1}, layer.size.tokens / 11}) {
+      const std::vector<float> some = first_rows(count);
+      EXPECT_TRUE(std::equal(some.begin(), some.end(), all.begin())) << count;
+    }
+  }
+};
+
+TEST_F(Moe, PrepackedInt4IsBatchInvariant) {
+  run_case<Share::full, QuantizedExperts<Grouped<uint4, 32, bf16, uint4>>>();
+}
+
 TEST_F(Moe, MxOnBothSides) {
   run_case<Share::gfx950, AnyRouting<Scaled<e4m3, Scales::mx>, Scaled<e2m1, Scales::mx>, bf16>>();
 }

@@ -55,21 +55,23 @@ void check_product(const Multiply& multiply, ScaleOf scale_of, bool exists) {
   const Order d_layout = layout_of(shape(bits_of<A>), "D");
   const auto a_registers = dealt<A>(a, layout_of(shape(bits_of<A>), "A"));
   const auto b_registers = dealt<B>(b, layout_of(shape(bits_of<B>), "B"));
-  auto sums = dealt<float>(d, d_layout);
+  using Sum = detail::ElementOf<detail::sum_type({.type = detail::element_type_of<A>},
+                                                 {.type = detail::element_type_of<B>})>;
+  auto sums = dealt<Sum>(d, d_layout);
   for (int i = 0; i < Width * Width; ++i) {
     for (int k = 0; k < K; ++k) {
       d[i] += a[i / Width * K + k] * b[k * Width + i % Width] * scale_of(i / Width, i % Width, k);
     }
   }
 
-  using Sums = Vec<float, Width * Width / 64>;
+  using Sums = Vec<Sum, Width * Width / 64>;
   const std::string fault =
       launch(multiply_once<Operand, Sums, Multiply>, 1, 64, &multiply, bytes_at(a_registers.data()),
              Width * K / 64 * bits_of<A> / 8, bytes_at(b_registers.data()),
              Width * K / 64 * bits_of<B> / 8, reinterpret_cast<Sums*>(sums.data()));
   if (exists) {
     EXPECT_EQ(fault, "");
-    EXPECT_EQ(sums.to_host(), dealt<float>(d, d_layout).to_host());
+    EXPECT_EQ(sums.to_host(), dealt<Sum>(d, d_layout).to_host());
   } else {
     EXPECT_THAT(fault, testing::HasSubstr("missing instruction"));
   }
@@ -123,6 +125,22 @@ TEST_F(Simulator, MatrixInstructionsFollowTheTablesOnTheTargetsThatHaveThem) {
   check<bf16, 32, 8>(__builtin_amdgcn_mfma_f32_32x32x8bf16_1k, has_new_bf16);
   check<bf16, 16, 32>(__builtin_amdgcn_mfma_f32_16x16x32_bf16, has_deep);
   check<bf16, 32, 16>(__builtin_amdgcn_mfma_f32_32x32x16_bf16, has_deep);
+}
+
+TEST_F(Simulator, IntegerAndDoubleInstructionsFollowTheTables) {
+  using std::int8_t;
+  const bool has_old = this_arch == Arch::gfx908 || this_arch == Arch::gfx90a;
+  check<int8_t, 16, 16>(__builtin_amdgcn_mfma_i32_16x16x16i8, has_old);
+  check<int8_t, 32, 8>(__builtin_amdgcn_mfma_i32_32x32x8i8, has_old);
+  check<int8_t, 16, 32>(__builtin_amdgcn_mfma_i32_16x16x32_i8, this_arch >= Arch::gfx942);
+  check<int8_t, 32, 16>(__builtin_amdgcn_mfma_i32_32x32x16_i8, this_arch >= Arch::gfx942);
+  check<int8_t, 16, 64>(__builtin_amdgcn_mfma_i32_16x16x64_i8, this_arch == Arch::gfx950);
+  check<int8_t, 32, 32>(__builtin_amdgcn_mfma_i32_32x32x32_i8, this_arch == Arch::gfx950);
+  check<double, 16, 4>(__builtin_amdgcn_mfma_f64_16x16x4f64, this_arch >= Arch::gfx90a);
+}
+
+TEST_F(Simulator, Dot4TakesSignedBytes) {
+  EXPECT_EQ(__builtin_amdgcn_sdot4(0x7f80ff02, 0x0180037f, -5, false), 127 + 16384 - 3 + 254 - 5);
 }
 
 __global__ void multiply_as_xf32(float a, float b, float* result) {

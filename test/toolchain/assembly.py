@@ -12,6 +12,7 @@ PROBE = Path(__file__).with_name("probe.cpp")
 
 # In the order of the enumerations in gfx9_defaults.hpp and policy.hpp.
 PURPOSES = ("large", "medium", "small", "few rows", "few columns", "unaligned")
+CPP_TYPES = {"fp32": "float", "fp64": "double", "int8": "std::int8_t", "uint8": "std::uint8_t"}
 PIPELINES = ("automatic", "compv4", "async", "compv3", "mem")
 
 
@@ -81,7 +82,7 @@ class Kernel:
     @property
     def multiply(self) -> str:
         """The pattern of its multiplies."""
-        return "v_mfma" if opcodes(self.instructions, "v_mfma") else "v_dot2|v_fma"
+        return "v_mfma" if opcodes(self.instructions, "v_mfma") else "v_dot[24]|v_fma"
 
     @property
     def main_loop(self) -> Block:
@@ -143,13 +144,21 @@ def parse(assembly: str) -> list[Kernel]:
     ]
 
 
-def _operand(description: str, layout: str, rows: str, columns: str) -> str:
-    """The C++ for a type with optional scales, such as `fp16`, `e2m1:mx` or `e4m3:squares`."""
+def _operand(description: str, layout: str, rows: str, columns: str, other: str) -> str:
+    """The C++ for a type with optional scales, such as `fp16`, `e2m1:mx` or `e4m3:squares`. Weights
+    like `uint4:g128` have scales of the `other` type, or e4m3 as NVFP4. If unsigned, they
+    have zeros too."""
     dtype, _, scales = description.partition(":")
     view = {"r": "row_major", "c": "col_major"}[layout]
-    values = f"{view}<{'float' if dtype == 'fp32' else dtype}>(data, {rows}, {columns})"
+    element = CPP_TYPES.get(dtype, f"wavetile::{dtype}")
+    values = f"{view}<{element}>(data, {rows}, {columns})"
     if not scales:
         return values
+    if scales.startswith("g"):
+        grid = f"(scales, detail::ceil_div(k, {scales[1:]}), n)"
+        scale = "e4m3" if dtype == "e2m1" else other if other == "fp16" else "bf16"
+        zeros = f", row_major<{element}>{grid[:-1]}, n + n % 2)" if dtype.startswith("u") else ""
+        return f"group_scaled<{scales[1:]}>({values}, row_major<{scale}>{grid}{zeros})"
     tall, wide = {
         "mx": (1, 32) if columns == "k" else (32, 1),
         "rows": (1, 128),
@@ -164,13 +173,18 @@ def _operand(description: str, layout: str, rows: str, columns: str) -> str:
 
 def probe_definitions(operands: str, layouts: str, math: str = "precise") -> list[str]:
     """For probe.hpp. `operands` describes both A and B, or each, as in `bf16 x e2m1:mx`, and may
-    end with a use, as in `bf16 + experts`."""
+    end with a use, as in `bf16 + experts`. B's layout may be `p`, for prepacked."""
     operands, _, use = operands.partition(" + ")
     a, _, b = operands.partition(" x ")
-    output = {"bf16": "bf16", "fp32": "float"}.get(a, "fp16")
+    output = {"bf16": "bf16", "fp32": "float", "fp64": "double"}.get(a, "fp16")
+    b_view = _operand(b or a, layouts[1].replace("p", "c"), "k", "n", a)
+    if layouts[1] == "p":
+        # Only `data` is ever off the grid, which a prepacked B never is.
+        b_view = b_view.replace("(data,", "(scales,")
     return [
-        f"-DPROBE_A={_operand(a, layouts[0], 'm', 'k')}",
-        f"-DPROBE_B={_operand(b or a, layouts[1], 'k', 'n')}",
+        f"-DPROBE_A={_operand(a, layouts[0], 'm', 'k', b)}",
+        f"-DPROBE_B={b_view}",
+        f"-DPROBE_PREPACKED={int(layouts[1] == 'p')}",
         f"-DPROBE_OUTPUT={output}",
         f"-DPROBE_MATH=Math::{math}",
         f"-DPROBE_USE=Use::{use or 'plain'}",

@@ -33,7 +33,7 @@ Status run_one_tile() {
   constexpr bool is_aligned = Number != detail::gfx9::unaligned_default;
   constexpr Shape tile = default_policy<Number>.tile;
   // Floats always start on a dword, so only their extents can leave the grid.
-  constexpr bool has_floats = Problem::traits.a.type == detail::ElementType::fp32;
+  constexpr bool has_floats = bit_width(Problem::traits.a.type) >= 32;
   constexpr int offset = is_aligned || has_floats ? 0 : 2;
   constexpr int cut = !is_aligned && has_floats ? 1 : 0;
 

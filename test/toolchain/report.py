@@ -19,7 +19,7 @@ NOTICE = """\
 These figures judge the compiler's output. They are no timing: nothing here runs on an AMD GPU.
 Instructions are counted for one wave and one K step. docs/gfx9-code.md explains each column."""
 
-LIKE = "fp16, e4m3:mx, 'bf16 x e2m1:mx' or 'bf16 + experts'"
+LIKE = "fp16, e4m3:mx, 'bf16 x uint4:g128' or 'bf16 + experts'"
 
 
 class Simulator:
@@ -86,7 +86,8 @@ def print_differences(case: Case, rows: list[Row], recorded: list[Row]) -> None:
 
 
 def _operands(text: str) -> str:
-    one = r"(fp16|bf16|fp32|(e4m3|e5m2)(_fnuz)?|e2m3|e3m2|e2m1)(:(mx|rows|columns|squares))?"
+    types = r"fp(16|32|64)|bf16|(e4m3|e5m2)(_fnuz)?|e2m3|e3m2|e2m1|u?int[48]"
+    one = rf"({types})(:(mx|rows|columns|squares|g\d+))?"
     if not re.fullmatch(rf"{one}( x {one})?( \+ (gated|experts|quantized|sums))?", text):
         raise argparse.ArgumentTypeError(f"'{text}' is not like {LIKE}")
     return text
@@ -99,9 +100,9 @@ def main(command_line: Sequence[str]) -> None:
     parser.add_argument(
         "layouts",
         nargs="?",
-        choices=("rc", "rr", "cr", "cc"),
+        choices=("rc", "rr", "cr", "cc", "rp", "cp"),
         default="rc",
-        help="A and B are row- or column-major (default: rc)",
+        help="A and B are row- or column-major, or B is prepacked (default: rc)",
     )
     data = figures.RECORD.name
     parser.add_argument("--diff", action="store_true", help=f"print only what differs from {data}")

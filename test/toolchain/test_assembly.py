@@ -30,8 +30,20 @@ BEST_INSTRUCTION = {
     "gfx950": ("v_mfma_f32_16x16x32_f16", "v_mfma_f32_16x16x32_bf16", "v_mfma_f32_16x16x4_f32"),
 }
 
+# What each is multiplied as, and the vector instructions that widening a weight may take.
+WEIGHTS = {
+    "int8": ("i32_", 0),
+    "fp64": ("f64_", 0),
+    "fp16 x uint4:g128": ("f32_.*_?f16", 2),
+    "bf16 x int4:g128": ("f32_.*bf16", 3),
+    "bf16 x e2m1:g16": ("f32_.*bf16", 3),
+    "bf16 x e2m1:mx": ("f32_.*bf16", 3),
+}
+
 
 def kind_of(case):
+    if case.operands in WEIGHTS or case.layouts[1] == "p":
+        return "weights"
     return "layer" if " + " in case.operands else "wide" if case.operands in DTYPES else "narrow"
 
 
@@ -102,7 +114,7 @@ def is_skinny(kernel):
 def operands_of(case):
     """The bits of A's and B's elements, and whether each is contiguous along m or n."""
     a, _, b = case.operands.partition(" x ")
-    names = [re.match(r"[fb][pf](16|32)|e(\d)m(\d)", operand) for operand in (a, b or a)]
+    names = [re.match(r"(?:[fb][pf]|u?int)(\d+)|e(\d)m(\d)", operand) for operand in (a, b or a)]
     bits = [int(name[1]) if name[1] else 1 + int(name[2]) + int(name[3]) for name in names]
     return list(zip(bits, (case.layouts[0] == "c", case.layouts[1] == "r"), strict=True))
 
@@ -254,6 +266,43 @@ def test_default_kernels_of_narrow_types(target, operands, layouts):
             assert kernel.default.pipeline == "async"
             reads = opcodes(kernel.main_loop.instructions)
             assert ("ds_read_b64_tr_b8" in reads) == (layouts != "rc")
+
+
+def weight_cases():
+    for (i, target), (j, operands) in itertools.product(
+        *map(enumerate, (compilers.TARGETS[1:], WEIGHTS))
+    ):
+        if target in ("gfx942", "gfx950") and (i + j) % 2 == 0:
+            yield Case(target, operands, "rp")
+    yield Case("gfx908", "int8", "rc")
+    yield Case("gfx90a", "fp64", "cr")
+    yield Case("gfx90a", "bf16 x int4:g128", "rp")
+
+
+@pytest.mark.parametrize(Case._fields, with_recorded(weight_cases(), "weights"))
+def test_default_kernels_of_weights(target, operands, layouts):
+    case = Case(target, operands, layouts)
+    multiply, allowed = WEIGHTS.get(operands, ("", 0))
+    allowed = 1 if (target, operands) == ("gfx950", "bf16 x e2m1:mx") else allowed
+    too_long = {}
+    for kernel in compile_probe(*case):
+        loop = kernel.main_loop.instructions
+        assert kernel.scratch_bytes == 0
+        assert not opcodes(kernel.instructions, "flat_|s_swappc")
+        assert opcodes(loop, "v_mfma") == opcodes(loop, f"v_mfma_{multiply}") != []
+        assert_barriers_wait_for_lds(kernel)
+        assert_no_worse_than_its_record(kernel, case)
+        if not kernel.has_wide_loads:
+            continue
+        row = figures.row_of(kernel)
+        of_a, of_b = vectors_per_lane(kernel, case)
+        assert wide_loads_per_step(kernel) == of_a + of_b
+        if layouts[1] == "p":
+            assert int(row["LDS writes"]) == of_a
+        if allowed and int(row["VALU"]) > allowed * 32 * of_b:
+            too_long[row["Kernel"]] = round(int(row["VALU"]) / (32 * of_b), 2)
+    if too_long and target in ("gfx942", "gfx950"):
+        pytest.xfail(f"a weight takes more than {allowed} vector instructions: {too_long}")
 
 
 def layer_cases():

@@ -109,7 +109,7 @@ BAD_ARGUMENTS = {
     "gemm(half, single, half)": "A and B must have the same element type",
     "gemm(half, half, row_major<const fp16>(x, 64, 64))": "E must not view const memory",
     "gemm(scaled(half, per_column(y)), half, half)": "A's scales must be one, per_row",
-    "gemm(half, half, fp4)": "E and the Ds must be float, fp16, bf16 or FP8",
+    "gemm(half, half, fp4)": "E and the Ds must be float, fp16, bf16, FP8, int8",
     "gemm(x, half, half)": "A and B must be views",
     "gemm(half, half, y)": "E must be a view",
     "gemm(half, half, half, fuse(Add{}, y))": "each D must be a view",
@@ -122,7 +122,7 @@ BROKEN_CONTRACTS = {
         ("AllTiles{}, Nothing{}, store(half)", "a main loop needs the constants"),
         ("AllTiles{}, Pipelined{}, half", "an epilogue is store(e), or has"),
     )
-} | {"gemm(single, fp4, half)": "unless one is FP8, FP6 or FP4"}
+} | {"gemm(single, fp4, half)": "unless one has 8 bits or fewer"}
 # nvcc looks no further after this one.
 BROKEN_SOURCE = {
     "launch(Kernel{AllTiles{}, Pipelined{}, Discard{}}, source(Nothing{}, 64, 64), half)": (
@@ -162,9 +162,19 @@ BAD_LAYERS = {
     "gemm_list(std::vector{listed(half, half, row_sums(y))})": "gemm_list takes no operand",
     f"moe(half, {IDS}, half, {GATED}, half, half, fuse(SwiGlu{{}}))": "moe's weights must be",
 }
+BAD_WEIGHTS = {
+    "gemm(half, group_scaled<24>(fp4, half), half)": "a group is a power of two from 16",
+    "gemm(half, half, row_major((int*)y, 64, 64))": "an int32 E must be the only output",
+    "gemm(half, half, row_major((double*)y, 64, 64))": "if any is double",
+    "(void)prepack(source(Rows{}, 64, 64)), Status{}": "prepack takes a matrix",
+    "grouped_gemm(depth_groups((int*)y, 1), half, prepack(half), half)": "cannot cut a prepacked B",
+    "unswizzle(x, half)": "unswizzle fills a writable matrix",
+}
 
 
-@pytest.mark.parametrize("mistakes", [PARTS_THAT_DO_NOT_FIT, BAD_LAYERS], ids=["parts", "layers"])
+@pytest.mark.parametrize(
+    "mistakes", [PARTS_THAT_DO_NOT_FIT, BAD_LAYERS, BAD_WEIGHTS], ids=["parts", "layers", "weights"]
+)
 def test_parts_that_do_not_fit(compile_call, mistakes):
     assert_errors(compile_call(compilers.simulator(), *mistakes), mistakes.values())
 

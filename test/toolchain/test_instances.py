@@ -75,7 +75,7 @@ def test_a_configs_fp8_is_fnuz_on_gfx942(try_project, tmp_path):
             "2880 instances are more than the limit of 2000",
         ),
         (f"CONFIG {DEFAULT} MAX_INSTANCES 100", "966 instances are more than the limit of 100"),
-        (f"CONFIG {DEFAULT} DTYPES int8", "dtype 'int8'"),
+        (f"CONFIG {DEFAULT} DTYPES int16", "dtype 'int16'"),
         (f"CONFIG {DEFAULT} DTYPES mxfp4 LAYOUTS rcrnrr", "no combination is valid"),
         ("CONFIG absent.json", "absent.json: cannot read"),
         ("TABLE CMakeLists.txt", "it is no tuning table"),

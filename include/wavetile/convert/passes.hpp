@@ -50,7 +50,7 @@ struct Conversion {
   Strided<To> target;
   ScaleGrid<const Scale> blocks;
   ScaleGrid<const Factor> factors{};
-  [[no_unique_address]] Zeros zeros{};
+  Zeros zeros{};
 
   [[nodiscard]] Conversion transposed() const {
     return {source.transposed(), target.transposed(), blocks.transposed(), factors.transposed(),

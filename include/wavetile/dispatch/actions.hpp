@@ -106,9 +106,9 @@ enum class Turn : std::uint8_t { first, later, rehearsal };
 /// Calls `go(number, turn)` for each launch of a call. Several are all rehearsed first, since they
 /// may differ in their alignment, and so in their kernel and its workspace.
 template <class Action, class Go>
-Status in_turns(Index launches, Go go) {
+Status in_turns(const Action& action, Index launches, Go go) {
   Status status;
-  for (Index step = Action::touches_memory && launches > 1 ? -launches : 0;
+  for (Index step = action.touches_memory && launches > 1 ? -launches : 0;
        step < launches && status.ok(); ++step) {
     status = go(step < 0 ? step + launches : step, step < 0    ? Turn::rehearsal
                                                    : step == 0 ? Turn::first

@@ -5,6 +5,7 @@
 #include <wavetile/convert/groups.hpp>
 #include <wavetile/convert/measure.hpp>
 #include <wavetile/convert/one_pass.hpp>
+#include <wavetile/convert/reorder.hpp>
 #include <wavetile/dispatch/backend.hpp>
 #include <wavetile/problem/arguments.hpp>
 #include <wavetile/problem/check_reach.hpp>
@@ -280,10 +281,37 @@ Status dequantize_with(Executor& executor, const Source& source, const Target& t
     const AnyScaled from = any_quantized(source);
     const AnyScaled to = any_quantized(target);
     if (Status status = check_conversion(from, to, executor); !status.ok()) return status;
-    run_conversion(convert::BatchExecutor<Executor>{executor, to.values.batch.count},
+    const convert::BatchExecutor<Executor> batch{executor, to.values.batch.count};
+    run_conversion(batch,
                    conversion_of<convert::Direction::dequantize, typename Source::Element,
                                  typename Target::Element, PartsOf<Source>>(from, to),
                    to.values.is_row_major());
+  }
+  return executor.status();
+}
+
+template <class Executor, class Scales>
+Status unswizzle_with(Executor& executor, const void* swizzled, const Scales& scales) {
+  constexpr bool are_bytes =
+      is_matrix_view<Scales> &&
+      (type_in<Scales> == ElementType::e8m0 || type_in<Scales> == ElementType::e4m3) &&
+      is_writable<Scales>;
+  static_assert(are_bytes, "wavetile: unswizzle fills a writable matrix of e8m0 or e4m3");
+  if constexpr (are_bytes) {
+    const AnyView to = any_view(scales);
+    Status status = check_extents("target", to);
+    if (status.ok()) status = check_batched_output("target", to);
+    if (!status.ok() || to.is_empty()) return status;
+    const convert::Unswizzle body{static_cast<const std::uint8_t*>(swizzled),
+                                  convert::Strided<std::uint8_t>::of(to)};
+    const AnyView from = any_view(row_major<e8m0>(swizzled, to.batch.count, body.matrix_size()));
+    status = check_input("source", from, {Array<Written, 1>{{{"target", to}}}.items, 1});
+    if constexpr (std::is_same_v<Executor, convert::OnDevice>) {
+      if (status.ok()) status = check_reach("source", from, executor.stream());
+      if (status.ok()) status = check_reach("target", to, executor.stream());
+    }
+    if (!status.ok()) return status;
+    convert::BatchExecutor<Executor>{executor, to.batch.count}.for_each(to.rows * to.columns, body);
   }
   return executor.status();
 }

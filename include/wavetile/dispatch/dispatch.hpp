@@ -8,6 +8,14 @@
 
 namespace wavetile::detail {
 
+template <class Action, class Parts, class A, class B>
+Status dispatch_prepacked(const Action& action, const Parts& kernel, const A& a, const B& b) {
+  constexpr bool suits = group_axis_of<decltype(Parts::order)> != Axis::k;
+  static_assert(suits, "wavetile: groups of depth cannot cut a prepacked B");
+  if constexpr (suits) return dispatch(OnPrepacked<Action>{action}, kernel, a, b.in_bands);
+  return {};
+}
+
 /// With the built-in epilogue.
 template <class Action, class Order, class Loop, class E, class Op, class... Ds, class A, class B>
 Status dispatch(const Action& action, const Kernel<Order, Loop, Store<E, Op, Ds...>>& kernel,
@@ -17,8 +25,10 @@ Status dispatch(const Action& action, const Kernel<Order, Loop, Store<E, Op, Ds.
   [[maybe_unused]] const Op op = kernel.epilogue.fusion.op;
   [[maybe_unused]] const Order order = kernel.order;
   const Tuple<Ds...>& all_ds = kernel.epilogue.fusion.ds;
-  if constexpr (has_dynamic_layout<A> || has_dynamic_layout<B> ||
-                (has_dynamic_layout<E> || ... || has_dynamic_layout<Ds>)) {
+  if constexpr (is_prepacked_view<B>) {
+    return dispatch_prepacked(action, kernel, a, b);
+  } else if constexpr (has_dynamic_layout<A> || has_dynamic_layout<B> ||
+                       (has_dynamic_layout<E> || ... || has_dynamic_layout<Ds>)) {
     const auto again = [&](const auto& fixed_a, const auto& fixed_b, const auto& fixed_e,
                            const auto&... ds) {
       return dispatch(action, Kernel{order, Loop{}, store(fixed_e, fuse(op, ds...))}, fixed_a,
@@ -37,7 +47,7 @@ Status dispatch(const Action& action, const Kernel<Order, Loop, Store<E, Op, Ds.
           takes_two_levels<Order, A, B> ? Slices::of_call(a, b, e, ds...) : Slices();
       Status status = check_slices(slices, action, order, a, b, e, op, ds...);
       if (!status.ok()) return status;
-      return in_turns<Action>(slices.count(), [&](Index i, Turn turn) {
+      return in_turns(action, slices.count(), [&](Index i, Turn turn) {
         const auto problem = problem_for(order, slices.slice(a, i), slices.slice(b, i),
                                          slices.slice(e, i), op, slices.slice(ds, i)...);
         return go_on<Loop, orientation_of<A, B, E, Ds...>()>(action, problem, op, turn);
@@ -51,7 +61,9 @@ Status dispatch(const Action& action, const Kernel<Order, Loop, Store<E, Op, Ds.
 template <class Action, class Order, class Loop, class Own, class A, class B>
 Status dispatch(const Action& action, const Kernel<Order, Loop, Own>& kernel, const A& a,
                 const B& b) {
-  if constexpr (has_dynamic_layout<A> || has_dynamic_layout<B>) {
+  if constexpr (is_prepacked_view<B>) {
+    return dispatch_prepacked(action, kernel, a, b);
+  } else if constexpr (has_dynamic_layout<A> || has_dynamic_layout<B>) {
     return with_layouts([&](const auto&... fixed) { return dispatch(action, kernel, fixed...); }, a,
                         b);
   } else if constexpr (!require_parts<Order, Loop>()) {

@@ -57,8 +57,8 @@ experts::AnyLayer any_layer(const X& x, const Ids& ids, const Weights& weights, 
   return {any_scaled(x, Depth::columns),
           experts::any_ids(ids),
           any_view(weights),
-          any_argument(up, 0, 0, Depth::rows),
-          any_scaled(down, Depth::rows),
+          any_argument(as_stored(up), 0, 0, Depth::rows),
+          any_scaled(as_stored(down), Depth::rows),
           any_view(parts.y),
           addend};
 }
@@ -124,8 +124,9 @@ class Layer {
         sizes_(take_integers(layer.experts())),
         order_(take_integers(layer.ids.slots())),
         places_(take_integers(layer.ids.slots())),
-        hidden_(experts::take_hidden<X, Scales>(carver_, layer.ids.slots(), columns_of(up))),
-        rows_(experts::take_matrix<Row>(carver_, layer.ids.slots(), columns_of(down))) {}
+        hidden_(
+            experts::take_hidden<X, Scales>(carver_, layer.ids.slots(), columns_of(as_stored(up)))),
+        rows_(experts::take_matrix<Row>(carver_, layer.ids.slots(), columns_of(as_stored(down)))) {}
 
   /// Sets `bytes` to all of the workspace that it needs.
   Status measure(const Options& options, std::size_t& bytes) const {
@@ -160,7 +161,7 @@ class Layer {
     std::conditional_t<is_gathered_view<A>, Groups<Axis::m>, SettledGroups> groups{};
     groups.sizes = row_groups(sizes_, layer_.experts()).sizes;
     // The first product launches nothing if it has no columns.
-    groups.sizes.are_settled = columns_of(up_) > 0;
+    groups.sizes.are_settled = columns_of(as_stored(up_)) > 0;
     return dispatch(action, built_in<M>(groups, e, fusion), a, b);
   }
 
@@ -168,7 +169,8 @@ class Layer {
   Status multiply_up(const Action& action) const {
     const auto tokens = gathered(x_, order_, layer_.ids.slots(), max<Index>(layer_.ids.top_k, 1));
     if constexpr (experts::is_calibrated<Scales>) {
-      const experts::Calibrated<decltype(first_.op), is_gated_view<Up> ? 2 : 1> op{first_.op};
+      const experts::Calibrated<decltype(first_.op), is_gated_view<AsStored<Up>> ? 2 : 1> op{
+          first_.op};
       return multiply(action, tokens, up_, hidden_, unpack(first_.ds, [&](const auto&... ds) {
                         return fuse(op, scales_, ds...);
                       }));
@@ -223,7 +225,7 @@ Status run_layer([[maybe_unused]] std::size_t& bytes, const X& x, const Ids& ids
                  const Weights& weights, const Up& up, const Down& down, const Y& y,
                  const Fusion<Gating, UpDs...>& first, const Fusion<Op, DownDs...>& second,
                  const Options& options, const Scales& scales) {
-  if constexpr (require_layer<X, Ids, Weights, Down, Y, Scales, UpDs..., DownDs...>()) {
+  if constexpr (require_layer<X, Ids, Weights, AsStored<Down>, Y, Scales, UpDs..., DownDs...>()) {
     using Own = Layer<M, X, Up, Down, Y, Fusion<Gating, UpDs...>, Fusion<Op, DownDs...>, Scales>;
     const experts::AnyLayer layer = any_layer(x, ids, weights, up, down, y);
     Status status = experts::check_geometry(layer);

@@ -173,35 +173,39 @@ auto span_of(const List& list) {
 }
 
 /// Sets `bytes` to the workspace that the list needs, and if it `Launches`, does that.
-template <auto How, bool Launches, class A, class B, class E, class Op, class... Ds>
-Status run_list(std::span<const Listed<A, B, E, Fusion<Op, Ds...>>> all, const Options& options,
-                [[maybe_unused]] std::size_t& bytes) {
+template <auto How, bool Launches, class A, class GivenB, class E, class Op, class... Ds>
+Status run_list(std::span<const Listed<A, GivenB, E, Fusion<Op, Ds...>>> all,
+                const Options& options, [[maybe_unused]] std::size_t& bytes) {
+  using B = AsStored<GivenB>;
   if constexpr (require_listed<A, B, E, Op, Ds...>()) {
+    static constexpr Layout layout = orientation_of<A, B, E, Ds...>();
+    const auto problem_of = [](Reads reads, const auto&... views) {
+      return with_bands<is_prepacked_view<GivenB>, layout>(
+          make_problem(reads, ListedTiles{}, views...));
+    };
     if (options.split_k != 0 && options.split_k != 1) {
       return failure(StatusCode::invalid_option, "split_k: ", options.split_k,
                      " must be 0 or 1 for a list");
     }
-    using Problem = decltype(make_problem(Reads{}, ListedTiles{}, A{}, B{}, E{}, Ds{}...));
+    using Problem = decltype(problem_of(Reads{}, A{}, B{}, E{}, Ds{}...));
     ProblemList<Launches, Problem, Op> list(options, bytes);
     ListedViews views;
     for (std::size_t i = 0; i < all.size(); ++i) {
       const auto& own = all[i];
+      const B& b = as_stored(own.b);
       const Status status = unpack(own.fusion.ds, [&](const Ds&... ds) {
-        Status checked = check_for(Checking{options, Launches}, AllTiles{}, own.a, own.b, own.e,
+        Status checked = check_for(Checking{options, Launches}, AllTiles{}, own.a, b, own.e,
                                    own.fusion.op, ds...);
         if (!checked.ok()) return checked;
-        if (Launches) views.add(i, ViewList(own.a, own.b, own.e, ds...).list());
-        list.add(i,
-                 make_problem(reads_of(own.fusion.op), ListedTiles{}, own.a, own.b, own.e, ds...),
-                 own.fusion.op);
+        if (Launches) views.add(i, ViewList(own.a, b, own.e, ds...).list());
+        list.add(i, problem_of(reads_of(own.fusion.op), own.a, b, own.e, ds...), own.fusion.op);
         return checked;
       });
       if (!status.ok()) return of_problem(i, status);
     }
     if (Status status = views.check(); !status.ok()) return status;
     if (!list.has_work()) return list.clear_each_amax();
-    return go_on<Pipelined<How>, orientation_of<A, B, E, Ds...>()>(list, list.typical(),
-                                                                   all[0].fusion.op);
+    return go_on<Pipelined<How>, layout>(list, list.typical(), all[0].fusion.op);
   }
   return {};
 }

@@ -6,6 +6,7 @@
 #include <wavetile/dispatch/kernel.hpp>
 #include <wavetile/problem/arguments.hpp>
 #include <wavetile/problem/check_wrapped.hpp>
+#include <wavetile/problem/prepacked.hpp>
 #include <wavetile/problem/slices.hpp>
 
 namespace wavetile::detail {
@@ -47,6 +48,17 @@ Status go_on(const Action& action, const Problem& problem, const Op& op, Turn tu
     return action.template go<Picker>(problem, op, turn);
   }
   return {};
+}
+
+/// An action whose B is prepacked, which only the kernel needs to know.
+template <class Action>
+struct OnPrepacked : Action {};
+
+template <class Loop, Layout ELayout, class Action, class Problem, class Op>
+Status go_on(const OnPrepacked<Action>& action, const Problem& problem, const Op& op,
+             Turn turn = Turn::first) {
+  return go_on<Loop, ELayout, Action>(static_cast<const Action&>(action),
+                                      with_bands<true, ELayout>(problem), op, turn);
 }
 
 /// Code of the caller's own would see the wrong numbers of matrices.

@@ -68,7 +68,7 @@ Status follow_pointers(const Action& action, StandIns<Count> stand_ins, const Gi
   bool may_be_unaligned = false;
   for (const NamedView& each : views)
     may_be_unaligned |= each.view.batch.pointers != nullptr && size_of(each.view.type) < 4;
-  return in_turns<Action>(may_be_unaligned ? 2 : 1, [&](Index launch, Turn turn) {
+  return in_turns(action, may_be_unaligned ? 2 : 1, [&](Index launch, Turn turn) {
     // The aligned one is the last, and so the one that `kernel_info` describes.
     stand_ins.are_unaligned = may_be_unaligned && launch == 0;
     return unpack(given, [&](const auto& a, const auto& b, const auto& e, const auto&... ds) {

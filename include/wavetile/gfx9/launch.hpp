@@ -50,7 +50,8 @@ bool takes_wide_kernel(const Problem& problem, Arch arch) {
   const Policy& policy = facts_on<Choice, Problem>(arch).policy;
   return suits_wide_kernel(problem, policy.tile) &&
          (!problem.is_batch_invariant ||
-          have_same_order(policy, facts_on<typename Choice::Unaligned, Problem>(arch).policy));
+          (have_same_order(policy, facts_on<typename Choice::Unaligned, Problem>(arch).policy) &&
+           reads_per_load(policy, chip_of(arch, Problem::traits), Problem::traits) == 1));
 }
 
 /// The kernel that a choice comes to for this problem.

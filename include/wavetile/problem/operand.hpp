@@ -26,6 +26,7 @@ struct OperandTraits {
   bool is_gathered = false;  ///< From a source that gives each address.
   bool is_indexed = false;   ///< Its rows are named by an index.
   int branches = 1;          ///< Two if it is gated.
+  bool is_prepacked = false;
 
   constexpr bool operator==(const OperandTraits&) const = default;
 };
@@ -51,7 +52,8 @@ struct Operand {
   Index ld;
   BlockScales scales{};
   Index batch_stride = 0;
-  [[no_unique_address]] std::conditional_t<has_zeros(S), GroupZeros, NoScales> zeros{};
+  /// Not [[no_unique_address]]: nvcc would lay the struct out differently on the device.
+  std::conditional_t<has_zeros(S), GroupZeros, NoScales> zeros{};
 
   /// Matrix `batch`, from `k` on, which starts a byte and a block of scales.
   [[nodiscard]] WAVETILE_HOST_DEVICE Operand from(Index batch, Index k) const {

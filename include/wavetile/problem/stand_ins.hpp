@@ -19,7 +19,8 @@ template <class View, int Rows, int Columns>
 inline constexpr int pointer_batches_in<BlockGrid<View, Rows, Columns>> = pointer_batches_in<View>;
 
 template <class View, int Size, class Zeros>
-inline constexpr int pointer_batches_in<GroupGrid<View, Size, Zeros>> = pointer_batches_in<View>;
+inline constexpr int pointer_batches_in<GroupGrid<View, Size, Zeros>> =
+    pointer_batches_in<View> + pointer_batches_in<Zeros>;
 
 /// For a call with up to `Count` arrays of pointers.
 template <int Count>

@@ -61,7 +61,8 @@ struct Gated : Branching {
   using Element = typename Matrix::Element;
   static constexpr Major major = Matrix::major;
   static constexpr Scaling scaling = Matrix::scaling;
-  static constexpr OperandTraits traits{Matrix::traits.type, major, scaling, false, false, 2};
+  static constexpr OperandTraits traits{Matrix::traits.type,        major, scaling, false, false, 2,
+                                        Matrix::traits.is_prepacked};
 
   Matrix gate;
   Matrix up;

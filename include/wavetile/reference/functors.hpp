@@ -43,7 +43,7 @@ Estimate estimate_for(int output, const Op& op, Estimate acc, Ds... ds) {
 /// In a GEMM of doubles a functor is its own reference, tried at both ends of the product's
 /// interval. One that does anything is allowed 8 ulp of its largest input or result.
 template <class Op, class... Ds>
-Estimate double_estimate(const Op& op, Estimate acc, Ds... ds) {
+WAVETILE_HOST_DEVICE Estimate double_estimate(const Op& op, Estimate acc, Ds... ds) {
   const auto at = [&](double product) -> double {
     if constexpr (wavetile::detail::has_double_form<Op>) {
       return wavetile::detail::in_double(op, product, ds...);
@@ -53,12 +53,11 @@ Estimate double_estimate(const Op& op, Estimate acc, Ds... ds) {
   };
   if (std::is_same_v<Op, MultiDAdd> && sizeof...(Ds) == 0) return acc;
   const double value = at(acc.value);
-  double largest = 0;
-  for (const double term : {value, acc.value, at(0), ds...})
-    largest = std::fmax(largest, std::fabs(term));
-  return {value, std::fmax(std::fabs(at(acc.value - acc.error) - value),
-                           std::fabs(at(acc.value + acc.error) - value)) +
-                     8 * double_ulp * largest};
+  double largest = fmax(fmax(fabs(value), fabs(acc.value)), fabs(at(0)));
+  ((largest = fmax(largest, fabs(ds))), ...);
+  return {value,
+          fmax(fabs(at(acc.value - acc.error) - value), fabs(at(acc.value + acc.error) - value)) +
+              8 * double_ulp * largest};
 }
 
 /// A caller's functor is tried at the corners of the two intervals.

@@ -7,6 +7,7 @@
 #include <optional>
 #include <stdexcept>
 #include <string>
+#include <wavetile/prepack.hpp>
 #include <wavetile/reference/layer.hpp>
 #include <wavetile/reference/outputs.hpp>
 #include <wavetile/reference/verdict.hpp>
@@ -29,9 +30,11 @@ class Expectation {
               const Fusion<Op, Ds...>& fusion = fuse(MultiDAdd{}), Math math = Math::precise) {
     try {
       wavetile::detail::StandInsFor<A, B, E, Ds...> stand_ins;
-      unpack(fusion.ds, [&](const Ds&... ds) {
-        expect(groups, math, stand_ins.put_into(a), stand_ins.put_into(b), stand_ins.put_into(e),
-               fusion.op, stand_ins.put_into(ds)...);
+      wavetile::detail::with_plain(b, nullptr, [&](const auto& plain_b) {
+        unpack(fusion.ds, [&](const Ds&... ds) {
+          expect(groups, math, stand_ins.put_into(a), stand_ins.put_into(plain_b),
+                 stand_ins.put_into(e), fusion.op, stand_ins.put_into(ds)...);
+        });
       });
     } catch (const std::runtime_error& error) {
       failure_ = error.what();
@@ -107,7 +110,12 @@ template <Math M = Math::precise, class X, class Ids, class Weights, class Up, c
                              const Down& down, const Y& y, const Fusion<First...>& first,
                              const Fusion<Second...>& second, const Hidden& hidden = {}) {
   try {
-    return detail::verify_layer(M, x, ids, weights, up, down, y, first, second, hidden);
+    return wavetile::detail::with_plain(up, nullptr, [&](const auto& plain_up) {
+      return wavetile::detail::with_plain(down, nullptr, [&](const auto& plain_down) {
+        return detail::verify_layer(M, x, ids, weights, plain_up, plain_down, y, first, second,
+                                    hidden);
+      });
+    });
   } catch (const std::runtime_error& error) {
     return {false, error.what()};
   }

@@ -50,9 +50,11 @@ inline AnyView transposed(AnyView view) {
   return view;
 }
 
-inline AnyScaled transposed(const AnyScaled& view) {
-  return {transposed(view.values), transposed(view.factors), transposed(view.blocks),
-          view.block_columns, view.block_rows};
+inline AnyScaled transposed(AnyScaled view) {
+  for (AnyView* part : {&view.values, &view.factors, &view.blocks, &view.zeros})
+    *part = transposed(*part);
+  std::swap(view.block_rows, view.block_columns);
+  return view;
 }
 
 /// Of a call that has neither a gate nor groups.
@@ -72,20 +74,39 @@ template <Broadcast Lines, class View>
 constexpr InputType input_type_of() {
   using Parts = decltype(as_scaled(View{}));
   constexpr ElementType element = element_type_of<typename Parts::Element>;
-  static_assert(!Parts::has_factors || !Parts::has_blocks,
-                "wavetile: an instance takes block scales or `scaled`, but not both");
   if constexpr (Parts::has_blocks) {
     using Grid = decltype(Parts::blocks);
+    constexpr Scaling scaling = scaling_of_blocks<Grid>();
+    constexpr InputType nv{ElementType::e2m1, Scales::nv};
     static_assert((Lines == Broadcast::per_row ? Grid::columns : Grid::rows) != 1,
                   "wavetile: blocks must be 1 x 128 for A and 128 x 1 for B, or 128 x 128");
-    if (Grid::is_mx) return {element, Scales::mx};
-    return {element, Grid::rows == Grid::columns ? Scales::square_blocks : Scales::row_blocks};
+    if constexpr (Parts::has_factors) {
+      static_assert(element == nv.element && scaling == nv.scaling() &&
+                        std::is_convertible_v<decltype(Parts::factors),
+                                              BroadcastView<const float, Broadcast::scalar>>,
+                    "wavetile: an instance takes block scales or `scaled`, but not both unless "
+                    "they are NVFP4's");
+      return nv;
+    } else if constexpr (Grid::has_groups) {
+      const Zeros zeros = !Grid::has_zeros                           ? Zeros::none
+                          : scale_type(zeros_of(scaling)) == element ? Zeros::like_elements
+                                                                     : Zeros::like_scales;
+      return {element, Scales::groups, scale_type(scaling),
+              Grid::size == whole_depth ? 0 : Grid::size, zeros};
+    } else {
+      if (Grid::is_mx) return {element, Scales::mx};
+      return {element, has_squares(scaling) ? Scales::square_blocks : Scales::row_blocks,
+              scale_type(scaling)};
+    }
   } else if constexpr (Parts::has_factors) {
-    constexpr Broadcast broadcast = decltype(Parts::factors)::broadcast;
-    static_assert(broadcast == Lines || (broadcast == Broadcast::scalar && is_narrow(element)),
+    using Factors = decltype(Parts::factors);
+    static_assert(Factors::broadcast == Lines ||
+                      (Factors::broadcast == Broadcast::scalar && is_quantized(element)),
                   "wavetile: an instance takes scales per_row for A or per_column for B, or one "
                   "scale for a narrow type");
-    return {element, broadcast == Lines ? Scales::lines : Scales::plain};
+    const Scales single = is_narrow(element) ? Scales::plain : Scales::one;
+    return {element, Factors::broadcast == Lines ? Scales::lines : single,
+            element_type_of<typename Factors::Element>};
   } else {
     return {element, Scales::plain};
   }
@@ -131,9 +152,11 @@ constexpr bool require_gates() {
   return agree;
 }
 
-template <class Order, class A, class B, class E, class Op, class... Ds>
-Arguments erase(const Order& order, const A& a, const B& b, const E& e, const Op& op,
+template <class Order, class A, class GivenB, class E, class Op, class... Ds>
+Arguments erase(const Order& order, const A& a, const GivenB& given_b, const E& e, const Op& op,
                 const Ds&... ds) {
+  using B = AsStored<GivenB>;
+  [[maybe_unused]] const B& b = as_stored(given_b);
   constexpr bool are_views = AnyMatrix<ValuesOf<A>> && AnyMatrix<ValuesOf<Ungated<B>>> &&
                              AnyMatrix<E> && !is_output_view<A> && !is_output_view<B>;
   static_assert(are_views,
@@ -154,7 +177,8 @@ Arguments erase(const Order& order, const A& a, const B& b, const E& e, const Op
     erased.signature =
         Signature{.types = {input_type_of<Broadcast::per_row, A>(),
                             input_type_of<Broadcast::per_column, Ungated<B>>(), erased.e.type},
-                  .layouts = {erased.a.values.layout, erased.b.values.layout, erased.e.layout},
+                  .layouts = {erased.a.values.layout, erased.b.values.layout, erased.e.layout,
+                              is_prepacked_view<GivenB>},
                   .functor = functor_of<Op>(Functors{}),
                   .group_axis = group_axis_of<Order>};
     if constexpr (ds_suit) {

@@ -14,37 +14,94 @@ namespace wavetile::detail {
 /// Readers return what is wrong with their text, or null.
 using Fault = const char*;
 
+constexpr bool read_count(std::string_view digits, int& count) {
+  if (digits.empty() || digits.size() > 6) return false;
+  count = 0;
+  for (const char digit : digits) {
+    if (digit < '0' || digit > '9') return false;
+    count = 10 * count + (digit - '0');
+  }
+  return true;
+}
+
+/// ELEMENT or ELEMENTxSCALE. For groups their size comes first, and any zeros last.
+constexpr bool read_after_prefix(std::string_view text, InputType& input) {
+  if (input.scales == Scales::groups) {
+    const std::size_t digits = min(text.find_first_not_of("0123456789"), text.size());
+    if (!read_count(text.substr(0, digits), input.group)) return false;
+    text.remove_prefix(digits);
+    for (const auto& [suffix, zeros] : zeros_words) {
+      if (!is_same_word(text.substr(text.size() - min(suffix.size(), text.size())), suffix))
+        continue;
+      input.zeros = zeros;
+      text.remove_suffix(suffix.size());
+      break;
+    }
+  }
+  const std::size_t times = min(text.find_first_of("xX"), text.size());
+  return read_word(element_words, text.substr(0, times), input.element) &&
+         (times == text.size() || read_word(element_words, text.substr(times + 1), input.scale));
+}
+
 constexpr bool read_input_type(std::string_view text, InputType& input) {
   for (const auto& [prefix, scales] : scales_words) {
-    input.scales = scales;
+    input = {.scales = scales};
     if (is_same_word(text.substr(0, prefix.size()), prefix) &&
-        read_word(element_words, text.substr(prefix.size()), input.element)) {
+        read_after_prefix(text.substr(prefix.size()), input))
       return true;
-    }
   }
   return false;
 }
 
-/// Composable Kernel's: fp16 for narrow inputs.
+/// Composable Kernel's: int32 for plain int8, and fp16 for other quantised inputs.
 constexpr ElementType usual_output(const InputType& input) {
-  return is_narrow(input.element) ? ElementType::fp16 : input.element;
+  if (input == InputType{ElementType::int8}) return ElementType::int32;
+  return is_quantized(input.element) ? ElementType::fp16 : input.element;
+}
+
+constexpr Fault fault_in(const InputType& input) {
+  const auto [element, scales, scale, group, zeros] = input;
+  const bool is_quantized_integer = is_integer(element) && is_quantized(element);
+  const bool has_blocks = scales == Scales::row_blocks || scales == Scales::square_blocks;
+  if (scales == Scales::mx && !is_narrow(element)) return "mx needs a narrow type";
+  if (has_blocks && !is_fp8(element)) return "block and square need an FP8 type";
+  if (scales == Scales::nv && element != ElementType::e2m1) return "nv needs fp4";
+  if (scales == Scales::one && !is_quantized_integer) return "one needs an integer type";
+  if (scales == Scales::groups && !is_quantized_integer && element != ElementType::e2m1)
+    return "groups need an integer type or fp4";
+  if (group != 0 && (group < 16 || (group & (group - 1)) != 0))
+    return "a group is a power of two from 16, or 0 for all of K";
+  if (element == ElementType::fp64 && scales != Scales::plain) return "fp64 takes no scales";
+  const bool names_scale = scales != Scales::mx && scales != Scales::nv &&
+                           (scales != Scales::plain || input.has_scalar());
+  const bool suits = is_wide(scale) || (scale == ElementType::e8m0 && has_blocks) ||
+                     (scale == ElementType::e4m3 && scales == Scales::groups);
+  return scale == ElementType::fp32 || (names_scale && suits)
+             ? nullptr
+             : "these scales cannot be of that type";
 }
 
 constexpr Fault fault_in(const Types& types) {
   for (const InputType& input : {types.a, types.b}) {
-    if (input.scales == Scales::mx && !is_narrow(input.element)) return "mx needs a narrow type";
-    const bool has_float_blocks = input.scaling() != Scaling::none && input.scales != Scales::mx;
-    if (has_float_blocks && !is_fp8(input.element)) return "block and square need an FP8 type";
+    if (const Fault fault = fault_in(input)) return fault;
   }
   if (!can_multiply(types.a.element, types.b.element)) return "A and B cannot be of these types";
-  return is_narrow(types.e) ? "E must be fp16, bf16 or fp32" : nullptr;
+  if (types.a.zeros != Zeros::none && types.b.zeros != Zeros::none)
+    return "only one of A and B can have zeros";
+  const ElementType sums = sum_type({.type = types.a.element, .scaling = types.a.scaling()},
+                                    {.type = types.b.element, .scaling = types.b.scaling()});
+  const bool suits = types.e == sums || (sums != ElementType::fp64 &&
+                                         (is_wide(types.e) || types.e == ElementType::int8));
+  return suits ? nullptr
+               : "E must be fp16, bf16, fp32 or int8, or int32 for int8 by int8, and fp64 for fp64";
 }
 
 /// INPUTS, INPUTS-E or A-B-E.
 constexpr Fault read_types(std::string_view text, Types& types) {
   constexpr Fault unknown =
-      "the types must be as in fp16, bf16, fp32, fp8, bf8, fp8fnuz, mxfp4, fp8-bf16 (inputs and "
-      "E) or blockfp8-squarefp8-bf16 (A, B and E)";
+      "the types must be as in fp16, bf16, fp32, fp8, bf8, fp8fnuz, mxfp4, int8, fp64, fp8-bf16 "
+      "(inputs and "
+      "E), or blockfp8-squarefp8-bf16 and fp16-g128uint4xfp16z-fp16 (A, B and E)";
   if (text.ends_with('-') || !read_input_type(take_until(text, '-'), types.a)) return unknown;
   types.b = types.a;
   types.e = usual_output(types.a);
@@ -67,25 +124,33 @@ constexpr Fault read_ds(std::string_view letters, DKinds& ds) {
 
 /// A letter each for A, B and E, and then any for the Ds.
 constexpr Fault read_layouts(std::string_view text, Layouts& layouts, DKinds& ds) {
-  const bool is_read = text.size() >= 3 && read_word(layout_words, text.substr(0, 1), layouts.a) &&
-                       read_word(layout_words, text.substr(1, 1), layouts.b) &&
-                       read_word(layout_words, text.substr(2, 1), layouts.e);
-  if (!is_read) return "a layout must begin with r or c for each of A, B and E, as in rcr";
+  layouts.is_b_prepacked = text.size() >= 3 && lowered(text[1]) == 'p';
+  const bool is_read =
+      text.size() >= 3 && read_word(layout_words, text.substr(0, 1), layouts.a) &&
+      read_word(layout_words, layouts.is_b_prepacked ? "c" : text.substr(1, 1), layouts.b) &&
+      read_word(layout_words, text.substr(2, 1), layouts.e);
+  if (!is_read)
+    return "a layout must begin with r or c for each of A, B and E, as in rcr, or p for a "
+           "prepacked B";
   return read_ds(text.substr(3), ds);
 }
 
 constexpr Fault fault_in_gate_or_groups(const Signature& signature) {
   if (signature.is_plain()) return nullptr;
   if (signature.layouts.e != Layout::row_major)
-    return "a gated or grouped instance's E must be row-major";
+    return "a gated, grouped or prepacked instance's E must be row-major";
   if (signature.is_gated() && signature.ds.count > 1) return "SwiGlu and GeGlu take at most one D";
   if (signature.is_gated() && signature.group_axis == Axis::n)
     return "groups of columns cannot be gated";
   const auto [a, b, e] = signature.types;
+  if (signature.is_gated() && e == ElementType::fp64) return "fp64 cannot be gated";
+  if (signature.group_axis == Axis::k &&
+      (a.has_groups() || b.has_groups() || signature.layouts.is_b_prepacked))
+    return "groups of depth take neither group scales nor a prepacked B";
   const bool has_blocks = a.scaling() != Scaling::none || b.scaling() != Scaling::none;
   if (signature.group_axis == Axis::k && !has_blocks &&
       (is_packed(a.element) || is_packed(b.element)))
-    return "groups of depth take FP6 and FP4 only with block scales";
+    return "groups of depth take packed elements only with block scales";
   return nullptr;
 }
 
@@ -104,16 +169,6 @@ constexpr Fault set_ds(Signature& signature, const DKinds& letters, int count) {
                                         : letters.kinds[min(i, letters.count - 1)]);
   }
   return fault_in_gate_or_groups(signature);
-}
-
-constexpr bool read_count(std::string_view digits, int& count) {
-  if (digits.empty() || digits.size() > 6) return false;
-  count = 0;
-  for (const char digit : digits) {
-    if (digit < '0' || digit > '9') return false;
-    count = 10 * count + (digit - '0');
-  }
-  return true;
 }
 
 constexpr bool read_shape(std::string_view text, Shape& shape) {
@@ -187,7 +242,12 @@ constexpr ReadName read_name(std::string_view text) {
 
 inline std::string text_of(const Types& types) {
   const auto input = [](const InputType& type) {
-    return concat(word_for(scales_words, type.scales), word_for(element_words, type.element));
+    return concat(
+        word_for(scales_words, type.scales),
+        type.scales == Scales::groups ? concat(type.group) : "",
+        word_for(element_words, type.element),
+        type.scale == ElementType::fp32 ? "" : concat("x", word_for(element_words, type.scale)),
+        word_for(zeros_words, type.zeros));
   };
   if (types.a == types.b && types.e == usual_output(types.a)) return input(types.a);
   return concat(input(types.a), types.a == types.b ? "" : concat("-", input(types.b)), "-",
@@ -198,9 +258,9 @@ inline std::string layouts_of(const Signature& signature) {
   std::string ds;
   for (int i = 0; i < signature.ds.count; ++i) ds += word_for(d_words, signature.ds.kinds[i]);
   if (!ds.empty() && ds.find_first_not_of(ds[0]) == std::string::npos) ds.resize(1);
-  const auto [a, b, e] = signature.layouts;
-  return concat(word_for(layout_words, a), word_for(layout_words, b), word_for(layout_words, e),
-                ds);
+  const auto [a, b, e, is_b_prepacked] = signature.layouts;
+  return concat(word_for(layout_words, a), is_b_prepacked ? "p" : word_for(layout_words, b),
+                word_for(layout_words, e), ds);
 }
 
 inline std::string text_of(const Shape& shape) {

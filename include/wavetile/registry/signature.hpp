@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <wavetile/problem/prepacked.hpp>
 #include <wavetile/problem/problem.hpp>
 
 namespace wavetile::detail {
@@ -13,22 +14,55 @@ enum class Scales : std::uint8_t {
   row_blocks,
   square_blocks,
   mx,
+  one,     ///< For an integer type, whose plain form has none.
+  groups,  ///< As `group_scaled` has them.
+  nv,      ///< Groups of 16 with e4m3 scales, and one float for all.
 };
+
+enum class Zeros : std::uint8_t { none, like_elements, like_scales };
 
 struct InputType {
   ElementType element = ElementType::fp16;
   Scales scales = Scales::plain;
 
+  /// Of the scales, unless they are MX's or NVFP4's.
+  ElementType scale = ElementType::fp32;
+  /// For `groups`. With 0, one spans all of K.
+  int group = 0;
+  Zeros zeros = Zeros::none;
+
   constexpr bool operator==(const InputType&) const = default;
 
   [[nodiscard]] constexpr bool has_scalar() const {
-    return scales == Scales::plain && is_narrow(element);
+    return (scales == Scales::plain && is_narrow(element)) || scales == Scales::one ||
+           scales == Scales::nv;
+  }
+
+  [[nodiscard]] constexpr bool has_groups() const {
+    return scales == Scales::groups || scales == Scales::nv;
+  }
+
+  /// The elements along K that share a scale, if any do.
+  [[nodiscard]] constexpr int depth() const {
+    return scales == Scales::groups && group == 0 ? whole_depth : scale_depth(scaling());
+  }
+
+  [[nodiscard]] constexpr ElementType zero_type() const {
+    return zeros == Zeros::like_scales ? scale : element;
   }
 
   [[nodiscard]] constexpr Scaling scaling() const {
-    if (scales == Scales::row_blocks) return Scaling::row_blocks;
-    if (scales == Scales::square_blocks) return Scaling::square_blocks;
-    return scales == Scales::mx ? Scaling::mx : Scaling::none;
+    switch (scales) {
+      case Scales::mx: return Scaling::mx;
+      case Scales::row_blocks: return with_scale_type(Scaling::row_blocks, scale);
+      case Scales::square_blocks: return with_scale_type(Scaling::square_blocks, scale);
+      case Scales::nv: return with_scale_type(with_depth(Scaling::groups, 16), ElementType::e4m3);
+      case Scales::groups: break;
+      default: return Scaling::none;
+    }
+    const Scaling own =
+        with_scale_type(with_depth(Scaling::groups, group == 0 ? whole_depth : group), scale);
+    return zeros == Zeros::none ? own : with_zeros(own, zero_type());
   }
 };
 
@@ -45,6 +79,8 @@ struct Layouts {
   Layout a = Layout::row_major;
   Layout b = Layout::col_major;
   Layout e = Layout::row_major;
+  /// It is then column-major in name.
+  bool is_b_prepacked = false;
 
   constexpr bool operator==(const Layouts&) const = default;
 };
@@ -95,7 +131,9 @@ struct Signature {
   }
   [[nodiscard]] constexpr int branches() const { return is_gated() ? 2 : 1; }
   /// The others have a row-major E, and do not serve their transposed products.
-  [[nodiscard]] constexpr bool is_plain() const { return !is_gated() && group_axis == Axis::none; }
+  [[nodiscard]] constexpr bool is_plain() const {
+    return !is_gated() && group_axis == Axis::none && !layouts.is_b_prepacked;
+  }
 };
 
 constexpr DKind full_kind(Layout layout) {
@@ -132,11 +170,14 @@ constexpr Signature upright(const Signature& signature) {
 constexpr ProblemTraits traits_of(const Signature& given) {
   const auto [types, layouts, functor, ds, math, group_axis] = upright(given);
   const int branches = given.branches();
-  ProblemTraits traits{
-      {types.a.element, layouts.a == Layout::row_major ? Major::k : Major::mn, types.a.scaling()},
-      {types.b.element, layouts.b == Layout::col_major ? Major::k : Major::mn, types.b.scaling()},
-      types.e};
+  ProblemTraits traits{{types.a.element, layouts.a == Layout::row_major ? Major::k : Major::mn,
+                        beside(types.a.scaling(), types.a.element, types.b.element)},
+                       {types.b.element, layouts.b == Layout::col_major ? Major::k : Major::mn,
+                        beside(types.b.scaling(), types.b.element, types.a.element)},
+                       types.e};
   traits.b.branches = branches;
+  traits.b.is_prepacked = layouts.is_b_prepacked && prepacked_band > 1;
+  traits.outputs.are_halves = is_half(types.e);
   traits.outputs.is_plain = branches == 1;
   for (int i = 0; i < ds.count; ++i) {
     if (is_full(ds.kinds[i])) {

@@ -95,12 +95,23 @@ inline constexpr Word<ElementType> element_words[] = {
     {"bf8fnuz", ElementType::e5m2_fnuz}, {"e5m2_fnuz", ElementType::e5m2_fnuz},
     {"fp6", ElementType::e2m3}, {"e2m3", ElementType::e2m3},
     {"bf6", ElementType::e3m2}, {"e3m2", ElementType::e3m2},
-    {"fp4", ElementType::e2m1}, {"e2m1", ElementType::e2m1}};
+    {"fp4", ElementType::e2m1}, {"e2m1", ElementType::e2m1},
+    {"e8m0", ElementType::e8m0},
+    {"int8", ElementType::int8}, {"i8", ElementType::int8}, {"uint8", ElementType::uint8},
+    {"int4", ElementType::int4}, {"i4", ElementType::int4}, {"pk_int4", ElementType::int4},
+    {"uint4", ElementType::uint4}, {"int32", ElementType::int32}, {"i32", ElementType::int32},
+    {"fp64", ElementType::fp64}, {"f64", ElementType::fp64}, {"float64", ElementType::fp64},
+    {"double", ElementType::fp64}};
 
 /// Prefixes of an element's word.
 inline constexpr Word<Scales> scales_words[] = {
     {"", Scales::plain}, {"line", Scales::lines}, {"block", Scales::row_blocks},
-    {"square", Scales::square_blocks}, {"mx", Scales::mx}};
+    {"square", Scales::square_blocks}, {"mx", Scales::mx}, {"one", Scales::one},
+    {"nv", Scales::nv}, {"g", Scales::groups}};
+
+/// Suffixes of the word for a group's scales.
+inline constexpr Word<Zeros> zeros_words[] = {
+    {"zs", Zeros::like_scales}, {"z", Zeros::like_elements}, {"", Zeros::none}};
 
 inline constexpr Word<Layout> layout_words[] = {{"r", Layout::row_major}, {"c", Layout::col_major}};
 

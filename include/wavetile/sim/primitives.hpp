@@ -80,13 +80,24 @@ template <class Word>
 void compute_by_now(Word /*value*/) {}
 
 inline int opaque(int constant) { return constant; }
-inline std::uint32_t as_whole(std::uint32_t word) { return word; }
 inline int in_vgpr(int constant) { return constant; }
 
 template <class Word>
 Word afresh(Word value) {
   return value;
 }
+
+inline std::uint32_t select_bits(std::uint32_t mask, std::uint32_t set, std::uint32_t clear) {
+  return (mask & set) | (~mask & clear);
+}
+
+inline Array<float, 2> multiply_add(Array<float, 2> x, Array<float, 2> y, Array<float, 2> z) {
+  return {std::fma(x[0], y[0], z[0]), std::fma(x[1], y[1], z[1])};
+}
+
+inline std::uint32_t halves_twice(float value) { return fp16(value).bits() * 0x00010001U; }
+
+inline std::uint32_t copied(std::uint32_t value) { return value; }
 
 inline unsigned lane_id_afresh() { return threadIdx.x % 64; }
 

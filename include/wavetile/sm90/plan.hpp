@@ -29,13 +29,23 @@ auto pick_widening(Index rows, Use use) {
   if constexpr (gains_from_16_rows(Problem::traits, W) && Problem::group_axis == Axis::none) {
     if (rows <= 16) return use(Widening<W, 16>{});
   }
+  if constexpr (MostRows > 64 && Problem::branches == 1 && is_packed(Problem::traits.b.type)) {
+    if (rows > 32 && rows <= 64) return use(Widening<W, 64>{});
+  }
   return rows <= 32 ? use(Widening<W, 32>{})
                     : use(Widening<W, min(MostRows, 128 / Problem::branches)>{});
 }
 
+template <class Problem>
+inline constexpr bool may_narrow_and_widen =
+    Problem::follows_plan && can_narrow_and_widen(Problem::traits);
+
 template <Math M, class Problem, class Use, class Otherwise>
 auto pick_by_size(const Problem& problem, [[maybe_unused]] Use use, Otherwise otherwise) {
   [[maybe_unused]] const Extents mean = mean_extents(problem, Problem::group_axis);
+  if constexpr (may_narrow_and_widen<Problem>) {
+    if (mean.m > 128 && Narrowing<true>::suits(problem)) return otherwise(problem);
+  }
   // Only then do both ways to the multiplier give the same bits.
   constexpr Route route = route_of(Problem::traits, hopper);
   [[maybe_unused]] const bool may_follow_size =
@@ -74,8 +84,11 @@ auto pick_special(const Problem& problem, Use use, [[maybe_unused]] Otherwise ot
 
 /// The kernels that compete with the default ones.
 template <class Problem>
-using ExtraChoices = std::conditional_t<Problem::follows_plan && can_narrow(Problem::traits),
-                                        Choices<Narrowing>, Choices<>>;
+using ExtraChoices = std::conditional_t<
+    Problem::follows_plan && has_plain_halves(Problem::traits) &&
+        can_store_narrowed(Problem::traits),
+    Choices<Narrowing<false>>,
+    std::conditional_t<may_narrow_and_widen<Problem>, Choices<Narrowing<true>>, Choices<>>>;
 
 /// Gives an error for each problem that this back end cannot run. Pre-passes read only strided
 /// memory.
@@ -119,10 +132,14 @@ auto prepare(Widening<W, Rows> /*choice*/, const Problem& problem, Carver& works
   }
 }
 
-template <class Problem, class Executor>
-auto prepare(Narrowing /*choice*/, const Problem& problem, Carver& /*workspace*/,
-             Executor& /*executor*/) {
-  return transposed_of(problem);
+template <bool Widens, class Problem, class Executor>
+auto prepare(Narrowing<Widens> /*choice*/, const Problem& problem,
+             [[maybe_unused]] Carver& workspace, [[maybe_unused]] Executor& executor) {
+  if constexpr (Widens) {
+    return prepare(Widening<Weights::b, 0>{}, problem, workspace, executor);
+  } else {
+    return transposed_of(problem);
+  }
 }
 
 template <class Choice, class Problem>

@@ -62,6 +62,8 @@ struct PointedTiles : AllTiles {
       move(operand.data, batch);
       if constexpr (Operand::scaling != Scaling::none)
         move(operand.scales.data, batch, bytes_of<ScaleOf<Operand::scaling>>);
+      if constexpr (has_zeros(Operand::scaling))
+        move(operand.zeros.data, batch, bytes_of<ScaleOf<zeros_of(Operand::scaling)>>);
     }
   }
 

@@ -70,6 +70,12 @@ class ShuffleEpilogue {
   }
 
  private:
+  /// Sixteen lanes write the same column of doubles together, and so need both halves of the
+  /// chunks.
+  WAVETILE_DEVICE static bool swaps_pair(unsigned row) {
+    return per_chunk == 2 && row / 8 % 2 != 0;
+  }
+
   // Where a run takes several chunks, the first ones, the second ones and so on are kept apart, so
   // that lanes read neighbours. The twist keeps those parts on different banks, for lanes that read
   // single elements. The swizzle spreads the lanes that write the same column of eight rows, and on
@@ -86,7 +92,8 @@ class ShuffleEpilogue {
     const unsigned swizzle = chunks == 4
                                  ? gray % 2 * 2 + gray / 2 % 2
                                  : (row % 8 + row / 2 % 2 * 8) % power_of_two_in(chunks, 16);
-    return (row * chunks + (apart ^ swizzle)) * chunk_bytes + column % per_chunk * bytes_of<Sum>;
+    return (row * chunks + (apart ^ swizzle)) * chunk_bytes +
+           (swaps_pair(row) ? 1 - column % 2 : column % per_chunk) * bytes_of<Sum>;
   }
 
   WAVETILE_DEVICE static void gather(unsigned char* lds, unsigned thread,
@@ -199,15 +206,19 @@ class ShuffleEpilogue {
   WAVETILE_DEVICE static void add_shares(Sum* totals, const unsigned char* strip, unsigned row,
                                          unsigned column) {
     constexpr int width = min(Length, per_chunk);
+    const bool is_swapped = width > 1 && swaps_pair(row);
     WAVETILE_UNROLL
     for (int share = 0; share < C::warps.k; ++share) {
       WAVETILE_UNROLL
       for (int first = 0; first < Length; first += width) {
-        const auto sums = lds_load<Vec<Sum, width>>(strip + share * C::branches * strip_bytes +
-                                                    offset(row, column + first));
+        const auto sums =
+            lds_load<Vec<Sum, width>>(strip + share * C::branches * strip_bytes +
+                                      offset(row, column + first + (is_swapped ? 1 : 0)));
         WAVETILE_UNROLL
-        for (int i = 0; i < width; ++i)
-          totals[first + i] = share == 0 ? sums[i] : totals[first + i] + sums[i];
+        for (int i = 0; i < width; ++i) {
+          const Sum sum = is_swapped ? sums[width - 1 - i] : sums[i];
+          totals[first + i] = share == 0 ? sum : totals[first + i] + sum;
+        }
       }
     }
   }

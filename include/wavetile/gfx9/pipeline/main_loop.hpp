@@ -19,7 +19,7 @@ class StepLoader {
   }
 
   /// Waits for the step that is in the registers, and writes it.
-  WAVETILE_DEVICE void write(Stage stage) const {
+  WAVETILE_DEVICE void write(Stage stage) {
     a_.write_step(stage.a, fetched_ == 1);
     b_.write_step(stage.b, fetched_ == 1);
   }
@@ -94,6 +94,7 @@ class TileProduct {
   /// Adds the product of one slice of a stage.
   WAVETILE_DEVICE static void multiply(Sums& sums, Stage stage, int slice) {
     SliceReader<C> reader;  // NOLINT(misc-const-correctness): one kind has a state
+    reader.keep_order(stage);
     auto operands = reader.read(stage, slice, NoInterleave{});
     reader.settle(sums, operands, stage, slice, true);
     Multiplies<C>(sums, operands).issue_all();

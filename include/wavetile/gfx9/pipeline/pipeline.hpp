@@ -5,6 +5,8 @@
 //   async    s + 1 and s + 2 on their way straight into two LDS buffers     two barriers a step
 //   compv3   s + 1 on its way to registers                                  two barriers a step
 //   mem      s + 1 to s + depth on their way to registers                   two barriers a step
+//
+// Under the last two, the buffer of a prepacked B is the registers of the lanes that multiply it.
 #pragma once
 
 #include <wavetile/gfx9/pipeline/scheduler.hpp>
@@ -33,6 +35,7 @@ class PipelinedLoop {
   WAVETILE_DEVICE void multiply(Sums& sums) {
     fill();
     slice_ = reader_.read_first(sums, stage(0));
+    if constexpr (C::skips_lds) b_.read(slice_.b, 0);
     C::hold(sums);
     // The loop has a single exit, since a second one makes the compiler keep two copies of the
     // sums.
@@ -51,7 +54,8 @@ class PipelinedLoop {
   static constexpr int lds_bytes = buffers * (FeedA::bytes + FeedB::bytes);
   /// One iteration of the loop visits every buffer and every slot, which makes their addresses
   /// constants. It has two slices at least, or each would be copied to the registers of the last.
-  static constexpr int unroll = max(buffers * depth, Wave::slices == 1 ? 2 : 1);
+  /// The same goes for the steps of a B that skips LDS.
+  static constexpr int unroll = max(buffers * depth, Wave::slices == 1 || C::skips_lds ? 2 : 1);
   /// Whether the next step is in LDS, for all waves to read, before the refill begins.
   static constexpr bool reads_first = buffers == 2 && !C::is_async;
   static constexpr int refill_ops = FeedA::refill_ops + FeedB::refill_ops;
@@ -111,7 +115,7 @@ class PipelinedLoop {
     typename Wave::Slice next;
     const auto read_next = [&](const auto& interleave) WAVETILE_INLINE_LAMBDA {
       if constexpr (!reads_first) lds_barrier();
-      next = reader_.read(stage((index + 1) % buffers), 0, interleave);
+      next = read(stage((index + 1) % buffers), 0, interleave);
     };
     const auto refill_current = [&](const auto& interleave) WAVETILE_INLINE_LAMBDA {
       refill(current, (index + 1) % depth, steps_left_ - index - buffers, interleave);
@@ -146,7 +150,7 @@ class PipelinedLoop {
         a_.write_oldest(stage(0).a);
         b_.write_oldest(stage(0).b);
         lds_barrier();
-        slice_ = reader_.read(stage(0), 0, NoInterleave{});
+        slice_ = read(stage(0), 0, NoInterleave{});
         reader_.settle(sums, slice_, stage(0), 0, steps_left_ > 1);
       }
     }
@@ -164,7 +168,7 @@ class PipelinedLoop {
     WAVETILE_NO_UNROLL
     for (int slice = 1; slice < Wave::slices; ++slice) {
       Multiplies<C>(sums, slice_).issue_all();
-      slice_ = reader_.read(current, slice, NoInterleave{});
+      slice_ = read(current, slice, NoInterleave{});
     }
   }
 
@@ -175,7 +179,7 @@ class PipelinedLoop {
       typename Wave::Slice next;
       Multiplies<C> multiplies(sums, slice_);
       const auto read_next = [&](const auto& interleave) WAVETILE_INLINE_LAMBDA {
-        next = reader_.read(current, slice + 1, interleave);
+        next = read(current, slice + 1, interleave);
       };
       if constexpr (is_crowded) {
         multiplies.issue_all();
@@ -187,6 +191,14 @@ class PipelinedLoop {
       slice_ = next;
       reader_.settle(sums, slice_, current, slice + 1, true);
     });
+  }
+
+  template <class Interleave>
+  WAVETILE_DEVICE typename Wave::Slice read(Stage stage, int slice, const Interleave& interleave) {
+    typename Wave::Slice operands =
+        reader_.read(stage, slice, interleave);  // NOLINT(misc-const-correctness)
+    if constexpr (C::skips_lds) b_.read(operands.b, slice);
+    return operands;
   }
 
   WAVETILE_DEVICE void stage_next_step(int slot, bool exists) {

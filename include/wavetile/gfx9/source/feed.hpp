@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <type_traits>
 #include <wavetile/gfx9/source/element_loader.hpp>
+#include <wavetile/gfx9/source/fragment_map.hpp>
 #include <wavetile/gfx9/source/gathering_loader.hpp>
 #include <wavetile/gfx9/source/loader.hpp>
 #include <wavetile/gfx9/source/scales.hpp>
@@ -30,19 +31,32 @@ struct NoScaleLoader {
   WAVETILE_DEVICE static void advance() {}
 };
 
+/// The registers that stand in for a buffer.
+template <class Map>
+struct StepOf {
+  struct Type {};
+};
+
+template <class C, class Side>
+struct StepOf<FragmentMap<C, Side>> {
+  using Type = typename FragmentMap<C, Side>::Step;
+};
+
 /// What passes through registers waits there in slots, which the steps take in turn. Elements that
 /// go straight into LDS are fetched when their buffer is free.
 template <class C, class Side, bool IsLastResort>
 class Feed {
   using Operand = typename Side::Operand;
   /// Only offsets that are the same in every step, and small, can follow an index.
-  static constexpr bool by_element =
-      IsLastResort || (is_indexed<Operand> && C::access == Access::unaligned);
+  static constexpr bool by_element = (IsLastResort && !is_prepacked<Operand>) ||
+                                     (is_indexed<Operand> && C::access == Access::unaligned);
+  static constexpr bool is_wide = C::access == Access::wide || is_prepacked<Operand>;
   using Tile = LdsTile<C, Side>;
   using Scales = ScaleTile<C, Side>;
-  using Map =
-      std::conditional_t<C::is_async, DirectMap<Tile, C::threads>, Staging<Tile, C::threads>>;
-  using BufferLoader = std::conditional_t<C::access == Access::wide, WideLoader<Operand, Tile, Map>,
+  using Map = std::conditional_t<
+      C::is_async, DirectMap<Tile, C::threads>,
+      std::conditional_t<Side::skips_lds, FragmentMap<C, Side>, Staging<Tile, C::threads>>>;
+  using BufferLoader = std::conditional_t<is_wide, WideLoader<Operand, Tile, Map>,
                                           ShiftingLoader<Operand, Tile, Map>>;
   using StridedLoader =
       std::conditional_t<by_element, ElementLoader<Operand, Tile, Map>, BufferLoader>;
@@ -89,7 +103,7 @@ class Feed {
 
   /// How many of the panel's steps, from the first on, it can fetch.
   WAVETILE_DEVICE static int reachable_steps(const Panel<Operand>& panel) {
-    if constexpr (by_element || is_gathered<Operand> || C::access == Access::wide) {
+    if constexpr (by_element || is_gathered<Operand> || is_wide) {
       return panel.steps;
     } else {
       return Loader::reachable_steps(panel);
@@ -116,7 +130,7 @@ class Feed {
   }
 
   /// Puts the step in slot 0 in `buffer`, and loads nothing.
-  WAVETILE_DEVICE void write_step(unsigned char* buffer, bool is_first) const {
+  WAVETILE_DEVICE void write_step(unsigned char* buffer, bool is_first) {
     write(buffer, slots_[0], is_first);
   }
 
@@ -192,6 +206,12 @@ class Feed {
     for (int slot = 1; slot + 1 < depth; ++slot) slots_[slot] = slots_[slot + 1];
   }
 
+  /// If the elements skip LDS: a slice of the step that was written last.
+  template <class Fragments>
+  WAVETILE_DEVICE void read(Fragments& fragments, int slice, int first = 0) const {
+    Map::read(step_, &fragments[first], slice);
+  }
+
  private:
   static constexpr int depth = C::staged_steps;
 
@@ -213,7 +233,7 @@ class Feed {
   }
 
   WAVETILE_DEVICE void write(unsigned char* buffer, const Slot& slot,
-                             [[maybe_unused]] bool is_last_step = false) const {
+                             [[maybe_unused]] bool is_last_step = false) {
     if constexpr (!C::is_async) {
       repeat<Map::passes>([&](int pass) WAVETILE_INLINE_LAMBDA {
         write_thread_tile(buffer, slot, pass, is_last_step, NoInterleave{});
@@ -234,19 +254,22 @@ class Feed {
   }
 
   template <class Interleave>
-  WAVETILE_DEVICE void write_thread_tile(unsigned char* buffer, const Slot& slot, int pass,
-                                         bool is_last_step, const Interleave& interleave) const {
+  WAVETILE_DEVICE void write_thread_tile([[maybe_unused]] unsigned char* buffer, const Slot& slot,
+                                         int pass, bool is_last_step,
+                                         const Interleave& interleave) {
     const auto group_of = [&](int group) WAVETILE_INLINE_LAMBDA {
       constexpr float raise =
           Side::scale_use == ScaleUse::folded ? power_of_two(C::route.fold_exponent()) : 1;
-      // Only floats are multiplied two at a time.
-      constexpr bool is_bf16 = std::is_same_v<typename Side::Held, bf16>;
       const float scale = folds_scales ? slot.scales[folds_scales ? group : 0] * raise : 1;
-      return Group{folds_scales && (is_bf16 || !has_groups(Operand::scaling)) ? twice(scale)
-                                                                              : Twice{scale, scale},
+      return Group{Side::scale_use == ScaleUse::folded ? twice(scale) : Twice{scale, scale},
                    has_zeros ? static_cast<float>(slot.zeros[has_zeros ? group : 0]) : 0};
     };
-    Map::write(buffer, pass, loader_.vectors_of(slot.elements, is_last_step), group_of, interleave);
+    if constexpr (Side::skips_lds) {
+      Map::write(step_, pass, slot.elements, group_of, interleave);
+    } else {
+      Map::write(buffer, pass, loader_.vectors_of(slot.elements, is_last_step), group_of,
+                 interleave);
+    }
   }
 
   Loader loader_;
@@ -254,6 +277,7 @@ class Feed {
   [[no_unique_address]] ZerosLoader zeros_;
   Array<Slot, depth> slots_{};
   int wave_offset_ = 0;
+  [[no_unique_address]] typename StepOf<Map>::Type step_{};
 };
 
 }  // namespace wavetile::detail::gfx9

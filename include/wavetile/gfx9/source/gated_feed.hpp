@@ -71,7 +71,7 @@ class GatedFeed {
     up_.request_first_step(buffer + Half::bytes);
   }
 
-  WAVETILE_DEVICE void write_step(unsigned char* buffer, bool is_first) const {
+  WAVETILE_DEVICE void write_step(unsigned char* buffer, bool is_first) {
     gate_.write_step(buffer, is_first);
     up_.write_step(buffer + Half::bytes, is_first);
   }
@@ -96,6 +96,12 @@ class GatedFeed {
   WAVETILE_DEVICE void write_oldest(unsigned char* buffer) {
     gate_.write_oldest(buffer);
     up_.write_oldest(buffer + Half::bytes);
+  }
+
+  template <class Fragment, int Count>
+  WAVETILE_DEVICE void read(Array<Fragment, Count>& fragments, int slice) const {
+    gate_.read(fragments, slice);
+    up_.read(fragments, slice, Count / 2);
   }
 
  private:

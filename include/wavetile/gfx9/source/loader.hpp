@@ -31,8 +31,15 @@ struct Panel {
     return Operand::major == Major::k ? 1 : operand.ld;
   }
 
+  /// Of a prepacked operand, which `start`s with a band.
+  [[nodiscard]] WAVETILE_DEVICE unsigned row_in_band() const {
+    return static_cast<unsigned>(first_row) % prepacked_band;
+  }
+
   /// Tiles and steps start on whole bytes of every type.
   [[nodiscard]] WAVETILE_DEVICE const typename Operand::Element* start() const {
+    if constexpr (is_prepacked<Operand>)
+      return element_address(operand.data, (first_row - row_in_band()) * operand.ld);
     return element_address(operand.data, is_indexed<Operand> ? 0 : first_row * row_stride());
   }
 
@@ -107,7 +114,8 @@ bool allows_wide_loads(const Operand& operand, Index rows, Index k, int tile_row
   return k == 0 ||
          (is_aligned(operand.data, 4) && operand.batch_stride * bit_width(type) % 32 == 0 &&
           operand.ld * bit_width(type) % 32 == 0 &&
-          (is_k_major ? k : rows) % per_chunk(type) == 0 && max(span, scale_span) <= masked_offset);
+          (is_prepacked<Operand> || (is_k_major ? k : rows) % per_chunk(type) == 0) &&
+          max(span, scale_span) <= masked_offset);
 }
 
 /// A tile may have any rows of the matrix.
@@ -159,7 +167,7 @@ struct VectorOffsets {
   }
 
   [[nodiscard]] WAVETILE_DEVICE Index step_bytes() const {
-    return Tile::depth * bits / 8 * panel.k_stride();
+    return Tile::depth * bits / 8 * (is_prepacked<Operand> ? prepacked_band : panel.k_stride());
   }
 
   /// From the first byte of a whole step.
@@ -167,7 +175,12 @@ struct VectorOffsets {
     const Place place = Map::place_of(vector);
     const bool exists = Map::carries(vector) &&
                         (panel.rows == Tile::rows || static_cast<int>(place.row) < panel.rows);
-    if constexpr (is_indexed<Operand>) {
+    if constexpr (is_prepacked<Operand>) {
+      const auto offset =
+          index_in_bands<std::uint32_t>(panel.row_in_band() + place.row, place.k * bits / 8,
+                                        pitch(), prepacked_vector(bits) * bits / 8);
+      return exists ? offset : masked_offset;
+    } else if constexpr (is_indexed<Operand>) {
       const int line = panel.line_of(place.row);
       return exists && line >= 0 ? line * pitch() + place.k * bits / 8 : masked_offset;
     }

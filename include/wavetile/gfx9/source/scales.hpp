@@ -14,7 +14,7 @@ template <class Operand, Access LoadAccess, int Depth, int Count, Place (*PlaceO
           bool OfZeros = false>
 class ScaleLoader {
   using Scale = ScaleOf<OfZeros ? zeros_of(Operand::scaling) : Operand::scaling>;
-  /// Offsets then count nibbles, and so do pointers, from twice their address.
+  /// Offsets then count bits, and pointers nibbles, from twice their address.
   static constexpr bool is_packed = bits_of<Scale> == 4;
   using Pointer = std::conditional_t<is_packed, std::uintptr_t, const Scale*>;
   static constexpr bool is_buffered = LoadAccess == Access::wide;
@@ -113,7 +113,7 @@ class ScaleLoader {
     const BlockScales& scales = grid_of(panel_);
     return (row / block_rows * static_cast<Offset>(scales.row_stride) +
             nearest.k / block_k * static_cast<Offset>(scales.k_stride)) *
-           bytes_of<Scale>;
+           (is_packed ? 4 : bytes_of<Scale>);
   }
 
   /// For register `i`.
@@ -124,11 +124,10 @@ class ScaleLoader {
     if (!is_buffered && !exists) step = first_;
     if constexpr (is_packed) {
       // With its sign, a masked offset stays so.
-      const auto nibble = static_cast<std::make_signed_t<Offset>>(offset + step % 2);
-      registers.shifts[i] = static_cast<std::uint32_t>(nibble) * 4;
+      const auto bit = static_cast<std::make_signed_t<Offset>>(offset + step % 2 * 4);
+      registers.shifts[i] = static_cast<std::uint32_t>(bit);
       // NOLINTNEXTLINE(performance-no-int-to-ptr)
-      return load(reinterpret_cast<const void*>(step / 2), exists,
-                  static_cast<Offset>(nibble >> 1));
+      return load(reinterpret_cast<const void*>(step / 2), exists, static_cast<Offset>(bit >> 3));
     } else {
       return load(step, exists, offset);
     }

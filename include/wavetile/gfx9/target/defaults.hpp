@@ -111,7 +111,35 @@ constexpr Policy few_rows_policy(const Chip& chip, const ProblemTraits& traits) 
   return deepened(policy, chip, traits);
 }
 
+/// The waves lie side by side, so that no two load the same part of B. A step is deep enough for
+/// loads of 16 bytes.
+constexpr Policy prepacked_policy(Purpose purpose, const Chip& chip, const ProblemTraits& traits) {
+  const Route route = route_of(traits, chip);
+  const int depth = max(line_depth(route), 4 * per_chunk(traits.b.type));
+  const int least_n = 64 * traits.branches();
+  const bool has_room =
+      depth == line_depth(route) && !route.has(ScaleUse::promoted) && route.sum_bytes() == 4;
+  Policy policy{.tile = {64, least_n, depth}, .warps = {1, 4, 1}, .pipeline = Pipeline::compv3};
+  if (purpose == Purpose::large) policy.tile = {128, has_room ? 256 : 128, depth};
+  if (purpose == Purpose::large && has_room) policy.warps.n = 8;
+  if (purpose == Purpose::medium) policy.tile = {has_room ? 128 : 64, 128, depth};
+  if (purpose == Purpose::few_rows) {
+    policy.tile.m = 16;
+    policy.pipeline = Pipeline::mem;
+  }
+  if (route.is_narrow() && route.has(ScaleUse::promoted)) policy.warp_tile.k = float_block;
+  // The rules count B's step too, since an operand off the grid sends it through LDS.
+  while (pipeline_lds_bytes(completed(policy, chip, traits), traits, route) > chip.lds_bytes)
+    (policy.tile.m > 64 ? policy.tile.m : policy.tile.k) /= 2;
+  return policy;
+}
+
 constexpr Policy policy_for(Purpose purpose, const Chip& chip, const ProblemTraits& traits) {
+  // Thin tiles take it as they are.
+  const bool is_thin =
+      purpose == Purpose::few_rows && bit_width(traits.b.type) >= bit_width(traits.a.type);
+  if (can_skip_lds(chip, traits, Math::precise) && purpose <= Purpose::few_rows && !is_thin)
+    return prepacked_policy(purpose, chip, traits);
   const int full_line = line_depth(route_of(traits, chip));
   switch (purpose) {
     case Purpose::large: return with_depth(broad_policy(true, chip, traits), chip, traits);

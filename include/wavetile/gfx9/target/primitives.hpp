@@ -109,12 +109,26 @@ WAVETILE_DEVICE int in_vgpr(int constant) {
   return constant;
 }
 
-/// A word that the compiler must compute as it is, and may not take apart.
-WAVETILE_DEVICE std::uint32_t as_whole(std::uint32_t word) {
-#if defined(__HIP_DEVICE_COMPILE__)
-  asm("" : "+v"(word));
-#endif
-  return word;
+/// The bits of `set` where `mask` has ones, and those of `clear` elsewhere. Given constants, clang
+/// would take two instructions.
+WAVETILE_DEVICE std::uint32_t select_bits(std::uint32_t mask, std::uint32_t set,
+                                          std::uint32_t clear) {
+  const auto hidden = static_cast<std::uint32_t>(opaque(static_cast<int>(set)));
+  return (mask & hidden) | (~mask & static_cast<std::uint32_t>(in_vgpr(static_cast<int>(clear))));
+}
+
+/// x y + z for two floats, in one instruction where the target has it.
+WAVETILE_DEVICE Array<float, 2> multiply_add(Array<float, 2> x, Array<float, 2> y,
+                                             Array<float, 2> z) {
+  using Pair = Vec<float, 2>;
+  const Pair sums = __builtin_elementwise_fma(Pair{x[0], x[1]}, Pair{y[0], y[1]}, Pair{z[0], z[1]});
+  return {sums[0], sums[1]};
+}
+
+/// `value` as two fp16.
+WAVETILE_DEVICE std::uint32_t halves_twice(float value) {
+  const auto half = static_cast<Half>(value);
+  return __builtin_bit_cast(std::uint32_t, (Vec<Half, 2>{half, half}));
 }
 
 /// What follows from the result is computed here at the earliest, and so not before a loop either.
@@ -126,7 +140,15 @@ WAVETILE_DEVICE Word afresh(Word value) {
   return value;
 }
 
-/// Likewise the lane's number, which the hardware counts.
+/// In another register, here and now.
+WAVETILE_DEVICE std::uint32_t copied(std::uint32_t value) {
+#if defined(__HIP_DEVICE_COMPILE__)
+  asm volatile("v_mov_b32 %0, %1" : "=v"(value) : "v"(value));
+#endif
+  return value;
+}
+
+/// As `afresh`, for the lane's number, which the hardware counts.
 WAVETILE_DEVICE unsigned lane_id_afresh() {
   return __builtin_amdgcn_mbcnt_hi(~0U, __builtin_amdgcn_mbcnt_lo(~0U, afresh(0U)));
 }

@@ -137,6 +137,38 @@ constexpr int pipeline_lds_bytes(const Policy& policy, const ProblemTraits& trai
                                                                traits.b.scaling, route.b));
 }
 
+/// Whether the waves can take a prepacked B straight into their registers. Lifting fp16 reads it
+/// twice, and the terms of floats take too many.
+constexpr bool can_skip_lds(const Chip& chip, const ProblemTraits& traits, Math math) {
+  const bool may_lift = chip.flushes_subnormals &&
+                        route_of(traits, chip).wider() == ElementType::fp16 &&
+                        math != Math::flush_subnormals;
+  return traits.b.is_prepacked && chip.has_matrix_unit && !may_lift && math != Math::split_bf16;
+}
+
+/// The most neighbours along K, of a type, that a lane of the matrix unit can take at once.
+constexpr int lane_run(const Policy& policy, const Chip& chip, const ProblemTraits& traits,
+                       ElementType type) {
+  const int groups = lane_groups(chip, policy.warp_tile);
+  return power_of_two_in(
+      policy.tile.k / policy.warps.k / groups,
+      min(per_chunk(type), promotion_depth(traits, route_of(traits, chip)) / groups));
+}
+
+/// Whether they do. A pipeline of two buffers has both operands in those.
+constexpr bool skips_lds(const Policy& policy, const Chip& chip, const ProblemTraits& traits) {
+  return can_skip_lds(chip, traits, policy.math) && lds_buffers(policy) == 1 &&
+         lane_run(policy, chip, traits, traits.b.type) * bit_width(traits.b.type) % 32 == 0;
+}
+
+/// How many of its reads of A then go with each of a lane's loads of B, since those are widened.
+constexpr int reads_per_load(const Policy& policy, const Chip& chip, const ProblemTraits& traits) {
+  const ElementType multiplied = route_of(traits, chip).b.multiplied;
+  return skips_lds(policy, chip, traits) ? lane_run(policy, chip, traits, traits.b.type) /
+                                               lane_run(policy, chip, traits, multiplied)
+                                         : 1;
+}
+
 /// Whether two kernels add up K in the same order.
 constexpr bool have_same_order(const Policy& x, const Policy& y) {
   return x.tile.k == y.tile.k && x.warps.k == y.warps.k && x.warp_tile.k == y.warp_tile.k &&
@@ -203,7 +235,8 @@ constexpr int automatic_block(const Policy& given, const Chip& chip, int branche
 
 constexpr Pipeline automatic_pipeline(const Policy& given, const Chip& chip,
                                       const ProblemTraits& traits) {
-  if (given.math == Math::split_bf16) return Pipeline::compv3;
+  if (given.math == Math::split_bf16 || can_skip_lds(chip, traits, given.math))
+    return Pipeline::compv3;
   const bool needs_registers = converts(traits, route_of(traits, chip)) || traits.gathers() ||
                                traits.sums() == ElementType::fp64;
   return chip.loads_to_lds && !needs_registers ? Pipeline::async : Pipeline::compv4;

@@ -5,6 +5,7 @@
 #include <wavetile/gfx9/target/rules.hpp>
 #include <wavetile/gfx9/target/wave.hpp>
 #include <wavetile/gfx9/warp/instructions.hpp>
+#include <wavetile/problem/prepacked.hpp>
 #include <wavetile/problem/problem.hpp>
 
 namespace wavetile::detail::gfx9 {
@@ -36,6 +37,11 @@ struct Config {
   static constexpr bool is_split = policy.math == Math::split_bf16;
   static constexpr int staged_steps = gfx9::staged_steps(policy, chip, route);
   static constexpr int stages = max(Loop::stages, lds_buffers(policy));
+  static constexpr bool skips_lds = LoadAccess == Access::wide &&
+                                    std::is_same_v<Loop, Pipelined<>> &&
+                                    gfx9::skips_lds(policy, chip, Problem::traits);
+  static constexpr int reads_per_load =
+      skips_lds ? gfx9::reads_per_load(policy, chip, Problem::traits) : 1;
   static constexpr int share_k = tile.k / warps.k;
 
   /// A gated tile has the gate's columns and then up's. Each wave holds the same ones of both.
@@ -50,6 +56,7 @@ struct Config {
     using Stored = typename Operand::Element;
     using Held = ElementOf<Multiplied>;
     static constexpr int rows = Rows;
+    static constexpr bool skips_lds = Config::skips_lds && is_prepacked<Operand>;
     static constexpr ScaleUse scale_use = Use;
     static constexpr bool scales_elements = Use == ScaleUse::folded || Use == ScaleUse::dequantized;
     /// An e4m3 code that passes for FNUZ has half its value.

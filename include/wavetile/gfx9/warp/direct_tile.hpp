@@ -140,7 +140,7 @@ struct DepthTile : TileShape<C, Side> {
 
 template <class C, class Side>
 using LdsTile = std::conditional_t<
-    !C::is_async, StagedTile<C, Side>,
+    !C::is_async, std::conditional_t<Side::skips_lds, SkippedTile<C, Side>, StagedTile<C, Side>>,
     std::conditional_t<Side::Operand::major == Major::k, RowTile<C, Side>, DepthTile<C, Side>>>;
 
 }  // namespace wavetile::detail::gfx9

@@ -42,6 +42,14 @@ struct TileShape {
   }
 };
 
+/// A prepacked B that goes straight to the registers of the lanes that multiply it.
+template <class C, class Side>
+struct SkippedTile : TileShape<C, Side> {
+  static constexpr int bytes = 0;
+  static constexpr int vector_length =
+      lane_run(C::policy, C::chip, C::Problem::traits, element_type_of<typename Side::Stored>);
+};
+
 /// 16-byte chunks along K, stored [chunk][row] whatever the layout in global memory. Lanes that
 /// read a matrix operand then touch neighbouring chunks, which is free of bank conflicts on every
 /// target. The rows are permuted within eights, so that the writes are as well.
@@ -110,7 +118,12 @@ struct StagedTile : TileShape<C, Side> {
       is_k_major ? vector_period * vector_length : chunk_period * per_chunk;
 
   WAVETILE_HOST_DEVICE static constexpr unsigned swizzle(Place place) {
-    if (is_k_major) return place.k / vector_length % vector_period * (8 / vector_period);
+    const unsigned vector = place.k / vector_length % vector_period;
+    // Neighbouring groups of lanes read so many vectors apart, and must differ in the lowest bits.
+    constexpr unsigned apart =
+        min(max(C::reads_per_load * per_chunk / vector_length, 1), vector_period);
+    if (is_k_major)
+      return (vector / apart + vector % apart * (vector_period / apart)) * (8 / vector_period);
     return place.row % row_period / max(vector_length, 8) * chunk_period +
            place.k / per_chunk % chunk_period;
   }

@@ -69,10 +69,14 @@ class Lift {
     exponent_ = __builtin_popcountll(Wave::ballot(large.has_found())) <= wave_size / 2 ? 10 : 0;
   }
 
+  /// Makes every value a misfit, at no cost to the loop.
+  WAVETILE_DEVICE void fit_nothing(bool is_so) { fits_nothing_ = is_so; }
+
   [[nodiscard]] WAVETILE_DEVICE float factor() const { return power_of_two(exponent_); }
   [[nodiscard]] WAVETILE_DEVICE float inverse() const { return power_of_two(-exponent_); }
 
   [[nodiscard]] WAVETILE_DEVICE MagnitudeSearch search_for_misfits() const {
+    if (fits_nothing_) return {0, 0x8000};
     return {exponent_ > 0 ? sixty_four : 1, exponent_ > 0 ? infinity : least_normal};
   }
 
@@ -88,6 +92,7 @@ class Lift {
   static constexpr std::uint32_t infinity = 0x7c00;
 
   int exponent_ = 0;
+  bool fits_nothing_ = false;
 };
 
 }  // namespace wavetile::detail::gfx9

@@ -17,9 +17,8 @@ struct Slicing {
   static constexpr int lane_groups = wave_size / C::block;
   static constexpr int instruction_k = C::instruction_k;
   static constexpr bool is_f8f6f4 = instruction_k == lane_groups * 32;
-  static constexpr int longest_read = power_of_two_in(
-      C::share_k / lane_groups, min(per_chunk(C::route.wider()),
-                                    promotion_depth(C::Problem::traits, C::route) / lane_groups));
+  static constexpr int longest_read =
+      lane_run(C::policy, C::chip, C::Problem::traits, C::route.wider());
   static constexpr int slice_k = max(C::warp_tile.k, lane_groups* longest_read);
   static constexpr int instructions = slice_k / instruction_k;
 };
@@ -32,32 +31,44 @@ class MatrixFragment {
   static constexpr int bits = bits_of<typename Side::Held>;
   static constexpr int read_k = S::is_f8f6f4 ? Tile::per_chunk : S::longest_read;
   static constexpr int read_words = read_k * bits / 32;
-  static constexpr int reads = S::slice_k / S::lane_groups / read_k;
   static constexpr int operand_words = S::instruction_k / S::lane_groups * bits / 32;
   /// The instruction takes a whole MX block of fp6 from one lane, but fp8 in two halves apart.
-  static constexpr int adjacent_reads = bits == 6 ? 2 : 1;
+  static constexpr int adjacent_reads = bits == 6 ? 2 : C::reads_per_load;
   static constexpr bool has_scales = Side::scale_use == ScaleUse::instruction;
 
  public:
+  using Read = Words<read_words>;
+
+  static constexpr int reads = S::slice_k / S::lane_groups / read_k;
   static constexpr int word_count = reads * read_words;
 
+  /// Where the lane's reads begin in a K step, and how much further on one of them does.
+  WAVETILE_DEVICE static unsigned lane_k() {
+    return C::wave_depth() + lane_id() / C::block * adjacent_reads * read_k;
+  }
+
+  WAVETILE_DEVICE static constexpr unsigned k_step(int read) {
+    return (read / adjacent_reads * adjacent_reads * S::lane_groups + read % adjacent_reads) *
+           read_k;
+  }
+
+  /// Only its scales, if its elements skip LDS.
   WAVETILE_DEVICE void read(const unsigned char* lds, unsigned wave_row, unsigned row_step,
                             int slice) {
     const unsigned row = wave_row + C::lane_row();
-    const unsigned group = lane_id() / C::block;
-    WAVETILE_UNROLL
-    for (int i = 0; i < reads; ++i) {
-      const unsigned k =
-          slice * S::slice_k +
-          (i / adjacent_reads * adjacent_reads * S::lane_groups + i % adjacent_reads) * read_k;
+    if constexpr (!Side::skips_lds) {
       WAVETILE_UNROLL
-      for (int plane = 0; plane < Tile::planes; ++plane) {
-        words_[plane][i] = Tile::template read<read_words>(
-            lds + plane * Tile::plane_bytes,
-            {row, C::wave_depth() + group * adjacent_reads * read_k}, {row_step, k});
+      for (int i = 0; i < reads; ++i) {
+        WAVETILE_UNROLL
+        for (int plane = 0; plane < Tile::planes; ++plane) {
+          words_[plane][i] =
+              Tile::template read<read_words>(lds + plane * Tile::plane_bytes, {row, lane_k()},
+                                              {row_step, k_step(slice * reads + i)});
+        }
       }
     }
     if constexpr (has_scales) {
+      const unsigned group = lane_id() / C::block;
       WAVETILE_UNROLL
       for (int i = 0; i < S::instructions; ++i) {
         const unsigned k = slice * S::slice_k + i * S::instruction_k;
@@ -74,6 +85,8 @@ class MatrixFragment {
   WAVETILE_DEVICE void set_word(int i, std::uint32_t value) {
     words_[0][i / read_words][i % read_words] = value;
   }
+
+  WAVETILE_DEVICE void set_read(int i, Read words) { words_[0][i] = words; }
 
   /// In `N` words, of which it may need fewer.
   template <int N = operand_words>
@@ -98,7 +111,7 @@ class MatrixFragment {
   }
 
  private:
-  Array<Array<Words<read_words>, reads>, Tile::planes> words_;
+  Array<Array<Read, reads>, Tile::planes> words_;
   Array<int, S::instructions> scales_{};
 };
 

@@ -29,6 +29,7 @@ class PlainReader {
   WAVETILE_DEVICE static void settle(Sums& /*sums*/, Slice& /*operands*/, Stage /*stage*/,
                                      int /*slice*/, bool /*exists*/) {}
   WAVETILE_DEVICE static void finish(Sums& /*sums*/) {}
+  WAVETILE_DEVICE static void keep_order(Stage /*stage*/) {}
 };
 
 /// Lifts fp16 as it arrives. A slice that has misfits goes to the fp32 instruction instead, and so
@@ -55,6 +56,7 @@ class LiftingReader {
   /// From here until `finish`, the sums are too large by both factors.
   WAVETILE_DEVICE Slice read_first(Sums& sums, Stage stage) {
     Slice operands = Wave::read(stage, 0, NoInterleave{});
+    keep_order(stage);
     if constexpr (may_lift) {
       if constexpr (needs_lifting<C, A>) a_.suit(operands.a);
       if constexpr (needs_lifting<C, B>) b_.suit(operands.b);
@@ -76,7 +78,7 @@ class LiftingReader {
   /// Leaves zeros for the multiplies, whose order then stays as it is.
   WAVETILE_DEVICE void settle(Sums& sums, Slice& operands, Stage stage, int slice,
                               bool exists) const {
-    if (!exists || (detail::Wave::ballot(has_misfit_) == 0 && !stage.keeps_order)) [[likely]]
+    if (!exists || detail::Wave::ballot(has_misfit_) == 0) [[likely]]
       return;
     multiply_as_fp32(sums, operands.promotion, stage, slice);
     operands = {};
@@ -84,6 +86,11 @@ class LiftingReader {
 
   WAVETILE_DEVICE void finish(Sums& sums) const {
     if constexpr (may_lift) scale(sums, a_.inverse() * b_.inverse());
+  }
+
+  /// Comes before the first read.
+  WAVETILE_DEVICE void keep_order(Stage stage) {
+    (needs_lifting<C, A> ? a_ : b_).fit_nothing(stage.keeps_order);
   }
 
  private:

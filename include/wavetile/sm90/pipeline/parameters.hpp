@@ -16,8 +16,7 @@ struct LoadedOperand {
   Array<ScaleMatrix, Branches> scales;
   Branching branching;
   RowIndex index;
-  [[no_unique_address]] std::conditional_t<HasZeros, Array<ScaleMatrix, Branches>, NoScales>
-      zeros{};
+  std::conditional_t<HasZeros, Array<ScaleMatrix, Branches>, NoScales> zeros{};
 
   [[nodiscard]] WAVETILE_HOST_DEVICE bool has_maps() const { return matrices[0].has_map(); }
 };

@@ -3,23 +3,41 @@
 // evenly.
 #pragma once
 
+#include <wavetile/sm90/source/few_rows.hpp>
 #include <wavetile/sm90/source/tensor_map.hpp>
 #include <wavetile/sm90/target/defaults.hpp>
 #include <wavetile/tile_order/kernel_facts.hpp>
 
 namespace wavetile::detail::sm90 {
 
+/// Whether that kernel has a kind that widens the weights in its registers.
+constexpr bool can_narrow_and_widen(const ProblemTraits& traits) {
+  const Route route = route_of(traits, hopper);
+  return most_widening_rows(traits, Math::precise, Weights::b) >= 128 && !route.is_narrow() &&
+         !route.has(ScaleUse::promoted) && traits.b.major == Major::k &&
+         bit_width(traits.b.type) != 6 && !traits.a.is_indexed && traits.branches() == 1 &&
+         can_store_narrowed(traits);
+}
+
 /// The choice of that kernel. Its tiles are up to `most` along m, and 128 along n.
+template <bool Widens>
 struct Narrowing {
   static constexpr int most = 256;
 
+  /// From the caller's traits to the kernel's.
+  static constexpr ProblemTraits own_traits(const ProblemTraits& traits) {
+    return Widens ? widening_traits(traits, Weights::b) : transposed(traits);
+  }
+
   /// `traits` are the caller's, and the policy is as the kernel sees the problem.
   static constexpr KernelFacts facts(Arch /*arch*/, const ProblemTraits& traits) {
-    const Policy policy = completed({.tile = {128, most}}, transposed(traits));
     ProblemTraits own = transposed(traits);
+    const Policy policy = completed({.tile = {128, most, 64}}, own);
     // A lane adds up its own rows, which costs next to nothing.
     own.outputs.sums_columns = false;
-    return {{policy}, rates_of(policy, own)};
+    Rates rates = rates_of(policy, own);
+    rates.a_bytes = static_cast<float>(bytes_in(64, own.a.type));
+    return {{policy}, rates};
   }
 
   static constexpr Resolution resolve(Arch arch, const ProblemTraits& traits) {
@@ -29,17 +47,19 @@ struct Narrowing {
   /// It has no loads or stores but TMA's.
   template <class Problem>
   static bool suits(const Problem& problem) {
-    const auto& [m, n, k] = static_cast<const Extents&>(problem);
-    const Index batches = problem.batches;
+    const auto can_load = [&]<class Operand>(const Operand& operand, Index rows) {
+      return tma_can_address(
+          global_matrix(operand, rows, problem.k, problem.batches, Math::precise),
+          size_of(Operand::traits.type));
+    };
     const auto can_store = [&]<class E>([[maybe_unused]] const E& e) {
       if constexpr (E::is_matrix)
-        return tma_can_address(global_matrix(e, problem.m, problem.n, batches, true), 2);
+        return tma_can_address(global_matrix(e, problem.m, problem.n, problem.batches, true), 2);
       return true;
     };
-    return tma_can_address(global_matrix(problem.a, m, k, batches, Math::precise), 2) &&
-           tma_can_address(global_matrix(problem.b, n, k, batches, Math::precise), 2) &&
+    return can_load(problem.a, problem.m) && can_load(problem.b, problem.n) &&
            unpack(problem.outputs, [&](const auto&... es) { return (can_store(es) && ...); }) &&
-           n % 8 == 0;
+           problem.n % 8 == 0;
   }
 
   /// The best plan of any width. `load` is as the kernel sees it.
@@ -47,6 +67,9 @@ struct Narrowing {
   static Plan best_plan(const Workload& load, int split_k, float limit) {
     // Else tiles would begin inside a sector.
     constexpr int step = Problem::traits.a.major == Major::k ? 8 : 16;
+    // The times of its rivals leave out their pre-pass, which is the same for all of them.
+    const float spared = Widens ? prepass_time(load, Problem::traits.b.type) : 0;
+    limit += spared;
     Plan best{.time = never};
     for (int width = most; width >= step; width -= step) {
       // Of the widths that make as many tiles, only the least is of use.
@@ -60,21 +83,29 @@ struct Narrowing {
       best = plan;
       best.width = width;
     }
+    best.time -= spared;
     return best;
+  }
+
+  static float prepass_time(const Workload& load, ElementType weights) {
+    const Index count = load.extents.m * load.extents.k * (load.shares_a ? 1 : load.batches);
+    return pass_time + static_cast<float>(bytes_in(count, weights) + 2 * count) /
+                           (0.75F * load.memory_bandwidth);
   }
 
   template <class Problem>
   static Rates rates_at(int width) {
-    constexpr ProblemTraits traits = transposed(Problem::traits);
+    constexpr ProblemTraits traits = own_traits(Problem::traits);
     constexpr KernelFacts widest = facts(Arch::sm90, Problem::traits);
-    constexpr int ring_bytes = shared_budget(widest.policy, traits).ring_bytes;
+    constexpr int ring_bytes = narrowed_ring_bytes(widest.policy, traits);
     const int held = held_columns(width, traits.b.major);
-    const int stages = min(ring_bytes / ((128 + held) * 128), most_stages);
+    const int stages = min(ring_bytes / (128 * bytes_in(64, traits.a.type) + held * 128),
+                           most_narrowed_stages(traits));
     const float part = static_cast<float>(width) / most;
     Rates rates = widest.rates;
     // The jump to a width's instructions is what a step adds, and its longer code the start.
-    rates.step = rates.step * part + 8;
-    rates.least_step = max(192.0F, refill_time / static_cast<float>(stages - 1));
+    rates.step = rates.step * part * (Widens ? 0.92F : 1) + (Widens ? 180.0F : 8.0F);
+    rates.least_step = max(Widens ? 350.0F : 192.0F, refill_time / static_cast<float>(stages - 1));
     rates.tile = tile_time + 0.81F * (rates.tile - tile_time) * part;
     rates.start += 800;
     rates.cluster_adding = cluster_adding_time;
@@ -91,9 +122,9 @@ struct Narrowing {
 
 namespace wavetile::detail {
 
-template <>
-inline constexpr bool is_transposing<sm90::Narrowing> = true;
-template <>
-inline constexpr bool is_narrowing<sm90::Narrowing> = true;
+template <bool Widens>
+inline constexpr bool is_transposing<sm90::Narrowing<Widens>> = true;
+template <bool Widens>
+inline constexpr bool is_narrowing<sm90::Narrowing<Widens>> = true;
 
 }  // namespace wavetile::detail

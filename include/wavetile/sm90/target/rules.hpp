@@ -89,13 +89,13 @@ constexpr bool has_plain_halves(const ProblemTraits& traits) {
          !traits.gathers() && !traits.a.is_indexed && traits.branches() == 1;
 }
 
-/// Whether there is a kernel whose tile is cut to fit m. Two full Ds, or a third matrix of results,
+/// Whether a tile that is cut to fit m can be stored. Two full Ds, or a third matrix of results,
 /// would leave too few stages.
-constexpr bool can_narrow(const ProblemTraits& traits) {
+constexpr bool can_store_narrowed(const ProblemTraits& traits) {
   const OutputTraits& outputs = traits.outputs;
   const int matrices = outputs.matrices + traits.full_d_bytes / 2;
-  return has_plain_halves(traits) && traits.stores && outputs.are_halves && !outputs.sums_rows &&
-         outputs.matrices > 0 && matrices <= 2 && traits.full_d_bytes <= 2;
+  return traits.stores && outputs.are_halves && !outputs.sums_rows && outputs.matrices > 0 &&
+         matrices <= 2 && traits.full_d_bytes <= 2;
 }
 
 constexpr bool uses_ffma(const Policy& policy, const ProblemTraits& traits) {
@@ -200,7 +200,18 @@ constexpr int stage_scale_bytes(int rows, int tile_k, Scaling scaling) {
   return 4 * ceil_div(rows, scale_spacing(scaling)) * words + widest_scale_copy(tile_k, scaling);
 }
 
-inline constexpr int most_stages = 16;
+/// Of all that a stage holds beside the elements.
+constexpr int stage_scale_bytes(const Shape& tile, const ProblemTraits& traits) {
+  const Scaling zeros = zeros_of(traits.a.scaling);
+  return stage_scale_bytes(tile.m, tile.k, traits.a.scaling) +
+         stage_scale_bytes(tile.n, tile.k, traits.b.scaling) +
+         (zeros == Scaling::none ? 0 : stage_scale_bytes(tile.m, tile.k, zeros));
+}
+
+/// In a kernel that narrows its tile. Each has room for its scales, whether it is used or not.
+constexpr int most_narrowed_stages(const ProblemTraits& traits) {
+  return traits.a.scaling == Scaling::none ? 16 : 10;
+}
 
 /// Of B, in a tile that is narrowed to `width`. Panels along N come whole.
 WAVETILE_HOST_DEVICE constexpr int held_columns(int width, Major major) {
@@ -247,12 +258,7 @@ constexpr SharedBudget shared_budget(const Policy& policy, const ProblemTraits& 
   const int table = looks_up_pairs(policy, traits) ? pair_table_bytes : 0;
   const int room = shared_capacity - barriers - strips - table -
                    (stores_vectors(traits) ? 0 : round_up(d_total, kib));
-  const int stage = stage_bytes(policy, traits) +
-                    stage_scale_bytes(policy.tile.m, policy.tile.k, traits.a.scaling) +
-                    stage_scale_bytes(policy.tile.n, policy.tile.k, traits.b.scaling) +
-                    (has_zeros(traits.a.scaling) ? stage_scale_bytes(policy.tile.m, policy.tile.k,
-                                                                     zeros_of(traits.a.scaling))
-                                                 : 0);
+  const int stage = stage_bytes(policy, traits) + stage_scale_bytes(policy.tile, traits);
   const auto stages_with = [&](int e_buffers) {
     return min((room - e_buffers * e_each) / stage, 12);
   };
@@ -261,6 +267,13 @@ constexpr SharedBudget shared_budget(const Policy& policy, const ProblemTraits& 
   const int e_buffers = stages_with(2) < wanted && stages_with(1) >= wanted ? 1 : 2;
   return {columns, slots, stages_with(e_buffers), e_buffers,
           (room - e_buffers * e_each) / kib * kib};
+}
+
+/// What is left for the elements of a kernel that narrows its tile.
+constexpr int narrowed_ring_bytes(const Policy& policy, const ProblemTraits& traits) {
+  const int scales = traits.a.scaling == Scaling::none ? 0 : stage_scale_bytes(policy.tile, traits);
+  return shared_budget(policy, traits).ring_bytes -
+         round_up(most_narrowed_stages(traits) * scales, 1024);
 }
 
 /// The blocks of a cluster send each other their warps' sums, into the memory of the ring. This is

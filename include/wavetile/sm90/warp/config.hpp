@@ -98,8 +98,8 @@ struct Config {
   static constexpr int block_step = branches_a > 1 ? result_m : block_rows;
   static constexpr int result_blocks = row_blocks / branches_a;
   static constexpr int consumer_result_n = consumer_n / branches_b;
-  static constexpr int stages = narrows ? most_stages : budget.stages;
-  static constexpr int ring_bytes = budget.ring_bytes;
+  static constexpr int stages = narrows ? most_narrowed_stages(Problem::traits) : budget.stages;
+  static constexpr int ring_bytes = narrowed_ring_bytes(policy, Problem::traits);
   static constexpr int subtile_columns = budget.subtile_columns;
   /// The subtiles that are computed together, since they hold one block of scales.
   static constexpr int subtiles_per_span = max(Problem::traits.outputs.block / subtile_columns, 1);

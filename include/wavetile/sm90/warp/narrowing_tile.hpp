@@ -9,6 +9,7 @@
 #include <type_traits>
 #include <wavetile/sm90/warp/config.hpp>
 #include <wavetile/sm90/warp/wgmma.hpp>
+#include <wavetile/sm90/warp/widen.hpp>
 
 namespace wavetile::detail::sm90 {
 
@@ -53,8 +54,45 @@ WAVETILE_DEVICE void start_narrowed_step(Array<float, 128>& d, std::uint64_t a, 
   WAVETILE_STEP(fp16, f16)
   WAVETILE_STEP(bf16, bf16)
 }
+
+#define WAVETILE_QUARTER_OF(WIDTH, TYPE, A)                                                    \
+  "wgmma.mma_async.sync.aligned.m64n" #WIDTH "k16.f32." #TYPE "." #TYPE                        \
+  " {%0" WAVETILE_REGISTERS_##WIDTH(WAVETILE_NAME) "}, " A ", b, 1, 1, 1, %147;"               \
+  " add.s64 b, b, %146;\n"
+#define WAVETILE_WIDENED_CASE(WIDTH, TYPE)                                                     \
+  "width" #WIDTH ": wgmma.fence.sync.aligned;\n"                                               \
+  WAVETILE_QUARTER_OF(WIDTH, TYPE, "{%128, %129, %130, %131}")                                 \
+  WAVETILE_QUARTER_OF(WIDTH, TYPE, "{%132, %133, %134, %135}")                                 \
+  WAVETILE_QUARTER_OF(WIDTH, TYPE, "{%136, %137, %138, %139}")                                 \
+  WAVETILE_QUARTER_OF(WIDTH, TYPE, "{%140, %141, %142, %143}")                                 \
+  "wgmma.commit_group.sync.aligned; bra.uni done;\n"
+#define WAVETILE_FOUR(A) "r"((A)[0]), "r"((A)[1]), "r"((A)[2]), "r"((A)[3])
+#define WAVETILE_WIDENED_STEP(T, TYPE)                                                         \
+  if constexpr (std::is_same_v<Element, T>)                                                    \
+    asm volatile("{.reg .b64 b; mov.b64 b, %144;\n"                                            \
+                 "widths: .branchtargets width8" WAVETILE_WIDTHS(WAVETILE_LABEL, ) ";\n"       \
+                 "brx.idx.uni %145, widths;\n"                                                 \
+                 WAVETILE_WIDENED_CASE(8, TYPE) WAVETILE_WIDTHS(WAVETILE_WIDENED_CASE, TYPE)   \
+                 "done:}"                                                                      \
+                 : "+f"(d[0]) WAVETILE_REGISTERS_256(WAVETILE_BIND)                            \
+                 : WAVETILE_FOUR(a[0]), WAVETILE_FOUR(a[1]), WAVETILE_FOUR(a[2]),              \
+                   WAVETILE_FOUR(a[3]), "l"(b), "r"(width_number), "n"(step_of<MajorB>),       \
+                   "n"(int{MajorB == Major::mn})                                               \
+                 : "memory");
+
+/// The same with A in registers.
+template <class Element, Major MajorB>
+WAVETILE_DEVICE void start_narrowed_step(Array<float, 128>& d, const Array<RegistersOfA, 4>& a,
+                                         std::uint64_t b, std::uint32_t width_number) {
+  WAVETILE_WIDENED_STEP(fp16, f16)
+  WAVETILE_WIDENED_STEP(bf16, bf16)
+}
 // clang-format on
 
+#undef WAVETILE_WIDENED_STEP
+#undef WAVETILE_FOUR
+#undef WAVETILE_WIDENED_CASE
+#undef WAVETILE_QUARTER_OF
 #undef WAVETILE_STEP
 #undef WAVETILE_CASE
 #undef WAVETILE_QUARTER
@@ -100,6 +138,71 @@ class NarrowingTile {
  private:
   Descriptor<A::major, typename C::TileA> a_;
   Descriptor<C::B::major, typename C::TileB> b_;
+  std::uint32_t width_number_ = 0;
+  std::uint32_t stride_ = 0;
+};
+
+/// The same for narrow weights. A consumer widens a step while its last one is multiplied, and the
+/// other consumer's step fills the gap between the two.
+template <class C>
+class NarrowingWideningTile {
+  using Wide = typename C::B::Element;
+  static_assert(C::tile_k == 64 && C::row_blocks == 1);
+
+ public:
+  static constexpr bool releases_late = true;
+  static constexpr bool has_plain_reads = true;
+  struct Memory {};
+
+  WAVETILE_DEVICE NarrowingWideningTile(const Stages<C>& stages, const StageScales<C>& scales,
+                                        Memory& /*memory*/, int consumer, int warp)
+      : stages_(stages),
+        scales_(scales),
+        b_(stages.storage + C::TileA::bytes, 0),
+        row_(C::first_row_of(consumer) + warp * rows_per_warp) {}
+
+  WAVETILE_DEVICE void narrow_to(int width) {
+    width_number_ = kept(width / 8 - 1);
+    stride_ = kept(Stages<C>::stride(width) / 16);
+    b_.keep();
+  }
+
+  template <class Release, class Acquire>
+  WAVETILE_DEVICE void multiply(typename C::Accumulators& sums, std::uint32_t slot, Release release,
+                                Acquire acquire) {
+    const auto& tile =
+        *reinterpret_cast<const typename C::TileA*>(stages_.storage + slot * stride_ * 16);
+    Array<RegistersOfA, 4> a;
+    WAVETILE_UNROLL
+    for (int i = 0; i < 4; ++i) a[i] = NarrowRows<C>(tile, scales_, slot, row_, 16 * i).widened();
+    WAVETILE_UNROLL
+    for (int i = 0; i < 4; ++i) pin(a[i]);
+    wgmma_wait<0>();
+    // Across the jump, ptxas does not see that the last step was still reading its registers. A
+    // copy that it cannot remove keeps the widening out of those.
+    WAVETILE_UNROLL
+    for (int i = 0; i < 16; ++i) {
+      asm volatile("lop3.b32 %0, %0, %1, %2, 0xec;"
+                   : "+r"(multiplied_[i / 4][i % 4])
+                   : "r"(a[i / 4][i % 4]), "r"(stride_ >> 31));
+    }
+    start_narrowed_step<Wide, C::B::major>(sums[0], multiplied_, b_.at(slot, 0, 0, stride_),
+                                           width_number_);
+    release();
+    acquire();
+  }
+
+  WAVETILE_DEVICE static void finish(typename C::Accumulators& sums) {
+    wgmma_wait<0>();
+    pin(sums[0]);
+  }
+
+ private:
+  const Stages<C>& stages_;
+  const StageScales<C>& scales_;
+  Descriptor<C::B::major, typename C::TileB> b_;
+  int row_;
+  Array<RegistersOfA, 4> multiplied_{};
   std::uint32_t width_number_ = 0;
   std::uint32_t stride_ = 0;
 };

@@ -148,7 +148,8 @@ using WarpTile = std::conditional_t<
     C::uses_ffma || C::uses_dmma, std::conditional_t<C::uses_dmma, DmmaTile<C>, FfmaTile<C>>,
     std::conditional_t<
         C::has_promotion, PromotingTile<C>,
-        std::conditional_t<C::widens_a, WideningTile<C>,
-                           std::conditional_t<C::narrows, NarrowingTile<C>, WgmmaTile<C>>>>>;
+        std::conditional_t<
+            C::widens_a, std::conditional_t<C::narrows, NarrowingWideningTile<C>, WideningTile<C>>,
+            std::conditional_t<C::narrows, NarrowingTile<C>, WgmmaTile<C>>>>>;
 
 }  // namespace wavetile::detail::sm90

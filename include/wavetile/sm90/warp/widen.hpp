@@ -194,6 +194,8 @@ class NarrowRows {
       }
       if constexpr (is_dequantized) {
         scales_[i] = as_operand(scales.a[slot].at(row, 8 * i, k));
+      } else if constexpr (C::folds_a_scales && C::tile_k % (4 * mx_block) != 0) {
+        scales_[i] = bf16s_of<C::fold_exponent>(code_of(scales.a[slot].at(row, 8 * i, k)), 0);
       } else if constexpr (C::folds_a_scales) {
         scales_[i] =
             bf16s_of<C::fold_exponent>(scales.a[slot].word_at(row, 8 * i, k), k / mx_block % 4);

@@ -1,0 +1,80 @@
+// Copies that change only the order of elements: to and from bands, and from swizzled scales.
+#pragma once
+
+#include <wavetile/convert/runs.hpp>
+#include <wavetile/problem/prepacked.hpp>
+
+namespace wavetile::detail::convert {
+
+/// Each index fills one vector of the target, whose padding becomes zeros. A band of 1 is plain
+/// lines.
+template <class T>
+struct CopyLines {
+  static constexpr int vector = prepacked_vector(bits_of<T>);
+
+  Strided<const T> source;  ///< Its rows are the lines.
+  Batch batch;
+  Index first;  ///< Its first element, which may lie inside a byte.
+  int source_band = 1;
+  int band = 1;
+  T* target = nullptr;
+  Index ld = 0;
+
+  [[nodiscard]] WAVETILE_HOST_DEVICE Index matrix_size() const {
+    return round_up(source.rows, band) * ld;
+  }
+
+  template <class Memory>
+  WAVETILE_HOST_DEVICE void operator()(Memory /*memory*/, Index index) const {
+    const Index matrix = index * vector / matrix_size();
+    const Index within = index - matrix * (matrix_size() / vector);
+    const Index line = within / band / (ld / vector) * band + within % band;
+    const Index k = within / band % (ld / vector) * vector;
+
+    RawRun<vector * bits_of<T> / 8> codes{};
+    WAVETILE_UNROLL
+    for (int i = 0; i < vector; ++i) {
+      if (line >= source.rows || k + i >= source.columns) continue;
+      const Index place = source_band == 1
+                              ? source.index_of(line, k + i)
+                              : index_in_bands<Index>(line, k + i, source.row_stride, vector);
+      store_element(static_cast<T*>(static_cast<void*>(&codes)), i,
+                    load_element<Memory>(source.data, first + offset_in(batch, matrix) + place));
+    }
+    Memory::store(element_address(target, index * vector), codes);
+  }
+};
+
+/// Swizzled scales lie in tiles of 128 rows by 4 blocks, which are row-major and padded.
+struct Unswizzle {
+  static constexpr int tile_rows = 128;
+  static constexpr int tile_blocks = 4;
+
+  const std::uint8_t* source;
+  Strided<std::uint8_t> target;
+
+  [[nodiscard]] WAVETILE_HOST_DEVICE Index matrix_size() const {
+    return round_up(target.rows, tile_rows) * round_up(target.columns, tile_blocks);
+  }
+
+  [[nodiscard]] WAVETILE_HOST_DEVICE Unswizzle of_batch(Index batch) const {
+    Unswizzle own = *this;
+    own.source += batch * matrix_size();
+    own.target.data += batch * target.batch_stride;
+    return own;
+  }
+
+  template <class Memory>
+  WAVETILE_HOST_DEVICE void operator()(Memory /*memory*/, Index index) const {
+    const Index row = index / target.columns;
+    const Index block = index - row * target.columns;
+    const Index tile =
+        row / tile_rows * ceil_div(target.columns, tile_blocks) + block / tile_blocks;
+    const Index within = row % 32 * 16 + row % tile_rows / 32 * tile_blocks + block % tile_blocks;
+    Memory::store(
+        target.data + target.index_of(row, block),
+        Memory::template load<std::uint8_t>(source + tile * tile_rows * tile_blocks + within));
+  }
+};
+
+}  // namespace wavetile::detail::convert
