@@ -196,7 +196,7 @@ TEST_F(Registered, ProfilingNeedsARealDevice) {
 
 TEST_F(Registered, CallsNameTheirGroupsAndTheirPrepacking) {
   const DeviceBuffer<uint4> codes(std::vector<uint4>(64 * 16));
-  const DeviceBuffer<fp16> halves = small_integers(64 * 16);
+  const DeviceBuffer<fp16> halves = small_integers(Index{64} * 16);
   const auto x = row_major(halves.data(), 2, 64);
   const auto y = row_major<fp16>(nullptr, 2, 16);
   const auto name_of = [&](const auto& w) { return registry.select({x, w, y}).status.message(); };
