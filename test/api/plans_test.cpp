@@ -14,7 +14,6 @@ namespace wavetile::test {
 namespace {
 
 using detail::Team;
-using Narrowing = detail::sm90::Narrowing<false>;
 
 constexpr Team all_teams[] = {{1, 1}, {2, 1}, {1, 2}, {3, 1}, {1, 3}, {2, 2}, {4, 1}, {1, 4}};
 
@@ -24,15 +23,19 @@ struct Wish {
   int split_k;
 };
 
+template <class Problem>
+using NarrowingFor = detail::sm90::Narrowing<is_quantized(Problem::traits.b.type)>;
+
 struct AsWished {
   static inline Wish wish{};
 
   template <class Problem, class Use>
   static Status pick(const Problem& problem, const detail::Device& device, int /*split_k*/,
                      Use use) {
+    using Narrowing = NarrowingFor<Problem>;
     const detail::KernelFacts& facts = detail::sm90::facts_of<Narrowing>(problem, device);
     const detail::Workload load = detail::workload_of(problem, device).transposed();
-    const detail::Rates rates = Narrowing::rates_at<Problem>(wish.width);
+    const detail::Rates rates = Narrowing::template rates_at<Problem>(wish.width);
     detail::Plan plan =
         detail::Planner({128, wish.width, 64}, wish.team, rates, load).plan(wish.split_k);
     plan.width = wish.width;
@@ -66,7 +69,7 @@ class Plans : public testing::Test {
   template <class Check>
   void for_each_width(int step, Check check) {
     constexpr int splits[] = {1, 2, 1, 3, stream_k, 1, 9};
-    for (int width = step, turn = 0; width <= Narrowing::most; width += step) {
+    for (int width = step, turn = 0; width <= detail::sm90::Narrowing<false>::most; width += step) {
       for (int round = 0; round < 3; ++round, ++turn) {
         const Wish wish{width, all_teams[turn % 8], splits[turn % 7]};
         AsWished::wish = wish;
@@ -85,7 +88,7 @@ class Plans : public testing::Test {
   static void expect_right(const A& a, const B& b, const E& e, Op op, const Ds&... ds) {
     const auto problem = detail::make_problem(detail::Reads{}, AllTiles{}, detail::as_scaled(a),
                                               detail::as_scaled(b), e, detail::as_scaled(ds)...);
-    ASSERT_TRUE(Narrowing::suits(problem));
+    ASSERT_TRUE(NarrowingFor<decltype(problem)>::suits(problem));
     const Options options;
     ASSERT_EQ(detail::Launch{options}.go<AsWished>(problem, op, detail::Turn::first).message(), "");
     const reference::Verdict verdict = reference::verify(a, b, e, fuse(op, ds...));
@@ -143,6 +146,26 @@ class Plans : public testing::Test {
     });
   }
 
+  /// Its weights are widened while the step before still reads its registers.
+  void expect_widened_weights() {
+    for_each_width(8, [&](Index m, Index n, Index k, Index batch) {
+      constexpr Layout columns = Layout::col_major;
+      k = detail::round_up(k, 32);
+      const DeviceMatrix a = matrix<bf16>(Layout::row_major, m, k, batch);
+      const DeviceMatrix scales = matrix<bf16>(columns, k / 32, n, batch);
+      const DeviceMatrix e = matrix<bf16>(Layout::row_major, m, n, batch, true);
+      std::vector<std::uint8_t> pairs(batch * n * k / 2);
+      for (std::uint8_t& pair : pairs) pair = static_cast<std::uint8_t>(generator_());
+      const DeviceBuffer codes(pairs);
+      const auto q =
+          batched(col_major<int4>(static_cast<const void*>(codes.data()), k, n), batch, n * k);
+      expect_right(matrix_of<const bf16, Layout::row_major>(a.view()),
+                   group_scaled<32>(q, matrix_of<const bf16, columns>(scales.view())),
+                   matrix_of<bf16, Layout::row_major>(e.view()), MultiDAdd{});
+      EXPECT_TRUE(e.is_padding_intact());
+    });
+  }
+
  private:
   std::mt19937 generator_;
 };
@@ -158,6 +181,8 @@ TEST_F(Plans, OfEveryWidth) {
   expect_fused_products<by_rows, by_rows>(8);
 #endif
 }
+
+TEST_F(Plans, WithWidenedWeights) { expect_widened_weights(); }
 
 TEST_F(Plans, WithSeveralOutputs) { expect_several_outputs(); }
 

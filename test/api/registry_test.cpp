@@ -178,7 +178,7 @@ TEST_F(Registered, ServesGatedGroupsByTheirOwnEntries) {
   EXPECT_EQ(registry.run({gate.a(), b, gate.e(), fusion}).message(),
             "the registry has no instance for fp16_rcrn_multid_SwiGlu_d1");
   EXPECT_STREQ(detail::read_name("gemm_fp16_rcc_default_grouped_rows").fault,
-               "a gated or grouped instance's E must be row-major");
+               "a gated, grouped or prepacked instance's E must be row-major");
 }
 
 TEST_F(Registered, ProfilingNeedsARealDevice) {

@@ -116,6 +116,20 @@ TEST_F(Weights, BesideFp8) {
            AnySize<Scaled<e4m3, Scales::rows>, Grouped<int4, 64, bf16>, by_default, bf16>>();
 }
 
+TEST_F(Weights, OnHoppersFp8Unit) {
+  run_case<Share::gpu,
+           AnySize<Scaled<e4m3, Scales::rows>, Grouped<int4, 128, bf16>, by_default, bf16>>();
+}
+
+TEST_F(Weights, OnThatUnitAfterAPrePass) {
+  run_case<Share::full, AnySize<Scaled<e5m2, Scales::blocks>, Grouped<int4, 256, float>, modest>>();
+}
+
+TEST_F(Weights, OnThatUnitInGatedGroups) {
+  run_case<Share::full,
+           GatedGroups<Scaled<e5m2, Scales::blocks>, Grouped<uint4, 0, fp16>, by_default>>();
+}
+
 TEST_F(Weights, BesideInt8) {
   run_case<Share::gfx906, AnySize<Scaled<int8, Scales::rows>,
                                   Grouped<uint8, 0, fp16, uint8, by_columns>, modest>>();

@@ -251,6 +251,7 @@ struct LargeGroups {
     const unsigned member = threadIdx.x % team();
     Places places = first_places(thread / team(), member);
     std::uint32_t amax = 0;
+    const auto stores_scale = [&] { return member == 0 && places.row < work.target.rows; };
     Divider<Scale> divider;
     // Along the row to measure it, and back to store it. Round 0 is its end, and does both.
     const int last = is_line ? rounds - 1 : 0;
@@ -263,8 +264,7 @@ struct LargeGroups {
         amax = team() > Wave::size ? Lanes::template max_in_workgroup<most_quantizing_threads>(amax)
                                    : Wave::max(amax, team());
         const Scale scale = work.scale_for(amax);
-        if (member == 0 && places.row < work.target.rows)
-          work.store_scale(places.row, is_line ? 0 : places.column, scale);
+        if (!is_line && stores_scale()) work.store_scale(places.row, places.column, scale);
         divider = Divider<Scale>(scale);
       }
       if (round >= 0) {
@@ -273,6 +273,8 @@ struct LargeGroups {
       }
       places.column += (round < 0 ? held_runs : -held_runs) * places.column_step;
     }
+    // The loop has no registers for its address.
+    if (is_line && stores_scale()) work.store_scale(places.row, 0, Scale(divider.scale()));
   }
 
  private:

@@ -159,6 +159,12 @@ WAVETILE_HOST_DEVICE std::uint32_t narrow_pair(float first, float second) {
       asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(second), "f"(first));
     }
     return pair;
+  } else if constexpr (std::is_same_v<T, std::int8_t>) {
+    std::uint32_t pair = 0;  // NOLINT(misc-const-correctness): the assembly sets it
+    asm("cvt.pack.sat.s8.s32.b32 %0, %1, %2, 0;"
+        : "=r"(pair)
+        : "r"(__float2int_rn(second)), "r"(__float2int_rn(first)));
+    return pair;
   }
 #endif
   if constexpr (has_conversions<element_type_of<T>>) {

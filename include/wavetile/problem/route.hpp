@@ -67,6 +67,16 @@ constexpr bool has_narrow_unit_for(const OperandTraits& operand, const Instructi
   return set.has(Inputs::ocp_fp8) && is_ocp_fp8(operand.type);
 }
 
+/// e4m3 holds every integer of 4 bits. Only Hopper's FP8 unit takes them so, and only in groups
+/// that are as long as its own runs.
+constexpr bool passes_for_fp8(const OperandTraits& weights, const OperandTraits& other,
+                              const InstructionSet& set) {
+  return set.has(Inputs::ocp_fp8) && !set.has(Inputs::ocp_and_mx) &&
+         has_narrow_unit_for(other, set) && is_integer(weights.type) && is_packed(weights.type) &&
+         shape_of(weights.scaling) == Scaling::exact_groups && !has_zeros(weights.scaling) &&
+         scale_depth(weights.scaling) >= float_block;
+}
+
 /// The type that both operands are widened to.
 constexpr ElementType common_type(const OperandTraits& a, const OperandTraits& b,
                                   bool flushes_subnormals) {
@@ -114,6 +124,10 @@ constexpr Route route_of([[maybe_unused]] const ProblemTraits& traits,
     if (has_narrow_unit_for(traits.a, set) && has_narrow_unit_for(traits.b, set)) {
       return {native_route(traits.a, set), native_route(traits.b, set)};
     }
+    if (passes_for_fp8(traits.a, traits.b, set))
+      return {route_to(ElementType::e4m3, traits.a.scaling), native_route(traits.b, set)};
+    if (passes_for_fp8(traits.b, traits.a, set))
+      return {native_route(traits.a, set), route_to(ElementType::e4m3, traits.b.scaling)};
     return widened_route(traits, chip.flushes_subnormals);
   }
   return {};

@@ -31,7 +31,7 @@ class Expectation {
     try {
       wavetile::detail::StandInsFor<A, B, E, Ds...> stand_ins;
       wavetile::detail::with_plain(b, nullptr, [&](const auto& plain_b) {
-        unpack(fusion.ds, [&](const Ds&... ds) {
+        unpack(fusion.ds, [&](const auto&... ds) {
           expect(groups, math, stand_ins.put_into(a), stand_ins.put_into(plain_b),
                  stand_ins.put_into(e), fusion.op, stand_ins.put_into(ds)...);
         });

@@ -71,9 +71,12 @@ auto pick_by_size(const Problem& problem, [[maybe_unused]] Use use, Otherwise ot
 template <Math M, class Problem, class Use, class Otherwise>
 auto pick_special(const Problem& problem, Use use, [[maybe_unused]] Otherwise otherwise) {
   constexpr int most = most_widening_rows(Problem::traits, M, Weights::b);
-  // A pre-pass would widen every expert, chosen or not.
-  if constexpr (Problem::group_axis == Axis::m && most >= 128) {
-    return pick_widening<Weights::b, most, Problem>(mean_extents(problem, Axis::m).m, use);
+  // A pre-pass would widen every expert, chosen or not. And it would leave the FP8 unit a scale for
+  // each column, which costs far more than one for each row.
+  constexpr bool is_fp8 = passes_for_fp8(Problem::traits.b, Problem::traits.a, hopper.instructions);
+  if constexpr ((Problem::group_axis == Axis::m || is_fp8) && most >= 128) {
+    return pick_widening<Weights::b, most, Problem>(mean_extents(problem, Problem::group_axis).m,
+                                                    use);
   } else if constexpr (Problem::group_axis == Axis::k && unit_of_k(1, Problem::traits) > 1) {
     // Widening reads runs of MX scales, within which a group could begin.
     return otherwise(problem);
@@ -125,7 +128,7 @@ auto prepare(Widening<W, Rows> /*choice*/, const Problem& problem, Carver& works
   if constexpr (W == Weights::b) {
     return prepare(Widening<Weights::a, Rows>{}, transposed_of(problem), workspace, executor);
   } else {
-    constexpr Route route = widened_route(Problem::traits, hopper.flushes_subnormals);
+    constexpr Route route = widening_route(Problem::traits);
     const auto b = prepass<route.b.multiplied, Math::precise, route.fold_exponent()>(
         problem.b, problem.n, problem.k, problem.batches, workspace, executor);
     return with_operands(problem, problem.a, b);

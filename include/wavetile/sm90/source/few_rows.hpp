@@ -31,10 +31,17 @@ constexpr int most_widening_rows(const ProblemTraits& traits, Math math, Weights
   return route.is_narrow() && traits.output == ElementType::fp32 && math == Math::precise ? 32 : 0;
 }
 
+/// Of the kernel that widens A.
+constexpr Route widening_route(const ProblemTraits& traits) {
+  return passes_for_fp8(traits.a, traits.b, hopper.instructions)
+             ? route_of(traits, hopper)
+             : widened_route(traits, hopper.flushes_subnormals);
+}
+
 /// As the kernel sees them: the weights are A, and the activations have been widened.
 constexpr ProblemTraits widening_traits(const ProblemTraits& given, Weights weights) {
   ProblemTraits traits = weights == Weights::a ? given : transposed(given);
-  traits.b = after_prepass(traits.b, widened_route(traits, hopper.flushes_subnormals).b);
+  traits.b = after_prepass(traits.b, widening_route(traits).b);
   return traits;
 }
 
@@ -49,14 +56,15 @@ constexpr bool gains_from_16_rows(const ProblemTraits& given, Weights weights) {
 struct WideningStep {
   int depth;
   float time;
+  float fp8_time;
 };
 
 constexpr WideningStep widening_step(int rows) {
   switch (rows) {
-    case 16: return {256, 790};
-    case 32: return {128, 450};
-    case 64: return {128, 560};
-    default: return {128, 850};
+    case 16: return {256, 790, 0};
+    case 32: return {128, 450, 360};
+    case 64: return {128, 560, 400};
+    default: return {128, 850, 480};
   }
 }
 
@@ -71,14 +79,17 @@ struct Widening {
         {.tile = {128 * traits.branches(), Rows, step.depth}, .epilogue = Epilogue::direct},
         traits);
     Rates rates = rates_of(policy, W == Weights::a ? traits : transposed(traits));
-    rates.step = step.time * static_cast<float>(traits.branches());
+    const ElementType multiplied = widening_traits(traits, W).b.type;
+    const bool is_fp8 = is_narrow(multiplied);
+    rates.step = (is_fp8 ? step.fp8_time : step.time) * static_cast<float>(traits.branches());
     rates.a_bytes = static_cast<float>(bytes_in(step.depth, widening_traits(traits, W).a.type));
-    rates.b_bytes = static_cast<float>(bytes_in(step.depth, ElementType::bf16));
-    // The widening is what limits it, and neither loads nor a partner change that.
+    rates.b_bytes = static_cast<float>(bytes_in(step.depth, multiplied));
+    // The widening is what limits it, and neither loads nor a partner change that. Only the widest
+    // tile of FP8 is fast enough to wait for L2.
     rates.least_step = 0;
     rates.contention = 0;
     rates.idle_gain = 0;
-    rates.team_start = 0;
+    if (!is_fp8 || Rows < 128) rates.team_start = 0;
     rates.cluster_adding = cluster_adding_time;
     return {{policy}, rates};
   }

@@ -15,7 +15,8 @@ class PromotingTile {
   using A = typename C::A;
   using B = typename C::B;
   using TB = typename B::Element;
-  using TA = std::conditional_t<C::widens_a, TB, typename A::Element>;
+  using TA = std::conditional_t<C::widens_a, std::conditional_t<bytes_of<TB> == 1, e4m3, TB>,
+                                typename A::Element>;
 
   static constexpr bool has_scales = A::scaling != Scaling::none || B::scaling != Scaling::none;
   static constexpr bool varies_by_column =
@@ -30,8 +31,11 @@ class PromotingTile {
   static constexpr int span = power_of_two_in(width, 128 / C::branches_b);
 
   static constexpr int instructions = run_k / wgmma_k<TB>;
+  static constexpr bool widens_to_fp8 = C::widens_a && bytes_of<TB> == 1;
   /// The weights of one batch are widened while the previous one is multiplied.
-  static constexpr int batch = C::widens_a ? power_of_two_in(instructions, 4) : instructions;
+  static constexpr int batch = widens_to_fp8 && width >= 64 ? 1
+                               : C::widens_a                ? power_of_two_in(instructions, 4)
+                                                            : instructions;
 
   using OperandA = std::conditional_t<C::widens_a, RegistersOfA, std::uint64_t>;
   using Instruction = Wgmma<width, TA, TB, A::major, B::major, OperandA>;
@@ -84,12 +88,19 @@ class PromotingTile {
 
  private:
   WAVETILE_DEVICE void start(const Interval& run) {
+    [[maybe_unused]] Array<NibbleRows<typename A::Element>, instructions> nibbles;
+    if constexpr (widens_to_fp8) {
+      WAVETILE_UNROLL
+      for (int i = 0; i < instructions; ++i)
+        nibbles[i] = {stages_.a[run.slot], row_ + run.row, run.k + i * wgmma_k<TB>};
+    }
     pin(scratch_);
     static_for<instructions / batch>([&](auto number) {
       constexpr int first = decltype(number)::value * batch;
       Array<OperandA, batch> a;
       WAVETILE_UNROLL
-      for (int i = 0; i < batch; ++i) a[i] = operand_a(run, run.k + (first + i) * wgmma_k<TB>);
+      for (int i = 0; i < batch; ++i)
+        a[i] = operand_a(run, run.k + (first + i) * wgmma_k<TB>, nibbles[first + i]);
       if constexpr (C::widens_a) {
         WAVETILE_UNROLL
         for (int i = 0; i < batch; ++i) pin(a[i]);
@@ -104,8 +115,12 @@ class PromotingTile {
     wgmma_commit();
   }
 
-  [[nodiscard]] WAVETILE_DEVICE OperandA operand_a(const Interval& run, int k) const {
-    if constexpr (C::widens_a) {
+  [[nodiscard]] WAVETILE_DEVICE OperandA
+  operand_a([[maybe_unused]] const Interval& run, [[maybe_unused]] int k,
+            [[maybe_unused]] const NibbleRows<typename A::Element>& nibbles) const {
+    if constexpr (widens_to_fp8) {
+      return nibbles.widened();
+    } else if constexpr (C::widens_a) {
       return NarrowRows<C>(stages_.a[run.slot], scales_, run.slot, row_ + run.row, k).widened();
     } else {
       return a_.at(run.slot, run.row, k);

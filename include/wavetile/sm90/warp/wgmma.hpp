@@ -16,7 +16,7 @@ template <class T>
 inline constexpr int wgmma_k = 32 / bytes_of<T>;
 
 /// With q = lane % 4, word j holds k = 2 q + 8 (j / 2) and the next, of row
-/// 16 warp + lane / 4 + 8 (j % 2).
+/// 16 warp + lane / 4 + 8 (j % 2). In FP8 it holds four, from twice that k on.
 using RegistersOfA = Array<std::uint32_t, 4>;
 
 /// Describes a ring of SharedTiles to wgmma, from `row` of A (or column of B) on.
@@ -70,6 +70,9 @@ class Descriptor {
 #define WAVETILE_WGMMA_FROM_REGISTERS(WIDTH, OPERANDS)                                            \
   WAVETILE_WGMMA_16(WIDTH, OPERANDS, "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b),          \
                     "n"(int{Adds}), "n"(int{MajorB == Major::mn}))
+#define WAVETILE_WGMMA_FP8_FROM_REGISTERS(WIDTH, OPERANDS)                                        \
+  WAVETILE_WGMMA_K_MAJOR(WIDTH, OPERANDS, "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b),     \
+                         "n"(int{Adds}))
 #define WAVETILE_WGMMA_INT8(WIDTH, OPERANDS)                                                      \
   if constexpr (N == (WIDTH))                                                                     \
     asm volatile("wgmma.mma_async.sync.aligned.m64n" #WIDTH "k32.s32.s8.s8"                       \
@@ -89,11 +92,14 @@ WAVETILE_DEVICE void wgmma(Array<float, N / 2>& d, std::uint64_t a, std::uint64_
 
 template <int N, bool Adds, class TA, class TB, Major MajorA, Major MajorB>
 WAVETILE_DEVICE void wgmma(Array<float, N / 2>& d, const RegistersOfA& a, std::uint64_t b) {
-  static_assert(bytes_of<TA> == 2);
+  static_assert(bytes_of<TA> == 2 || (bytes_of<TA> == 1 && N >= 32));
   WAVETILE_WGMMA_FROM_REGISTERS(16, "{%8, %9, %10, %11}, %12, %13, 1, 1, %14")
   WAVETILE_WGMMA_FROM_REGISTERS(32, "{%16, %17, %18, %19}, %20, %21, 1, 1, %22")
   WAVETILE_WGMMA_FROM_REGISTERS(64, "{%32, %33, %34, %35}, %36, %37, 1, 1, %38")
   WAVETILE_WGMMA_FROM_REGISTERS(128, "{%64, %65, %66, %67}, %68, %69, 1, 1, %70")
+  WAVETILE_WGMMA_FP8_FROM_REGISTERS(32, "{%16, %17, %18, %19}, %20, %21, 1, 1")
+  WAVETILE_WGMMA_FP8_FROM_REGISTERS(64, "{%32, %33, %34, %35}, %36, %37, 1, 1")
+  WAVETILE_WGMMA_FP8_FROM_REGISTERS(128, "{%64, %65, %66, %67}, %68, %69, 1, 1")
 }
 
 template <int N, bool Adds, class TA, class TB, Major MajorA, Major MajorB>
@@ -106,6 +112,7 @@ WAVETILE_DEVICE void wgmma(Array<std::int32_t, N / 2>& d, std::uint64_t a, std::
 }
 
 #undef WAVETILE_WGMMA_INT8
+#undef WAVETILE_WGMMA_FP8_FROM_REGISTERS
 #undef WAVETILE_WGMMA_FROM_REGISTERS
 #undef WAVETILE_WGMMA
 #undef WAVETILE_WGMMA_K_MAJOR

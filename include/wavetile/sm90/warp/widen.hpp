@@ -115,6 +115,48 @@ WAVETILE_DEVICE std::uint32_t widen_quickly(std::uint32_t codes) {
   }
 }
 
+/// A warp's 16 x 32 of a stage of 4-bit integers, from (`row`, `k`), on their way to e4m3.
+template <class From>
+class NibbleRows {
+ public:
+  NibbleRows() = default;
+
+  template <class Tile>
+  WAVETILE_DEVICE NibbleRows(const Tile& tile, int row, int k) {
+    WAVETILE_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      const auto* chunk =
+          &tile.template at<std::uint16_t>(row + lane_row(), lane_column(), i % 2 * 8, k / 2);
+      fours_[i] = chunk[i / 2 * 4];
+    }
+  }
+
+  /// Each is looked up in two tables of eight, of which the wrong one gives 0. The codes of the
+  /// negative integers are even, and stand there halved.
+  [[nodiscard]] WAVETILE_DEVICE RegistersOfA widened() const {
+    RegistersOfA registers;
+    WAVETILE_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      const std::uint32_t upper = fours_[i] ^ 0x8888;
+      registers[i] = look_up(0x44403800, 0x4e4c4a48, fours_[i]) +
+                     (std::is_same_v<From, uint4> ? look_up(0x53525150, 0x57565554, upper)
+                                                  : 2 * look_up(0x65666768, 0x5c606264, upper));
+    }
+    return registers;
+  }
+
+ private:
+  /// An index from 8 up gives the sign of a byte, eight times.
+  WAVETILE_DEVICE static std::uint32_t look_up(std::uint32_t low, std::uint32_t high,
+                                               std::uint32_t indices) {
+    // That adds 0. ptxas would otherwise move the constant to a register before each use.
+    asm("prmt.b32 %0, %1, %2, %0;" : "+r"(indices) : "r"(low + threadIdx.z), "r"(high));
+    return indices;
+  }
+
+  Array<std::uint32_t, 4> fours_{};
+};
+
 struct NoPairTable {};
 
 /// The widened pair for each byte of 4-bit weights. Each lane has its own copy, in its own bank.
