@@ -57,9 +57,10 @@ std::optional<Case> problem_of(const NamedSize& row, const Signature& given,
                                const SweepOptions& options) {
   Case problem{{row.types.value_or(given.types), row.layouts.value_or(given.layouts)}, row.size};
   // What a row's B was before it is prepacked does not matter.
-  if (given.layouts.is_b_prepacked)
+  if (given.layouts.is_b_prepacked) {
     problem.signature.layouts = {problem.signature.layouts.a, Layout::col_major,
                                  problem.signature.layouts.e, true};
+  }
   if (!options.layout.empty() && problem.signature.layouts != given.layouts) {
     // The transposed product is the same work, on the same memory.
     problem.signature = transposed(problem.signature);

@@ -102,7 +102,7 @@ class LtGemm : public VendorGemm {
         has_bias_((epilogue & BLAS_CONSTANT(LT_EPILOGUE_BIAS)) != 0),
         sums_(traits_of(first.signature).sums()),
         operation_(create(BLAS(LtMatmulDescCreate), BLAS(LtMatmulDescDestroy),
-                          computation_of(first.signature), *lt::type_of(sums_))),
+                          computation_of(first.signature), lt::type_of(sums_).value_or(lt::fp32))),
         a_(layout_of(first.a.values)),
         b_(layout_of(first.b.values)),
         e_(layout_of(first.e)) {

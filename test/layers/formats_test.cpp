@@ -133,29 +133,30 @@ TEST_F(Formats, SwizzledScalesAreRead) {
   std::vector<uint8> swizzled;
   for (Index tile = 0; tile < Index{2} * 2 * 3; ++tile) {
     for (Index line = 0; line < 32; ++line) {
-      for (Index i = 0; i < 16; ++i)
+      for (Index i = 0; i < 16; ++i) {
         swizzled.push_back(
             code_at(tile / 6, tile / 3 % 2 * 128 + i / 4 * 32 + line, tile % 3 * 4 + i % 4));
+      }
     }
   }
   const DeviceBuffer on_device(swizzled);
-  auto of_b = poisoned<e8m0, by_columns>(blocks, rows, {.padding = 3, .count = 2});
+  auto scales = poisoned<e8m0>(rows, blocks, {.padding = 3, .count = 2});
   std::vector<e4m3> on_host(2 * rows * blocks);
-  ASSERT_EQ(unswizzle(on_device.data(), transposed(of_b.view())).message(), "");
+  ASSERT_EQ(unswizzle(on_device.data(), scales.view()).message(), "");
   ASSERT_EQ(host::unswizzle(swizzled.data(),
                             batched(row_major(on_host.data(), rows, blocks), 2, rows * blocks))
                 .message(),
             "");
-  EXPECT_TRUE(of_b.is_padding_intact());
-  const auto codes = of_b.codes();
+  EXPECT_TRUE(scales.is_padding_intact());
+  const auto codes = scales.codes();
   for (Index i = 0; i < std::ssize(on_host); ++i) {
     const uint8 expected = code_at(i / blocks / rows, i / blocks % rows, i % blocks);
     ASSERT_EQ(on_host[i].bits(), expected) << i;
     ASSERT_EQ(codes[i / blocks * (blocks + 3) + i % blocks], expected) << i;
   }
-  EXPECT_THAT(unswizzle(nullptr, of_b.view()).message(),
+  EXPECT_THAT(unswizzle(nullptr, scales.view()).message(),
               testing::StartsWith("source: the pointer is null"));
-  EXPECT_EQ(unswizzle(of_b.view().data, of_b.view()).code(), StatusCode::overlap);
+  EXPECT_EQ(unswizzle(scales.view().data, scales.view()).code(), StatusCode::overlap);
 }
 
 }  // namespace

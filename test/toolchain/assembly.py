@@ -184,7 +184,7 @@ def probe_definitions(operands: str, layouts: str, math: str = "precise") -> lis
     return [
         f"-DPROBE_A={_operand(a, layouts[0], 'm', 'k', b)}",
         f"-DPROBE_B={b_view}",
-        f"-DPROBE_PREPACKED={int(layouts[1] == 'p')}",
+        f"-DPROBE_PREPACKED={str(layouts[1] == 'p').lower()}",
         f"-DPROBE_OUTPUT={output}",
         f"-DPROBE_MATH=Math::{math}",
         f"-DPROBE_USE=Use::{use or 'plain'}",

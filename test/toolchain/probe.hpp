@@ -6,7 +6,7 @@
 #ifndef PROBE_A
 #define PROBE_A row_major<fp16>(data, m, k)
 #define PROBE_B col_major<fp16>(data, k, n)
-#define PROBE_PREPACKED 0
+#define PROBE_PREPACKED false
 #define PROBE_OUTPUT fp16
 #define PROBE_MATH Math::precise
 #define PROBE_USE Use::plain
@@ -23,7 +23,7 @@ inline constexpr int branches = PROBE_USE == Use::gated || PROBE_USE == Use::exp
 /// The probes' zeros are the same in any order.
 template <class B>
 auto as_asked(const B& b) {
-  if constexpr (PROBE_PREPACKED != 0) {
+  if constexpr (PROBE_PREPACKED) {
     return detail::InBands<B>{b};
   } else {
     return b;
@@ -47,9 +47,10 @@ auto with_arguments(const void* data, [[maybe_unused]] const void* scales,
   if constexpr (U == Use::gated)
     return take(AllTiles{}, a, as_asked(gated(b, b)), plain, fuse(SwiGlu{}));
   if constexpr (U == Use::quantized) return take(AllTiles{}, a, as_asked(b), blocks, fused);
-  if constexpr (U == Use::sums)
+  if constexpr (U == Use::sums) {
     return take(AllTiles{}, a, as_asked(b), outputs(plain, column_sums(static_cast<float*>(spare))),
                 fused);
+  }
   if constexpr (U == Use::experts) {
     const auto tokens = gathered(a, static_cast<const int*>(scales), m);
     if constexpr (detail::is_scaled_view<std::remove_const_t<decltype(a)>>) {
@@ -63,7 +64,7 @@ auto with_arguments(const void* data, [[maybe_unused]] const void* scales,
 struct ProblemOfArguments {
   template <class Order, class A, class B, class E, class Fusion>
   auto operator()(Order /*order*/, A /*a*/, B /*b*/, E /*e*/, Fusion /*fusion*/) const {
-    return detail::with_bands<PROBE_PREPACKED != 0, Layout::row_major>(
+    return detail::with_bands<PROBE_PREPACKED, Layout::row_major>(
         detail::ProblemOf<A, detail::AsStored<B>, E>{});
   }
 };

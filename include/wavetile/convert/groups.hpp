@@ -91,7 +91,7 @@ struct ChooseGroups {
     if constexpr (std::is_same_v<Scale, float> || std::is_same_v<Scale, e8m0>) {
       return choose_scale<Scale>(reach, target_type, rule);
     } else {
-      const float wanted = choose_scale<float>(reach, target_type, rule);
+      const auto wanted = choose_scale<float>(reach, target_type, rule);
       const auto largest = bit_cast<float>(largest_bits(element_type_of<Scale>));
       return Scale(min(max(wanted, static_cast<float>(from_code<Scale>(1))), largest));
     }

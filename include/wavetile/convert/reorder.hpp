@@ -6,6 +6,14 @@
 
 namespace wavetile::detail::convert {
 
+/// A thread's own variables, which PlainMemory may take for global ones.
+struct OwnMemory : PlainMemory {
+  template <class V>
+  WAVETILE_HOST_DEVICE static void store(void* address, V value) {
+    __builtin_memcpy(address, &value, sizeof value);
+  }
+};
+
 /// Each index fills one vector of the target, whose padding becomes zeros. A band of 1 is plain
 /// lines.
 template <class T>
@@ -38,8 +46,9 @@ struct CopyLines {
       const Index place = source_band == 1
                               ? source.index_of(line, k + i)
                               : index_in_bands<Index>(line, k + i, source.row_stride, vector);
-      store_element(static_cast<T*>(static_cast<void*>(&codes)), i,
-                    load_element<Memory>(source.data, first + offset_in(batch, matrix) + place));
+      store_element<OwnMemory>(
+          reinterpret_cast<T*>(&codes), i,
+          load_element<Memory>(source.data, first + offset_in(batch, matrix) + place));
     }
     Memory::store(element_address(target, index * vector), codes);
   }

@@ -26,9 +26,10 @@ Status clear_amax(const Problem& problem, [[maybe_unused]] Stream stream) {
 inline Status check_split(const Options& options, bool follows_plan, Axis group_axis) {
   const int split_k = options.split_k;
   if (split_k == 0 || split_k == 1) return {};
-  if (options.batch_invariant)
+  if (options.batch_invariant) {
     return failure(StatusCode::invalid_option, "split_k: ", split_k,
                    " must be 0 or 1 with batch_invariant");
+  }
   if (!follows_plan && group_axis == Axis::none) {
     return failure(StatusCode::invalid_option, "split_k: ", split_k,
                    " must be 0 or 1 for a tile order of your own");

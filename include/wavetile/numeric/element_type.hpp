@@ -150,7 +150,7 @@ WAVETILE_HOST_DEVICE constexpr std::uint32_t largest_code(ElementType type) {
 /// The bits of the float that has the value of a normal, positive code.
 WAVETILE_HOST_DEVICE constexpr std::uint32_t float_bits_of(std::uint32_t code, ElementType type) {
   const Format format = format_of(type);
-  return (code << (23 - format.fraction_bits)) +
+  return (code << max(23 - format.fraction_bits, 0)) +
          (static_cast<std::uint32_t>(127 - format.bias) << 23);
 }
 

@@ -139,7 +139,7 @@ inline Status check_scales_are_batched(const Name& name, const AnyScaled& matrix
   const bool has_line_factors = matrix.has_line_factors && matrix.factors.data != nullptr;
   const bool shares_scales = (has_line_factors && matrix.factors.batch.count == 1) ||
                              (matrix.has_blocks() && matrix.blocks.batch.count == 1);
-  if (!shares_scales && !(matrix.has_zeros && matrix.zeros.batch.count == 1)) return {};
+  if (!shares_scales && (!matrix.has_zeros || matrix.zeros.batch.count != 1)) return {};
   const Index count = matrix.values.batch.count;
   return failure(StatusCode::invalid_batch, shares_scales ? name.scales() : name.zeros(),
                  ": they are not batched, but its ", count, " matrices are. Pass batched(",

@@ -214,8 +214,8 @@ constexpr auto group_scaled(const Values& view, const Scales& scales, const Zero
   static_assert(detail::has_float_elements<Scales> || std::is_same_v<Scale, e4m3>,
                 "wavetile: group_scaled takes scales of fp16, bf16, float or e4m3");
   if constexpr (!std::is_same_v<Zeros, detail::NoScales>) {
-    static_assert(detail::AnyMatrix<Zeros> && (std::is_same_v<typename Zeros::Element, T> ||
-                                               std::is_same_v<typename Zeros::Element, Scale>),
+    static_assert(detail::Matrices<Zeros> && (std::is_same_v<typename Zeros::Element, T> ||
+                                              std::is_same_v<typename Zeros::Element, Scale>),
                   "wavetile: zeros must be a matrix of the elements' type, or of the scales'");
   }
   constexpr int size = G == 0 ? detail::whole_depth : G;

@@ -123,6 +123,7 @@ constexpr Scaling scaling_of_blocks() {
   } else if constexpr (Blocks::is_mx) {
     return Scaling::mx;
   } else {
+    // NOLINTNEXTLINE(misc-const-correctness): groups change it
     Scaling scaling =
         Blocks::rows == Blocks::columns ? Scaling::square_blocks : Scaling::row_blocks;
     if constexpr (Blocks::has_groups) scaling = with_depth(Scaling::groups, Blocks::size);

@@ -38,17 +38,21 @@ struct Expected {
 /// Those that the bound depends on, which the layout is not.
 inline wavetile::detail::OperandTraits traits_of(const wavetile::detail::AnyScaled& matrix) {
   using wavetile::detail::Scaling;
-  if (!matrix.has_blocks() || matrix.is_mx())
+  if (!matrix.has_blocks() || matrix.is_mx()) {
     return {.type = matrix.values.type,
             .scaling = matrix.has_blocks() ? Scaling::mx : Scaling::none};
-  Scaling scaling = matrix.has_groups                           ? Scaling::groups
-                    : matrix.block_rows == matrix.block_columns ? Scaling::square_blocks
-                                                                : Scaling::row_blocks;
+  }
+  Scaling scaling =
+      matrix.block_rows == matrix.block_columns ? Scaling::square_blocks : Scaling::row_blocks;
+  if (matrix.has_groups)
+    scaling = with_depth(Scaling::groups, std::max(matrix.block_rows, matrix.block_columns));
   if (matrix.has_zeros) scaling = with_zeros(scaling, matrix.zeros.type);
   return {.type = matrix.values.type, .scaling = with_scale_type(scaling, matrix.blocks.type)};
 }
 
-inline Arithmetic arithmetic_on_device(const ProblemTraits& traits, Math math) {
+inline Arithmetic arithmetic_on_device(ProblemTraits traits, Math math) {
+  traits.a.scaling = beside(traits.a.scaling, traits.a.type, traits.b.type);
+  traits.b.scaling = beside(traits.b.scaling, traits.b.type, traits.a.type);
   wavetile::detail::Device device;
   throw_on_failure(wavetile::detail::runtime::current_device(device));
   return arithmetic_of(traits, device.arch, math);

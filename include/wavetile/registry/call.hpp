@@ -69,35 +69,41 @@ inline Arguments transposed(const Arguments& given) {
   return other;
 }
 
+template <class Parts>
+constexpr InputType blocked_type_of() {
+  using Grid = decltype(Parts::blocks);
+  constexpr ElementType element = element_type_of<typename Parts::Element>;
+  constexpr Scaling scaling = scaling_of_blocks<Grid>();
+  if constexpr (Parts::has_factors) {
+    constexpr InputType nv{ElementType::e2m1, Scales::nv};
+    static_assert(element == nv.element && scaling == nv.scaling() &&
+                      std::is_convertible_v<decltype(Parts::factors),
+                                            BroadcastView<const float, Broadcast::scalar>>,
+                  "wavetile: an instance takes block scales or `scaled`, but not both unless they "
+                  "are NVFP4's");
+    return nv;
+  } else if constexpr (Grid::has_groups) {
+    const Zeros zeros =
+        scale_type(zeros_of(scaling)) == element ? Zeros::like_elements : Zeros::like_scales;
+    return {element, Scales::groups, scale_type(scaling),
+            Grid::size == whole_depth ? 0 : Grid::size, Grid::has_zeros ? zeros : Zeros::none};
+  } else {
+    if (Grid::is_mx) return {element, Scales::mx};
+    return {element, has_squares(scaling) ? Scales::square_blocks : Scales::row_blocks,
+            scale_type(scaling)};
+  }
+}
+
 /// `Lines` is the broadcast that has a scale for each of this operand's rows or columns of E.
 template <Broadcast Lines, class View>
 constexpr InputType input_type_of() {
   using Parts = decltype(as_scaled(View{}));
-  constexpr ElementType element = element_type_of<typename Parts::Element>;
+  [[maybe_unused]] constexpr ElementType element = element_type_of<typename Parts::Element>;
   if constexpr (Parts::has_blocks) {
     using Grid = decltype(Parts::blocks);
-    constexpr Scaling scaling = scaling_of_blocks<Grid>();
-    constexpr InputType nv{ElementType::e2m1, Scales::nv};
     static_assert((Lines == Broadcast::per_row ? Grid::columns : Grid::rows) != 1,
                   "wavetile: blocks must be 1 x 128 for A and 128 x 1 for B, or 128 x 128");
-    if constexpr (Parts::has_factors) {
-      static_assert(element == nv.element && scaling == nv.scaling() &&
-                        std::is_convertible_v<decltype(Parts::factors),
-                                              BroadcastView<const float, Broadcast::scalar>>,
-                    "wavetile: an instance takes block scales or `scaled`, but not both unless "
-                    "they are NVFP4's");
-      return nv;
-    } else if constexpr (Grid::has_groups) {
-      const Zeros zeros = !Grid::has_zeros                           ? Zeros::none
-                          : scale_type(zeros_of(scaling)) == element ? Zeros::like_elements
-                                                                     : Zeros::like_scales;
-      return {element, Scales::groups, scale_type(scaling),
-              Grid::size == whole_depth ? 0 : Grid::size, zeros};
-    } else {
-      if (Grid::is_mx) return {element, Scales::mx};
-      return {element, has_squares(scaling) ? Scales::square_blocks : Scales::row_blocks,
-              scale_type(scaling)};
-    }
+    return blocked_type_of<Parts>();
   } else if constexpr (Parts::has_factors) {
     using Factors = decltype(Parts::factors);
     static_assert(Factors::broadcast == Lines ||

@@ -129,9 +129,10 @@ constexpr Fault read_layouts(std::string_view text, Layouts& layouts, DKinds& ds
       text.size() >= 3 && read_word(layout_words, text.substr(0, 1), layouts.a) &&
       read_word(layout_words, layouts.is_b_prepacked ? "c" : text.substr(1, 1), layouts.b) &&
       read_word(layout_words, text.substr(2, 1), layouts.e);
-  if (!is_read)
+  if (!is_read) {
     return "a layout must begin with r or c for each of A, B and E, as in rcr, or p for a "
            "prepacked B";
+  }
   return read_ds(text.substr(3), ds);
 }
 

@@ -68,9 +68,10 @@ class FragmentMap {
   WAVETILE_DEVICE static void read(const Step& step, Fragment* fragments, int slice) {
     repeat<C::blocks_per_branch>([&](int j) WAVETILE_INLINE_LAMBDA {
       WAVETILE_UNROLL
-      for (int i = 0; i < Fragment::reads; ++i)
+      for (int i = 0; i < Fragment::reads; ++i) {
         fragments[j].set_read(
             i, step[(j * C::share_k / Slicing<C>::slice_k + slice) * Fragment::reads + i]);
+      }
     });
   }
 };

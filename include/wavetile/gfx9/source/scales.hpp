@@ -14,9 +14,9 @@ template <class Operand, Access LoadAccess, int Depth, int Count, Place (*PlaceO
           bool OfZeros = false>
 class ScaleLoader {
   using Scale = ScaleOf<OfZeros ? zeros_of(Operand::scaling) : Operand::scaling>;
-  /// Offsets then count bits, and pointers nibbles, from twice their address.
+  /// Offsets then count bits, and pointers the nibbles from the grid's start.
   static constexpr bool is_packed = bits_of<Scale> == 4;
-  using Pointer = std::conditional_t<is_packed, std::uintptr_t, const Scale*>;
+  using Pointer = std::conditional_t<is_packed, std::uint64_t, const Scale*>;
   static constexpr bool is_buffered = LoadAccess == Access::wide;
   using Offset = std::conditional_t<is_buffered, std::uint32_t, Index>;
   /// Of a plain load, for a row of zeros.
@@ -92,11 +92,11 @@ class ScaleLoader {
   WAVETILE_DEVICE static Pointer first_of(const Panel<Operand>& panel) {
     const auto row = static_cast<Index>(static_cast<std::uint64_t>(panel.first_row) / block_rows);
     const auto& grid = grid_of(panel);
-    Index first =
-        is_indexed<Operand> ? 0 : row * grid.row_stride;  // NOLINT(misc-const-correctness)
+    // NOLINTNEXTLINE(misc-const-correctness): zeros add to it
+    Index first = is_indexed<Operand> ? 0 : row * grid.row_stride;
     if constexpr (OfZeros) first += grid.first;
     if constexpr (is_packed) {
-      return 2 * reinterpret_cast<std::uintptr_t>(grid.data) + first;
+      return first;
     } else {
       return static_cast<const Scale*>(grid.data) + first;
     }
@@ -126,8 +126,8 @@ class ScaleLoader {
       // With its sign, a masked offset stays so.
       const auto bit = static_cast<std::make_signed_t<Offset>>(offset + step % 2 * 4);
       registers.shifts[i] = static_cast<std::uint32_t>(bit);
-      // NOLINTNEXTLINE(performance-no-int-to-ptr)
-      return load(reinterpret_cast<const void*>(step / 2), exists, static_cast<Offset>(bit >> 3));
+      return load(static_cast<const char*>(grid_of(panel_).data) + step / 2, exists,
+                  static_cast<Offset>(bit >> 3));
     } else {
       return load(step, exists, offset);
     }

@@ -141,9 +141,10 @@ void multiply_doubles(Lanes lanes) {
   for (int row = 0; row < width; ++row) {
     for (int column = 0; column < width; ++column) {
       double& sum = static_cast<double*>(lanes[row % groups * width + column].sums)[row / groups];
-      for (int k = 0; k < groups; ++k)
+      for (int k = 0; k < groups; ++k) {
         sum = std::fma(operand(&MatrixOperands::a, row, k), operand(&MatrixOperands::b, column, k),
                        sum);
+      }
     }
   }
 }

@@ -50,9 +50,10 @@ class VectorEpilogue {
           pairs[i].row = row + half / 2 * block_rows + half % 2 * 8;
           pairs[i].column = column + 8 * (first + i);
           WAVETILE_UNROLL
-          for (int sum = 0; sum < 2 * C::branches; ++sum)
+          for (int sum = 0; sum < 2 * C::branches; ++sum) {
             pairs[i].sums[sum] =
                 sums_of<C>(sums, half / 2, sum / 2)[4 * (first + i) + half % 2 * 2 + sum % 2];
+          }
         }
         store_.write(pairs, edges);
       }

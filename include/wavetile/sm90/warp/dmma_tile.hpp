@@ -34,9 +34,10 @@ class DmmaTile {
       const int k = k_ ^ half % 2 * 2;
       Array<Pair, 2 * C::row_blocks> a;
       WAVETILE_UNROLL
-      for (int i = 0; i < 2 * C::row_blocks; ++i)
+      for (int i = 0; i < 2 * C::row_blocks; ++i) {
         a[i] = read<C::A::major>(stages_.a[slot], row_, i / 2 * block_rows + i % 2 * 8, k,
                                  half / 2 * 16);
+      }
       WAVETILE_UNROLL
       for (int column = 0; column < C::consumer_n; column += 8) {
         const Pair b = read<C::B::major>(stages_.b[slot], column_, column, k, half / 2 * 16);

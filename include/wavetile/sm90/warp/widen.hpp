@@ -242,6 +242,7 @@ class NarrowRows {
         scales_[i] =
             bf16s_of<C::fold_exponent>(scales.a[slot].word_at(row, 8 * i, k), k / mx_block % 4);
       }
+      // NOLINTNEXTLINE(misc-const-correctness): a group's own adds to it
       float zero = masks_nibbles ? nibble_offset<Wide> + (std::is_same_v<Narrow, int4> ? 8 : 0) : 0;
       if constexpr (has_zeros) zero += static_cast<float>(scales.zeros[slot].at(row, 8 * i, k));
       zeros_[i] = as_operand(-zero);
