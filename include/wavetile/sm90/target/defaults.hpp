@@ -109,7 +109,7 @@ constexpr Rates rates_of(const Policy& policy, const ProblemTraits& given) {
   const bool alternates = is_ping_pong(policy, traits);
   const OutputTraits& outputs = traits.outputs;
   const float effort = static_cast<float>(outputs.matrices) + (outputs.block > 0 ? 0.8F : 0) +
-                       (outputs.has_sums() ? 0.5F : 0) + (stores_vectors(traits) ? 1.5F : 0);
+                       (outputs.has_sums() ? 0.5F : 0) + (stores_vectors(traits) ? 0.6F : 0);
   const float epilogue = effort * area /
                          (has_promotion            ? 10.8F
                           : has_d_subtiles(traits) ? 12.0F
