@@ -1,4 +1,5 @@
-// Measures what each type and scaling costs in accuracy. docs/low-precision.md explains the table.
+// Measures what each type and scaling costs in accuracy. docs/low-precision.md and docs/weights.md
+// explain the rows.
 #include <cmath>
 #include <cstdio>
 #include <exception>
@@ -88,6 +89,28 @@ class Formats {
     return quantized(source, mx(elements<T>(), scales<e8m0>(rows, depth / 32)), rule);
   }
 
+  template <class T>
+  auto per_line(const DeviceBuffer<float>& source) {
+    return quantized(source, scaled(elements<T>(), per_row(scales<float>(rows, 1).data)));
+  }
+
+  /// Unsigned ones have zeros.
+  template <class T, int G>
+  auto groups(const DeviceBuffer<float>& source) {
+    const auto own = scales<bf16>(rows, depth / G);
+    if constexpr (std::is_same_v<T, uint4>) {
+      return quantized(source, group_scaled<G>(elements<T>(), own, scales<T>(rows, depth / G)));
+    } else {
+      return quantized(source, group_scaled<G>(elements<T>(), own));
+    }
+  }
+
+  auto nvfp4(const DeviceBuffer<float>& source) {
+    return quantized(source,
+                     scaled(group_scaled<16>(elements<e2m1>(), scales<e4m3>(rows, depth / 16)),
+                            scales<float>(1, 1).data));
+  }
+
  private:
   template <class T>
   MatrixView<T, Layout::row_major> scales(Index count, Index length) {
@@ -150,6 +173,28 @@ constexpr auto mx_weights = [](Formats& formats, const Originals& given) {
   return std::pair(formats.plain<bf16>(given.a), formats.mx_of<T>(given.b));
 };
 
+template <class T, int G>
+constexpr auto group_weights = [](Formats& formats, const Originals& given) {
+  return std::pair(formats.plain<bf16>(given.a), formats.groups<T, G>(given.b));
+};
+
+void print_weights() {
+  print_row("bf16 by int4, groups of 128", group_weights<int4, 128>);
+  print_row("bf16 by uint4 with zeros, groups of 128", group_weights<uint4, 128>);
+  print_row("The same, groups of 32", group_weights<uint4, 32>);
+  print_row("bf16 by NVFP4", [](Formats& formats, const Originals& given) {
+    return std::pair(formats.plain<bf16>(given.a), formats.nvfp4(given.b));
+  });
+  print_row("bf16 by int8, a scale for each output", [](Formats& formats, const Originals& given) {
+    return std::pair(formats.plain<bf16>(given.a), formats.per_line<std::int8_t>(given.b));
+  });
+  print_row("int8 by int8, a scale for each token and output",
+            [](Formats& formats, const Originals& given) {
+              return std::pair(formats.per_line<std::int8_t>(given.a),
+                               formats.per_line<std::int8_t>(given.b));
+            });
+}
+
 void print_table() {
   std::printf("On %s\n| A and B | Arithmetic | Normal data | With outliers |\n|---|---|---|---|\n",
               device_name().c_str());
@@ -176,6 +221,7 @@ void print_table() {
 
 int main() try {
   wavetile::bench::print_table();
+  wavetile::bench::print_weights();
   return 0;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
