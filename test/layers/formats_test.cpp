@@ -49,6 +49,38 @@ TEST_F(Formats, ZerosGiveOneSignAllCodes) {
 // FP4's widest gap is from 4 to 6.
 TEST_F(Formats, NvFp4ComesBack) { expect_round_trip<NvFp4>((1 + 0x1p-4F) / 6, 16); }
 
+/// Each group holds one value near an end of Wide's range, and a smaller one of either sign.
+template <class Wide, class W>
+void expect_the_largest_to_stay_finite(float share) {
+  constexpr Index n = 64;
+  constexpr Index k = 16;
+  const std::uint32_t most = detail::largest_code(detail::element_type_of<Wide>);
+  std::vector<Wide> values(n * k, Wide(0.0F));
+  for (Index row = 0; row < n; ++row) {
+    const auto large = static_cast<float>(detail::from_code<Wide>(most - row / 16));
+    const float sign = row % 2 == 0 ? 1 : -1;
+    values[row * k + 1] = Wide(sign * large);
+    values[row * k + 2] = Wide(-sign * large * (static_cast<float>(row / 2 % 8) / 7));
+  }
+  const DeviceBuffer source(values);
+  W narrow(n, k, {Fill::poison});
+  auto back = poisoned<Wide>(n, k);
+  ASSERT_EQ(quantize(row_major(source.data(), n, k), narrow.view()).message(), "");
+  ASSERT_EQ(dequantize(narrow.view(), back.view()).message(), "");
+  const std::vector<float> found = back.values();
+  const double largest = static_cast<float>(detail::from_code<Wide>(most));
+  for (Index i = 0; i < n * k; ++i)
+    ASSERT_NEAR(found[i], static_cast<float>(values[i]), share * largest) << i;
+}
+
+// A whole step, and what the rounding of the scale adds.
+TEST_F(Formats, TheLargestFiniteValuesComeBackFinite) {
+  expect_the_largest_to_stay_finite<fp16, Grouped<uint4, 16, fp16, uint4>>(2.0F / 15 + 0x1p-10F);
+  expect_the_largest_to_stay_finite<bf16, Grouped<int4, 16, bf16, bf16>>(2.0F / 15 + 0x1p-7F);
+  expect_the_largest_to_stay_finite<fp16, Grouped<e2m1, 16, fp16, fp16>>(2.0F / 6 + 0x1p-10F);
+  expect_the_largest_to_stay_finite<float, NvFp4>(2.0F / 6 + 0x1p-4F);
+}
+
 /// The tensors of one layer of 12 x 96 weights, as compressed-tensors stores them.
 struct Checkpoint {
   static constexpr Index n = 12;

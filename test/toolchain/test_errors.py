@@ -165,6 +165,7 @@ BAD_LAYERS = {
 BAD_WEIGHTS = {
     "gemm(half, group_scaled<24>(fp4, half), half)": "a group is a power of two from 16",
     "gemm(half, half, row_major((int*)y, 64, 64))": "an int32 E must be the only output",
+    "quantize(half, group_scaled<64>(row_major((std::uint8_t*)y, 64, 64), half))": "needs zeros",
     "gemm(half, half, row_major((double*)y, 64, 64))": "if any is double",
     "(void)prepack(source(Rows{}, 64, 64)), Status{}": "prepack takes a matrix",
     "grouped_gemm(depth_groups((int*)y, 1), half, prepack(half), half)": "cannot cut a prepacked B",

@@ -75,9 +75,8 @@ struct ChooseGroups {
     const float least =
         is_integer(target_type) ? static_cast<float>(least_integer(target_type)) : -most;
     // The magnitude that is to become the type's largest value.
-    const float reach = has_zeros    ? (high / 2 - low / 2) * (most / (most - least) * 2)
-                        : least == 0 ? high
-                                     : max(high, -low);
+    const float reach =
+        has_zeros ? (high / 2 - low / 2) * (most / (most - least) * 2) : max(high, -low);
     const Scale scale = scale_for(magnitude_bits(reach));
     store_element<Memory>(grid.scales.data, grid.scales.index_of(row, column), scale);
     if constexpr (has_zeros) {

@@ -39,9 +39,9 @@ struct Scales {
 /// two share a byte. The scales belong to whichever of the two is narrow. A GEMM's pre-pass raises
 /// them by 2^Exponent.
 template <Direction Way, class From, class To, class Scale, class FactorType = void,
-          int Exponent = 0, class Zeros = NoZeros>
+          int Exponent = 0, class Zeros = NoZeros, class SourceType = Strided<const From>>
 struct Conversion {
-  using Source = Strided<const From>;
+  using Source = SourceType;
   static constexpr bool has_factors = !std::is_void_v<FactorType>;
   static constexpr bool has_zeros = !std::is_same_v<Zeros, NoZeros>;
   using Factor = std::conditional_t<has_factors, FactorType, float>;
@@ -73,22 +73,25 @@ struct Conversion {
     FloatVector values;
     WAVETILE_UNROLL
     for (int i = 0; i < run_length; ++i) {
-      const auto [block, factor, zero] = scales_of(i);
       const float value = element_of<From>(codes, i);
       if constexpr (Way == Direction::quantize) {
+        const auto [block, factor, zero] = scales_of(i);
         const float unscaled = has_factors ? value / factor : value;
         // The reciprocal of a power of two is exact.
         values[i] = std::is_same_v<Scale, e8m0> ? unscaled * (1 / block) : unscaled / block;
         if constexpr (has_zeros) values[i] += zero;
-      } else if constexpr (has_factors) {
-        values[i] = scaled_product(value - zero, block, factor);
       } else {
-        values[i] = (value - zero) * (block * power_of_two(Exponent));
+        values[i] = dequantized(value, scales_of(i));
       }
     }
-    if constexpr (Way == Direction::quantize && !has_zeros && !has_factors)
-      keep_finite(values, codes, scales_of);
+    if constexpr (Way == Direction::quantize) keep_finite(values, codes, scales_of);
     return pack<To>(values);
+  }
+
+  WAVETILE_HOST_DEVICE static float dequantized(float narrow, const Scales& scales) {
+    const auto [block, factor, zero] = scales;
+    return has_factors ? scaled_product(narrow - zero, block, factor)
+                       : (narrow - zero) * (block * power_of_two(Exponent));
   }
 
   /// What was finite must be so again once it is dequantised to its own type.
@@ -99,8 +102,10 @@ struct Conversion {
     if (!is_near_overflow<From>(amax_of<From>(codes))) return;
     WAVETILE_UNROLL
     for (int i = 0; i < run_length; ++i) {
-      if (magnitude_bits(element_of<From>(codes, i)) < float_infinity_bits)
-        quotients[i] = kept_finite<From, To>(quotients[i], scales_of(i).block);
+      if (magnitude_bits(element_of<From>(codes, i)) >= float_infinity_bits) continue;
+      const Scales scales = scales_of(i);
+      quotients[i] = kept_finite<From, To>(
+          quotients[i], scales.zero, [&](float narrow) { return dequantized(narrow, scales); });
     }
   }
 };

@@ -145,12 +145,6 @@ struct ScaleGrid {
     return {scales.of_batch(batch), row_shift, column_shift};
   }
 
-  [[nodiscard]] ScaleGrid<const Scale> read_only() const {
-    const auto& [data, rows, columns, row_stride, column_stride, batch_stride] = scales;
-    return {
-        {data, rows, columns, row_stride, column_stride, batch_stride}, row_shift, column_shift};
-  }
-
   [[nodiscard]] WAVETILE_HOST_DEVICE Scale* address(Index row, Index column) const {
     return scales.data + scales.index_of(row >> row_shift, column >> column_shift);
   }

@@ -249,6 +249,10 @@ Status quantize_with(Executor& executor, const Source& source, const Target& tar
     static_assert(is_writable<ValuesOf<Target>>, "wavetile: the target must not view const memory");
     static_assert(!Parts::has_blocks || !Parts::has_factors || has_groups(scaling_in<Parts>),
                   "wavetile: quantize sets one level of scales, or two if one is of groups");
+    constexpr bool is_unsigned = std::is_same_v<To, uint4> || std::is_same_v<To, std::uint8_t>;
+    static_assert(!is_unsigned || !is_scaled_view<Target> || has_zeros(scaling_in<Parts>),
+                  "wavetile: quantize needs zeros for an unsigned target, which would otherwise "
+                  "lose every negative value");
     const AnyScaled from = any_quantized(source);
     const AnyScaled to = any_quantized(target);
     if (Status status = check_conversion(from, to, executor); !status.ok()) return status;

@@ -55,7 +55,8 @@ class BlockQuantizer {
     const float near_one = scale * power;
     const float largest = bit_cast<float>(amax) * power;
     const float quotient = largest / near_one;
-    const float kept = kept_finite<float, T>(quotient, scale);
+    const float kept =
+        kept_finite<float, T>(quotient, 0, [&](float narrow) { return narrow * scale; });
     const float limit = kept < quotient ? kept * near_one : largest;
     WAVETILE_UNROLL
     for (int i = 0; i < Count; ++i) value(i) = fminf(fmaxf(value(i) * power, -limit), limit);

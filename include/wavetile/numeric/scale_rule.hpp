@@ -75,15 +75,22 @@ WAVETILE_HOST_DEVICE bool is_near_overflow(std::uint32_t magnitude) {
   return magnitude >= code_of(power_of_two(format_of(element_type_of<Wide>).bias - 1));
 }
 
-/// `quotient` is a finite Wide over `scale`. Where its nearest Narrow times the scale is no finite
-/// Wide, this gives the next Narrow toward zero in its place.
-template <class Wide, class Narrow>
-WAVETILE_HOST_DEVICE float kept_finite(float quotient, float scale) {
-  const auto nearest = narrowed<Narrow>(bit_cast<float>(magnitude_bits(quotient)));
-  const auto restored = static_cast<float>(static_cast<Wide>(static_cast<float>(nearest) * scale));
+/// `quotient` stands for a finite Wide, and `dequantize` leads back there. Where it would lead from
+/// the nearest Narrow to an infinity, this gives the next Narrow toward `zero` in its place.
+template <class Wide, class Narrow, class Dequantize>
+WAVETILE_HOST_DEVICE float kept_finite(float quotient, float zero, Dequantize dequantize) {
+  const auto nearest = static_cast<float>(narrowed<Narrow>(quotient));
+  const auto restored = static_cast<float>(static_cast<Wide>(dequantize(nearest)));
   if (magnitude_bits(restored) != float_infinity_bits) return quotient;
-  const auto lower = static_cast<float>(from_code<Narrow>(code_of(nearest) - 1));
-  return quotient < 0 ? -lower : lower;
+  const float direction = nearest > zero ? -1 : 1;
+  if constexpr (is_integer(element_type_of<Narrow>)) {
+    return nearest + direction;
+  } else {
+    const std::uint32_t code = code_of(narrowed<Narrow>(bit_cast<float>(magnitude_bits(nearest))));
+    const bool shrinks = nearest * direction < 0;
+    return static_cast<float>(from_code<Narrow>(shrinks ? code - 1 : code + 1)) *
+           (shrinks ? -direction : direction);
+  }
 }
 
 }  // namespace detail
