@@ -65,6 +65,31 @@ struct EveryCode {
   }
 };
 
+/// The same for each code of an e4m3 scale, -0 and the NaNs too.
+struct EveryScale {
+  static void run() {
+    constexpr Index k = 16;
+    constexpr Index n = 256;
+    std::vector<bf16> identity(k * k, bf16(0.0F));
+    std::vector<e2m1> codes(n * k);
+    std::vector<e4m3> scales(n);
+    for (Index i = 0; i < k; ++i) identity[i * k + i] = bf16(1.0F);
+    for (Index i = 0; i < n * k; ++i) codes[i] = detail::from_code<e2m1>(i);
+    for (Index i = 0; i < n; ++i) scales[i] = detail::from_code<e4m3>(i);
+    const DeviceBuffer x(identity);
+    const DeviceBuffer elements(codes);
+    const DeviceBuffer own_scales(scales);
+    DeviceBuffer<float> y = poisoned(k * n);
+    const auto w =
+        group_scaled<16>(col_major(elements.data(), k, n), row_major(own_scales.data(), 1, n));
+    ASSERT_EQ(gemm<modest>(row_major(x.data(), k, k), w, col_major(y.data(), k, n)).message(), "");
+    std::vector<float> expected(n * k);
+    for (Index i = 0; i < n * k; ++i)
+      expected[i] = static_cast<float>(codes[i]) * static_cast<float>(scales[i / k]);
+    EXPECT_THAT(y.to_host(), testing::Pointwise(testing::NanSensitiveFloatNear(0), expected));
+  }
+};
+
 template <class X, class W, auto How>
 struct GatedGroups {
   static void run() {
@@ -102,6 +127,7 @@ TEST_F(Weights, Int4WithTheLibrarysKernels) {
 }
 
 TEST_F(Weights, NvFp4BesideBf16) { run_case<Share::gpu, AnySize<Scaled<bf16>, NvFp4, modest>>(); }
+TEST_F(Weights, EveryScaleOfNvFp4) { run_case<Share::gfx942, EveryScale>(); }
 TEST_F(Weights, NvFp4BesideFp16) {
   run_case<Share::gfx90a, AnySize<Scaled<fp16>, NvFp4, modest>>();
 }

@@ -284,7 +284,6 @@ def test_default_kernels_of_weights(target, operands, layouts):
     case = Case(target, operands, layouts)
     multiply, allowed = WEIGHTS.get(operands, ("", 0))
     allowed = 1 if (target, operands) == ("gfx950", "bf16 x e2m1:mx") else allowed
-    too_long = {}
     for kernel in compile_probe(*case):
         loop = kernel.main_loop.instructions
         assert kernel.scratch_bytes == 0
@@ -299,10 +298,8 @@ def test_default_kernels_of_weights(target, operands, layouts):
         assert wide_loads_per_step(kernel) == of_a + of_b
         if layouts[1] == "p":
             assert int(row["LDS writes"]) == of_a
-        if allowed and int(row["VALU"]) > allowed * 32 * of_b:
-            too_long[row["Kernel"]] = round(int(row["VALU"]) / (32 * of_b), 2)
-    if too_long and target in ("gfx942", "gfx950"):
-        pytest.xfail(f"a weight takes more than {allowed} vector instructions: {too_long}")
+        if allowed and target in ("gfx942", "gfx950"):
+            assert int(row["VALU"]) <= allowed * 32 * of_b, row["Kernel"]
 
 
 def layer_cases():

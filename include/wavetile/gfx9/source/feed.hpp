@@ -258,11 +258,15 @@ class Feed {
                                          int pass, bool is_last_step,
                                          const Interleave& interleave) {
     const auto group_of = [&](int group) WAVETILE_INLINE_LAMBDA {
-      constexpr float raise =
+      [[maybe_unused]] constexpr float raise =
           Side::scale_use == ScaleUse::folded ? power_of_two(C::route.fold_exponent()) : 1;
-      const float scale = folds_scales ? slot.scales[folds_scales ? group : 0] * raise : 1;
-      return Group{Side::scale_use == ScaleUse::folded ? twice(scale) : Twice{scale, scale},
-                   has_zeros ? static_cast<float>(slot.zeros[has_zeros ? group : 0]) : 0};
+      Group own{{1, 1}, has_zeros ? static_cast<float>(slot.zeros[has_zeros ? group : 0]) : 0, 0};
+      if constexpr (folds_scales) {
+        own.code = slot.scales.code(group);
+        const float scale = from_code<ScaleOf<Operand::scaling>>(own.code) * raise;
+        own.scale = Side::scale_use == ScaleUse::folded ? twice(scale) : Twice{scale, scale};
+      }
+      return own;
     };
     if constexpr (Side::skips_lds) {
       Map::write(step_, pass, slot.elements, group_of, interleave);

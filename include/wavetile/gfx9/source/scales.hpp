@@ -35,7 +35,11 @@ class ScaleLoader {
 
     /// Converted here, and not sooner.
     [[nodiscard]] WAVETILE_DEVICE Scale operator[](int i) const {
-      return from_code<Scale>(afresh(codes[i]) >> (is_packed ? shifts[i] % 8 : 0));
+      return from_code<Scale>(code(i));
+    }
+
+    [[nodiscard]] WAVETILE_DEVICE std::uint32_t code(int i) const {
+      return afresh(codes[i]) >> (is_packed ? shifts[i] % 8 : 0);
     }
 
     /// In a loop that branches, clang would widen a byte in the last block, and wait for it there.

@@ -12,6 +12,8 @@ namespace wavetile::detail::gfx9 {
 struct Group {
   Twice scale;
   float zero;
+  /// The scale's own code, in the low bits.
+  std::uint32_t code;
 };
 
 /// What `nibbles` adds to each, so that none is negative.
@@ -94,18 +96,26 @@ WAVETILE_DEVICE std::uint32_t bf16s_of_nibbles(std::uint32_t codes, int i, const
 #if defined(__gfx942__)
 /// Byte `i` of a word of FP4, times the scale, as two bf16. A table has each magnitude as a
 /// negative FNUZ code, whose sign is then kept or not. That of 0 has none, since it would be NaN.
-template <bool Rounds>
+template <bool Rounds, bool Doubles = false>
 WAVETILE_DEVICE std::uint32_t bf16s_of_fp4(std::uint32_t codes, int i, float scale) {
+  constexpr std::uint32_t low = 0xc4c0b800 + (Doubles ? 0x08080800 : 0);
+  constexpr std::uint32_t high = 0xd4d0ccc8 + (Doubles ? 0x08080808 : 0);
   const auto weight = [&](int which) WAVETILE_INLINE_LAMBDA {
-    const std::uint32_t bytes =
-        __builtin_amdgcn_perm(0xd4d0ccc8, 0xc4c0b800, codes >> 4 * which & 0x07070707) &
-        (codes << 4 * (1 - which) | 0x7f7f7f7f);
+    const std::uint32_t bytes = __builtin_amdgcn_perm(high, low, codes >> 4 * which & 0x07070707) &
+                                (codes << 4 * (1 - which) | 0x7f7f7f7f);
     const auto values = bit_cast<Twice>(i < 2 ? __builtin_amdgcn_cvt_pk_f32_fp8(bytes, false)
                                               : __builtin_amdgcn_cvt_pk_f32_fp8(bytes, true));
     const Twice weights = multiply_add(values, {scale, scale}, {-0.0F, -0.0F});
     return (Rounds ? with_bits_of_bf16(weights) : weights)[i % 2];
   };
   return as_bf16s<false>({weight(0), weight(1)});
+}
+
+/// Half of an OCP e4m3 is what its code means in FNUZ, except for -0 and the NaNs. Their last bit
+/// tells those apart.
+WAVETILE_DEVICE float half_of_e4m3(std::uint32_t code) {
+  const float half = bit_cast<Twice>(__builtin_amdgcn_cvt_pk_f32_fp8(code, false))[0];
+  return __builtin_fabsf(half) < 240 ? half : bit_cast<float>(0U - code % 2);
 }
 #endif
 
@@ -136,6 +146,8 @@ WAVETILE_DEVICE std::uint32_t weights_in(const Codes& run, int index, const Grou
     return bf16s_of_nibbles<From, rounds>(run[index / 4], index % 4, group);
 #endif
 #if defined(__gfx942__)
+  } else if constexpr (is_fp4 && !is_fp16 && is_scaled && scale_type(S) == ElementType::e4m3) {
+    return bf16s_of_fp4<false, true>(run[index / 4], index % 4, half_of_e4m3(group.code));
   } else if constexpr (is_fp4 && !is_fp16) {
     return bf16s_of_fp4<rounds>(run[index / 4], index % 4, group.scale[0]);
 #endif
