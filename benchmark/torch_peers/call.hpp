@@ -2,7 +2,9 @@
 // message of an error, or an empty one.
 #pragma once
 
+#include <any>
 #include <cstddef>
+#include <map>
 #include <string>
 #include <wavetile/wavetile.hpp>
 
@@ -52,6 +54,16 @@ struct Call {
         group_scaled<16>(weights<e2m1>(tensor, k, n), weights<e4m3>(tensor + 1, k / 16, n)),
         scalar<float>(tensors[tensor + 2]));
   }
+
+  /// Of `b`, which views that tensor. The first call makes the copy, and so must not be in a graph.
+  template <class B>
+  [[nodiscard]] const auto& prepacked(int tensor, const B& b) const {
+    std::any& copy = prepacked_copies[tensors[tensor]];
+    if (!copy.has_value()) copy = prepack(b);
+    return std::any_cast<const decltype(prepack(b))&>(copy);
+  }
+
+  static inline std::map<const void*, std::any> prepacked_copies;
 };
 
 inline const char* answer(const Status& status) {

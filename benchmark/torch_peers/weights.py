@@ -37,6 +37,7 @@ class Layer:
     """Enough copies of some weights to overflow the cache."""
 
     def __init__(self, library: timing.Library, form: Format, n: int, k: int, x_type: str) -> None:
+        library("forget_prepacked", [])
         self._library = library
         self._has_fp8 = x_type != "bfloat16"
         self.sets = [Weights(form, n, k) for _ in range(timing.sets_for(n * k // 2))]
@@ -55,6 +56,9 @@ class Layer:
             codes, own, factor = self.sets[i].tensors
             self._library(name, [x, y, codes, own, factor if scales is None else scales], m, n, k)
 
+        # The first call prepacks.
+        for i in range(len(self.sets)):
+            ours(i)
         sides: list[timing.Side] = [ours]
         if self._peers:
             sides.append(lambda i: self._peers[i](x, y, scales))
@@ -116,6 +120,7 @@ def experts(library: timing.Library, draws: random.Random) -> None:
     bandwidth = library.copy_bandwidth()
     row = timing.Row(f"An int4 layer against reading its experts at {bandwidth / 1000:.0f} GB/s")
     for shape in SHAPES:
+        library("forget_prepacked", [])
         up = Weights(INT4, shape.experts, 2 * shape.inner, shape.hidden)
         down = Weights(INT4, shape.experts, shape.hidden, shape.inner)
         for tokens in timing.log_uniform(draws, 1, 256, 4):

@@ -5,7 +5,7 @@ namespace wavetile::bench {
 
 extern "C" const char* by_nvfp4(const Call& call) {
   const auto [m, n, k, unused, spare] = call.extents;
-  return answer(gemm(call.matrix<bf16>(0, m, k), call.nvfp4_weights(2, k, n),
+  return answer(gemm(call.matrix<bf16>(0, m, k), call.prepacked(2, call.nvfp4_weights(2, k, n)),
                      call.matrix<bf16>(1, m, n), call.options()));
 }
 

@@ -36,7 +36,7 @@ template <class B>
       is_in_memory,
       "wavetile: prepack takes a matrix, which may be scaled, gated or batched by strides");
   if constexpr (is_in_memory) {
-    detail::Prepacking prepacking(1, detail::prepacked_band, stream);
+    detail::Prepacking prepacking(detail::convert::Reordering::prepack, stream);
     const auto view = prepacking.copy(b);
     return Prepacked(view, prepacking.finish());
   } else {
@@ -49,13 +49,13 @@ namespace detail {
 /// Returns `use(view)` for B, or if it is prepacked for a plain copy, which lasts as long.
 template <class B, class Use>
 auto with_plain(const B& b, [[maybe_unused]] Stream stream, Use use) {
-  if constexpr (is_prepacked_view<B> && prepacked_band > 1) {
-    Prepacking unpacking(prepacked_band, 1, stream);
+  if constexpr (is_prepacked_view<B>) {
+    Prepacking unpacking(convert::Reordering::unpack, stream);
     const auto view = unpacking.copy(b.in_bands);
     const Prepacking::Buffers buffers = unpacking.finish();
     return use(view);
   } else {
-    return use(as_stored(b));
+    return use(b);
   }
 }
 

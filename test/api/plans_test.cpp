@@ -86,8 +86,9 @@ class Plans : public testing::Test {
 
   template <class A, class B, class E, class Op, class... Ds>
   static void expect_right(const A& a, const B& b, const E& e, Op op, const Ds&... ds) {
-    const auto problem = detail::make_problem(detail::Reads{}, AllTiles{}, detail::as_scaled(a),
-                                              detail::as_scaled(b), e, detail::as_scaled(ds)...);
+    const auto problem = detail::with_bands<detail::is_prepacked_view<B>, Layout::row_major>(
+        detail::make_problem(detail::Reads{}, AllTiles{}, detail::as_scaled(a),
+                             detail::as_scaled(detail::as_stored(b)), e, detail::as_scaled(ds)...));
     ASSERT_TRUE(NarrowingFor<decltype(problem)>::suits(problem));
     const Options options;
     ASSERT_EQ(detail::Launch{options}.go<AsWished>(problem, op, detail::Turn::first).message(), "");
@@ -146,23 +147,31 @@ class Plans : public testing::Test {
     });
   }
 
-  /// Its weights are widened while the step before still reads its registers.
+  /// Widening must keep out of the registers that the step before still reads.
+  template <bool Prepacks>
   void expect_widened_weights() {
     for_each_width(8, [&](Index m, Index n, Index k, Index batch) {
       constexpr Layout columns = Layout::col_major;
       k = detail::round_up(k, 32);
       const DeviceMatrix a = matrix<bf16>(Layout::row_major, m, k, batch);
       const DeviceMatrix scales = matrix<bf16>(columns, k / 32, n, batch);
-      const DeviceMatrix e = matrix<bf16>(Layout::row_major, m, n, batch, true);
       std::vector<std::uint8_t> pairs(batch * n * k / 2);
       for (std::uint8_t& pair : pairs) pair = static_cast<std::uint8_t>(generator_());
       const DeviceBuffer codes(pairs);
       const auto q =
           batched(col_major<int4>(static_cast<const void*>(codes.data()), k, n), batch, n * k);
-      expect_right(matrix_of<const bf16, Layout::row_major>(a.view()),
-                   group_scaled<32>(q, matrix_of<const bf16, columns>(scales.view())),
-                   matrix_of<bf16, Layout::row_major>(e.view()), MultiDAdd{});
-      EXPECT_TRUE(e.is_padding_intact());
+      const auto w = group_scaled<32>(q, matrix_of<const bf16, columns>(scales.view()));
+      const auto expect_right_with = [&](const auto& b) {
+        const DeviceMatrix e = matrix<bf16>(Layout::row_major, m, n, batch, true);
+        expect_right(matrix_of<const bf16, Layout::row_major>(a.view()), b,
+                     matrix_of<bf16, Layout::row_major>(e.view()), MultiDAdd{});
+        EXPECT_TRUE(e.is_padding_intact());
+      };
+      if constexpr (Prepacks) {
+        expect_right_with(prepack(w));
+      } else {
+        expect_right_with(w);
+      }
     });
   }
 
@@ -182,7 +191,12 @@ TEST_F(Plans, OfEveryWidth) {
 #endif
 }
 
-TEST_F(Plans, WithWidenedWeights) { expect_widened_weights(); }
+TEST_F(Plans, WithWidenedWeights) {
+  expect_widened_weights<true>();
+#if WAVETILE_FULL_TESTS
+  expect_widened_weights<false>();
+#endif
+}
 
 TEST_F(Plans, WithSeveralOutputs) { expect_several_outputs(); }
 

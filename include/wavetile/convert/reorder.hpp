@@ -1,4 +1,5 @@
-// Copies that change only the order of elements: to and from bands, and from swizzled scales.
+// Copies that change only the order of elements: to and from that of `prepack`, and from swizzled
+// scales.
 #pragma once
 
 #include <wavetile/convert/runs.hpp>
@@ -14,8 +15,9 @@ struct OwnMemory : PlainMemory {
   }
 };
 
-/// Each index fills one vector of the target, whose padding becomes zeros. A band of 1 is plain
-/// lines.
+enum class Reordering : std::uint8_t { none, prepack, unpack };
+
+/// Each index fills one vector of the target, whose padding becomes zeros.
 template <class T>
 struct CopyLines {
   static constexpr int vector = prepacked_vector(bits_of<T>);
@@ -23,8 +25,8 @@ struct CopyLines {
   Strided<const T> source;  ///< Its rows are the lines.
   Batch batch;
   Index first;  ///< Its first element, which may lie inside a byte.
-  int source_band = 1;
-  int band = 1;
+  Reordering reordering = Reordering::none;
+  int band = reordering == Reordering::prepack ? prepacked_band : 1;
   T* target = nullptr;
   Index ld = 0;
 
@@ -42,10 +44,13 @@ struct CopyLines {
     RawRun<vector * bits_of<T> / 8> codes{};
     WAVETILE_UNROLL
     for (int i = 0; i < vector; ++i) {
-      if (line >= source.rows || k + i >= source.columns) continue;
-      const Index place = source_band == 1
-                              ? source.index_of(line, k + i)
-                              : index_in_bands<Index>(line, k + i, source.row_stride, vector);
+      // The order within a vector is its own inverse.
+      const Index own =
+          k + (reordering == Reordering::prepack ? prepacked_index(0, i, 0, bits_of<T>) : i);
+      if (line >= source.rows || own >= source.columns) continue;
+      const Index place = reordering == Reordering::unpack
+                              ? prepacked_index(line, own, source.row_stride, bits_of<T>)
+                              : source.index_of(line, own);
       store_element<OwnMemory>(
           reinterpret_cast<T*>(&codes), i,
           load_element<Memory>(source.data, first + offset_in(batch, matrix) + place));
@@ -67,10 +72,7 @@ struct Unswizzle {
   }
 
   [[nodiscard]] WAVETILE_HOST_DEVICE Unswizzle of_batch(Index batch) const {
-    Unswizzle own = *this;
-    own.source += batch * matrix_size();
-    own.target.data += batch * target.batch_stride;
-    return own;
+    return {source + batch * matrix_size(), target.of_batch(batch)};
   }
 
   template <class Memory>

@@ -37,8 +37,8 @@ class Prepacking {
  public:
   using Buffers = std::vector<DeviceBuffer<std::uint8_t>>;
 
-  /// From elements in bands of `from` columns to those of `to`.
-  Prepacking(int from, int to, Stream stream) : from_(from), to_(to), device_(stream, "prepack") {}
+  Prepacking(convert::Reordering reordering, Stream stream)
+      : reordering_(reordering), device_(stream, "prepack") {}
 
   /// Gate and up are parted, unless a square block of scales may hold both.
   template <class View>
@@ -82,11 +82,11 @@ class Prepacking {
     const AnyScaled any = any_scaled(b, Depth::rows);
     if (const Status status = check_to_prepack("prepack: B", any, device_.stream()); !status.ok())
       throw std::invalid_argument(status.message());
-    const auto values =
-        copy_columns<typename View::Element>(any.values, taken, from_, to_, vectors_per_cache_line);
+    const auto values = copy_columns<typename View::Element>(any.values, taken, reordering_,
+                                                             vectors_per_cache_line);
     if constexpr (is_scaled_view<View>) {
       return scaled_view(values, copy_factors(b.factors, any.factors, taken),
-                         copy_blocks(b.blocks, taken));
+                         copy_blocks<typename View::Element>(b.blocks, taken));
     } else {
       return values;
     }
@@ -109,13 +109,13 @@ class Prepacking {
     }
   }
 
-  template <class Blocks>
+  template <class Element, class Blocks>
   auto copy_blocks(const Blocks& blocks, [[maybe_unused]] Columns taken) {
-    // gfx9's lanes take the scales of neighbouring columns, and Hopper's those of neighbouring K.
+    // Lanes take the scales of neighbouring columns. Hopper does that only for reordered elements.
     [[maybe_unused]] const auto copy_grid = [&]<class Grid>(const Grid& grid) {
       if constexpr (std::is_same_v<Grid, NoScales>) {
         return grid;
-      } else if constexpr (WAVETILE_CUDA != 0) {
+      } else if constexpr (!is_reordered(bits_of<Element>)) {
         return copy_columns<typename Grid::Element>(any_view(grid), taken);
       } else {
         return copy_rows<typename Grid::Element>(any_view(grid), taken);
@@ -133,11 +133,11 @@ class Prepacking {
 
   template <class T>
   MatrixView<const T, Layout::col_major> copy_columns(const AnyView& view, Columns taken,
-                                                      int from = 1, int to = 1,
+                                                      convert::Reordering reordering = {},
                                                       int ld_vectors = 1) {
-    return wavetile::transposed(
-        run<T>({part_of<T>(view, taken).transposed(), view.batch, first_of(view, taken), from, to},
-               ld_vectors));
+    return wavetile::transposed(run<T>(
+        {part_of<T>(view, taken).transposed(), view.batch, first_of(view, taken), reordering},
+        ld_vectors));
   }
 
   template <class T>
@@ -177,8 +177,7 @@ class Prepacking {
 
   static constexpr int vectors_per_cache_line = 8;
 
-  int from_;
-  int to_;
+  convert::Reordering reordering_;
   convert::OnDevice device_;
   Buffers buffers_;
 };

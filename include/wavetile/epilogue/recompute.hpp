@@ -26,12 +26,10 @@ constexpr bool may_need_recomputing(const ProblemTraits& traits, const Route& ro
 /// One element of one matrix, times its block scale.
 template <class Memory, class Operand>
 WAVETILE_DEVICE double value_at(const Operand& operand, Index row, Index k) {
-  const Index index =
-      is_prepacked<Operand>
-          ? index_in_bands<Index>(row, k, operand.ld,
-                                  prepacked_vector(bits_of<typename Operand::Element>))
-      : Operand::major == Major::k ? row * operand.ld + k
-                                   : k * operand.ld + row;
+  const Index index = is_prepacked<Operand>
+                          ? prepacked_index(row, k, operand.ld, bits_of<typename Operand::Element>)
+                      : Operand::major == Major::k ? row * operand.ld + k
+                                                   : k * operand.ld + row;
   // NOLINTNEXTLINE(misc-const-correctness): some have a zero
   double element = static_cast<float>(load_element<Memory>(operand.data, index));
   if constexpr (has_zeros(Operand::scaling)) {

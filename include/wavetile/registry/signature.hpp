@@ -176,7 +176,7 @@ constexpr ProblemTraits traits_of(const Signature& given) {
                         beside(types.b.scaling(), types.b.element, types.a.element)},
                        types.e};
   traits.b.branches = branches;
-  traits.b.is_prepacked = layouts.is_b_prepacked && prepacked_band > 1;
+  traits.b.is_prepacked = layouts.is_b_prepacked && is_reordered(bit_width(traits.b.type));
   traits.outputs.are_halves = is_half(types.e);
   traits.outputs.is_plain = branches == 1;
   for (int i = 0; i < ds.count; ++i) {

@@ -25,7 +25,7 @@ struct SharedMemory {
   StageBarriers<C> stage_barriers;
   Ring<C::d_slots> d_rings[consumer_count];
   ClusterBarriers<C> cluster_barriers;
-  GroupPlaces<C> group_places;
+  ScheduleMemory<C> schedule;
 };
 
 template <class C, class Op>
@@ -85,7 +85,7 @@ WAVETILE_DEVICE void run_consumer(SharedMemory<C>& shared, const ParametersOf<C>
     if constexpr (C::may_recompute) {
       correct_sums<C>(sums, parameters.given, work, {part.row + warp * rows_per_warp, part.column});
     }
-    if (schedule.adds_in_cluster()) {
+    if (schedule.adds_in_cluster() && work.is_partial()) {
       if constexpr (C::can_add_in_cluster) {
         const ClusterAdder<C> adder(&shared.stages, shared.cluster_barriers,
                                     parameters.grid.sharers_of_k, schedule.width(),
@@ -128,6 +128,8 @@ WAVETILE_DEVICE void set_up(SharedMemory<C>& shared, const ParametersOf<C>& para
       for (auto& ring : shared.d_rings)
         ring.init((C::has_full_d ? 2 : 1) * warp_size, warps_per_group * warp_size);
     }
+    if constexpr (C::widens_experts)
+      shared.schedule.queue.init(consumer_count * (warps_per_group + int{C::has_d_subtiles}));
     if (schedule.adds_in_cluster()) shared.cluster_barriers.init(parameters.grid.sharers_of_k);
     fence_barrier_init();
   } else if (consumer_warp == 2 && elect_one()) {
@@ -142,7 +144,7 @@ template <class C, class Op>
 WAVETILE_DEVICE void run_block(const ParametersOf<C>& parameters, const Op& op) {
   extern __shared__ __align__(1024) unsigned char wavetile_shared_memory[];
   auto& shared = *reinterpret_cast<SharedMemory<C>*>(wavetile_shared_memory);
-  Schedule<C> schedule(parameters.grid, shared.group_places);
+  Schedule<C> schedule(parameters.grid, shared.schedule);
   const bool has_cluster = schedule.team_size() > 1 || schedule.adds_in_cluster();
   const int warp = warp_id();
   const bool is_producer = warp < warps_per_group;

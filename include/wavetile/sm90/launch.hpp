@@ -125,8 +125,9 @@ Status with_parameters(const Problem& problem, const HopperPlan& plan, void* wor
   const bool has_prepasses = carver.bytes() > 0;
   using C = ConfigOf<Choice, Problem>;
   static_assert(sizeof(SharedMemory<C>) <= shared_capacity, "shared_budget left too little room");
-  static_assert(!is_widening<Choice> || C::follows_plan == C::can_add_in_cluster,
-                "its rates assume that");
+  static_assert(
+      !is_widening<Choice> || C::can_add_in_cluster == (C::follows_plan || C::widens_experts),
+      "its rates assume that");
   ParametersOf<C> parameters{
       sources.a,
       sources.b,
@@ -134,8 +135,7 @@ Status with_parameters(const Problem& problem, const HopperPlan& plan, void* wor
       {},
       prepared.outputs,
       {plan.tiling_for(prepared.order, plan.tiling.plan.workers), prepared.order, plan.team,
-       plan.adds_in_cluster ? static_cast<int>(plan.split.run_shares) : 1, plan.policy.tile.n,
-       Stages<C>::count(plan.policy.tile.n)},
+       plan.sharers_of_k(), plan.policy.tile.n, Stages<C>::count(plan.policy.tile.n)},
       plan.take_partial_sums(carver),
       C::operands_of(problem)};
   if constexpr (Problem::group_axis != Axis::none) {

@@ -25,8 +25,9 @@ const KernelFacts& facts_of([[maybe_unused]] const Problem& problem, const Devic
 
 template <Weights W, int MostRows, class Problem, class Use>
 auto pick_widening(Index rows, Use use) {
-  // Some groups would have more rows than the mean.
-  if constexpr (gains_from_16_rows(Problem::traits, W) && Problem::group_axis == Axis::none) {
+  // Some groups have more rows than the mean, and a second tile would read their weights again.
+  if (Problem::group_axis == (W == Weights::b ? Axis::m : Axis::n)) rows += rows / 8 + 4;
+  if constexpr (waits_for_widening(Problem::traits, W)) {
     if (rows <= 16) return use(Widening<W, 16>{});
   }
   if constexpr (MostRows > 64 && Problem::branches == 1 && is_packed(Problem::traits.b.type)) {
@@ -44,6 +45,10 @@ template <Math M, class Problem, class Use, class Otherwise>
 auto pick_by_size(const Problem& problem, [[maybe_unused]] Use use, Otherwise otherwise) {
   [[maybe_unused]] const Extents mean = mean_extents(problem, Problem::group_axis);
   if constexpr (may_narrow_and_widen<Problem>) {
+    // So few are bound by the widening, which a tile of fixed width hides better.
+    if constexpr (is_prepacked<typename Problem::B> && Problem::A::major == Major::k) {
+      if (mean.m > 128 && mean.m <= 160) return use(Widening<Weights::b, 160>{});
+    }
     if (mean.m > 128 && Narrowing<true>::suits(problem)) return otherwise(problem);
   }
   // Only then do both ways to the multiplier give the same bits.
@@ -162,6 +167,8 @@ HopperPlan plan(const Problem& problem, Policy policy, const Plan& chosen, const
   const auto prepared = prepare(Choice{}, problem, workspace, dry_run);
   constexpr ProblemTraits traits = decltype(prepared)::traits;
   HopperPlan launch{launch_plan_of(prepared, policy, chosen, device, is_transposing<Choice>)};
+  if (is_transposing<Choice>)
+    launch.tiling.plan.alignment = group_alignment<Problem>(transposed(policy).tile);
   // A wave should hold few different tiles of the operand that its teams do not share.
   const Team team = chosen.team;
   launch.tiling.plan.grid.band_rows = (team.rows > 1 && policy.tile.n < 256 ? 8 : 16) / team.rows;

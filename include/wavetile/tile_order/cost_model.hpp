@@ -59,7 +59,7 @@ class Planner {
     }
     const auto consider = [&](const Plan& plan) { best = faster_of(best, plan); };
     const Index most = min(workers_ / rest, units_);
-    const Index in_cluster = rest == tiles_ ? most_in_cluster(most) : 1;
+    const Index in_cluster = most_in_cluster(rest, most);
     for (Index ways = 2; ways <= in_cluster; ++ways) consider(split(rest, ways));
     if (most > in_cluster && equal_parts_can_fill())
       consider(split(rest, min(most, best_ways(second_kernel_time_per_way(rest)))));
@@ -130,11 +130,17 @@ class Planner {
            real(workers_ / tiles_ * tiles_) >= rates_.least_fill * real(workers_);
   }
 
-  [[nodiscard]] Index most_in_cluster(Index limit) const {
+  /// For the last `tiles`. After whole ones, all workers must be in such clusters.
+  [[nodiscard]] Index most_in_cluster(Index tiles, Index limit) const {
     if (rates_.cluster_adding == 0 || !load_.follows_plan) return 1;
+    if (tiles < tiles_ && !rates_.adds_last_wave_in_cluster) return 1;
+    const auto fit = [&](int ways) {
+      const int clusters = load_.clusters[ways * team_.size()];
+      return tiles == tiles_ ? tiles <= clusters : Index{clusters} * ways == workers_;
+    };
     int ways =
         static_cast<int>(min<Index>(limit, min(rates_.cluster_ways, max_cluster / team_.size())));
-    while (ways > 1 && tiles_ > load_.clusters[ways * team_.size()]) --ways;
+    while (ways > 1 && !fit(ways)) --ways;
     return ways;
   }
 
@@ -143,9 +149,9 @@ class Planner {
   /// The last `tiles` are each split `ways` ways.
   [[nodiscard]] Plan split(Index tiles, Index ways) const {
     ways = min(min(ways, units_), max_count / tiles_);
-    if (!load_.has_second_kernel) ways = tiles == tiles_ ? most_in_cluster(ways) : 1;
+    if (!load_.has_second_kernel) ways = most_in_cluster(tiles, ways);
     if (ways < 2) return unsplit();
-    const bool fits_clusters = tiles == tiles_ && most_in_cluster(ways) == ways;
+    const bool fits_clusters = most_in_cluster(tiles, ways) == ways;
     const float adding =
         fits_clusters ? rates_.cluster_adding + real(ways) * cluster_time_per_way()
                       : rates_.second_kernel + real(ways) * second_kernel_time_per_way(tiles);

@@ -35,7 +35,7 @@ class GroupOrder {
   /// The most that there can be. Each tile has one for each share of K.
   [[nodiscard]] constexpr Index jobs(const Tiling& tiling) const {
     const ProblemShape shape{{tiling.m, tiling.n, tiling.k}, sizes.count, false, sizes.is_padded};
-    return most_tiles(shape, A, tiling.tile) * tiling.plan.split.run_shares;
+    return detail::most_tiles(shape, A, tiling.tile) * tiling.plan.split.run_shares;
   }
 
   WAVETILE_DEVICE Work work(const Tiling& tiling, std::uint32_t job) {
@@ -76,6 +76,17 @@ class GroupOrder {
     }
     total = Wave::uniform(Wave::sum(total));
     return total <= extent && (A != Axis::k || sizes.unit == 1 || end_on_units(total == extent));
+  }
+
+  /// Of valid groups. That many exist, unless their first tiles are aligned.
+  [[nodiscard]] WAVETILE_DEVICE std::uint32_t most_tiles(const Tiling& tiling) const {
+    std::uint32_t tiles = 0;
+    WAVETILE_NO_UNROLL
+    for (std::uint32_t group = Wave::lane(); group < sizes.count; group += Wave::size) {
+      const Index length = entries_of(group).length();
+      if (length > 0) tiles += grid(tiling, {0, length + tiling.plan.alignment - 1}).tiles();
+    }
+    return Wave::uniform(Wave::sum(tiles));
   }
 
   /// Of one valid group.

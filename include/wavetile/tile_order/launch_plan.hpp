@@ -23,6 +23,11 @@ struct LaunchPlan : Plan {
 
   [[nodiscard]] bool has_second_kernel() const { return split.tiles > 0 && !adds_in_cluster; }
 
+  /// The workers of a cluster, which share a tile's K. Groups do that in pairs.
+  [[nodiscard]] int sharers_of_k() const {
+    return adds_in_cluster ? max(static_cast<int>(split.run_shares), 2) : 1;
+  }
+
   /// The rows, or columns, of which the kernel leaves one sum.
   [[nodiscard]] int band() const { return width > 0 ? width : summed_band; }
 
@@ -32,6 +37,7 @@ struct LaunchPlan : Plan {
     Tiling dealt = tiling;
     dealt.plan.workers = workers;
     dealt.plan.jobs = static_cast<std::uint32_t>(order.jobs(dealt));
+    if (group_axis_of<Order> != Axis::none && adds_in_cluster) dealt.plan.jobs += workers;
     return dealt;
   }
 
@@ -78,9 +84,9 @@ LaunchPlan launch_plan_of(const Problem& problem, const Policy& policy, Plan cho
                  .alignment = group_alignment<Problem>(tile)}};
   const Index jobs = Problem::follows_plan ? Index{tiling.plan.tiles_and_shares()}
                                            : Index{problem.order.jobs(tiling)};
-  tiling.plan.workers = narrow(policy.persistent && !chosen.adds_in_cluster
-                                   ? min<Index>(device.teams(chosen.team.size()), jobs)
-                                   : jobs);
+  const Index most_busy = is_grouped && chosen.adds_in_cluster ? 2 * jobs : jobs;
+  tiling.plan.workers =
+      narrow(policy.persistent ? min<Index>(device.teams(chosen.team.size()), most_busy) : jobs);
   const auto slots_for = [](Index m, Index n, int rows, int columns) {
     // Only a plain E is ever taken in single elements, and a block of scales is taken whole.
     constexpr int unit = Problem::has_plain_output ? PartialSums::run_length

@@ -49,6 +49,8 @@ struct Rates {
   float cluster_adding = 0;
   int cluster_ways = max_cluster;  ///< The most shares that it can add up.
   float each_way = 0;              ///< What each share adds to that, apart from its bytes.
+  /// Whether clusters may also take whole tiles first. Kernels that wait for memory lose by that.
+  bool adds_last_wave_in_cluster = false;
   /// What it costs to start workgroups in teams, or 0 if they cannot share loads.
   float team_start = 0;
   float each_teammate = 0;  ///< What a step waits for each.

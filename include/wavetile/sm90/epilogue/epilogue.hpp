@@ -27,6 +27,7 @@ class WarpEpilogue {
   static constexpr int few_ds = std::is_same_v<Op, MultiDMultiply> ? 1 : 2;
   static constexpr bool computes_ahead =
       !Problem::has_plain_output || d_count <= few_ds || C::row_blocks * C::consumer_n <= 256;
+  using Widest = ElementOf<Problem::traits.output>;
   using Ds = Array<float, d_count>;
   using Subtiles = SubtileGrid<C>;
   /// That keep a reduction of their own.
@@ -190,7 +191,7 @@ class WarpEpilogue {
         sums[branch] = sums_of<C>(part.sums, subtile / Subtiles::per_row, branch)[first + i];
       const auto results = tail_(sums, ds[i], edge.has(column, i));
       WAVETILE_UNROLL
-      for (int e = 0; e < outputs; ++e) fragments[e][i] = results[e];
+      for (int e = 0; e < outputs; ++e) fragments[e][i] = in_fragment<Widest>(results[e]);
     }
     return fragments;
   }

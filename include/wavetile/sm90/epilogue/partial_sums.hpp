@@ -68,7 +68,7 @@ class ClusterAdder {
   static constexpr int row_bytes = warp_size * bytes_of<Four>;
 
  public:
-  /// `memory` is the ring's, which has served its only tile. `warp` counts those of both consumers.
+  /// `memory` is the ring's, which has served its last tile. `warp` counts those of both consumers.
   WAVETILE_DEVICE ClusterAdder(void* memory, ClusterBarriers<C>& barriers, int blocks, int width,
                                int warp)
       : fours_((C::narrows ? width : C::consumer_n) / 8),

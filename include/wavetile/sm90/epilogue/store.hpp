@@ -19,6 +19,17 @@ inline constexpr bool tma_may_store =
 template <class C>
 inline constexpr int other_buffers = C::Problem::traits.outputs.matrices * C::e_buffers - 1;
 
+/// Whether a warp's subtile is all in its group. TMA clips only at the edges of E.
+template <class C>
+WAVETILE_DEVICE bool is_whole(const Work& work, Origin at) {
+  const auto is_within = [](Span span, Index first, int count) {
+    return first >= span.begin && first + count <= span.end;
+  };
+  if (C::Problem::group_axis == Axis::m) return is_within(work.rows, at.row, rows_per_warp);
+  return C::Problem::group_axis != Axis::n ||
+         is_within(work.columns, at.column, C::subtile_columns);
+}
+
 /// `cshuffle`: results gather in shared memory and leave by TMA. Two buffers let a warp fill one
 /// while the other is being stored.
 ///
@@ -68,7 +79,7 @@ class StagedStore {
       wait_for_tma_stores<C::e_buffers - 1>();
       unload(subtile - first_held);
     }
-    if (tma_may_store<E> && e_.has_map() && is_whole(work, at)) {
+    if (tma_may_store<E> && e_.has_map() && is_whole<C>(work, at)) {
       start_tma_store(buffers_[current_], e_, e_.map, corner);
     } else {
       // Waits count the groups of stores, and must see this buffer's store as one.
@@ -110,16 +121,6 @@ class StagedStore {
     }
   }
 
-  /// TMA clips only at the edges of E.
-  WAVETILE_DEVICE static bool is_whole(const Work& work, Origin at) {
-    const auto is_within = [](Span span, Index first, int count) {
-      return first >= span.begin && first + count <= span.end;
-    };
-    if (C::Problem::group_axis == Axis::m) return is_within(work.rows, at.row, rows_per_warp);
-    return C::Problem::group_axis != Axis::n ||
-           is_within(work.columns, at.column, C::subtile_columns);
-  }
-
   Buffers& buffers_;
   const GlobalMatrix& e_;
   const E& output_;
@@ -129,15 +130,17 @@ class StagedStore {
   bool is_holding_ = false;
 };
 
-/// The same for a kernel that narrows its tile, whose rows are columns of E. The last subtile of a
-/// row may be short.
+/// The same for a tile whose rows are columns of E. If it is narrowed, the last subtile of a row
+/// may be short.
 template <class C, class E>
 class TransposingStore {
+  using Matrix = std::conditional_t<C::narrows, EdgedMatrix, GlobalMatrix>;
+
  public:
   using Buffers = Array<typename C::template SubtileOf<typename E::Element>, C::e_buffers>;
 
-  WAVETILE_DEVICE TransposingStore(Buffers& buffers, const EdgedMatrix& e, const E& /*output*/)
-      : buffers_(buffers), e_(e) {}
+  WAVETILE_DEVICE TransposingStore(Buffers& buffers, const Matrix& e, const E& output)
+      : buffers_(buffers), e_(e), output_(output) {}
 
   WAVETILE_DEVICE static void begin_subtile(int /*subtile*/, const Work& /*work*/, Origin /*at*/) {
     wait_for_tma_stores<other_buffers<C>>();
@@ -148,9 +151,19 @@ class TransposingStore {
   }
 
   WAVETILE_DEVICE void end_subtile(int /*subtile*/, const Work& work, Origin at) {
-    const bool is_short = work.columns.end - at.column <= e_.edge_lines;
-    start_tma_store(buffers_[current_], e_, is_short ? e_.edge_map : e_.map,
-                    e_.corner(work.batch, at.row, at.column, false));
+    const Corner corner = e_.corner(work.batch, at.row, at.column, false);
+    if constexpr (C::narrows) {
+      const bool is_short = work.columns.end - at.column <= e_.edge_lines;
+      start_tma_store(buffers_[current_], e_, is_short ? e_.edge_map : e_.map, corner);
+    } else if (e_.has_map() && is_whole<C>(work, at)) {
+      start_tma_store(buffers_[current_], e_, e_.map, corner);
+    } else {
+      Work of_e = work;
+      of_e.rows = work.columns;
+      of_e.columns = work.rows;
+      commit_tma_stores();
+      store_by_lanes(buffers_[current_], output_, of_e, {at.column, at.row});
+    }
     current_ ^= C::e_buffers - 1;
   }
 
@@ -159,7 +172,8 @@ class TransposingStore {
 
  private:
   Buffers& buffers_;
-  const EdgedMatrix& e_;
+  const Matrix& e_;
+  const E& output_;
   int current_ = 0;
 };
 
@@ -188,7 +202,8 @@ class DirectStore {
       // NOLINTNEXTLINE(misc-const-correctness): a scattered E changes its row
       Origin step = as_stored(row_step(i), column + column_step(i));
       if constexpr (E::scatters) step.row = stored_row<PlainMemory>(e_, first_row_ + step.row);
-      if (step.row >= 0) first_[e_.offset(0, step.row, step.column)] = narrowed<T>(values[i]);
+      if (step.row >= 0)
+        first_[e_.offset(0, step.row, step.column)] = out_of_fragment<T>(values[i]);
     }
   }
 

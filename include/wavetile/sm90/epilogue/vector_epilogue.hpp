@@ -1,4 +1,4 @@
-// The epilogue for an E of int32 or double. Each lane hands its pairs of neighbours to the store
+// The epilogue for an E of doubles. Each lane hands its pairs of neighbours to the store
 // that gfx9 and the reduction of a split use.
 #pragma once
 

@@ -8,6 +8,7 @@
 #include <wavetile/sm90/source/copy_by_lanes.hpp>
 #include <wavetile/sm90/source/gather.hpp>
 #include <wavetile/sm90/source/indexed_rows.hpp>
+#include <wavetile/sm90/source/prepacked_scales.hpp>
 
 namespace wavetile::detail::sm90 {
 
@@ -43,8 +44,8 @@ template <bool IsB, class C>
 class Producer {
   using Operand = OperandOf<C, IsB>;
   using Steps = OperandSteps<IsB, C>;
-  using Scales = StepScales<Operand::scaling, IsB ? C::tile_n : C::tile_m, C::tile_k>;
-  using Zeros = StepScales<zeros_of(Operand::scaling), C::tile_m, C::tile_k>;
+  using Scales = std::conditional_t<IsB, typename StageScales<C>::B, typename StageScales<C>::A>;
+  using Zeros = typename StageScales<C>::template OfA<zeros_of(Operand::scaling)>;
   static constexpr int branches = Steps::branches;
   static constexpr bool has_scales = Operand::scaling != Scaling::none;
 
@@ -63,7 +64,7 @@ class Producer {
   WAVETILE_DEVICE void run(int warp) {
     const bool uses_tma = C::narrows || (!is_indexed<Operand> && operand_.has_maps());
     if (uses_tma && warp > 0) return;
-    schedule_.for_first_and_later_works([&](const Work& work) {
+    schedule_.for_first_and_later_works(!IsB && warp == 0, [&](const Work& work) {
       if constexpr (is_indexed<Operand>) {
         load_by_index(work, warp);
       } else if (uses_tma) {

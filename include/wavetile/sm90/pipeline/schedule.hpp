@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <wavetile/runtime/wave.hpp>
+#include <wavetile/sm90/pipeline/work_queue.hpp>
 #include <wavetile/sm90/target/sync.hpp>
 #include <wavetile/tile_order/group_order.hpp>
 
@@ -73,18 +74,39 @@ struct ParkedOrder {
   }
 };
 
-/// One for each warp of a kernel with groups.
+/// The jobs from `whole` on are halves of tiles, which the two blocks of a cluster add up.
+template <class Order>
+struct HalvingOrder {
+  static constexpr Axis group_axis = Order::group_axis;
+
+  Order order;
+  std::uint32_t whole;
+
+  [[nodiscard]] WAVETILE_DEVICE Work work(const Tiling& tiling, std::uint32_t job) const {
+    Work work = order.work(tiling, job < whole ? job : (job + whole) / 2);
+    if (job >= whole) {
+      const Index middle = (tiling.k / 2 + tiling.tile.k / 2) & -tiling.tile.k;
+      work.depth = job % 2 == 0 ? Span{0, middle} : Span{middle, tiling.k};
+      work.slot = 0;
+    }
+    return work;
+  }
+};
+
 template <class C>
-using GroupPlaces =
-    Array<GroupPlace, C::Problem::group_axis != Axis::none ? C::threads / warp_size : 1>;
+struct ScheduleMemory {
+  /// One for each warp of a kernel with groups.
+  Array<GroupPlace, C::Problem::group_axis != Axis::none ? C::threads / warp_size : 1> places;
+  std::conditional_t<C::widens_experts, WorkQueue, NoWorkQueue> queue;
+};
 
 template <class C>
 class Schedule {
   using Order = typename C::Problem::Order;
 
  public:
-  WAVETILE_DEVICE Schedule(const Grid<Order>& grid, GroupPlaces<C>& places)
-      : grid_(grid), places_(places) {}
+  WAVETILE_DEVICE Schedule(const Grid<Order>& grid, ScheduleMemory<C>& memory)
+      : grid_(grid), memory_(memory) {}
 
   [[nodiscard]] WAVETILE_DEVICE int width() const { return C::narrows ? grid_.width : C::result_n; }
 
@@ -148,8 +170,12 @@ class Schedule {
         runtime::wait_for_earlier_kernels();
         body(own_part_of(work));
       });
+    } else if constexpr (C::widens_experts) {
+      walk<C::result_m, C::result_n>(
+          HalvingOrder<ParkedOrder<Order>>{{grid_.order, memory_.places[warp_id()]}, whole_tiles()},
+          grid_.tiling, blockIdx.x, body);
     } else if constexpr (C::Problem::group_axis != Axis::none) {
-      walk<C::result_m, C::result_n>(ParkedOrder<Order>{grid_.order, places_[warp_id()]},
+      walk<C::result_m, C::result_n>(ParkedOrder<Order>{grid_.order, memory_.places[warp_id()]},
                                      grid_.tiling, blockIdx.x, body);
     } else {
       walk<C::result_m, C::result_n>(grid_.order, grid_.tiling, blockIdx.x, body);
@@ -164,9 +190,9 @@ class Schedule {
 
   [[nodiscard]] WAVETILE_DEVICE Work first_work() const { return own_part_of(first_); }
 
-  /// As `for_each_work`.
+  /// As `for_each_work`, for a producer. The first warp of A's `leads` the consumers.
   template <class Body>
-  WAVETILE_DEVICE void for_first_and_later_works(Body body) const {
+  WAVETILE_DEVICE void for_first_and_later_works([[maybe_unused]] bool leads, Body body) const {
     if constexpr (C::follows_plan) {
       runtime::wait_for_earlier_kernels();
       const JobPlan& plan = grid_.tiling.plan;
@@ -177,6 +203,12 @@ class Schedule {
         if (next >= plan.jobs) return;
         work = planned_work(next);
       }
+    } else if constexpr (C::widens_experts) {
+      for_each_work([&](const Work& work) {
+        if (leads) memory_.queue.push(work);
+        body(work);
+      });
+      if (leads) memory_.queue.push({});
     } else {
       for_each_work(body);
     }
@@ -202,7 +234,7 @@ class Schedule {
   template <class Body, class Pass>
   WAVETILE_DEVICE void for_each_part(int consumer, Body body, Pass pass) const {
     bool is_own = consumer == 0;
-    for_each_work([&](const Work& work) {
+    const auto take = [&](const Work& work) {
       if (!C::ping_pong || is_own) {
         body(work, Origin{work.row + C::first_row_of(consumer),
                           work.column + C::first_column_of(consumer)});
@@ -210,7 +242,12 @@ class Schedule {
         pass(work);
       }
       is_own = !is_own;
-    });
+    };
+    if constexpr (C::widens_experts) {
+      memory_.queue.for_each(take);
+    } else {
+      for_each_work(take);
+    }
   }
 
   /// The stages of the ring that a work takes.
@@ -220,6 +257,15 @@ class Schedule {
   }
 
  private:
+  /// Of groups. A block must have at most one half, as its last job.
+  [[nodiscard]] WAVETILE_DEVICE std::uint32_t whole_tiles() const {
+    if (!adds_in_cluster()) return ~0U;
+    const std::uint32_t tiles =
+        grid_.order.most_tiles(with_tile<C::result_m, C::result_n>(grid_.tiling));
+    const std::uint32_t rest = tiles % grid_.tiling.plan.workers;
+    return 2 * rest <= grid_.tiling.plan.workers ? tiles - rest : ~0U;
+  }
+
   /// Its corner counts tiles, and a team's as one.
   [[nodiscard]] WAVETILE_DEVICE Work planned_work(std::uint32_t job) const {
     return Order::work(with_tile<1, 1>(grid_.tiling), job);
@@ -237,7 +283,7 @@ class Schedule {
   }
 
   const Grid<Order>& grid_;
-  GroupPlaces<C>& places_;
+  ScheduleMemory<C>& memory_;
   Work first_{};
 };
 

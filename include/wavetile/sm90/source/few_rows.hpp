@@ -45,26 +45,23 @@ constexpr ProblemTraits widening_traits(const ProblemTraits& given, Weights weig
   return traits;
 }
 
-/// Wider weights wait for memory. Those of FP4 wait for their widening, and so get a tile of fewer
-/// rows and deeper steps.
-constexpr bool gains_from_16_rows(const ProblemTraits& given, Weights weights) {
+/// Wider weights wait for memory. Those of 4 bits wait for their widening, and so get deeper steps
+/// and a tile of fewer rows.
+constexpr bool waits_for_widening(const ProblemTraits& given, Weights weights) {
   const ProblemTraits traits = widening_traits(given, weights);
-  return looks_up_pairs({.tile = {128, 16}}, traits) && traits.b.major == Major::k &&
-         traits.branches() == 1;
+  return looks_up_pairs({.tile = {128, 16}}, traits) && traits.b.major == Major::k;
 }
 
-struct WideningStep {
-  int depth;
-  float time;
-  float fp8_time;
-};
-
-constexpr WideningStep widening_step(int rows) {
+/// For 128 of K, and of each branch's rows.
+constexpr float widening_time(int rows, const ProblemTraits& traits) {
+  const bool is_fp8 = is_narrow(traits.b.type);
+  const float share = traits.a.is_prepacked ? 0.9F : 1;
   switch (rows) {
-    case 16: return {256, 790, 0};
-    case 32: return {128, 450, 360};
-    case 64: return {128, 560, 400};
-    default: return {128, 850, 480};
+    case 16: return 395 * share;
+    case 32: return (is_fp8 ? 360.0F : 450.0F) * share;
+    case 64: return (is_fp8 ? 400.0F : 560.0F) * share;
+    case 160: return 1000 * share;
+    default: return (is_fp8 ? 480.0F : 850.0F) * share;
   }
 }
 
@@ -74,28 +71,44 @@ template <Weights W, int Rows>
 struct Widening {
   /// `traits` are the caller's, and the policy is as the kernel sees the problem.
   static constexpr KernelFacts facts(Arch /*arch*/, const ProblemTraits& traits) {
-    const WideningStep step = widening_step(Rows);
-    const Policy policy = completed(
-        {.tile = {128 * traits.branches(), Rows, step.depth}, .epilogue = Epilogue::direct},
-        traits);
+    const ProblemTraits own = widening_traits(traits, W);
+    const int depth = Rows <= 32 && waits_for_widening(traits, W) ? 256 : 128;
+    // Few results are not worth the stages that their buffers would cost.
+    const bool stages_results = Rows >= 64 && traits.outputs.are_halves &&
+                                traits.outputs.matrices == 1 && traits.full_d_bytes == 0;
+    const Policy policy =
+        completed({.tile = {128 * traits.branches(), Rows, depth},
+                   .epilogue = stages_results ? Epilogue::cshuffle : Epilogue::direct},
+                  traits);
     Rates rates = rates_of(policy, W == Weights::a ? traits : transposed(traits));
-    const ElementType multiplied = widening_traits(traits, W).b.type;
-    const bool is_fp8 = is_narrow(multiplied);
-    rates.step = (is_fp8 ? step.fp8_time : step.time) * static_cast<float>(traits.branches());
-    rates.a_bytes = static_cast<float>(bytes_in(step.depth, widening_traits(traits, W).a.type));
-    rates.b_bytes = static_cast<float>(bytes_in(step.depth, multiplied));
+    rates.step = widening_time(Rows, own) * static_cast<float>(traits.branches() * depth) / 128;
+    rates.a_bytes = static_cast<float>(bytes_in(depth, own.a.type));
+    rates.b_bytes = static_cast<float>(bytes_in(depth, own.b.type));
     // The widening is what limits it, and neither loads nor a partner change that. Only the widest
     // tile of FP8 is fast enough to wait for L2.
     rates.least_step = 0;
     rates.contention = 0;
     rates.idle_gain = 0;
-    if (!is_fp8 || Rows < 128) rates.team_start = 0;
+    if (!is_narrow(own.b.type) || Rows < 128) rates.team_start = 0;
     rates.cluster_adding = cluster_adding_time;
+    rates.adds_last_wave_in_cluster = true;
     return {{policy}, rates};
   }
 
   static constexpr Resolution resolve(Arch arch, const ProblemTraits& traits) {
     return {facts(arch, traits).policy};
+  }
+
+  /// How many experts have tokens is known only on the device. So their blocks run in pairs, which
+  /// halve the tiles of the last wave if that is at most half full.
+  template <class Problem>
+  static Plan best_plan(const Workload& load, int split_k, float limit) {
+    constexpr KernelFacts own = facts(Arch::sm90, Problem::traits);
+    const Plan plan = detail::best_plan(own.policy.tile, own.rates, load, split_k, limit);
+    const bool halves = W == Weights::b && Problem::group_axis == Axis::m && split_k == 0 &&
+                        plan.split.run_shares <= 2 && 2 * load.clusters[2] == load.compute_units &&
+                        load.extents.k >= max(1024, 2 * own.rates.unit_k);
+    return halves ? Plan{.adds_in_cluster = true, .time = plan.time} : plan;
   }
 };
 

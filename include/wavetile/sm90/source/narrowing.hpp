@@ -104,11 +104,14 @@ struct Narrowing {
     const float part = static_cast<float>(width) / most;
     Rates rates = widest.rates;
     // The jump to a width's instructions is what a step adds, and its longer code the start.
-    rates.step = rates.step * part * (Widens ? 0.92F : 1) + (Widens ? 180.0F : 8.0F);
-    rates.least_step = max(Widens ? 350.0F : 192.0F, refill_time / static_cast<float>(stages - 1));
+    constexpr float added = !Widens ? 8 : traits.a.is_prepacked ? 110 : 180;
+    constexpr float least = !Widens ? 192 : traits.a.is_prepacked ? 470 : 530;
+    rates.step = rates.step * part * (Widens ? 0.92F : 1) + added;
+    rates.least_step = max(least, refill_time / static_cast<float>(stages - 1));
     rates.tile = tile_time + 0.81F * (rates.tile - tile_time) * part;
     rates.start += 800;
     rates.cluster_adding = cluster_adding_time;
+    rates.adds_last_wave_in_cluster = Widens;
     rates.cluster_ways = cluster_ways({128, width}, false, ring_bytes);
     if (held != width) {
       // Whole panels come, and each line of one straddles two lines of the cache.

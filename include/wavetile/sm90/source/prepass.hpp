@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <wavetile/convert/passes.hpp>
 #include <wavetile/numeric/bf16_terms.hpp>
+#include <wavetile/problem/prepacked.hpp>
 #include <wavetile/problem/workspace.hpp>
 #include <wavetile/sm90/target/rules.hpp>
 
@@ -48,14 +49,35 @@ struct CutIntoTerms {
   }
 };
 
+/// Prepacked elements of 4 bits, whose runs each have one byte in every word of a vector.
+template <class T>
+struct PrepackedNibbles : convert::Strided<const T> {
+  using Plain = convert::Strided<const T>;
+
+  [[nodiscard]] PrepackedNibbles transposed() const { return {Plain::transposed()}; }
+
+  [[nodiscard]] WAVETILE_DEVICE PrepackedNibbles of_batch(Index batch) const {
+    return {Plain::of_batch(batch)};
+  }
+
+  template <class Memory, bool Whole>
+  [[nodiscard]] WAVETILE_DEVICE typename Plain::Words load_codes(Index row, Index column) const {
+    const auto vector =
+        Memory::template load<convert::RawRun<16>>(this->run_address(row, column & ~31));
+    const auto two = static_cast<std::uint32_t>(column % 32 / 8 * 0x11 + 0x40);
+    return {__byte_perm(__byte_perm(vector.items[0], vector.items[1], two),
+                        __byte_perm(vector.items[2], vector.items[3], two), 0x5410)};
+  }
+};
+
 /// Both are rows by K. Any `zeros` are taken from the elements, and `scales` times 2^Exponent are
 /// folded into them.
-template <Major TargetMajor, int Exponent, class From, class To, class Scale, class Zeros,
+template <Major TargetMajor, int Exponent, class Source, class To, class Scale, class Zeros,
           class Executor>
-void run_prepass(Executor& executor, const convert::Strided<const From>& from,
-                 const convert::Strided<To>& to,
+void run_prepass(Executor& executor, const Source& from, const convert::Strided<To>& to,
                  [[maybe_unused]] const convert::ScaleGrid<const Scale>& scales,
                  [[maybe_unused]] const Zeros& zeros) {
+  using From = typename Source::Element;
   constexpr bool is_k_major = TargetMajor == Major::k;
   if constexpr (std::is_same_v<From, To>) {
     const convert::TransposeBlocks<To> transpose{from.transposed(), to};
@@ -66,7 +88,7 @@ void run_prepass(Executor& executor, const convert::Strided<const From>& from,
     executor.for_each(cut.source.rows * cut.runs_per_row(), cut);
   } else {
     const convert::Conversion<convert::Direction::dequantize, From, To, Scale, void, Exponent,
-                              Zeros>
+                              Zeros, Source>
         work{from, to, scales, {}, zeros};
     run_conversion(executor, work, is_k_major);
   }
@@ -127,9 +149,12 @@ auto prepass_matrix(const Source& source, [[maybe_unused]] Index rows, [[maybe_u
     const Index stride = is_shared ? 0 : size;
     executor.batches = is_shared ? 1 : batches;
     auto* data = static_cast<To*>(workspace.take(executor.batches * size * bytes_of<To>));
+    using From = typename Source::Element;
+    const std::conditional_t<is_prepacked<Source>, PrepackedNibbles<From>,
+                             convert::Strided<const From>>
+        from{rows_by_k<Source::major>(source.data, rows, k, source.ld, source.batch_stride)};
     run_prepass<prepared.major, route.scales == ScaleUse::folded ? FoldExponent : 0>(
-        executor, rows_by_k<Source::major>(source.data, rows, k, source.ld, source.batch_stride),
-        rows_by_k<prepared.major>(data, rows, k, ld, stride), folded,
+        executor, from, rows_by_k<prepared.major>(data, rows, k, ld, stride), folded,
         zero_grid_of(source, rows, k));
     return Operand<To, prepared.major, prepared.scaling>{data, ld, source.scales, stride};
   }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <wavetile/numeric/element.hpp>
 #include <wavetile/problem/d_tensor.hpp>
+#include <wavetile/problem/prepacked.hpp>
 #include <wavetile/runtime/api.hpp>
 #include <wavetile/sm90/source/map_encoder.hpp>
 #include <wavetile/sm90/target/rules.hpp>
@@ -134,6 +135,7 @@ template <class Operand>
 GlobalMatrix global_matrix(const Operand& operand, Index rows, Index k, Index batches, Math math) {
   using T = typename Operand::Element;
   const bool is_k_major = Operand::major == Major::k;
+  if (is_prepacked<Operand>) k = round_up(k, prepacked_vector(bits_of<T>));
   GlobalMatrix matrix =
       global_matrix(operand.data, is_k_major ? rows : k, units_in<T>(is_k_major ? k : rows),
                     units_in<T>(operand.ld), batches, units_in<T>(operand.batch_stride));

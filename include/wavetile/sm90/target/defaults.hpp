@@ -123,7 +123,7 @@ constexpr Rates rates_of(const Policy& policy, const ProblemTraits& given) {
                          (index_bandwidth * static_cast<float>(loading_warps(traits)));
   const float least_step = gathered_rows > 0 ? gathering + 20 + multiplying / 8 : indexing;
   const float refilling = refill_time * static_cast<float>(product_count(policy.math)) /
-                          static_cast<float>(shared_budget(policy, traits).stages - 1);
+                          static_cast<float>(max(shared_budget(policy, traits).stages - 1, 1));
   const Rates rates{
       .step = multiplying,
       .tile = tile_time + (alternates ? 0 : epilogue) + (outputs.has_sums() ? area / 100 : 0),

@@ -37,9 +37,9 @@ WAVETILE_HOST_DEVICE constexpr int product_count(Math math) {
 /// then the three terms without them. Those would meet zeros in the other products, and give NaN.
 inline constexpr int term_planes = 4;
 
-/// Results that no float holds go straight from the lanes to E, and their Ds straight to the lanes.
+/// Doubles go straight from the lanes to E, and their Ds straight to the lanes.
 constexpr bool stores_vectors(const ProblemTraits& traits) {
-  return traits.output == ElementType::int32 || traits.output == ElementType::fp64;
+  return traits.output == ElementType::fp64;
 }
 
 constexpr bool has_d_subtiles(const ProblemTraits& traits) {
@@ -120,8 +120,8 @@ constexpr bool widens_a(const ProblemTraits& traits) {
 /// Whether it looks up pairs of 4-bit weights in a table, which takes fewer instructions. Wide
 /// tiles need the bandwidth of shared memory for B.
 constexpr bool looks_up_pairs(const Policy& policy, const ProblemTraits& traits) {
-  return widens_a(traits) && bit_width(traits.a.type) == 4 && policy.tile.n < 64 &&
-         !promotes(policy, traits);
+  return widens_a(traits) && bit_width(traits.a.type) == 4 &&
+         policy.tile.n <= (traits.a.is_prepacked ? 64 : 32) && !promotes(policy, traits);
 }
 
 inline constexpr int pair_table_bytes = 32 * 1024;
@@ -250,8 +250,9 @@ constexpr SharedBudget shared_budget(const Policy& policy, const ProblemTraits& 
       consumer_count * slots * subtile * traits.full_d_bytes +
       (traits.full_d_bytes > 0 ? (traits.vector_ds + traits.scalar_ds) * round_up(vector_total, kib)
                                : traits.vector_ds * vector_total + traits.scalar_ds * 16);
-  // An output with no buffers still pads those of the others.
-  const int barriers = kib / 2 + (traits.outputs.has_sums() ? 2 * kib : 0);
+  // An output with no buffers still pads those of the others. Widening may need a queue of works.
+  const int barriers =
+      (widens_a(traits) ? kib : kib / 2) + (traits.outputs.has_sums() ? 2 * kib : 0);
   const int strips = uses_ffma(policy, traits)
                          ? consumer_count * block_rows * ffma_strip_columns * bytes_of<float>
                          : 0;

@@ -59,8 +59,11 @@ struct Config {
   /// Whether a work may end inside a step, although K goes on.
   static constexpr bool ends_inside_k =
       Problem::group_axis == Axis::k && unit_of_k(1, Given::traits) % tile_k != 0;
+  /// Whether A is the weights of experts, and B the groups of their tokens.
+  static constexpr bool widens_experts = TransposesE && Problem::group_axis == Axis::n;
   static constexpr bool can_add_in_cluster =
-      follows_plan && (narrows || sm90::can_add_in_cluster(policy, Problem::traits));
+      (follows_plan || widens_experts) &&
+      (narrows || sm90::can_add_in_cluster(policy, Problem::traits));
   static constexpr int loading_lanes = loading_warps(Problem::traits) * warp_size;
   static constexpr bool has_promotion = promotes(policy, Problem::traits);
   static constexpr int promotion_depth = detail::promotion_depth(
@@ -68,6 +71,9 @@ struct Config {
       {route_to(B::traits.type, A::scaling), route_to(B::traits.type, B::scaling)});
   static constexpr bool widens_a = sm90::widens_a(Problem::traits);
   static constexpr bool looks_up_pairs = sm90::looks_up_pairs(policy, Problem::traits);
+  /// A group of A's rows could begin inside a chunk of them.
+  static constexpr bool has_prepacked_scales =
+      is_prepacked<A> && !has_squares(A::scaling) && Problem::group_axis != Axis::m;
   static constexpr ScaleUse use_of_a_scales = route_to(B::traits.type, A::scaling).scales;
   static constexpr bool folds_a_scales =
       use_of_a_scales == ScaleUse::folded || use_of_a_scales == ScaleUse::dequantized;
@@ -92,7 +98,9 @@ struct Config {
   static constexpr bool has_spare_registers =
       consumer_m * consumer_n <= 128 * (has_promotion || gathers || uses_dmma ? 64 : 128);
   static constexpr int producer_registers =
-      has_spare_registers && (Problem::group_axis != Axis::none || Problem::has_index) ? 56 : 40;
+      widens_experts                                                                     ? 72
+      : has_spare_registers && (Problem::group_axis != Axis::none || Problem::has_index) ? 56
+                                                                                         : 40;
   static constexpr int consumer_registers = ((gathers ? 456 : 504) - producer_registers) / 2;
   /// From one of a consumer's blocks of rows to its next.
   static constexpr int block_step = branches_a > 1 ? result_m : block_rows;
@@ -191,11 +199,18 @@ struct Stages<C> {
 
 template <class C>
 struct StageScales {
-  StepScales<C::A::scaling, C::tile_m, C::tile_k> a[C::stages];
-  StepScales<C::B::scaling, C::tile_n, C::tile_k> b[C::stages];
+  template <Scaling S>
+  using OfA = std::conditional_t<C::has_prepacked_scales && S != Scaling::none,
+                                 PrepackedScales<S, C::tile_m, C::tile_k>,
+                                 StepScales<S, C::tile_m, C::tile_k>>;
+  using A = OfA<C::A::scaling>;
+  using B = StepScales<C::B::scaling, C::tile_n, C::tile_k>;
   /// Of weights that are widened here. A pre-pass has taken away any others.
-  StepScales<zeros_of(C::A::scaling), C::tile_m, C::tile_k>
-      zeros[has_zeros(C::A::scaling) ? C::stages : 1];
+  using Zeros = OfA<zeros_of(C::A::scaling)>;
+
+  A a[C::stages];
+  B b[C::stages];
+  Zeros zeros[has_zeros(C::A::scaling) ? C::stages : 1];
 };
 
 }  // namespace wavetile::detail::sm90

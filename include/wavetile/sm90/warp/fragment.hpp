@@ -14,6 +14,25 @@ inline constexpr int fragment_columns = 16;
 inline constexpr int fragment_size = 8;
 using Fragment = Array<float, fragment_size>;
 
+/// A result on its way to an E of type T. No float holds an int32, so it travels as its bits.
+template <class T, class Value>
+WAVETILE_DEVICE float in_fragment(Value result) {
+  if constexpr (std::is_same_v<T, std::int32_t>) {
+    return bit_cast<float>(narrowed<T>(result));
+  } else {
+    return result;
+  }
+}
+
+template <class T>
+WAVETILE_DEVICE T out_of_fragment(float value) {
+  if constexpr (std::is_same_v<T, std::int32_t>) {
+    return bit_cast<T>(value);
+  } else {
+    return narrowed<T>(value);
+  }
+}
+
 using FragmentLayout = WarpgroupLayout<fragment_columns>;
 
 /// Element i lies in row `lane_row() + row_step(i)`, column `lane_column() + column_step(i)`.

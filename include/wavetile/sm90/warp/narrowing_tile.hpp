@@ -142,8 +142,7 @@ class NarrowingTile {
   std::uint32_t stride_ = 0;
 };
 
-/// The same for narrow weights. A consumer widens a step while its last one is multiplied, and the
-/// other consumer's step fills the gap between the two.
+/// The same for narrow weights. A consumer widens a step while the other's is multiplied.
 template <class C>
 class NarrowingWideningTile {
   using Wide = typename C::B::Element;
@@ -172,19 +171,17 @@ class NarrowingWideningTile {
                                 Acquire acquire) {
     const auto& tile =
         *reinterpret_cast<const typename C::TileA*>(stages_.storage + slot * stride_ * 16);
-    Array<RegistersOfA, 4> a;
+    Array<NarrowRows<C>, 4> narrow;
     WAVETILE_UNROLL
-    for (int i = 0; i < 4; ++i) a[i] = NarrowRows<C>(tile, scales_, slot, row_, 16 * i).widened();
-    WAVETILE_UNROLL
-    for (int i = 0; i < 4; ++i) pin(a[i]);
+    for (int i = 0; i < 4; ++i) narrow[i] = {tile, scales_, slot, row_, 16 * i};
     wgmma_wait<0>();
     // Across the jump, ptxas does not see that the last step was still reading its registers. A
-    // copy that it cannot remove keeps the widening out of those.
-    WAVETILE_UNROLL
-    for (int i = 0; i < 16; ++i) {
-      asm volatile("lop3.b32 %0, %0, %1, %2, 0xec;"
-                   : "+r"(multiplied_[i / 4][i % 4])
-                   : "r"(a[i / 4][i % 4]), "r"(stride_ >> 31));
+    // branch that it cannot remove keeps all else out of those until now.
+    if (stride_ != 0) {
+      WAVETILE_UNROLL
+      for (int i = 0; i < 4; ++i) multiplied_[i] = narrow[i].widened();
+      WAVETILE_UNROLL
+      for (int i = 0; i < 4; ++i) pin(multiplied_[i]);
     }
     start_narrowed_step<Wide, C::B::major>(sums[0], multiplied_, b_.at(slot, 0, 0, stride_),
                                            width_number_);

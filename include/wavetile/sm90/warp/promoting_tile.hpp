@@ -88,7 +88,7 @@ class PromotingTile {
 
  private:
   WAVETILE_DEVICE void start(const Interval& run) {
-    [[maybe_unused]] Array<NibbleRows<typename A::Element>, instructions> nibbles;
+    [[maybe_unused]] Array<NibbleRows<A>, instructions> nibbles;
     if constexpr (widens_to_fp8) {
       WAVETILE_UNROLL
       for (int i = 0; i < instructions; ++i)
@@ -117,7 +117,7 @@ class PromotingTile {
 
   [[nodiscard]] WAVETILE_DEVICE OperandA
   operand_a([[maybe_unused]] const Interval& run, [[maybe_unused]] int k,
-            [[maybe_unused]] const NibbleRows<typename A::Element>& nibbles) const {
+            [[maybe_unused]] const NibbleRows<A>& nibbles) const {
     if constexpr (widens_to_fp8) {
       return nibbles.widened();
     } else if constexpr (C::widens_a) {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <wavetile/sm90/target/rules.hpp>
+#include <wavetile/sm90/warp/shared_tile.hpp>
 
 namespace wavetile::detail::sm90 {
 
@@ -53,6 +54,26 @@ struct StepScales {
 template <int Rows, int TileK>
 struct StepScales<Scaling::none, Rows, TileK> {
   WAVETILE_DEVICE static float at(unsigned /*row*/, unsigned /*step*/, int /*k*/) { return 1; }
+};
+
+/// The same for prepacked weights, where the rows of each block lie side by side. That never takes
+/// more room.
+template <Scaling S, int Rows, int TileK>
+struct PrepackedScales {
+  using Scale = ScaleOf<S>;
+  static constexpr int depth = scale_depth(S);
+  static constexpr int blocks = ceil_div(TileK, depth);
+  static constexpr int block_bytes = Rows * bits_of<Scale> / 8;
+
+  alignas(chunk_bytes) Array<Array<Unit<Scale>, units_in<Scale>(Rows)>, blocks> rows;
+
+  [[nodiscard]] WAVETILE_DEVICE Scale at(unsigned row, unsigned step, int k) const {
+    if constexpr (bits_of<Scale> == 4) {
+      return from_code<Scale>(rows[k / depth].items[row / 2 + step / 2] >> row % 2 * 4);
+    } else {
+      return rows[k / depth].items[row + step];
+    }
+  }
 };
 
 }  // namespace wavetile::detail::sm90

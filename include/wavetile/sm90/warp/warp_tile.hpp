@@ -74,11 +74,14 @@ class WideningTile {
   using B = typename C::B;
   using Wide = typename B::Element;
   using Instruction = Wgmma<C::consumer_n, Wide, Wide, Major::k, B::major, RegistersOfA>;
-  static constexpr int per_block = C::tile_k / Instruction::k;
-  static constexpr int instructions = C::row_blocks * per_block;
+  /// The blocks take turns, so that no wgmma waits for the sums of the one before.
+  static constexpr int blocks = C::row_blocks;
+  static constexpr int instructions = blocks * C::tile_k / Instruction::k;
   static constexpr int half = instructions / 2;
-  /// A wgmma holds up its warp until it starts, so wide or many ones are spread among the widening.
-  static constexpr int batch = C::consumer_n >= 128 ? 1 : half > 4 ? 2 : half;
+  /// Wide ones are spread among the widening. Narrow ones take less time than their fences.
+  static constexpr int batch = C::consumer_n >= 128              ? 1
+                               : C::consumer_n == 64 && half > 4 ? 2
+                                                                 : min(half, 8);
   static_assert(C::result_blocks == 1 && C::consumer_n == C::tile_n);
 
  public:
@@ -103,8 +106,8 @@ class WideningTile {
       narrow[i] = {stages_.a[slot],
                    scales_,
                    slot,
-                   row_ + i / per_block * C::block_step,
-                   i % per_block * Instruction::k,
+                   row_ + i % blocks * C::block_step,
+                   i / blocks * Instruction::k,
                    table_};
     }
     WAVETILE_UNROLL
@@ -114,12 +117,12 @@ class WideningTile {
       for (int i = 0; i < batch; ++i) a[i] = narrow[first + i].widened();
       WAVETILE_UNROLL
       for (int i = 0; i < batch; ++i) pin(a[i]);
-      auto& own = sums[first / per_block];
-      pin(own);
+      pin_all(sums);
       wgmma_fence();
       WAVETILE_UNROLL
       for (int i = 0; i < batch; ++i) {
-        Instruction::multiply(own, a[i], b_.at(slot, 0, (first + i) % per_block * Instruction::k));
+        Instruction::multiply(sums[(first + i) % blocks], a[i],
+                              b_.at(slot, 0, (first + i) / blocks * Instruction::k));
       }
       // With more than two groups in one iteration of the loop, ptxas would serialise them.
       if ((first + batch) % half != 0) continue;

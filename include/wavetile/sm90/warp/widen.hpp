@@ -9,12 +9,29 @@
 
 namespace wavetile::detail::sm90 {
 
+/// As `__byte_perm`, but an index from 8 up gives the sign of a byte, eight times.
+WAVETILE_DEVICE std::uint32_t permute(std::uint32_t low, std::uint32_t high,
+                                      std::uint32_t indices) {
+  asm("prmt.b32 %0, %1, %2, %0;" : "+r"(indices) : "r"(low), "r"(high));
+  return indices;
+}
+
+/// The lane's four pairs among 32 prepacked codes of one row.
+template <class Tile>
+WAVETILE_DEVICE std::uint32_t lane_word(const Tile& tile, int row, int row_step, int k) {
+  return tile.template at<std::uint32_t>(row, 2 * lane_column(), row_step, k / 32 * chunk_bytes);
+}
+
 /// The lane's two pairs among 16 codes of one row: those at `lane_column()`, and 8 further on.
 template <class Operand, class Tile>
 WAVETILE_DEVICE Array<std::uint32_t, 2> lane_pairs(const Tile& tile, int row, int row_step, int k) {
   constexpr int bits = bits_of<typename Operand::Element>;
   Array<std::uint32_t, 2> pairs;
-  if constexpr (Operand::major == Major::k && bits != 6) {
+  if constexpr (is_prepacked<Operand>) {
+    WAVETILE_UNROLL
+    for (int half = 0; half < 2; ++half)
+      pairs[half] = __byte_perm(lane_word(tile, row, row_step, k), 0, 0x4440 + k % 32 / 8 + half);
+  } else if constexpr (Operand::major == Major::k && bits != 6) {
     using Codes = std::conditional_t<bits == 8, std::uint16_t, std::uint8_t>;
     WAVETILE_UNROLL
     for (int half = 0; half < 2; ++half) {
@@ -42,6 +59,27 @@ WAVETILE_DEVICE Array<std::uint32_t, 2> lane_pairs(const Tile& tile, int row, in
     for (int half = 0; half < 2; ++half) {
       pairs[half] = code_of(tile.at(lane_column(), row, k + 8 * half, row_step)) |
                     code_of(tile.at(lane_column(), row, k + 8 * half + 1, row_step)) << 8;
+    }
+  }
+  return pairs;
+}
+
+/// The same for codes of 4 bits, with each at the foot of its half. Unless they are `Clean`, the
+/// bits above it may be anything.
+template <class Operand, bool Clean, class Tile>
+WAVETILE_DEVICE Array<std::uint32_t, 2> spread_pairs(const Tile& tile, int row, int row_step,
+                                                     int k) {
+  Array<std::uint32_t, 2> pairs;
+  WAVETILE_UNROLL
+  for (int half = 0; half < 2; ++half) {
+    if constexpr (is_prepacked<Operand>) {
+      const std::uint32_t word = lane_word(tile, row, row_step, k);
+      constexpr std::uint32_t mask = Clean ? 0x0f0f0f0f : ~0U;
+      // The sign of a masked byte is 0.
+      pairs[half] = permute(word & mask, word >> 4 & mask, 0x8480 + 0x0101 * (k % 32 / 8 + half));
+    } else {
+      pairs[half] =
+          lane_pairs<Operand>(tile, row, row_step, k)[half] * 0x1001 & (Clean ? 0x000f000f : ~0U);
     }
   }
   return pairs;
@@ -77,26 +115,35 @@ template <class Wide>
 inline constexpr float nibble_offset = std::is_same_v<Wide, fp16> ? 1024 : 128;
 
 template <class From, class Wide>
-WAVETILE_DEVICE std::uint32_t offset_nibbles(std::uint32_t codes) {
+WAVETILE_DEVICE std::uint32_t offset_nibbles(std::uint32_t spread) {
   constexpr std::uint32_t constant =
       (std::is_same_v<Wide, fp16> ? 0x6400 : 0x4300) + (std::is_same_v<From, int4> ? 8 : 0);
   std::uint32_t pair = 0;  // NOLINT(misc-const-correctness): the assembly sets it
   asm("lop3.b32 %0, %1, 0x000f000f, %2, 0x6a;"
       : "=r"(pair)
-      : "r"(codes * 0x1001), "n"(constant * 0x00010001));
+      : "r"(spread), "n"(constant * 0x00010001));
   return pair;
 }
 
-/// One of the four MX scales in a word, times 2^Exponent, as a bf16 twice. Neighbours share their
-/// conversion.
+/// Two MX scales, which stand where a bf16 has its exponent, times 2^Exponent.
+template <int Exponent>
+WAVETILE_DEVICE std::uint32_t bf16s_of(std::uint32_t exponents) {
+  // The least scale is a subnormal. A NaN or an overflow becomes an infinity, whose sums are
+  // computed again.
+  return multiply_bf16s(__vmaxu2(exponents, 0x00400040), (127 + Exponent) * 0x00800080U);
+}
+
+/// One of the four in a word, twice. Neighbours share their conversion.
 template <int Exponent>
 WAVETILE_DEVICE std::uint32_t bf16s_of(std::uint32_t scales, int index) {
   const std::uint32_t codes = __byte_perm(scales, 0, index < 2 ? 0x4140 : 0x4342);
-  // The least scale is a subnormal. A NaN or an overflow becomes an infinity, whose sums are
-  // computed again.
-  const std::uint32_t two =
-      multiply_bf16s(__vmaxu2(codes << 7, 0x00400040), (127 + Exponent) * 0x00800080U);
-  return __byte_perm(two, 0, index % 2 == 0 ? 0x1010 : 0x3232);
+  return __byte_perm(bf16s_of<Exponent>(codes << 7), 0, index % 2 == 0 ? 0x1010 : 0x3232);
+}
+
+/// Each code goes both to the sign and to the foot of the exponent. Then only the bias is left to
+/// correct, subnormals included.
+WAVETILE_DEVICE std::uint32_t bf16s_of_spread_fp4(std::uint32_t spread) {
+  return multiply_bf16s(spread * 0x1040 & 0x81c081c0, (127 + 126) * 0x00800080);
 }
 
 /// As `widen_pair` with no scale, in fewer instructions.
@@ -105,10 +152,7 @@ WAVETILE_DEVICE std::uint32_t widen_quickly(std::uint32_t codes) {
   if constexpr (std::is_same_v<To, fp16>) {
     return halves_of<From>(codes);
   } else if constexpr (std::is_same_v<From, e2m1>) {
-    // Each code goes to its half, and there both to the sign and to the foot of the exponent. Then
-    // only the bias is left to correct, subnormals included.
-    const std::uint32_t spread = codes * 0x1001 & 0x000f000f;
-    return multiply_bf16s(spread * 0x1040 & 0x81c081c0, (127 + 126) * 0x00800080);
+    return bf16s_of_spread_fp4(codes * 0x1001 & 0x000f000f);
   } else {
     const Array<float, 2> values = floats_of<From>(codes);
     return __byte_perm(code_of(values[0]), code_of(values[1]), 0x7632);
@@ -116,8 +160,10 @@ WAVETILE_DEVICE std::uint32_t widen_quickly(std::uint32_t codes) {
 }
 
 /// A warp's 16 x 32 of a stage of 4-bit integers, from (`row`, `k`), on their way to e4m3.
-template <class From>
+template <class Operand>
 class NibbleRows {
+  using From = typename Operand::Element;
+
  public:
   NibbleRows() = default;
 
@@ -125,9 +171,15 @@ class NibbleRows {
   WAVETILE_DEVICE NibbleRows(const Tile& tile, int row, int k) {
     WAVETILE_UNROLL
     for (int i = 0; i < 4; ++i) {
-      const auto* chunk =
-          &tile.template at<std::uint16_t>(row + lane_row(), lane_column(), i % 2 * 8, k / 2);
-      fours_[i] = chunk[i / 2 * 4];
+      if constexpr (is_prepacked<Operand>) {
+        const auto words = tile.template at<Packed<std::uint32_t, 2>>(
+            row + lane_row(), lane_id() % 2 * 8, i % 2 * 8, k / 2);
+        fours_[i] = permute(words[0], words[1], 0x40 + 0x11 * (lane_id() / 2 % 2 + i / 2 * 2));
+      } else {
+        const auto* chunk =
+            &tile.template at<std::uint16_t>(row + lane_row(), lane_column(), i % 2 * 8, k / 2);
+        fours_[i] = chunk[i / 2 * 4];
+      }
     }
   }
 
@@ -146,12 +198,10 @@ class NibbleRows {
   }
 
  private:
-  /// An index from 8 up gives the sign of a byte, eight times.
   WAVETILE_DEVICE static std::uint32_t look_up(std::uint32_t low, std::uint32_t high,
                                                std::uint32_t indices) {
     // That adds 0. ptxas would otherwise move the constant to a register before each use.
-    asm("prmt.b32 %0, %1, %2, %0;" : "+r"(indices) : "r"(low + threadIdx.z), "r"(high));
-    return indices;
+    return permute(low + threadIdx.z, high, indices);
   }
 
   Array<std::uint32_t, 4> fours_{};
@@ -172,19 +222,23 @@ class PairTable {
   }
 
   /// As `lane_pairs`, but widened.
-  template <class Tile>
+  template <class Operand, class Tile>
   [[nodiscard]] WAVETILE_DEVICE Array<std::uint32_t, 2> pairs_of(const Tile& tile, int row,
                                                                  int row_step, int k) const {
-    const Four words = tile.template chunk_at<Four>(row, k / 32, row_step / 8);
     const std::uint32_t own_copy = shared_address(this) + lane_id() * bytes_of<std::uint32_t>;
-    // One dot product picks the lane's byte and finds its entry.
-    const std::uint32_t weights = pair_table_bytes / 256U << (lane_id() % 4 * 8);
     Array<std::uint32_t, 2> pairs;
     WAVETILE_UNROLL
     for (int half = 0; half < 2; ++half) {
+      const int pair = k % 32 / 8 + half;
+      const std::uint32_t word =
+          is_prepacked<Operand>
+              ? lane_word(tile, row, row_step, k)
+              : Four(tile.template chunk_at<Four>(row, k / 32, row_step / 8))[pair];
+      const int byte = is_prepacked<Operand> ? pair : lane_id() % 4;
+      // One dot product picks the lane's byte and finds its entry.
       asm("ld.shared.u32 %0, [%1];"
           : "=r"(pairs[half])
-          : "r"(__dp4a(words[k % 32 / 8 + half], weights, own_copy)));
+          : "r"(__dp4a(word, pair_table_bytes / 256U << byte * 8, own_copy)));
     }
     return pairs;
   }
@@ -218,6 +272,8 @@ class NarrowRows {
   static constexpr bool masks_nibbles =
       !C::looks_up_pairs && !takes_floats &&
       (std::is_same_v<Narrow, int4> || std::is_same_v<Narrow, uint4>);
+  static constexpr bool spreads_fp4 =
+      !C::looks_up_pairs && std::is_same_v<Narrow, e2m1> && std::is_same_v<Wide, bf16>;
 
  public:
   NarrowRows() = default;
@@ -230,14 +286,18 @@ class NarrowRows {
     WAVETILE_UNROLL
     for (int i = 0; i < 2; ++i) {
       if constexpr (C::looks_up_pairs) {
-        pairs_[i] = table.pairs_of(tile, row, 8 * i, k);
+        pairs_[i] = table.template pairs_of<A>(tile, row, 8 * i, k);
+      } else if constexpr (masks_nibbles || spreads_fp4) {
+        pairs_[i] = spread_pairs<A, spreads_fp4>(tile, row, 8 * i, k);
       } else {
         pairs_[i] = lane_pairs<A>(tile, row, 8 * i, k);
       }
       if constexpr (is_dequantized) {
         scales_[i] = as_operand(scales.a[slot].at(row, 8 * i, k));
-      } else if constexpr (C::folds_a_scales && C::tile_k % (4 * mx_block) != 0) {
-        scales_[i] = bf16s_of<C::fold_exponent>(code_of(scales.a[slot].at(row, 8 * i, k)), 0);
+      } else if constexpr (C::folds_a_scales &&
+                           (C::has_prepacked_scales || C::tile_k % (4 * mx_block) != 0)) {
+        scales_[i] =
+            bf16s_of<C::fold_exponent>(code_of(scales.a[slot].at(row, 8 * i, k)) * 0x00800080);
       } else if constexpr (C::folds_a_scales) {
         scales_[i] =
             bf16s_of<C::fold_exponent>(scales.a[slot].word_at(row, 8 * i, k), k / mx_block % 4);
@@ -269,6 +329,8 @@ class NarrowRows {
                                                std::uint32_t minus_zero) {
     if constexpr (masks_nibbles) {
       pair = offset_nibbles<Narrow, Wide>(pair);
+    } else if constexpr (spreads_fp4) {
+      pair = bf16s_of_spread_fp4(pair);
     } else if constexpr (!C::looks_up_pairs) {
       pair = widen_quickly<Narrow, Wide>(pair);
     }
