@@ -18,11 +18,15 @@ void run_on_hopper() {
 template <class X, class W, class E>
 struct AnyTokens {
   static void run() {
+    detail::Device device;
+    ASSERT_EQ(detail::find_device(device).message(), "");
+    // One wave of tiles, and two fifths of another.
+    const Index wide = Index{128} * (device.compute_units * 7 / 5);
     Index halved = 0;
     for (const Size size :
-         {Size{9, 17024, 2056}, Size{30, 333, 1176}, Size{50, 17000, 2056}, Size{64, 77, 136},
-          Size{100, 1001, 400}, Size{150, 520, 1064}, Size{131, 17024, 1544},
-          Size{200, 17024, 1288}, Size{700, 264, 392}, Size{2600, 1024, 72}}) {
+         {Size{9, wide, 2824}, Size{30, 333, 1176}, Size{50, wide - 24, 2056}, Size{64, 77, 136},
+          Size{100, 1001, 400}, Size{150, 520, 1064}, Size{131, wide, 1544}, Size{170, wide, 1288},
+          Size{301, 264, 392}, Size{700, 264, 392}, Size{2600, 1024, 72}}) {
       const auto [m, n, k] = size;
       const Setting setting{m % 2 == 0 ? Fill::normal : Fill::integers, 0, m == 64 ? 3 : 1};
       X x(m, k, setting);
@@ -35,7 +39,7 @@ struct AnyTokens {
       EXPECT_EQ(fault_of(status, x.view(), w.as_b(), y.view(), fusion), "") << size;
       EXPECT_TRUE(y.is_padding_intact());
       const KernelInfo info = kernel_info(x.view(), packed, y.view(), fusion);
-      if (n > 17000 && info.split_k == 2 && info.workspace_bytes == 0) ++halved;
+      if (n == wide && info.split_k == 2 && info.workspace_bytes == 0) ++halved;
     }
     EXPECT_GT(halved, 0);
   }
@@ -107,6 +111,10 @@ TEST_F(Widening, ZerosBesideFp16) { run_on_hopper<AnyTokens<Scaled<fp16>, WithZe
 
 TEST_F(Widening, MxFp4) {
   run_on_hopper<AnyTokens<Scaled<bf16>, Scaled<e2m1, Scales::mx>, bf16>>();
+}
+
+TEST_F(Widening, BesideFp8) {
+  run_on_hopper<AnyTokens<Fp8Tokens, Grouped<int4, 128, bf16>, bf16>>();
 }
 
 TEST_F(Widening, GatedExpertsWithDeepGroups) {

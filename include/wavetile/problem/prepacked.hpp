@@ -63,6 +63,7 @@ using AsStored = std::remove_cvref_t<decltype(as_stored(std::declval<B>()))>;
 /// As kernels see it.
 template <class Matrix>
 struct Banded : Matrix {
+  using Source = Banded;
   static constexpr OperandTraits traits{
       .type = Matrix::traits.type, .scaling = Matrix::scaling, .is_prepacked = true};
 

@@ -45,9 +45,9 @@ template <Math M, class Problem, class Use, class Otherwise>
 auto pick_by_size(const Problem& problem, [[maybe_unused]] Use use, Otherwise otherwise) {
   [[maybe_unused]] const Extents mean = mean_extents(problem, Problem::group_axis);
   if constexpr (may_narrow_and_widen<Problem>) {
-    // So few are bound by the widening, which a tile of fixed width hides better.
+    // Such narrow tiles are bound by their widening, which a fixed width hides better.
     if constexpr (is_prepacked<typename Problem::B> && Problem::A::major == Major::k) {
-      if (mean.m > 128 && mean.m <= 160) return use(Widening<Weights::b, 160>{});
+      if (mean.m <= 320 && gains_from_160_rows(mean.m)) return use(Widening<Weights::b, 160>{});
     }
     if (mean.m > 128 && Narrowing<true>::suits(problem)) return otherwise(problem);
   }
@@ -80,6 +80,10 @@ auto pick_special(const Problem& problem, Use use, [[maybe_unused]] Otherwise ot
   // each column, which costs far more than one for each row.
   constexpr bool is_fp8 = passes_for_fp8(Problem::traits.b, Problem::traits.a, hopper.instructions);
   if constexpr ((Problem::group_axis == Axis::m || is_fp8) && most >= 128) {
+    if constexpr (is_fp8 && Problem::follows_plan && Problem::branches == 1 &&
+                  Problem::A::scaling == Scaling::none) {
+      if (gains_from_160_rows(problem.m)) return use(Widening<Weights::b, 160>{});
+    }
     return pick_widening<Weights::b, most, Problem>(mean_extents(problem, Problem::group_axis).m,
                                                     use);
   } else if constexpr (Problem::group_axis == Axis::k && unit_of_k(1, Problem::traits) > 1) {

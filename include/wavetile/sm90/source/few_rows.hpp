@@ -60,9 +60,14 @@ constexpr float widening_time(int rows, const ProblemTraits& traits) {
     case 16: return 395 * share;
     case 32: return (is_fp8 ? 360.0F : 450.0F) * share;
     case 64: return (is_fp8 ? 400.0F : 560.0F) * share;
-    case 160: return 1000 * share;
+    case 160: return (is_fp8 ? 570.0F : 1000.0F) * share;
     default: return (is_fp8 ? 480.0F : 850.0F) * share;
   }
+}
+
+/// Over tiles of 128, which take five sixths of the time.
+constexpr bool gains_from_160_rows(Index rows) {
+  return 6 * ceil_div(rows, 160) < 5 * ceil_div(rows, 128);
 }
 
 /// The choice of that kernel, for tiles of 128 rows of each branch of the weights by `Rows` of

@@ -92,7 +92,7 @@ WAVETILE_DEVICE void wgmma(Array<float, N / 2>& d, std::uint64_t a, std::uint64_
 
 template <int N, bool Adds, class TA, class TB, Major MajorA, Major MajorB>
 WAVETILE_DEVICE void wgmma(Array<float, N / 2>& d, const RegistersOfA& a, std::uint64_t b) {
-  static_assert(N == 32 || N == 64 || N == 128 || (bytes_of<TA> == 2 && (N == 16 || N == 160)));
+  static_assert(N == 32 || N == 64 || N == 128 || N == 160 || (bytes_of<TA> == 2 && N == 16));
   WAVETILE_WGMMA_FROM_REGISTERS(16, "{%8, %9, %10, %11}, %12, %13, 1, 1, %14")
   WAVETILE_WGMMA_FROM_REGISTERS(32, "{%16, %17, %18, %19}, %20, %21, 1, 1, %22")
   WAVETILE_WGMMA_FROM_REGISTERS(64, "{%32, %33, %34, %35}, %36, %37, 1, 1, %38")
@@ -101,6 +101,7 @@ WAVETILE_DEVICE void wgmma(Array<float, N / 2>& d, const RegistersOfA& a, std::u
   WAVETILE_WGMMA_FP8_FROM_REGISTERS(32, "{%16, %17, %18, %19}, %20, %21, 1, 1")
   WAVETILE_WGMMA_FP8_FROM_REGISTERS(64, "{%32, %33, %34, %35}, %36, %37, 1, 1")
   WAVETILE_WGMMA_FP8_FROM_REGISTERS(128, "{%64, %65, %66, %67}, %68, %69, 1, 1")
+  WAVETILE_WGMMA_FP8_FROM_REGISTERS(160, "{%80, %81, %82, %83}, %84, %85, 1, 1")
 }
 
 template <int N, bool Adds, class TA, class TB, Major MajorA, Major MajorB>
