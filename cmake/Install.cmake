@@ -4,10 +4,10 @@ set(package_scripts cmake/WavetileTargets.cmake cmake/WavetileBackend.cmake
                     cmake/WavetileInstances.cmake cmake/WavetileExplorer.cmake)
 # These ship as source, since they are built with the user's instances.
 set(tool_directories benchmark/data benchmark/explorer benchmark/harness)
-# As in the checkout, so that the links between them hold. Each example is a project of its own.
+# As in the checkout, so that the links between them hold. Each example stands on its own.
 set(manual_files README.md CHANGELOG.md)
-file(GLOB example_directories examples/*/CMakeLists.txt)
-list(TRANSFORM example_directories REPLACE "/CMakeLists.txt$" "")
+file(GLOB example_directories examples/*)
+list(FILTER example_directories EXCLUDE REGEX "/CMakeLists.txt$")
 # Headers are the same on every architecture, and ROCm looks in lib/.
 set(CMAKE_INSTALL_LIBDIR lib CACHE STRING "Where the CMake package goes, below the prefix")
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/wavetile)

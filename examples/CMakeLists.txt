@@ -1,8 +1,8 @@
-# Each folder is an example, whose program has the folder's name.
+# Each folder with a CMakeLists.txt is an example, whose program has the folder's name.
 file(GLOB examples RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS */CMakeLists.txt)
 list(TRANSFORM examples REPLACE "/.*" "")
-# These need further packages, and are built on their own.
-list(REMOVE_ITEM examples pytorch tuned_gemm)
+# This needs further packages, and is built on its own.
+list(REMOVE_ITEM examples tuned_gemm)
 if(_wavetile_backend STREQUAL cuda)
   list(REMOVE_ITEM examples own_main_loop) # for gfx9 alone
 endif()

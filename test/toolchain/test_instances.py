@@ -1,6 +1,5 @@
 """wavetile_add_instances and wavetile_add_explorer, from the installed package."""
 
-import ctypes
 import json
 import re
 import shutil
@@ -8,7 +7,7 @@ from collections import defaultdict
 
 import pytest
 from compilers import ROOT, attempt, hip, run
-from projects import FOR_HIP, build_example, configure, install
+from projects import FOR_HIP, build_example, install
 
 SIM = "-DWAVETILE_BACKEND=sim"
 SHARED_GENERATOR = f"-DWAVETILE_GENERATOR_DIR={ROOT}/build/generator"
@@ -137,17 +136,6 @@ def test_the_table_for_hopper_covers_resnet50_and_bert(try_project):
         pytest.skip("no nvcc")
     body = 'wavetile_add_instances(kernels TABLE "${wavetile_DATA_DIR}/hopper.csv")'
     assert "114 of its 114 entries" in try_project(body, "-DWAVETILE_BACKEND=cuda").stdout
-
-
-@pytest.mark.full
-def test_the_pytorch_extension_builds(prefix, tmp_path):
-    source = shutil.copytree(ROOT / "examples/pytorch", tmp_path / "source")
-    configure(source, tmp_path / "out", f"-DCMAKE_PREFIX_PATH={prefix}", SIM, SHARED_GENERATOR)
-    run("cmake", "--build", tmp_path / "out")
-    name_of = ctypes.CDLL(str(tmp_path / "out/libwavetile_torch.so")).wavetile_instance
-    name_of.restype = ctypes.c_char_p
-    assert name_of(ctypes.c_size_t(23)).startswith(b"gemm_")
-    assert name_of(ctypes.c_size_t(24)) is None
 
 
 @pytest.mark.full

@@ -16,7 +16,6 @@ BUILT_BY_OTHER_TESTS = {
     "explicit_policy",
     "fused_gemm",
     "gemm_mx_fp8",
-    "pytorch",
     "scaled_fp8",
     "tuned_gemm",
 }
@@ -216,7 +215,7 @@ def test_gpu_targets_without_a_hip_compiler_are_simulated_with_a_warning(tmp_pat
 
 def test_fetch_content(tmp_path):
     repository = tmp_path / "wavetile"
-    shutil.copytree(ROOT, repository, ignore=shutil.ignore_patterns("build", ".*"))
+    shutil.copytree(ROOT, repository, symlinks=True, ignore=shutil.ignore_patterns("build", ".*"))
     git = ("git", "-C", repository, "-c", "user.name=test", "-c", "user.email=test@localhost")
     run(*git, "init", "--initial-branch=main")
     run(*git, "add", ".")
