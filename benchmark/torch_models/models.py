@@ -73,7 +73,7 @@ def device_time(side: Side, calls: int = 3) -> float:
         side()
     stop.record()
     stop.synchronize()
-    return start.elapsed_time(stop) * 1000 / calls
+    return float(start.elapsed_time(stop)) * 1000 / calls
 
 
 @torch.no_grad()

@@ -198,7 +198,11 @@ def _deepseek(weight: Tensor, weight_scale_inv: Tensor) -> Quantized:
     return _fp8_blocks("weight_scale_inv", weight, weight_scale_inv)
 
 
-def _eight_bits(weight: Tensor, weight_scale: Tensor) -> Quantized:
+def _eight_bits(
+    weight: Tensor, weight_scale: Tensor, weight_zero_point: Tensor | None = None
+) -> Quantized:
+    if weight_zero_point is not None and weight_zero_point.float().any():
+        raise ValueError("weight_zero_point must be all zeros beside a weight that is not packed")
     _require("weight", weight, [*FP8_FORMATS, torch.int8], None, None)
     out, columns = weight.shape
     if weight_scale.numel() != 1 and weight_scale.shape not in ((out,), (out, 1)):

@@ -1,19 +1,21 @@
 """Which named kernels suit a linear layer, and which of them a tuning table prefers."""
 
+import functools
 import math
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from ._cache import cache_folder
 from ._tables import Entry, Tables
-from ._targets import device_name, target_of
+from ._targets import default_target, device_name, target_of
 
 PLAIN_TYPES = {torch.float16: "fp16", torch.bfloat16: "bf16", torch.float32: "fp32"}
 _SCALED_TYPES = ("fp8/0", "bf8/0", "fp8_fnuz/0", "bf8_fnuz/0", "mxfp8/32", "mxbf8/32", "mxfp4/32")
-
-_table: dict[tuple[object, ...], Entry] = {}
+_POLICY_WORDS = 10
 
 
 class Family(NamedTuple):
@@ -75,16 +77,27 @@ def named(name: str, families: Sequence[Family], device: torch.device) -> Choice
     raise RuntimeError(f"instance is {spelled}, but the call is {kind}")
 
 
+def own_table_path() -> Path:
+    return cache_folder() / "table.csv"
+
+
+def _slot_of(entry: Entry) -> tuple[object, ...]:
+    """Its device, its size, and its instance's name without the policy."""
+    words = entry.instance.split("_")
+    policy_words = 1 if words[3] == "default" else _POLICY_WORDS
+    return *entry[:6], *words[:3], *words[3 + policy_words :]
+
+
+@functools.cache
+def loaded_table() -> dict[tuple[object, ...], Entry]:
+    """It starts with what `tune` has left in the cache."""
+    if not own_table_path().exists():
+        return {}
+    return {_slot_of(entry): entry for entry in Tables(default_target()).read(own_table_path())}
+
+
 def add_entries(entries: Iterable[Entry]) -> None:
-    for entry in entries:
-        parts = entry.instance.split("_")
-        is_default = "default" in parts[3:4]
-        kind = (*parts[:3], *parts[4 if is_default else 13 :])
-        _table[(*entry[:6], *kind)] = entry
-
-
-def has_table() -> bool:
-    return bool(_table)
+    loaded_table().update({_slot_of(entry): entry for entry in entries})
 
 
 def from_table(
@@ -98,7 +111,7 @@ def from_table(
         pairs = zip((*size, 1), entry[2:6], strict=True)
         return sum(abs(math.log2(max(ours, 1) / theirs)) for ours, theirs in pairs)
 
-    entries = [entry for entry in _table.values() if entry.arch == target.arch]
+    entries = [entry for entry in loaded_table().values() if entry.arch == target.arch]
     entries.sort(key=lambda entry: (distance(entry), entry.device.lower() != own_name))
     # A split suits only the size that it was tuned for.
     choices = (

@@ -9,7 +9,7 @@ from ._activations import ACTIVATIONS, SwiGlu
 from ._gated_mlp import train_gated_mlp
 from ._linear import can_be_paired, gated_linear, linear
 from ._moe import moe
-from ._operands import Operand
+from ._operands import Operand, needs_gradient
 from ._quantized import Quantized
 from ._stored_weight import StoredWeight
 
@@ -77,7 +77,7 @@ class GatedMlp(nn.Module):
             if not can_be_paired(gate, up) or (gate_bias is None) != (up_bias is None):
                 return self._call_each(x, firsts, down)
             weight, bias = (gate, up), (gate_bias, up_bias)  # type: ignore[assignment]
-        if torch.is_grad_enabled():
+        if torch.is_grad_enabled() and needs_gradient([x, *self.parameters()]):
             return train_gated_mlp(x, pairs, (_operand(down.weight), down.bias), self._activation)
         hidden = gated_linear(x, weight, bias, activation=self._activation)
         return linear(hidden, _operand(down.weight), down.bias)

@@ -13,6 +13,7 @@ from ._formats import FLOATS, joined_rows, read_scheme
 from ._library import define_composite, define_primitive
 from ._linear import check_gated
 from ._operands import (
+    HALVES,
     Operand,
     autocast,
     check_activations,
@@ -242,6 +243,8 @@ def moe(
     x is [..., k], ids and weights are [..., top_k], up is [experts, 2n, k] as in `gated_linear`,
     and down is [experts, k, n]. An id of -1 is left out, and any other wrong id makes all NaN.
     """
+    if isinstance(weights, Tensor) and weights.dtype in HALVES:
+        weights = weights.float()  # Here, so that the rest is one launch that can be repeated.
     operands = (x, ids, weights, up, down, up_bias, down_bias, add)
     return _replay.run(_moe, operands, (interleaved, activation))
 

@@ -150,7 +150,7 @@ def launch_best(its: Projection, results: list[Tensor], purpose: Purpose) -> Cho
         choice = _instances.named(its.instance, families_of(its), device)
         launch(its, results, choice, purpose)
         return choice
-    if _instances.has_table() and its.weights[0].stride(-1) == 1:
+    if _instances.loaded_table() and its.weights[0].stride(-1) == 1:
         for choice in _instances.from_table(families_of(its), size_of(its), device):
             if choice == Choice(choice.family.name("default"), choice.family):
                 break

@@ -111,7 +111,8 @@ def _one_batch(tensors: Sequence[Tensor]) -> list[Tensor]:
 def _allocate_parts(source: Tensor, scheme: str) -> list[Tensor]:
     shapes, types = part_shapes(scheme, source.shape), part_types(scheme, source.dtype)
     # The padding of packed rows is never written.
-    return [source.new_zeros(shape, dtype=its) for shape, its in zip(shapes, types, strict=True)]
+    new = source.new_zeros if read_scheme(scheme)[0].bits < 8 else source.new_empty
+    return [new(shape, dtype=its) for shape, its in zip(shapes, types, strict=True)]
 
 
 def _run_quantize(source: Tensor, scheme: str) -> list[Tensor]:

@@ -1,8 +1,11 @@
 """Linear layers on PyTorch's own FP8 and FP4 tensors, whose scales are separate arguments."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
+from . import _replay
 from ._formats import ceil_div
 from ._library import define_composite
 from ._linear import linear_projection
@@ -78,19 +81,39 @@ def mx_projection(
     return linear_projection(*operands, instance=instance)
 
 
+def _run(
+    x: Tensor,
+    weight: Tensor,
+    x_scales: Tensor,
+    weight_scales: Tensor,
+    describe: Callable[..., Projection],
+    instance: str,
+) -> Tensor:
+    return project(*describe(x, weight, x_scales, weight_scales, instance))[0]
+
+
 def fp8_linear(
     x: Tensor, weight: Tensor, x_scales: Tensor, weight_scales: Tensor, *, instance: str = ""
 ) -> Tensor:
     """x weight^T in bfloat16. Each operand has one float32 scale, or one for each of its rows."""
-    return project(*fp8_projection(x, weight, x_scales, weight_scales, instance))[0]
+    return _replay.run(_run, (x, weight, x_scales, weight_scales), (fp8_projection, instance))
 
 
 def mx_linear(
     x: Tensor, weight: Tensor, x_scales: Tensor, weight_scales: Tensor, *, instance: str = ""
 ) -> Tensor:
     """x weight^T in bfloat16, with one float8_e8m0fnu scale for each 32 elements of a row."""
-    return project(*mx_projection(x, weight, x_scales, weight_scales, instance))[0]
+    return _replay.run(_run, (x, weight, x_scales, weight_scales), (mx_projection, instance))
 
 
-define_composite("fp8_linear", fp8_linear)
-define_composite("mx_linear", mx_linear)
+def _define(name: str, describe: Callable[..., Projection]) -> None:
+    def operator(
+        x: Tensor, weight: Tensor, x_scales: Tensor, weight_scales: Tensor, instance: str = ""
+    ) -> Tensor:
+        return _run(x, weight, x_scales, weight_scales, describe, instance)
+
+    define_composite(name, operator)
+
+
+_define("fp8_linear", fp8_projection)
+_define("mx_linear", mx_projection)

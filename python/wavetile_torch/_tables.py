@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import tvm_ffi
+from filelock import FileLock
 
-from ._cache import Source
+from ._cache import Source, cache_folder
 from ._kernels import load
 from ._targets import Target
 
@@ -55,4 +56,6 @@ class Tables:
 
     def add(self, path: str | os.PathLike[str], entries: Iterable[Entry]) -> None:
         lines = "".join(",".join(map(str, entry)) + "\n" for entry in entries)
-        self._functions.add_to_file(os.fspath(path), _HEADER + lines)
+        # Ranks that tune at once keep each other's entries.
+        with FileLock(cache_folder() / "table.lock"):
+            self._functions.add_to_file(os.fspath(path), _HEADER + lines)

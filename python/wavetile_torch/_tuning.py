@@ -3,15 +3,15 @@
 import contextlib
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
-from filelock import FileLock
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from . import _replay
 from ._call import Purpose, Refusal, rehearsing
-from ._instances import Choice, Family, add_entries, tile_policy
+from ._instances import Choice, Family, add_entries, own_table_path, tile_policy
 from ._kernels import compile_all
 from ._linear import linear_projection
 from ._projection import Projection, allocate, families_of, launch, launch_best, project, size_of
@@ -126,13 +126,13 @@ def _best_entry(its: Projection, policies: Sequence[str]) -> Entry:
 def tune(
     model: Callable[..., object],
     example_inputs: object,
-    path: str | os.PathLike[str] = "wavetile-table.csv",
+    path: str | os.PathLike[str] | None = None,
     tiles: Sequence[tuple[int, int]] = _TILES,
-) -> None:
+) -> Path:
     """Times `tiles` on each linear layer that the model runs, and adds the winners to a table.
 
     The inputs are a tuple of arguments, a dict of keywords, or one argument. The table is
-    then loaded.
+    then loaded. Without a `path` it is the cache's own, which later runs load too.
     """
     policies = ["default", *(tile_policy(int(m), int(n)) for m, n in tiles)]
     with torch.no_grad(), _Calls() as watched:
@@ -145,9 +145,10 @@ def tune(
         raise ValueError("model ran no layer that can be tuned; pass it to `convert` first")
     _require_clock(calls[0])
     tables = Tables(target_of(calls[0].x[0].device, "x"))
+    path = own_table_path() if path is None else Path(path)
     # A path that cannot take a table fails before the long part.
-    with FileLock(f"{os.fspath(path)}.lock"):
-        tables.add(path, [])
-        _compile_choices(calls, policies)
-        tables.add(path, [_best_entry(its, policies) for its in calls])
+    tables.add(path, [])
+    _compile_choices(calls, policies)
+    tables.add(path, [_best_entry(its, policies) for its in calls])
     load_table(path)
+    return path

@@ -34,6 +34,13 @@ def awq(out, columns):
     return {**tensors, "scales": scales.T}, weights
 
 
+def eight_bits(out, columns, is_packed):
+    codes, scales = torch.randint(-128, 128, (out, columns)), torch.rand(out, 1).bfloat16()
+    packed = {"weight_packed": words(codes + 128, 8), "weight_shape": torch.tensor([out, columns])}
+    tensors = packed if is_packed else {"weight": codes.to(torch.int8)}
+    return {**tensors, "weight_scale": scales}, codes * scales.double()
+
+
 def fp4(*shape):
     codes = torch.randint(16, shape)
     return (codes[..., ::2] | codes[..., 1::2] << 4).byte(), E2M1[codes]

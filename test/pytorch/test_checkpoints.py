@@ -19,6 +19,8 @@ def read(kind, tensors):
         ("gptq_v2", lambda: packing.gptq(16, 96, version=2)),
         full("gptq", lambda: packing.gptq(16, 96, bits=8)),
         ("awq", lambda: packing.awq(24, 64)),
+        full("compressed-tensors", lambda: packing.eight_bits(6, 20, is_packed=True)),
+        full("compressed-tensors", lambda: packing.eight_bits(6, 20, is_packed=False)),
         ("nvfp4", lambda: packing.nvfp4(12, 48)),
         ("deepseek-fp8", lambda: packing.deepseek(130, 140)),
         full("gpt-oss", lambda: packing.gpt_oss(2, 8, 64)),

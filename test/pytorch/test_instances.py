@@ -4,7 +4,7 @@ from bounds import exact
 from machine import DEVICE, needs_gpu, needs_simulator, normal
 
 import wavetile_torch as wt
-from wavetile_torch import _instances, _replay, _targets
+from wavetile_torch import _instances, _replay, _tables, _targets
 
 DEFAULT = "gemm_bf16_rcrn_default_multid_MultiDAdd_d1"
 TILE = DEFAULT.replace("default", "auto_auto_auto_True_True_True_auto_128x128x0_0x0x0_0x0x0")
@@ -14,7 +14,7 @@ HEADER = "# wavetile tuning table version 1\narch,device,m,n,k,batch,instance,sp
 @pytest.fixture(autouse=True)
 def no_table_stays():
     yield
-    _instances._table.clear()
+    _instances.loaded_table.cache_clear()
     _replay.forget_plans()
 
 
@@ -40,7 +40,7 @@ def test_a_wrong_name(name, message):
 
 def test_a_table_guides_the_nearest_sizes(tmp_path):
     weight, bias = normal(24, 256), normal(24)
-    arch = _targets.target_of(torch.device(DEVICE), "x").arch
+    arch = _targets.default_target().arch
     assert wt.select("linear", normal(9, 256), weight, bias) == DEFAULT
     path = tmp_path / "table.csv"
     path.write_text(
@@ -52,6 +52,16 @@ def test_a_table_guides_the_nearest_sizes(tmp_path):
         x = normal(tokens, 256)
         assert wt.select("linear", x, weight, bias) == name
         (exact(x) @ exact(weight).t + exact(bias)).check(wt.linear(x, weight, bias))
+
+
+def test_the_caches_own_table_is_loaded(tmp_path, monkeypatch):
+    path, arch = tmp_path / "table.csv", _targets.default_target().arch
+    entry = _tables.Entry(arch, "any", 9, 24, 256, 1, TILE, 0, 1.5)
+    for size in (entry, entry._replace(m=900, instance=DEFAULT)):
+        _tables.Tables(_targets.default_target()).add(path, [size])
+    monkeypatch.setattr(_instances, "own_table_path", lambda: path)
+    _instances.loaded_table.cache_clear()
+    assert wt.select("linear", normal(9, 256), normal(24, 256), normal(24)) == TILE
 
 
 def test_a_wrong_table(tmp_path):
