@@ -5,6 +5,7 @@ Each ratio is PyTorch's time over ours, so that below 1 is a loss.
 
 import argparse
 import copy
+import itertools
 import math
 import os
 import statistics
@@ -54,7 +55,7 @@ def report(case: str, watches: Sequence[Callable[[], float]]) -> None:
     """Our stopwatch and PyTorch's take turns. The first two rounds warm up."""
     rounds = [[watch() for watch in watches] for _ in range(2 + ROUNDS)][2:]
     ours, theirs = (statistics.median(times) for times in zip(*rounds, strict=True))
-    print(f"{case:<36} {ours:9.1f} us, PyTorch {theirs:9.1f} us, ratio {theirs / ours:.3f}")
+    print(f"{case:<40} {ours:9.1f} us, PyTorch {theirs:9.1f} us, ratio {theirs / ours:.3f}")
 
 
 def host_time(side: Side, calls: int = 200) -> float:
@@ -103,6 +104,16 @@ def run_layers(model: Any, x: Tensor) -> Tensor:
     return x
 
 
+def run_products(model: Any, x: Tensor) -> Tensor:
+    """Only what `convert` swaps: no norms, rotations, attention or residuals."""
+    results = []
+    for layer in model.layers:
+        attention = layer.self_attn
+        query, key, value = attention.q_proj(x), attention.k_proj(x), attention.v_proj(x)
+        results = [key, value, layer.mlp(attention.o_proj(query))]
+    return torch.cat(results, -1)
+
+
 def captured(side: Side) -> tuple[Side, Tensor]:
     side()
     graph = torch.cuda.CUDAGraph()
@@ -122,8 +133,8 @@ def llama(layer_count: int) -> Any:
 
 @torch.no_grad()
 def layers() -> None:
-    """Four whole layers, whose weights are many times the size of the cache."""
-    original = llama(4)
+    """Four layers, whose weights are many times the size of the cache."""
+    original, parts = llama(4), {"layers": run_layers, "products": run_products}
     for weights, token_counts in ((None, (1, 32, 2000)), ("int4", (1, 32))):
         converted = copy.deepcopy(original)
         wt.convert(converted, weights)
@@ -133,13 +144,11 @@ def layers() -> None:
                     layer.weight.copy_(wt.quantize(layer.weight, weights).dequantize())
         precise = copy.deepcopy(original).float()
         wt.precompile(partial(run_layers, converted, normal(1, 1, HIDDEN)))
-        for tokens in token_counts:
-            case, x = (
-                f"Llama-8B layers, {weights or 'bf16'}, {tokens} tokens",
-                normal(1, tokens, HIDDEN),
-            )
-            sides = [captured(partial(run_layers, model, x)) for model in (converted, original)]
-            verify(case, sides[0][1], sides[1][1], run_layers(precise, x.float()))
+        for (part, run), tokens in itertools.product(parts.items(), token_counts):
+            case = f"Llama-8B {part}, {weights or 'bf16'}, {tokens} tokens"
+            x = normal(1, tokens, HIDDEN)
+            sides = [captured(partial(run, model, x)) for model in (converted, original)]
+            verify(case, sides[0][1], sides[1][1], run(precise, x.float()))
             report(case, [partial(device_time, replay) for replay, _ in sides])
 
 

@@ -123,14 +123,15 @@ def _by_rows(call: Call, kept: Kept, *arguments: str) -> None:
 
 def _sum_by_token(layer: Layer, kept: Kept, call: Call, columns: int, *arguments: str) -> Tensor:
     """Runs A, B and a fusion for each expert, and adds the rows of each token's slots."""
-    # Slots of other ranks stay zero. After a wrong id no slot is written, and all are NaN.
-    blank = torch.where(kept.sizes[0] < 0, math.nan, 0).to(layer.dtype)
-    rows = blank.repeat(layer.ids.numel(), columns)
+    # Slots of other ranks stay zero.
+    rows = kept.hidden.new_zeros(layer.ids.numel(), columns)
     a, b, fusion = arguments
     _by_rows(
         call, kept, a, b, f"wt::scattered({call.output(rows)}, {call.array(kept.order)})", fusion
     )
-    return rows.view(*layer.ids.shape, columns).sum(1, dtype=layer.dtype)
+    sums = rows.view(*layer.ids.shape, columns).sum(1, dtype=layer.dtype)
+    # After a wrong id no slot is written, which must not pass for zeros.
+    return sums.masked_fill_(kept.sizes[0] < 0, math.nan)
 
 
 def train(layer: Layer) -> list[Tensor]:
