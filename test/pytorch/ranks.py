@@ -5,7 +5,7 @@ import runpy
 import sys
 
 import torch
-from bounds import ACTIVATIONS, applied, exact, slopes
+from bounds import ACTIVATIONS, applied, branches, exact, gate_of, slopes
 from layers import ExpertsReference
 from machine import ROOT, normal
 from torch import distributed, nn
@@ -32,6 +32,19 @@ def check_placements(mesh):
     c = wt.matmul(*spread((x, Shard(1)), (weight.T.contiguous(), Shard(0))))
     assert c.placements == (Partial(),)
     in_halves(exact(x), exact(weight).t).check(c.full_tensor())
+
+    up = normal(16, 32)
+    whole, *pair = spread((x, Replicate()), (weight, Shard(0)), (up, Shard(0)))
+    y = wt.gated_linear(whole, (pair[0].requires_grad_(), pair[1]))
+    assert y.placements == (Shard(1),)
+    both = product, exact(x) @ exact(up).t
+    applied(gate_of("silu"), *both).check(y.full_tensor())
+    y.full_tensor().sum().backward()
+    of_gate = slopes(gate_of("silu"), *(z.rounded(BF16) for z in both))[0].rounded(BF16)
+    (of_gate.t @ exact(x)).check(pair[0].grad.full_tensor())
+    # Halves of one weight must not be cut between the ranks.
+    y = wt.gated_linear(*spread((x, Replicate()), (weight, Shard(0)), (bias, Shard(0))))
+    applied(gate_of("silu"), *branches(product + exact(bias), False)).check(y.full_tensor())
 
     # An activation must never be applied to a partial sum.
     operands = spread((x, Shard(1)), (weight, Shard(1)), (bias, Replicate()))
