@@ -79,7 +79,7 @@ inline Status check_group_count(Index count) {
 
 /// With a pointer that passes every check.
 inline AnyView with_stand_in(AnyView view) {
-  static constexpr float stand_in = 0;
+  static constexpr double stand_in = 0;
   view.data = &stand_in;
   return view;
 }
