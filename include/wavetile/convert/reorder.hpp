@@ -45,12 +45,12 @@ struct CopyLines {
     WAVETILE_UNROLL
     for (int i = 0; i < vector; ++i) {
       // The order within a vector is its own inverse.
-      const Index own =
+      const Index column =
           k + (reordering == Reordering::prepack ? prepacked_index(0, i, 0, bits_of<T>) : i);
-      if (line >= source.rows || own >= source.columns) continue;
+      if (line >= source.rows || column >= source.columns) continue;
       const Index place = reordering == Reordering::unpack
-                              ? prepacked_index(line, own, source.row_stride, bits_of<T>)
-                              : source.index_of(line, own);
+                              ? prepacked_index(line, column, source.row_stride, bits_of<T>)
+                              : source.index_of(line, column);
       store_element<OwnMemory>(
           reinterpret_cast<T*>(&codes), i,
           load_element<Memory>(source.data, first + offset_in(batch, matrix) + place));
