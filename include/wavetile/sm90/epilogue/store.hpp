@@ -158,11 +158,8 @@ class TransposingStore {
     } else if (e_.has_map() && is_whole<C>(work, at)) {
       start_tma_store(buffers_[current_], e_, e_.map, corner);
     } else {
-      Work of_e = work;
-      of_e.rows = work.columns;
-      of_e.columns = work.rows;
       commit_tma_stores();
-      store_by_lanes(buffers_[current_], output_, of_e, {at.column, at.row});
+      store_by_lanes(buffers_[current_], output_, transposed(work), {at.column, at.row});
     }
     current_ ^= C::e_buffers - 1;
   }
