@@ -72,18 +72,20 @@ class Launch(NamedTuple):
 
 #: Where this thread's launches are noted, if anywhere.
 launch_log: ContextVar[list[Launch] | None] = ContextVar("launch_log", default=None)
-#: While there is a list in here, calls add their kernels to it and give zeros. It is for the whole
-#: process, since backward passes run on other threads.
-rehearsals: list[list[tuple[Source, Target]]] = []
+#: While this thread has a list here, its calls add their kernels to it and give zeros.
+rehearsal: ContextVar[list[tuple[Source, Target]] | None] = ContextVar("rehearsal", default=None)
 
 
 @contextmanager
 def rehearsing() -> Iterator[list[tuple[Source, Target]]]:
-    rehearsals.append([])
+    kernels: list[tuple[Source, Target]] = []
+    token = rehearsal.set(kernels)
     try:
-        yield rehearsals[-1]
+        # A GPU's backward pass would otherwise run on another thread.
+        with torch.autograd.set_multithreading_enabled(False):
+            yield kernels
     finally:
-        rehearsals.pop()
+        rehearsal.reset(token)
 
 
 def in_rows(tensor: Tensor) -> Tensor:
@@ -161,8 +163,8 @@ class Call:
             includes=includes, definitions=self.definitions, expression=expression
         )
         source = Source(self._subject, text)
-        if rehearsals:
-            rehearsals[-1].append((source, self.target))
+        if (kernels := rehearsal.get()) is not None:
+            kernels.append((source, self.target))
             for output in self._outputs:
                 output.zero_()
             return 0.0

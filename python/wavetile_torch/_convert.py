@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 
 from torch import Tensor, nn
 
+from ._call import rehearsal
 from ._checkpoints import check_kind
 from ._formats import FLOATS, scheme_of
 from ._layer_tensors import LayerTensors
@@ -224,6 +225,8 @@ def convert(
         tensors, weights = LayerTensors(str(weights), checkpoint), None
     elif weights is not None:
         scheme_of(weights, group, "weights")
+        if rehearsal.get() is not None:
+            raise RuntimeError("convert cannot quantise within precompile, which would give zeros")
     conversion = _Conversion(
         model, weights, group, tensors, [skip] if isinstance(skip, str) else skip
     )

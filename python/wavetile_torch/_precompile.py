@@ -12,7 +12,7 @@ from ._quantized import quantize
 
 
 def precompile(function: Callable[[], object], jobs: int | None = None) -> None:
-    """Compiles all kernels that `function` needs. While it runs, the operators give zeros."""
+    """Compiles all kernels that `function` needs. Its operators give zeros meanwhile."""
     with rehearsing() as kernels:
         function()
     compile_all(kernels, jobs)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ._call import Launch, launch_log, rehearsals
+from ._call import Launch, launch_log, rehearsal
 from ._quantized import Quantized
 from ._targets import simulated
 
@@ -76,7 +76,7 @@ def run(
         or _dispatch_modes()
         or _is_transforming()
         or _is_jit_tracing()
-        or rehearsals
+        or rehearsal.get() is not None
     ):
         return compute(*operands, *options)
     facts: list[object] = [compute, options]

@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import signal
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -137,3 +138,27 @@ def test_a_new_process_runs_what_was_precompiled():
     answer = python("-c", program, CXX="none", CUDACXX="none", HIPCXX="none")
     assert answer.stdout == "[40.0]\n", answer.stderr
     assert torch.equal(wt.linear(x.fill_(1), x), x.new_full((4, 4), 8))
+
+
+def test_other_threads_compute_during_precompile():
+    x, results = normal(4, 8).fill_(1), []
+    with ThreadPoolExecutor(1) as pool:
+        wt.precompile(lambda: results.append(pool.submit(wt.linear, x, x).result()))
+    assert torch.equal(results[0], x.new_full((4, 4), 8))
+
+
+def test_a_rehearsal_includes_the_backward_pass():
+    x = normal(4, 8).requires_grad_()
+    with rehearsing() as kernels:
+        y = wt.linear(x, x.detach())
+        forward = len(kernels)
+        y.sum().backward()
+    assert len(kernels) > forward
+
+
+def test_precompile_cannot_wipe_a_models_weights():
+    layer = torch.nn.Linear(128, 8)
+    model = torch.nn.Sequential(layer)
+    with pytest.raises(RuntimeError, match="cannot quantise within precompile"):
+        wt.precompile(lambda: wt.convert(model, weights="int4"))
+    assert model[0] is layer
