@@ -146,12 +146,12 @@ class WarpEpilogue {
   WAVETILE_DEVICE void store(const Part& part, int subtile, FragmentOf fragment,
                              WhenRead when_read) {
     auto& store = get<Output>(stores_.each);
-    store.begin_subtile(subtile, part.work, part.at(subtile));
+    store.begin_subtile(stores_.own, subtile, part.work, part.at(subtile));
     WAVETILE_UNROLL
     for (int f = 0; f < fragments_per_subtile; ++f)
-      store.put(subtile, f * fragment_columns, fragment(f));
+      store.put(stores_.own, subtile, f * fragment_columns, fragment(f));
     when_read();
-    store.end_subtile(subtile, part.work, part.at(subtile));
+    store.end_subtile(stores_.own, subtile, part.work, part.at(subtile));
   }
 
   [[nodiscard]] WAVETILE_DEVICE Ds load_scalars([[maybe_unused]] std::uint32_t batch) const {

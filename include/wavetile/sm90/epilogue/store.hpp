@@ -2,6 +2,7 @@
 #pragma once
 
 #include <wavetile/sm90/epilogue/d_subtiles.hpp>
+#include <wavetile/sm90/epilogue/store_buffers.hpp>
 #include <wavetile/sm90/epilogue/store_by_lanes.hpp>
 #include <wavetile/sm90/epilogue/subtile_edge.hpp>
 #include <wavetile/sm90/pipeline/parameters.hpp>
@@ -14,10 +15,6 @@ template <class E>
 inline constexpr bool tma_may_store =
     std::is_same_v<typename E::Element, Unit<typename E::Element>> &&
     E::layout == Layout::row_major && !E::scatters;
-
-/// Each output's store of each subtile is one group, and they take turns.
-template <class C>
-inline constexpr int other_buffers = C::Problem::traits.outputs.matrices * C::e_buffers - 1;
 
 /// Whether a warp's subtile is all in its group. TMA clips only at the edges of E.
 template <class C>
@@ -49,26 +46,26 @@ class StagedStore {
   static constexpr int first_held = subtiles - held_subtiles;
 
  public:
-  using Buffers = Array<typename C::template SubtileOf<typename E::Element>, C::e_buffers>;
+  WAVETILE_DEVICE StagedStore(const GlobalMatrix& e, const E& output) : e_(e), output_(output) {}
 
-  WAVETILE_DEVICE StagedStore(Buffers& buffers, const GlobalMatrix& e, const E& output)
-      : buffers_(buffers), e_(e), output_(output) {}
-
-  WAVETILE_DEVICE void begin_subtile(int subtile, const Work& /*work*/, Origin /*at*/) {
-    if (subtile < first_held) wait_for_tma_stores<other_buffers<C>>();
+  WAVETILE_DEVICE void begin_subtile(StoreBuffers<C>& buffers, int subtile, const Work& /*work*/,
+                                     Origin /*at*/) {
+    if (subtile < first_held) buffers.wait_until_free();
   }
 
-  WAVETILE_DEVICE void put(int subtile, int column, const Fragment& values) {
+  WAVETILE_DEVICE void put(StoreBuffers<C>& buffers, int subtile, int column,
+                           const Fragment& values) {
     if constexpr (held_subtiles > 0) {
       if (subtile >= first_held) {
         held_[subtile - first_held][column / fragment_columns] = narrow_fragment<T>(values);
         return;
       }
     }
-    store_fragment<T>(buffers_[current_], column, values);
+    store_fragment<T>(buffers.template current<T>(), column, values);
   }
 
-  WAVETILE_DEVICE void end_subtile(int subtile, const Work& work, Origin at) {
+  WAVETILE_DEVICE void end_subtile(StoreBuffers<C>& buffers, int subtile, const Work& work,
+                                   Origin at) {
     const Corner corner = e_.corner(work.batch, at.row, at.column, true);
     if (subtile >= first_held) {
       if (e_.has_map()) {
@@ -76,21 +73,21 @@ class StagedStore {
         is_holding_ = true;
         return;
       }
-      wait_for_tma_stores<C::e_buffers - 1>();
-      unload(subtile - first_held);
+      buffers.wait_until_free();
+      unload(buffers, subtile - first_held);
     }
     if (tma_may_store<E> && e_.has_map() && is_whole<C>(work, at)) {
-      start_tma_store(buffers_[current_], e_, e_.map, corner);
+      start_tma_store(buffers.template current<T>(), e_, e_.map, corner);
     } else {
       // Waits count the groups of stores, and must see this buffer's store as one.
       commit_tma_stores();
-      store_by_lanes(buffers_[current_], output_, work, at);
+      store_by_lanes(buffers.template current<T>(), output_, work, at);
     }
-    current_ ^= C::e_buffers - 1;
+    buffers.advance();
   }
 
   /// Stores the subtiles that wait in registers.
-  WAVETILE_DEVICE void flush() {
+  WAVETILE_DEVICE void flush(StoreBuffers<C>& buffers) {
     if (held_subtiles == 0 || !is_holding_) return;
     is_holding_ = false;
     WAVETILE_UNROLL
@@ -98,33 +95,27 @@ class StagedStore {
       const Origin first = SubtileGrid<C>::origin({}, first_held);
       const Origin at = SubtileGrid<C>::origin(
           {held_corner_.line - first.row, held_corner_.element - first.column}, first_held + i);
-      wait_for_tma_stores<C::e_buffers - 1>();
-      unload(i);
-      start_tma_store(buffers_[current_], e_, e_.map, {at.row, at.column, held_corner_.matrix});
-      current_ ^= C::e_buffers - 1;
+      buffers.wait_until_free();
+      unload(buffers, i);
+      start_tma_store(buffers.template current<T>(), e_, e_.map,
+                      {at.row, at.column, held_corner_.matrix});
+      buffers.advance();
     }
   }
 
-  /// Shared memory must outlive the stores that read it.
-  WAVETILE_DEVICE void drain() {
-    flush();
-    wait_for_tma_stores<0>();
-  }
-
  private:
-  WAVETILE_DEVICE void unload([[maybe_unused]] int held) {
+  WAVETILE_DEVICE void unload([[maybe_unused]] StoreBuffers<C>& buffers,
+                              [[maybe_unused]] int held) {
     if constexpr (held_subtiles > 0) {
       WAVETILE_UNROLL
       for (int f = 0; f < fragments; ++f) {
-        store_matrices(buffers_[current_], f * fragment_columns, held_[held][f]);
+        store_matrices(buffers.template current<T>(), f * fragment_columns, held_[held][f]);
       }
     }
   }
 
-  Buffers& buffers_;
   const GlobalMatrix& e_;
   const E& output_;
-  int current_ = 0;
   Array<Array<NarrowFragment, fragments>, held_subtiles> held_{};
   Corner held_corner_{};
   bool is_holding_ = false;
@@ -134,44 +125,42 @@ class StagedStore {
 /// may be short.
 template <class C, class E>
 class TransposingStore {
+  using T = typename E::Element;
   using Matrix = std::conditional_t<C::narrows, EdgedMatrix, GlobalMatrix>;
 
  public:
-  using Buffers = Array<typename C::template SubtileOf<typename E::Element>, C::e_buffers>;
+  WAVETILE_DEVICE TransposingStore(const Matrix& e, const E& output) : e_(e), output_(output) {}
 
-  WAVETILE_DEVICE TransposingStore(Buffers& buffers, const Matrix& e, const E& output)
-      : buffers_(buffers), e_(e), output_(output) {}
-
-  WAVETILE_DEVICE static void begin_subtile(int /*subtile*/, const Work& /*work*/, Origin /*at*/) {
-    wait_for_tma_stores<other_buffers<C>>();
+  WAVETILE_DEVICE static void begin_subtile(StoreBuffers<C>& buffers, int /*subtile*/,
+                                            const Work& /*work*/, Origin /*at*/) {
+    buffers.wait_until_free();
   }
 
-  WAVETILE_DEVICE void put(int /*subtile*/, int column, const Fragment& values) {
-    store_transposed(buffers_[current_], column, narrow_fragment<typename E::Element>(values));
+  WAVETILE_DEVICE static void put(StoreBuffers<C>& buffers, int /*subtile*/, int column,
+                                  const Fragment& values) {
+    store_transposed(buffers.template current<T>(), column, narrow_fragment<T>(values));
   }
 
-  WAVETILE_DEVICE void end_subtile(int /*subtile*/, const Work& work, Origin at) {
+  WAVETILE_DEVICE void end_subtile(StoreBuffers<C>& buffers, int /*subtile*/, const Work& work,
+                                   Origin at) {
     const Corner corner = e_.corner(work.batch, at.row, at.column, false);
     if constexpr (C::narrows) {
       const bool is_short = work.columns.end - at.column <= e_.edge_lines;
-      start_tma_store(buffers_[current_], e_, is_short ? e_.edge_map : e_.map, corner);
+      start_tma_store(buffers.template current<T>(), e_, is_short ? e_.edge_map : e_.map, corner);
     } else if (e_.has_map() && is_whole<C>(work, at)) {
-      start_tma_store(buffers_[current_], e_, e_.map, corner);
+      start_tma_store(buffers.template current<T>(), e_, e_.map, corner);
     } else {
       commit_tma_stores();
-      store_by_lanes(buffers_[current_], output_, transposed(work), {at.column, at.row});
+      store_by_lanes(buffers.template current<T>(), output_, transposed(work), {at.column, at.row});
     }
-    current_ ^= C::e_buffers - 1;
+    buffers.advance();
   }
 
-  WAVETILE_DEVICE static void flush() {}
-  WAVETILE_DEVICE static void drain() { wait_for_tma_stores<0>(); }
+  WAVETILE_DEVICE static void flush(StoreBuffers<C>& /*buffers*/) {}
 
  private:
-  Buffers& buffers_;
   const Matrix& e_;
   const E& output_;
-  int current_ = 0;
 };
 
 /// `direct`: each lane stores the elements that it holds.
@@ -180,19 +169,18 @@ class DirectStore {
   using T = typename E::Element;
 
  public:
-  struct Buffers {};
+  WAVETILE_DEVICE DirectStore(const GlobalMatrix& /*matrix*/, const E& e) : e_(e) {}
 
-  WAVETILE_DEVICE DirectStore(Buffers& /*buffers*/, const GlobalMatrix& /*matrix*/, const E& e)
-      : e_(e) {}
-
-  WAVETILE_DEVICE void begin_subtile(int /*subtile*/, const Work& work, Origin at) {
+  WAVETILE_DEVICE void begin_subtile(NoStoreBuffers& /*buffers*/, int /*subtile*/, const Work& work,
+                                     Origin at) {
     const Origin own = as_stored(at.row + lane_row(), at.column + lane_column());
     first_row_ = own.row;
     first_ = e_.data + e_.offset(work.batch, E::scatters ? 0 : own.row, own.column);
     edge_ = {work, at};
   }
 
-  WAVETILE_DEVICE void put(int /*subtile*/, int column, const Fragment& values) const {
+  WAVETILE_DEVICE void put(NoStoreBuffers& /*buffers*/, int /*subtile*/, int column,
+                           const Fragment& values) const {
     WAVETILE_UNROLL
     for (int i = 0; i < fragment_size; ++i) {
       if (!edge_.has(column, i)) continue;
@@ -204,9 +192,9 @@ class DirectStore {
     }
   }
 
-  WAVETILE_DEVICE static void end_subtile(int /*subtile*/, const Work& /*work*/, Origin /*at*/) {}
-  WAVETILE_DEVICE static void flush() {}
-  WAVETILE_DEVICE static void drain() {}
+  WAVETILE_DEVICE static void end_subtile(NoStoreBuffers& /*buffers*/, int /*subtile*/,
+                                          const Work& /*work*/, Origin /*at*/) {}
+  WAVETILE_DEVICE static void flush(NoStoreBuffers& /*buffers*/) {}
 
  private:
   WAVETILE_DEVICE static Origin as_stored(Index row, Index column) {
@@ -221,12 +209,10 @@ class DirectStore {
 
 /// For sums, which leave from the registers.
 struct NoStore {
-  struct Buffers {};
-
   template <class... Arguments>
   WAVETILE_DEVICE explicit NoStore(const Arguments&... /*arguments*/) {}
-  WAVETILE_DEVICE static void flush() {}
-  WAVETILE_DEVICE static void drain() {}
+  template <class Buffers>
+  WAVETILE_DEVICE static void flush(Buffers& /*buffers*/) {}
 };
 
 template <class C, class E>
@@ -243,18 +229,25 @@ struct Stores;
 
 template <class C, class... Es, int... Is>
 struct Stores<C, Tuple<Es...>, std::integer_sequence<int, Is...>> {
-  using Buffers =
-      Tuple<Array<typename StoreOf<C, Es>::Buffers, consumer_count * warps_per_group>...>;
+  using Own =
+      std::conditional_t<!C::is_direct && (Es::is_matrix || ...), StoreBuffers<C>, NoStoreBuffers>;
+  using Buffers = Array<typename Own::Memory, consumer_count * warps_per_group>;
 
+  /// The stores keep no reference to it, which would put all of the epilogue in local memory.
+  Own own;
   Tuple<StoreOf<C, Es>...> each;
 
   /// `warp` counts those of both consumers.
   WAVETILE_DEVICE Stores(Buffers& buffers, const ParametersOf<C>& parameters, int warp)
-      : each{{{StoreOf<C, Es>(get<Is>(buffers)[warp], parameters.e[Is],
-                              get<Is>(parameters.outputs))}...}} {}
+      : own(buffers[warp]),
+        each{{{StoreOf<C, Es>(parameters.e[Is], get<Is>(parameters.outputs))}...}} {}
 
-  WAVETILE_DEVICE void flush() { (get<Is>(each).flush(), ...); }
-  WAVETILE_DEVICE void drain() { (get<Is>(each).drain(), ...); }
+  WAVETILE_DEVICE void flush() { (get<Is>(each).flush(own), ...); }
+
+  WAVETILE_DEVICE void drain() {
+    flush();
+    own.drain();
+  }
 };
 
 }  // namespace wavetile::detail::sm90

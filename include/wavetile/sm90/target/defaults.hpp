@@ -85,7 +85,8 @@ constexpr Policy default_policy(int index, Math math, const ProblemTraits& given
   if (traits.gathers() && (promotes(policy, traits) || keeps_columns(traits)))
     policy.tile.n = min(policy.tile.n, narrow);
   // D tensors leave less shared memory. Four shallow steps in flight then beat two deep ones.
-  while (shared_budget(policy, traits).stages < (uses_ffma(policy, traits) ? 3 : 4) &&
+  const int least_stages = uses_ffma(policy, traits) || maps_pair_to_pair(traits) ? 3 : 4;
+  while (shared_budget(policy, traits).stages < least_stages &&
          !broken_depth_rule(policy.tile.k / 2, traits) && !uses_dmma(traits)) {
     policy.tile.k /= 2;
   }

@@ -218,21 +218,26 @@ WAVETILE_HOST_DEVICE constexpr int held_columns(int width, Major major) {
   return major == Major::k ? width : round_up(width, 64);
 }
 
+/// Whether the epilogue reads two matrices of 16 bits and writes two, as for a gate's gradient.
+constexpr bool maps_pair_to_pair(const ProblemTraits& traits) {
+  return traits.full_d_bytes == 4 && traits.outputs.matrices == 2 && traits.outputs.are_halves;
+}
+
 struct SharedBudget {
   int subtile_columns;  ///< The epilogue works through a tile in subtiles of 64 rows and this
                         ///< width.
   int d_slots;          ///< Subtiles of D tensors that can wait for each consumer.
   int stages;           ///< K steps in the ring: as many as the epilogue leaves room for.
-  int e_buffers;        ///< For each warp: two, unless that leaves the ring short.
+  int e_buffers;        ///< For each warp: two for each output, unless the ring is left short.
   int ring_bytes;       ///< The room for stages.
 };
 
 constexpr SharedBudget shared_budget(const Policy& policy, const ProblemTraits& traits) {
   constexpr int kib = 1024;
   const int e_bytes = size_of(traits.output);
-  // Four narrow subtiles of Ds in flight beat two wide ones.
-  const int columns = power_of_two_in(traits.results_in(policy.tile).n,
-                                      e_bytes <= 2 && traits.full_d_bytes <= 2 ? 64 : 32);
+  // Four narrow subtiles of Ds in flight beat two wide ones, unless there are more to store too.
+  const bool is_wide = e_bytes <= 2 && (traits.full_d_bytes <= 2 || maps_pair_to_pair(traits));
+  const int columns = power_of_two_in(traits.results_in(policy.tile).n, is_wide ? 64 : 32);
   const int subtile = block_rows * columns;
   const int vector_bytes = block_rows * bytes_of<float>;
 
@@ -242,17 +247,16 @@ constexpr SharedBudget shared_budget(const Policy& policy, const ProblemTraits& 
   const int slots = min(max(affordable_slots, 1), 4);
 
   // Tiles are aligned to 1 KiB, which pads a warp's rows of E, and vectors before a full D.
-  const int e_buffer =
-      traits.outputs.matrices * warps_per_group * max(rows_per_warp * columns * e_bytes, kib);
-  const int e_each = policy.epilogue == Epilogue::direct ? kib : consumer_count * e_buffer;
+  const int e_buffer = warps_per_group * max(rows_per_warp * columns * e_bytes, kib);
+  const bool is_staged = policy.epilogue != Epilogue::direct && traits.outputs.matrices > 0;
+  const int e_each = is_staged ? consumer_count * e_buffer : kib;
   const int vector_total = consumer_count * slots * vector_bytes;
   const int d_total =
       consumer_count * slots * subtile * traits.full_d_bytes +
       (traits.full_d_bytes > 0 ? (traits.vector_ds + traits.scalar_ds) * round_up(vector_total, kib)
                                : traits.vector_ds * vector_total + traits.scalar_ds * 16);
-  // An output with no buffers still pads those of the others. Widening may need a queue of works.
-  const int barriers =
-      (widens_a(traits) ? kib : kib / 2) + (traits.outputs.has_sums() ? 2 * kib : 0);
+  // Widening may need a queue of works.
+  const int barriers = widens_a(traits) ? kib : kib / 2;
   const int strips = uses_ffma(policy, traits)
                          ? consumer_count * block_rows * ffma_strip_columns * bytes_of<float>
                          : 0;
@@ -265,7 +269,8 @@ constexpr SharedBudget shared_budget(const Policy& policy, const ProblemTraits& 
   };
   // A hidden epilogue has the time to wait for each store.
   const int wanted = is_ping_pong(policy, traits) ? 5 : 4;
-  const int e_buffers = stages_with(2) < wanted && stages_with(1) >= wanted ? 1 : 2;
+  int e_buffers = is_staged ? 2 * traits.outputs.matrices : 2;
+  while (stages_with(e_buffers) < min(wanted, stages_with(1))) --e_buffers;
   return {columns, slots, stages_with(e_buffers), e_buffers,
           (room - e_buffers * e_each) / kib * kib};
 }
