@@ -43,6 +43,18 @@ struct AsWished {
   }
 };
 
+/// For groups, which have no narrowing kernel.
+template <Shape Tile>
+struct InWishedTeam {
+  template <class Problem, class Use>
+  static Status pick(const Problem& problem, const detail::Device& device, int /*split_k*/,
+                     Use use) {
+    using Choice = detail::Explicit<Policy{.tile = Tile}, Layout::row_major>;
+    return use(Choice{}, detail::sm90::facts_of<Choice>(problem, device),
+               detail::Plan{.team = AsWished::wish.team});
+  }
+};
+
 class Plans : public testing::Test {
  protected:
   void SetUp() override {
@@ -175,6 +187,46 @@ class Plans : public testing::Test {
     });
   }
 
+  /// Some workgroups of a team are left without a tile, and some teams take several groups.
+  template <detail::Axis Axis, Shape Tile>
+  void expect_groups_in_teams(std::initializer_list<Team> teams) {
+    constexpr bool cuts_k = Axis == detail::Axis::k;
+    constexpr Layout rows = Layout::row_major;
+    constexpr Layout a_layout = cuts_k ? Layout::col_major : rows;
+    for (int turn = 0; turn < 12; ++turn) {
+      AsWished::wish.team = teams.begin()[turn % teams.size()];
+      std::vector<std::int32_t> sizes(turn < 8 ? 5 : 90);
+      Index extent = 0;
+      for (std::int32_t& size : sizes) {
+        size = static_cast<std::int32_t>(below(4) == 0 ? 0 : below(turn < 8 ? 400 : 40));
+        extent += size;
+      }
+      const auto count = static_cast<Index>(sizes.size());
+      const auto along = [&](detail::Axis axis) {
+        return axis == Axis ? extent : 8 + 8 * below(turn < 8 ? 70 : 20);
+      };
+      const Index m = along(detail::Axis::m);
+      const Index n = along(detail::Axis::n);
+      const Index k = along(detail::Axis::k);
+      const DeviceMatrix a = matrix<bf16>(a_layout, m, k, Axis == detail::Axis::n ? count : 1);
+      const DeviceMatrix b = matrix<bf16>(rows, k, n, Axis == detail::Axis::m ? count : 1);
+      const DeviceMatrix e = matrix<bf16>(rows, m, n, cuts_k ? count : 1, true);
+      const auto left = matrix_of<const bf16, a_layout>(a.view());
+      const auto right = matrix_of<const bf16, rows>(b.view());
+      const auto result = matrix_of<bf16, rows>(e.view());
+      const DeviceBuffer on_device(sizes);
+      const Groups<Axis> groups{row_groups(on_device.data(), count).sizes};
+      const auto problem = detail::problem_for(groups, left, right, result, MultiDAdd{});
+      const Options options;
+      const detail::Launch launch{options};
+      ASSERT_EQ(launch.go<InWishedTeam<Tile>>(problem, MultiDAdd{}, detail::Turn::first).message(),
+                "");
+      const reference::Verdict verdict = reference::verify(groups, left, right, result);
+      EXPECT_TRUE(verdict.ok()) << "turn " << turn << ": " << verdict.message();
+      EXPECT_TRUE(e.is_padding_intact());
+    }
+  }
+
  private:
   std::mt19937 generator_;
 };
@@ -199,6 +251,15 @@ TEST_F(Plans, WithWidenedWeights) {
 }
 
 TEST_F(Plans, WithSeveralOutputs) { expect_several_outputs(); }
+
+TEST_F(Plans, OfGroupsInTeams) {
+  expect_groups_in_teams<detail::Axis::k, Shape{128, 256, 64}>({{2, 1}, {1, 2}, {2, 2}});
+#if WAVETILE_FULL_TESTS
+  expect_groups_in_teams<detail::Axis::m, Shape{128, 256, 64}>({{1, 2}});
+  expect_groups_in_teams<detail::Axis::m, Shape{128, 128, 64}>({{1, 2}});
+  expect_groups_in_teams<detail::Axis::n, Shape{64, 128, 64}>({{2, 1}});
+#endif
+}
 
 TEST_F(Plans, TheLibraryFitsItsTilesToTheTokens) {
   const auto tile_for = [](Index offset) {

@@ -26,6 +26,7 @@ Workload workload_of(const Problem& problem, const Device& device) {
           problem.a.batch_stride == 0 && (axis == Axis::none || axis == Axis::n),
           branch_of(problem.b, 0).batch_stride == 0 && (axis == Axis::none || axis == Axis::m),
           Problem::follows_plan,
+          largest_team<Problem>(),
           Problem::can_split,
           device.compute_units,
           device.memory_bandwidth,

@@ -276,18 +276,21 @@ inline Plan best_plan(const Shape& tile, const Rates& rates, const Workload& loa
   if (alone.least_time() > limit) return {.time = never};
   Plan best = alone.plan(split_k);
   constexpr float most_gain = 1.4F;
-  if (rates.team_start == 0 || !load.follows_plan || best.time / most_gain > limit) return best;
+  const bool splits_groups = !load.follows_plan && (split_k > 1 || best.split.tiles > 0);
+  if (rates.team_start == 0 || splits_groups || best.time / most_gain > limit) return best;
   // Only a pair may leave a workgroup without a tile, and only among several.
-  const auto suits = [](int members, Index tiles) {
-    return tiles % members == 0 || (members == 2 && tiles >= 5);
+  const auto suits = [](int members, int most, Index tiles) {
+    return members <= most && (tiles % members == 0 || (members == 2 && tiles >= 5));
   };
   const Index rows = ceil_div(load.extents.m, tile.m);
   const Index columns = ceil_div(load.extents.n, tile.n);
   constexpr Team teams[] = {{2, 1}, {1, 2}, {3, 1}, {1, 3}, {2, 2}, {4, 1}, {1, 4}};
   for (const Team team : teams) {
-    if (load.clusters[team.size()] == 0 || !suits(team.rows, rows) || !suits(team.columns, columns))
+    if (load.clusters[team.size()] == 0 || !suits(team.rows, load.largest_team.rows, rows) ||
+        !suits(team.columns, load.largest_team.columns, columns)) {
       continue;
-    const Plan plan = Planner(tile, team, rates, load).plan(split_k);
+    }
+    const Plan plan = Planner(tile, team, rates, load).plan(load.follows_plan ? split_k : 1);
     // In a tie the larger operand is the one to share, since the cache serves the other better.
     const bool shares_larger = (load.extents.n >= load.extents.m) == (team.rows > team.columns);
     if (plan.time < best.time || (plan.time == best.time && shares_larger)) best = plan;

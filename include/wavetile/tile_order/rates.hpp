@@ -3,6 +3,7 @@
 
 #include <wavetile/problem/problem.hpp>
 #include <wavetile/runtime/device.hpp>
+#include <wavetile/tile_order/job_plan.hpp>
 
 namespace wavetile::detail {
 
@@ -69,14 +70,25 @@ constexpr Rates with_sizes(Rates rates, int tile_k, int products, const ProblemT
   return rates;
 }
 
+/// Groups make teams only along the axes that they do not cut, as two tiles would waste more at a
+/// group's end than they save.
+template <class Problem>
+constexpr Team largest_team() {
+  constexpr Axis axis = Problem::group_axis;
+  if (Problem::follows_plan) return {4, 4};
+  if (axis == Axis::none || Problem::traits.a.is_indexed || Problem::traits.gathers()) return {};
+  return {axis == Axis::m ? 1 : 2, axis == Axis::n ? 1 : 2};
+}
+
 /// A problem on a device.
 struct Workload {
   Extents extents;  ///< Of the products.
   Index batches;
   bool shares_a;  ///< Among the batches.
   bool shares_b;
-  /// Whether workgroups may share loads and clusters, and split only some of the tiles.
+  /// Whether workgroups may add up a split in clusters, and split only some of the tiles.
   bool follows_plan;
+  Team largest_team;
   bool has_second_kernel;  ///< Whether one can add up partial sums.
   int compute_units;
   /// Bytes in a nanosecond, or 0 if unknown.
@@ -88,6 +100,7 @@ struct Workload {
     Workload other = *this;
     std::swap(other.extents.m, other.extents.n);
     std::swap(other.shares_a, other.shares_b);
+    std::swap(other.largest_team.rows, other.largest_team.columns);
     return other;
   }
 };

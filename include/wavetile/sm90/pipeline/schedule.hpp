@@ -103,6 +103,10 @@ struct ScheduleMemory {
 template <class C>
 class Schedule {
   using Order = typename C::Problem::Order;
+  /// Whether a work's column, or else its row, counts tiles, and those of a team as one.
+  template <bool IsColumn>
+  static constexpr bool spans_team =
+      C::has_teams && C::Problem::group_axis != (IsColumn ? Axis::n : Axis::m);
 
  public:
   WAVETILE_DEVICE Schedule(const Grid<Order>& grid, ScheduleMemory<C>& memory)
@@ -115,7 +119,7 @@ class Schedule {
   }
 
   [[nodiscard]] WAVETILE_DEVICE int team_size() const {
-    return C::follows_plan ? grid_.team.size() : 1;
+    return C::has_teams ? grid_.team.size() : 1;
   }
 
   [[nodiscard]] WAVETILE_DEVICE int rank_of_teammate(int member) const {
@@ -125,7 +129,7 @@ class Schedule {
   template <bool IsB>
   [[nodiscard]] WAVETILE_DEVICE Sharers sharers_of() const {
     const int count = IsB ? grid_.team.rows : grid_.team.columns;
-    if (!C::follows_plan || count == 1) return {1, 0, 0};
+    if (!spans_team<!IsB> || count == 1) return {1, 0, 0};
     const auto own = static_cast<int>(IsB ? blockIdx.y : blockIdx.z);
     const int stride = grid_.sharers_of_k * (IsB ? 1 : grid_.team.rows);
     // A run of `count` ones, `stride` apart. A team has at most four.
@@ -175,8 +179,9 @@ class Schedule {
           HalvingOrder<ParkedOrder<Order>>{{grid_.order, memory_.places[warp_id()]}, whole_tiles()},
           grid_.tiling, blockIdx.x, body);
     } else if constexpr (C::Problem::group_axis != Axis::none) {
-      walk<C::result_m, C::result_n>(ParkedOrder<Order>{grid_.order, memory_.places[warp_id()]},
-                                     grid_.tiling, blockIdx.x, body);
+      walk<spans_team<false> ? 1 : C::result_m, spans_team<true> ? 1 : C::result_n>(
+          ParkedOrder<Order>{grid_.order, memory_.places[warp_id()]}, grid_.tiling, blockIdx.x,
+          [&](const Work& work) { body(own_part_of(work)); });
     } else {
       walk<C::result_m, C::result_n>(grid_.order, grid_.tiling, blockIdx.x, body);
     }
@@ -272,12 +277,16 @@ class Schedule {
   }
 
   [[nodiscard]] WAVETILE_DEVICE Work own_part_of(Work work) const {
-    const auto place = [](Index of_team, int members, unsigned member, int extent) {
+    [[maybe_unused]] const auto place = [](Index of_team, int members, unsigned member,
+                                           int extent) {
       return Index{static_cast<std::uint32_t>(of_team) * members + member} * extent;
     };
-    work.row = place(work.row, grid_.team.rows, blockIdx.y, C::result_m);
-    work.column = place(work.column, grid_.team.columns, blockIdx.z, width());
-    work.rows = {0, grid_.tiling.m};
+    if constexpr (spans_team<false>) {
+      work.row = place(work.row, grid_.team.rows, blockIdx.y, C::result_m);
+      work.rows = {0, grid_.tiling.m};
+    }
+    if constexpr (spans_team<true>)
+      work.column = place(work.column, grid_.team.columns, blockIdx.z, width());
     if (C::narrows) work.columns.end = min(work.columns.end, work.column + width());
     return work;
   }

@@ -107,7 +107,8 @@ struct Widening {
   /// How many experts have tokens is known only on the device. So their blocks run in pairs, which
   /// halve the tiles of the last wave if that is at most half full.
   template <class Problem>
-  static Plan best_plan(const Workload& load, int split_k, float limit) {
+  static Plan best_plan(Workload load, int split_k, float limit) {
+    if (!Problem::follows_plan) load.largest_team = {};
     constexpr KernelFacts own = facts(Arch::sm90, Problem::traits);
     const Plan plan = detail::best_plan(own.policy.tile, own.rates, load, split_k, limit);
     const bool halves = W == Weights::b && Problem::group_axis == Axis::m && split_k == 0 &&

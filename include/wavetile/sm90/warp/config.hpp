@@ -70,6 +70,8 @@ struct Config {
       Problem::traits,
       {route_to(B::traits.type, A::scaling), route_to(B::traits.type, B::scaling)});
   static constexpr bool widens_a = sm90::widens_a(Problem::traits);
+  static constexpr bool has_teams =
+      follows_plan || (!widens_a && !TransposesE && largest_team<Problem>().size() > 1);
   static constexpr bool looks_up_pairs = sm90::looks_up_pairs(policy, Problem::traits);
   /// A group of A's rows could begin inside a chunk of them.
   static constexpr bool has_prepacked_scales =
