@@ -61,7 +61,8 @@ def read_gate(activation: str | SwiGlu) -> tuple[str, list[float]]:
 def gate_functor(call: Call, activation: str, swiglu: Sequence[float]) -> str:
     call.include("gates.hpp")
     call.swiglu = swiglu
-    if activation == "silu":
+    # Only a SwiGlu of other numbers pays for its clamps.
+    if list(swiglu) != PLAIN_SWIGLU:
         return "call.swiglu()"
     return f"Glu<wt::{ACTIVATIONS[activation].functor}>{{}}"
 

@@ -145,6 +145,10 @@ class Call:
     def output(self, tensor: Tensor) -> str:
         return self.matrix(tensor, is_output=True)
 
+    def outputs(self, tensors: Sequence[Tensor]) -> str:
+        views = [self.output(tensor) for tensor in tensors]
+        return views[0] if len(views) == 1 else f"wt::outputs({', '.join(views)})"
+
     def vector(self, kind: str, tensor: Tensor, *, is_output: bool = False) -> str:
         """`kind` is per_row, per_column, scalar or pointer. Leading dimensions make a batch."""
         tensor = in_rows(torch.atleast_1d(tensor))

@@ -1,10 +1,9 @@
 """The launches of a layer of experts: one call for inference, and its steps for training.
 
-A slot is one choice of one token. In training, rows are sorted by expert, and `order` has the
-slot of each. A slot's share is its router's weight.
+A slot is one choice of one token, and its share is the router's weight for it. In training each
+slot has a row, and those are sorted by expert.
 """
 
-import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -13,10 +12,8 @@ from torch import Tensor
 
 from ._activations import gate_functor, join_branches
 from ._call import Call, in_rows
-from ._formats import rows_view, weight_view
-from ._matmul import product
+from ._formats import ceil_div, gated_view, rows_view, weight_view
 from ._operands import widened
-from ._projection import gated_view
 
 
 class Layer(NamedTuple):
@@ -54,10 +51,10 @@ class Layer(NamedTuple):
         return gate_functor(call, self.activation, self.swiglu)
 
     def up_view(self, call: Call) -> str:
-        return gated_view([weight_view(call, self.up_scheme, self.up, self.k)])
+        return weight_view(call, self.up_scheme, [self.up], self.k, is_gated=True)
 
     def down_view(self, call: Call) -> str:
-        return weight_view(call, self.down_scheme, self.down, self.n)
+        return weight_view(call, self.down_scheme, [self.down], self.n)
 
     def up_biases(self, call: Call) -> list[str]:
         bias = self.up_bias
@@ -68,14 +65,16 @@ class Layer(NamedTuple):
 
 
 class Kept(NamedTuple):
-    """What training keeps of the forward pass. `hidden` has the shares in it."""
+    """What training keeps of the forward pass: the sort, and then each slot's rows."""
 
     sizes: Tensor
-    order: Tensor
-    shares: Tensor
-    hidden: Tensor
+    places: Tensor
     gate: Tensor
     up: Tensor
+    x: Tensor
+    hidden: Tensor
+    #: The second product, before the shares.
+    rows: Tensor
 
 
 def _fuse(*parts: str) -> str:
@@ -86,13 +85,19 @@ def allocate_result(layer: Layer) -> Tensor:
     return layer.ids.new_empty((layer.ids.shape[0], layer.down[0].shape[1]), dtype=layer.dtype)
 
 
+def _allocate_padded(layer: Layer, columns: int) -> Tensor:
+    """A row for each slot, as `combine` reads them."""
+    return layer.ids.new_empty((layer.ids.numel(), ceil_div(columns, 8) * 8), dtype=layer.dtype)
+
+
 def allocate_kept(layer: Layer) -> Kept:
     new, slots = layer.ids.new_empty, layer.ids.numel()
-    return Kept(
-        new(layer.up[0].shape[0], dtype=torch.int32),
-        new(slots, dtype=torch.int32),
-        new(slots, dtype=torch.float32),
-        *(new((slots, layer.n), dtype=layer.dtype) for _ in range(3)),
+    return Kept._make(
+        [
+            *(new(count, dtype=torch.int32) for count in (layer.up[0].shape[0], slots)),
+            *(new((slots, n), dtype=layer.dtype) for n in (layer.n, layer.n, layer.k, layer.n)),
+            _allocate_padded(layer, layer.down[0].shape[1]),
+        ]
     )
 
 
@@ -109,58 +114,57 @@ def infer(layer: Layer) -> Tensor:
     return result
 
 
-def _route(layer: Layer, kept: Kept) -> None:
-    call = layer.call("the sort of moe")
+def _slots_call(layer: Layer, subject: str) -> Call:
+    call = layer.call(subject)
+    call.include("slots.hpp")
+    return call
+
+
+def _sort(layer: Layer, kept: Kept) -> None:
+    call = _slots_call(layer, "the sort of moe")
     ids = call.matrix(in_rows(layer.ids))
-    sizes, order = (call.vector("pointer", tensor, is_output=True) for tensor in kept[:2])
-    call.run("wt::route", ids, "call.length(1)", sizes, order, "{.stream = call.stream()}")
-    torch.index_select(layer.shares.flatten(), 0, kept.order.clamp(min=0), out=kept.shares)
+    sizes, places = (call.vector("pointer", tensor, is_output=True) for tensor in kept[:2])
+    call.run("sort_slots", ids, sizes, "call.length(1)", places, "call.stream()")
 
 
-def _by_rows(call: Call, kept: Kept, *arguments: str) -> None:
-    call.run("call.run_groups", f"wt::row_groups({call.array(kept.sizes)})", *arguments)
+def _spread(layer: Layer, kept: Kept, tokens: Tensor, rows: Tensor, *others: Tensor) -> None:
+    """`others` are the shares, the partners and their dots, as in slots.hpp, or none of them."""
+    call, no_floats = _slots_call(layer, "the rows of moe's slots"), layer.shares[:0]
+    shares, partners, dots = others or (no_floats, rows[:0], no_floats)
+    inputs = [call.matrix(in_rows(tensor)) for tensor in (tokens, shares, partners)]
+    sort = [call.vector("pointer", tensor) for tensor in (kept.places, kept.sizes)]
+    outputs = [call.output(in_rows(tensor)) for tensor in (rows, dots)]
+    call.run("spread", *inputs, *sort, "call.top_k()", *outputs, "call.stream()")
 
 
-def _sum_by_token(layer: Layer, kept: Kept, call: Call, columns: int, *arguments: str) -> Tensor:
-    """Runs A, B and a fusion for each expert, and adds the rows of each token's slots."""
-    # Slots of other ranks stay zero.
-    rows = kept.hidden.new_zeros(layer.ids.numel(), columns)
-    a, b, fusion = arguments
-    _by_rows(
-        call, kept, a, b, f"wt::scattered({call.output(rows)}, {call.array(kept.order)})", fusion
-    )
-    sums = rows.view(*layer.ids.shape, columns).sum(1, dtype=layer.dtype)
-    # After a wrong id no slot is written, which must not pass for zeros.
-    return sums.masked_fill_(kept.sizes[0] < 0, math.nan)
+def _combine(layer: Layer, kept: Kept, rows: Tensor, shares: Tensor, y: Tensor) -> Tensor:
+    call = _slots_call(layer, "the sum of moe's slots")
+    sort = [call.vector("pointer", tensor) for tensor in (kept.places, kept.sizes)]
+    inputs = [call.matrix(in_rows(t)) for t in (shares, y[:0] if layer.add is None else layer.add)]
+    call.run("combine", call.matrix(rows), *sort, *inputs, call.output(y), "call.stream()")
+    return y
+
+
+def _by_rows(
+    call: Call, kept: Kept, a: Tensor, b: str, results: Sequence[Tensor], *fused: str
+) -> None:
+    groups, e = f"wt::row_groups({call.array(kept.sizes)})", call.outputs(results)
+    call.run("call.run_groups", groups, call.matrix(a), b, e, _fuse(*fused))
 
 
 def train(layer: Layer) -> list[Tensor]:
-    kept = allocate_kept(layer)
-    _route(layer, kept)
+    kept, y = allocate_kept(layer), allocate_result(layer)
+    _sort(layer, kept)
+    _spread(layer, kept, layer.x[0], kept.x)
 
     call = layer.call("the first product of moe")
-    x = f"wt::gathered({call.matrix(in_rows(layer.x[0]))}, {call.array(kept.order)}, call.top_k())"
-    outputs = f"wt::outputs({', '.join(call.output(tensor) for tensor in kept[3:])})"
-    ds = [*layer.up_biases(call), call.vector("per_row", kept.shares)]
-    _by_rows(
-        call,
-        kept,
-        x,
-        layer.up_view(call),
-        outputs,
-        _fuse(f"keep_branches({layer.gate(call)})", *ds),
-    )
+    fused = f"keep_branches({layer.gate(call)})", *layer.up_biases(call)
+    _by_rows(call, kept, kept.x, layer.up_view(call), [kept.hidden, kept.gate, kept.up], *fused)
 
     call = layer.call("the second product of moe")
-    call.include("gates.hpp")
-    fusion = _fuse("wt::Add{}")
-    if biases := layer.down_biases(call):
-        fusion = _fuse("AddSharedBias{}", *biases, call.vector("per_row", kept.shares))
-    columns = layer.down[0].shape[1]
-    y = _sum_by_token(
-        layer, kept, call, columns, call.matrix(kept.hidden), layer.down_view(call), fusion
-    )
-    return [y if layer.add is None else y.add_(layer.add), *kept]
+    rows, biases = kept.rows[:, : y.shape[1]], layer.down_biases(call)
+    _by_rows(call, kept, kept.hidden, layer.down_view(call), [rows], "wt::Add{}", *biases)
+    return [_combine(layer, kept, kept.rows, layer.shares, y), *kept]
 
 
 def _by_expert(layer: Layer, kept: Kept, left: Tensor, right: Tensor) -> Tensor:
@@ -173,48 +177,38 @@ def _by_expert(layer: Layer, kept: Kept, left: Tensor, right: Tensor) -> Tensor:
     return result
 
 
-def _through_down(layer: Layer, kept: Kept, sorted_dy: Tensor) -> tuple[Tensor, Tensor]:
-    """The gradients of the first product and of the shares, for the sorted rows."""
+def _through_down(layer: Layer, kept: Kept, of_rows: Tensor) -> Tensor:
+    """The gradient of the first product."""
     call = layer.call("the gradient of moe's gate")
-    dz, of_shares = sorted_dy.new_empty(len(sorted_dy), 2 * layer.n), torch.empty_like(kept.shares)
+    dz = of_rows.new_empty(len(of_rows), 2 * layer.n)
     halves = dz[:, : layer.n], dz[:, layer.n :]
     down = call.matrix(widened(layer.down, layer.down_scheme, layer.n, layer.dtype))
-    sums = f"wt::row_sums({call.vector('pointer', of_shares, is_output=True)})"
-    outputs = f"wt::outputs({call.output(halves[0])}, {call.output(halves[1])}, {sums})"
-    ds = call.matrix(kept.gate), call.matrix(kept.up), call.vector("per_row", kept.shares)
-    fusion = _fuse(f"branch_gradients({layer.gate(call)})", *ds)
-    _by_rows(call, kept, call.matrix(sorted_dy), down, outputs, fusion)
-    return join_branches(*halves, True) if layer.interleaved else dz, of_shares
+    ds = call.matrix(kept.gate), call.matrix(kept.up)
+    _by_rows(call, kept, of_rows, down, halves, f"branch_gradients({layer.gate(call)})", *ds)
+    return join_branches(*halves, True) if layer.interleaved else dz
 
 
-def _shares_gradient(layer: Layer, kept: Kept, dy: Tensor, by_rows: Tensor) -> Tensor:
-    # An order of -1 goes to the spare place at the end.
-    by_slots = by_rows.new_zeros(len(by_rows) + 1).index_put_((kept.order,), by_rows)
-    result = by_slots[:-1].view(layer.ids.shape)
-    if layer.down_bias is not None:
-        by_experts = product(dy, layer.down_bias.mT, torch.float32)
-        chosen = by_experts.gather(1, layer.ids.long().clamp(0, len(kept.sizes) - 1))
-        result = result + torch.where(layer.ids < 0, 0, chosen)
-    return result
+def _through_up(layer: Layer, kept: Kept, dz: Tensor) -> Tensor:
+    """The gradient of x."""
+    call, rows = layer.call("the gradient of moe's x"), _allocate_padded(layer, layer.k)
+    up = call.matrix(widened(layer.up, layer.up_scheme, layer.k, layer.dtype))
+    _by_rows(call, kept, dz, up, [rows[:, : layer.k]], "wt::Add{}")
+    dx = dz.new_empty(len(layer.ids), layer.k)
+    return _combine(layer, kept, rows, torch.ones_like(layer.shares), dx)
 
 
 def gradients(layer: Layer, kept: Kept, dy: Tensor, are_needed: Sequence[bool]) -> list[Tensor]:
     """Those that are needed among x, the shares, up, down and their two biases."""
-    tokens = kept.order.clamp(min=0) // max(layer.ids.shape[1], 1)
-    sorted_dy = dy.index_select(0, tokens)
-    dz, of_shares = _through_down(layer, kept, sorted_dy)
-
-    def of_x() -> Tensor:
-        call = layer.call("the gradient of moe's x")
-        up = call.matrix(widened(layer.up, layer.up_scheme, layer.k, layer.dtype))
-        return _sum_by_token(layer, kept, call, layer.k, call.matrix(dz), up, _fuse("wt::Add{}"))
-
+    of_rows = dy.new_empty(layer.ids.numel(), dy.shape[1])
+    of_shares = layer.shares.new_empty(layer.shares.shape)
+    _spread(layer, kept, dy, of_rows, layer.shares, kept.rows, of_shares)
+    dz = _through_down(layer, kept, of_rows)
     makers: tuple[Callable[[], Tensor], ...] = (
-        of_x,
-        lambda: _shares_gradient(layer, kept, dy, of_shares),
-        lambda: _by_expert(layer, kept, dz, layer.x[0].index_select(0, tokens)),
-        lambda: _by_expert(layer, kept, sorted_dy, kept.hidden),
+        lambda: _through_up(layer, kept, dz),
+        lambda: of_shares,
+        lambda: _by_expert(layer, kept, dz, kept.x),
+        lambda: _by_expert(layer, kept, of_rows, kept.hidden),
         lambda: _by_expert(layer, kept, dz.new_ones(len(dz), 1), dz)[:, 0],
-        lambda: _by_expert(layer, kept, kept.shares.to(dz.dtype)[:, None], sorted_dy)[:, 0],
+        lambda: _by_expert(layer, kept, dz.new_ones(len(dz), 1), of_rows)[:, 0],
     )
     return [make() for make, is_needed in zip(makers, are_needed, strict=True) if is_needed]

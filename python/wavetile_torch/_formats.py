@@ -1,7 +1,7 @@
 """The formats of quantised matrices: which tensors they have, and their views in C++.
 
 A matrix is [..., rows, columns], and its groups run along the rows. A scheme is a format and a
-group, as in "int4/128". A plain tensor's scheme is "".
+group, as in "int4/128", and then the order of a prepacked weight. A plain tensor's scheme is "".
 """
 
 from collections.abc import Sequence
@@ -10,6 +10,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from . import _prepacking
 from ._call import Call, in_rows
 
 FLOATS = (torch.float16, torch.bfloat16, torch.float32)
@@ -58,8 +59,22 @@ def scheme_of(name: str, group: int | None, argument: str = "format") -> str:
 
 
 def read_scheme(scheme: str) -> tuple[Format, int]:
-    name, group = scheme.split("/")
+    name, group, *_ = scheme.split("/")
     return FORMATS[name], int(group)
+
+
+def order_in(scheme: str) -> str:
+    return "".join(scheme.split("/")[2:])
+
+
+def in_order(scheme: str, parts: Sequence[Tensor], order: str) -> tuple[str, list[Tensor]]:
+    """The same matrix prepacked in that order, or with "" in none."""
+    has_zeros = read_scheme(scheme)[0].third_part == "zeros"
+    if order_in(scheme) != order:
+        for step, undo in ((order_in(scheme), True), (order, False)):
+            if step:
+                parts = _prepacking.reordered(parts, step, has_zeros=has_zeros, undo=undo)
+    return "/".join(filter(None, [*scheme.split("/")[:2], order])), list(parts)
 
 
 def part_names(scheme: str) -> list[str]:
@@ -119,17 +134,28 @@ def quantized_view(
         kind = "per_row" if factors.dim() else "scalar"
         return f"wt::scaled({view}, {call.vector(kind, factors, is_output=is_output)})"
 
+    def grid_of_scales(element: str) -> str:
+        if order_in(scheme):
+            return f"wt::transposed({call.matrix(_prepacking.by_groups(scales, groups), element)})"
+        return call.matrix(in_rows(scales), element, is_output=is_output)
+
+    def grid_of_zeros() -> str:
+        if order_in(scheme):
+            lines = _prepacking.by_groups(parts[2], groups, own.bits)
+            return f"wt::transposed({packed(lines, values.shape[-2])})"
+        return packed(parts[2], groups)
+
     elements = packed(values, columns)
     if has_row_scales(scheme):
         return scaled(elements, scales)
-    scale_type = {"mx": "wt::e8m0", "nv": "wt::e4m3"}.get(own.kind, "")
-    grid = call.matrix(in_rows(scales), scale_type, is_output=is_output)
+    groups = scales.shape[-1]
+    grid = grid_of_scales({"mx": "wt::e8m0", "nv": "wt::e4m3"}.get(own.kind, ""))
     if own.kind == "mx":
         return f"wt::mx({elements}, {grid})"
     if own.kind == "nv":
         return scaled(f"wt::group_scaled<{group}>({elements}, {grid})", parts[2])
     if own.kind == "integer":
-        zeros = f", {packed(parts[2], scales.shape[-1])}" if own.third_part else ""
+        zeros = f", {grid_of_zeros()}" if own.third_part else ""
         return f"wt::group_scaled<{group}>({elements}, {grid}{zeros})"
     rows = BLOCK if own.kind == "block" else 1
     return f"wt::block_scaled<{rows}, {BLOCK}>({elements}, {grid})"
@@ -149,10 +175,24 @@ def rows_view(call: Call, scheme: str, parts: Sequence[Tensor], columns: int) ->
     return quantized_view(call, scheme, joined, columns) if scheme else call.matrix(joined[0])
 
 
-def weight_view(call: Call, scheme: str, parts: Sequence[Tensor], columns: int) -> str:
-    """A weight of [..., out, in], as the B of a product."""
-    if scheme:
-        return f"wt::transposed({quantized_view(call, scheme, parts, columns)})"
-    weight = parts[0]
-    is_by_columns = weight.stride(-1) != 1 and weight.stride(-2) == 1
-    return call.matrix((weight if is_by_columns else in_rows(weight)).mT)
+def gated_view(views: Sequence[str]) -> str:
+    """Of one view with both branches, or of two."""
+    return f"wt::gated({', '.join(views)}{', call.gate()' if len(views) == 1 else ''})"
+
+
+def weight_view(
+    call: Call, scheme: str, branches: Sequence[Sequence[Tensor]], k: int, *, is_gated: bool = False
+) -> str:
+    """A weight of [..., out, in], or a gate's and up's, as the B of a product."""
+    # A pickled model may come with the order of another vendor's GPU.
+    order = order_in(scheme) and _prepacking.order_of(call.target)
+
+    def view_of(parts: Sequence[Tensor]) -> str:
+        if scheme:
+            return f"wt::transposed({quantized_view(call, *in_order(scheme, parts, order), k)})"
+        is_by_columns = parts[0].stride(-1) != 1 and parts[0].stride(-2) == 1
+        return call.matrix((parts[0] if is_by_columns else in_rows(parts[0])).mT)
+
+    views = [view_of(parts) for parts in branches]
+    view = gated_view(views) if is_gated else views[0]
+    return f"call.prepacked({view})" if order else view

@@ -22,10 +22,10 @@ def _run_branches(
     call = Call("the gradient of a gate", dy.device)
     results = _allocate_branches(dy, weight, gate)
     a, b = call.matrix(as_matrix(dy)), call.matrix(weight)
-    es = ", ".join(call.output(as_matrix(result)) for result in results)
+    e = call.outputs([as_matrix(result) for result in results])
     ds = ", ".join(call.matrix(in_rows(as_matrix(branch))) for branch in (gate, up))
     fusion = f"wt::fuse(branch_gradients({gate_functor(call, activation, swiglu)}), {ds})"
-    call.run("call.run_gemm", a, b, f"wt::outputs({es})", fusion)
+    call.run("call.run_gemm", a, b, e, fusion)
     return results
 
 

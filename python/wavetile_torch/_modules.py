@@ -16,12 +16,14 @@ from ._stored_weight import StoredWeight
 Weight = nn.Parameter | Quantized
 
 
-def _held(weight: Weight) -> nn.Parameter | StoredWeight:
-    return StoredWeight(weight) if isinstance(weight, Quantized) else weight
+def _held(weight: Weight, *, may_prepack: bool = True) -> nn.Parameter | StoredWeight:
+    return (
+        StoredWeight(weight, may_prepack=may_prepack) if isinstance(weight, Quantized) else weight
+    )
 
 
 def _operand(weight: Tensor | nn.Module) -> Operand:
-    return weight.quantized if isinstance(weight, StoredWeight) else weight  # type: ignore[return-value]
+    return weight.operand if isinstance(weight, StoredWeight) else weight  # type: ignore[return-value]
 
 
 def has_hooks(module: nn.Module) -> bool:
@@ -101,7 +103,9 @@ class Experts(nn.Module):
         is_transposed: bool,
     ) -> None:
         super().__init__()
-        self.gate_up_proj, self.down_proj = map(_held, weights)
+        # No stride can part the branches of a prepacked weight.
+        self.gate_up_proj = _held(weights[0], may_prepack=not is_interleaved)
+        self.down_proj = _held(weights[1])
         self.gate_up_proj_bias, self.down_proj_bias = biases
         self.num_experts = weights[0].shape[0]
         self._activation = activation

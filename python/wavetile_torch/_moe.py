@@ -101,9 +101,13 @@ _gradients = define_primitive("_moe_gradients", _run_gradients, _allocate_gradie
 
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: list[Tensor]) -> None:
-    layer, kept = Layer(*inputs), output[1:]
+    layer, kept = Layer(*inputs), Kept(*output[1:])
     ctx.set_materialize_grads(False)
     ctx.mark_non_differentiable(*kept)
+    # Each serves one gradient, which frozen experts or a frozen router do without.
+    for name, tensor in (("x", layer.up[0]), ("hidden", layer.down[0]), ("rows", layer.shares)):
+        if not tensor.requires_grad:
+            kept = kept._replace(**{name: kept.gate.new_empty(0, 1)})
     single = layer.x[0], layer.shares, layer.up_bias, layer.down_bias, layer.ids
     ctx.save_for_backward(*single, *kept, *layer.up, *layer.down)
     ctx.options = layer[Layer._fields.index("up_scheme") : -1]

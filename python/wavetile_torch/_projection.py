@@ -11,7 +11,7 @@ from . import _instances
 from ._activations import ACTIVATIONS, PLAIN_SWIGLU, gate_backward, gate_functor, join_branches
 from ._call import ELEMENTS, Call, Purpose, Refusal, as_matrix, in_rows
 from ._epilogue import functor_for
-from ._formats import rows_view, weight_view
+from ._formats import gated_view, rows_view, weight_view
 from ._instances import Choice, Family
 from ._library import define_primitive
 from ._matmul import product
@@ -73,11 +73,6 @@ def _addend_view(call: Call, addend: Tensor, y: Tensor) -> str:
     return call.matrix(in_rows(as_matrix(addend.expand(y.shape))))
 
 
-def gated_view(views: Sequence[str]) -> str:
-    """Of one view with both branches, or of two."""
-    return f"wt::gated({', '.join(views)}{', call.gate()' if len(views) == 1 else ''})"
-
-
 def _functor(call: Call, its: Projection) -> str:
     if its.epilogue:
         number = "double" if its.dtype == torch.float64 else "float"
@@ -122,15 +117,12 @@ def launch(
     if choice and not its.x_scheme:
         its = its._replace(x=[in_rows(its.x[0])], weights=[in_rows(its.weights[0])])
     a = rows_view(call, its.x_scheme, its.x, its.k)
-    branches = [weight_view(call, its.weight_scheme, parts, its.k) for parts in its.branches()]
-    es = [call.output(as_matrix(result)) for result in results]
-    e = es[0] if len(es) == 1 else f"wt::outputs({', '.join(es)})"
+    b = weight_view(call, its.weight_scheme, its.branches(), its.k, is_gated=bool(its.gate))
+    e = call.outputs([as_matrix(result) for result in results])
     if its.gate:
-        b = gated_view(branches)
         biases = [call.vector("per_column", bias) for bias in its.addends]
         ds = [gated_view(biases)] if biases else []
     else:
-        b = branches[0]
         ds = [_addend_view(call, addend, results[0]) for addend in its.addends]
     if choice and len(ds) < len(choice.family.layouts) - 3:
         ds.insert(0, f"wt::per_column<const {ELEMENTS[its.dtype]}>(nullptr)")

@@ -10,6 +10,7 @@ from ._call import Call, in_rows
 from ._formats import (
     FLOATS,
     has_row_scales,
+    in_order,
     part_names,
     part_shapes,
     part_types,
@@ -131,6 +132,7 @@ def _allocate_matrix(parts: list[Tensor], scheme: str, columns: int, dtype: torc
 
 
 def _run_dequantize(parts: list[Tensor], scheme: str, columns: int, dtype: torch.dtype) -> Tensor:
+    scheme, parts = in_order(scheme, parts, "")
     call = Call(f"dequantize from {scheme}", parts[0].device, "the quantised matrix")
     call.include("wavetile/quantize.hpp")
     result = _allocate_matrix(parts, scheme, columns, dtype)

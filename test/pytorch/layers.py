@@ -14,10 +14,12 @@ class ExpertsReference:
         self.x = exact(x).map(lambda t: t[:, None, None])
         self.up, self.down = (self.chosen(weight_of(weight, x.dtype)) for weight in (up, down))
         self.z = self.x @ self.up.t + self.bias(options.get("up_bias"))
-        self.down_bias = self.bias(options.get("down_bias"))
+        down_bias = self.bias(options.get("down_bias"))
         add = options.get("add")
-        rows = (self.hidden(self.z) @ self.down.t + self.down_bias) * self.shares
-        self.y = self.by_token(rows) + exact(torch.zeros(()) if add is None else add)
+        self.rows = (self.hidden(self.z) @ self.down.t + down_bias).rounded(self.dtype)
+        self.y = self.by_token(self.rows * self.shares) + exact(
+            torch.zeros(()) if add is None else add
+        )
 
     def chosen(self, by_expert):
         return by_expert.map(lambda t: t[self.ids])
@@ -29,7 +31,7 @@ class ExpertsReference:
         return applied(gate_of(self.activation), *branches(z, self.interleaved)).rounded(self.dtype)
 
     def by_token(self, rows):
-        return rows.rounded(self.dtype).sum(1).rounded(self.dtype).map(lambda t: t[:, 0])
+        return rows.sum(1).map(lambda t: t[:, 0])
 
     def by_expert(self, terms, experts):
         is_its = exact(self.ids.flatten() == torch.arange(experts)[:, None])
@@ -38,17 +40,15 @@ class ExpertsReference:
 
     def gradients(self, dy, experts):
         dy = exact(dy).map(lambda t: t[:, None, None])
-        dh, shared_dy = dy @ self.down, dy * self.shares
-        dz = through_gate(self.activation, self.z, dh * self.shares, self.dtype, self.interleaved)
-        of_shares = dh @ self.hidden(self.z.rounded(self.dtype)).t
-        of_shares += (dy * self.down_bias).sum(-1).map(lambda t: t[..., None])
+        of_rows, of_shares = (dy * self.shares).rounded(self.dtype), dy @ self.rows.t
+        dz = through_gate(
+            self.activation, self.z, of_rows @ self.down, self.dtype, self.interleaved
+        )
         return {
-            "x": self.by_token(dz @ self.up),
+            "x": self.by_token((dz @ self.up).rounded(self.dtype)),
             "weights": (of_shares * self.is_own).map(lambda t: t[..., 0, 0]),
             "up": self.by_expert(dz.t @ self.x, experts),
-            "down": self.by_expert(shared_dy.t @ self.hidden(self.z), experts),
+            "down": self.by_expert(of_rows.t @ self.hidden(self.z), experts),
             "up_bias": self.by_expert(dz, experts).map(lambda t: t[:, 0]),
-            "down_bias": self.by_expert(shared_dy.rounded(self.dtype), experts).map(
-                lambda t: t[:, 0]
-            ),
+            "down_bias": self.by_expert(of_rows, experts).map(lambda t: t[:, 0]),
         }

@@ -121,10 +121,10 @@ def test_a_cache_that_cannot_be_written(compiler, tmp_path, monkeypatch):
 def test_the_precompile_command(compiler, tmp_path):
     command = ("-m", "wavetile_torch", "precompile")
     first = python(*command, "--target", "gfx942", "--weights", "int4")
-    assert "7 kernels are ready" in first.stdout, first.stderr
+    assert "10 kernels are ready" in first.stdout, first.stderr
     like = ("--like", os.environ["WAVETILE_CACHE_DIR"])
     assert python(*command, *like, "--target", "gfx90a", "gfx942").returncode == 0
-    assert len(runs(tmp_path)) == 14
+    assert len(runs(tmp_path)) == 20
 
 
 def test_a_new_process_runs_what_was_precompiled():

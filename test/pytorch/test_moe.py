@@ -64,6 +64,14 @@ def test_gradients(dtype, has_biases, options):
     assert not has_biases or torch.equal(tensors["add"].grad, dy)
 
 
+@pytest.mark.parametrize("trained", ["x", "weights", "up", "down", "down_bias"])
+def test_one_gradient_beside_frozen_tensors(trained):
+    tensors = {name: t if name == trained else t.detach() for name, t in layer().items()}
+    dy = normal(13, K)
+    wt.moe(**tensors).backward(dy)
+    ExpertsReference(**tensors).gradients(dy, EXPERTS)[trained].check(tensors[trained].grad)
+
+
 def test_training_on_no_tokens():
     tensors = layer(0)
     wt.moe(**tensors).sum().backward()

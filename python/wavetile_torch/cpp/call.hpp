@@ -93,6 +93,12 @@ class Call {
     return static_cast<T*>(address<T>(i));
   }
 
+  /// For a B that _prepacking.py has put in the order of `prepack`.
+  template <class B>
+  static wt::detail::InBands<B> prepacked(const B& b) {
+    return {b};
+  }
+
   [[nodiscard]] wt::Index length(int i) const { return geometry(i).columns; }
   [[nodiscard]] wt::Index top_k() const { return settings_.top_k; }
   [[nodiscard]] wt::Stream stream() const { return options_.stream; }

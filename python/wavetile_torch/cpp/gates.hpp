@@ -38,6 +38,12 @@ WAVETILE_HOST_DEVICE wavetile::Values<2> slopes(Glu<Activation> /*op*/, float ga
   return {{slope(Activation{}, gate) * up, Activation{}(gate)}};
 }
 
+WAVETILE_HOST_DEVICE wavetile::Values<2> slopes(Glu<wavetile::Silu> /*op*/, float gate, float up) {
+  const float s = sigmoid(gate);
+  const float silu = gate * s;
+  return {{(s + silu * (1.0F - s)) * up, silu}};
+}
+
 WAVETILE_HOST_DEVICE wavetile::Values<2> slopes(wavetile::SwiGlu op, float gate, float up) {
   using wavetile::detail::at_least;
   using wavetile::detail::at_most;
@@ -48,15 +54,13 @@ WAVETILE_HOST_DEVICE wavetile::Values<2> slopes(wavetile::SwiGlu op, float gate,
   return {{gate > op.limit ? 0.0F : by_gate, up > op.limit || up < -op.limit ? 0.0F : g * s}};
 }
 
-/// The gate's result times any share, and then the two products that the backward pass needs.
+/// The gate's result, and then the two products that the backward pass needs.
 template <class Op>
 struct KeepBranches {
   Op op;
 
-  template <class... Shares>
-  WAVETILE_HOST_DEVICE wavetile::Values<3> operator()(float gate, float up,
-                                                      Shares... shares) const {
-    return {{(op(gate, up) * ... * shares), gate, up}};
+  WAVETILE_HOST_DEVICE wavetile::Values<3> operator()(float gate, float up) const {
+    return {{op(gate, up), gate, up}};
   }
 };
 
@@ -65,7 +69,7 @@ KeepBranches<Op> keep_branches(Op op) {
   return {op};
 }
 
-/// From the gradient of share op(gate, up): those of the gate and of up, and a term of the share's.
+/// From the gradient of op(gate, up), those of the gate and of up.
 template <class Op>
 struct BranchGradients {
   Op op;
@@ -74,24 +78,11 @@ struct BranchGradients {
     const wavetile::Values<2> by = slopes(op, gate, up);
     return {{acc * by[0], acc * by[1]}};
   }
-
-  WAVETILE_HOST_DEVICE wavetile::Values<3> operator()(float acc, float gate, float up,
-                                                      float share) const {
-    const wavetile::Values<2> both = (*this)(acc * share, gate, up);
-    return {{both[0], both[1], acc * op(gate, up)}};
-  }
 };
 
 template <class Op>
 BranchGradients<Op> branch_gradients(Op op) {
   return {op};
 }
-
-/// For a product that has the share in it already.
-struct AddSharedBias {
-  WAVETILE_HOST_DEVICE float operator()(float acc, float bias, float share) const {
-    return acc + bias * share;
-  }
-};
 
 }  // namespace wavetile_torch
