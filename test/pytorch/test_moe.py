@@ -8,21 +8,21 @@ import wavetile_torch as wt
 EXPERTS, K, N = 4, 64, 32
 
 
-def layer(tokens=13, dtype=torch.bfloat16, has_biases=True):
+def layer(tokens=13, dtype=torch.bfloat16, has_biases=True, k=K):
     def drawn(*shape, scale=1.0):
         return normal(*shape, dtype=dtype, scale=scale, grad=True)
 
     # The last expert gets no token, and -1 belongs to another rank.
     tensors = {
-        "x": drawn(tokens, K),
+        "x": drawn(tokens, k),
         "ids": torch.randint(-1, EXPERTS - 1, (tokens, 2), device=DEVICE),
         "weights": torch.rand(tokens, 2, device=DEVICE).requires_grad_(),
-        "up": drawn(EXPERTS, 2 * N, K, scale=K**-0.5),
-        "down": drawn(EXPERTS, K, N, scale=N**-0.5),
+        "up": drawn(EXPERTS, 2 * N, k, scale=k**-0.5),
+        "down": drawn(EXPERTS, k, N, scale=N**-0.5),
     }
     if has_biases:
-        tensors |= {"up_bias": drawn(EXPERTS, 2 * N), "down_bias": drawn(EXPERTS, K)}
-        tensors["add"] = drawn(tokens, K)
+        tensors |= {"up_bias": drawn(EXPERTS, 2 * N), "down_bias": drawn(EXPERTS, k)}
+        tensors["add"] = drawn(tokens, k)
     return tensors
 
 
@@ -62,6 +62,16 @@ def test_gradients(dtype, has_biases, options):
         if name in tensors:
             expected.check(tensors[name].grad)
     assert not has_biases or torch.equal(tensors["add"].grad, dy)
+
+
+@pytest.mark.parametrize("k", [50, 2600])
+def test_gradients_of_unaligned_and_long_rows(k):
+    tensors, dy = layer(3, k=k), normal(3, k)
+    y, reference = wt.moe(**tensors), ExpertsReference(**tensors)
+    reference.y.check(y)
+    y.backward(dy)
+    for name, expected in reference.gradients(dy, EXPERTS).items():
+        expected.check(tensors[name].grad)
 
 
 @pytest.mark.parametrize("trained", ["x", "weights", "up", "down", "down_bias"])

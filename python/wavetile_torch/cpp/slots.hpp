@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 #include <wavetile/moe.hpp>
 
 namespace wavetile_torch {
@@ -21,9 +22,13 @@ convert::Strided<T> strided(const Rows<T>& view) {
   return convert::Strided<T>::of(any);
 }
 
-/// Each wave takes one slot.
-template <class T>
+/// Each wave takes one slot. Runs that are not `Whole` have a kernel of their own, as they take
+/// twice the registers.
+template <class T, bool Whole>
 struct Spreading {
+  static constexpr int in_flight = Whole ? 4 : 1;
+  static constexpr Index step = Index{Wave::size} * convert::run_length;
+
   convert::Strided<const T> tokens;
   convert::Strided<const float> shares;
   convert::Strided<const T> partners;
@@ -32,8 +37,6 @@ struct Spreading {
   Index top_k;
   convert::Strided<T> sorted;
   convert::Strided<float> dots;
-  bool has_whole_runs = tokens.has_whole_runs() && sorted.has_whole_runs() &&
-                        (partners.data == nullptr || partners.has_whole_runs());
 
   WAVETILE_DEVICE void operator()(DeviceMemory /*memory*/, Index index) const {
     const Index slot = index / Wave::size;
@@ -44,29 +47,40 @@ struct Spreading {
                             ? 1
                             : Wave::load<float>(shares.data + shares.index_of(token, choice));
     float dot = Wave::load<std::int32_t>(sizes) < 0 ? bit_cast<float>(float_nan_bits) : 0;
-    if (place >= 0)
-      dot = has_whole_runs ? copy<true>(token, place, share) : copy<false>(token, place, share);
+    WAVETILE_NO_UNROLL
+    for (Index first = Index{Wave::lane()} * convert::run_length;
+         place >= 0 && first < tokens.columns; first += in_flight * step) {
+      dot += copy(token, place, share, first);
+    }
     if (dots.data == nullptr) return;
     dot = Wave::sum(dot);
     if (Wave::lane() == 0) Wave::store(dots.data + dots.index_of(token, choice), dot);
   }
 
  private:
-  /// Returns the lane's part of the dot product.
-  template <bool Whole>
-  [[nodiscard]] WAVETILE_DEVICE float copy(Index token, Index place, float share) const {
-    constexpr Index run = convert::run_length;
-    float dot = 0;
-    for (Index column = Wave::lane() * run; column < tokens.columns; column += Wave::size * run) {
-      const auto own = tokens.template load_codes<DeviceMemory, Whole>(token, column);
-      typename convert::Strided<const T>::Words partner{};
+  /// Returns these runs' part of the dot product.
+  [[nodiscard]] WAVETILE_DEVICE float copy(Index token, Index place, float share,
+                                           Index first) const {
+    Array<typename convert::Strided<const T>::Words, in_flight> own{};
+    auto partner = own;
+    WAVETILE_UNROLL
+    for (int i = 0; i < in_flight; ++i) {
+      const Index column = first + i * step;
+      if (column >= tokens.columns) continue;
+      own[i] = tokens.template load_codes<DeviceMemory, Whole>(token, column);
       if (partners.data != nullptr)
-        partner = partners.template load_codes<DeviceMemory, Whole>(place, column);
+        partner[i] = partners.template load_codes<DeviceMemory, Whole>(place, column);
+    }
+    float dot = 0;
+    WAVETILE_UNROLL
+    for (int i = 0; i < in_flight; ++i) {
+      const Index column = first + i * step;
+      if (column >= tokens.columns) continue;
       convert::FloatVector values;
       WAVETILE_UNROLL
-      for (int i = 0; i < run; ++i) {
-        values[i] = share * element_of<T>(own, i);
-        dot = __builtin_fmaf(element_of<T>(own, i), element_of<T>(partner, i), dot);
+      for (int j = 0; j < convert::run_length; ++j) {
+        values[j] = share * element_of<T>(own[i], j);
+        dot = __builtin_fmaf(element_of<T>(own[i], j), element_of<T>(partner[i], j), dot);
       }
       sorted.template store_codes<DeviceMemory, Whole>(place, column, pack<T>(values));
     }
@@ -98,9 +112,18 @@ wavetile::Status spread(const detail::Rows<const T>& tokens,
                         wavetile::Stream stream) {
   using detail::strided;
   detail::convert::OnDevice device(stream, "moe");
-  device.for_each(sorted.rows * detail::Wave::size,
-                  detail::Spreading<T>{strided(tokens), strided(shares), strided(partners), places,
-                                       sizes, top_k, strided(sorted), strided(dots)});
+  const auto launch = [&]<bool Whole>(std::bool_constant<Whole>) {
+    device.for_each(
+        sorted.rows * detail::Wave::size,
+        detail::Spreading<T, Whole>{strided(tokens), strided(shares), strided(partners), places,
+                                    sizes, top_k, strided(sorted), strided(dots)});
+  };
+  if (strided(tokens).has_whole_runs() && strided(sorted).has_whole_runs() &&
+      (partners.rows == 0 || strided(partners).has_whole_runs())) {
+    launch(std::true_type{});
+  } else {
+    launch(std::false_type{});
+  }
   return device.status();
 }
 
