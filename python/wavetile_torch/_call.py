@@ -4,6 +4,7 @@ Types and layouts go into the expression, and so into the kernel's source. Sizes
 """
 
 import enum
+import functools
 import math
 import struct
 from collections.abc import Callable, Iterator, Sequence
@@ -98,9 +99,17 @@ def as_matrix(tensor: Tensor) -> Tensor:
     return tensor.reshape(math.prod(tensor.shape[:-1]), tensor.shape[-1])
 
 
-def _two_levels(counts: Sequence[int], strides: Sequence[int]) -> list[int]:
-    levels = [*zip(reversed(counts), reversed(strides), strict=True), (1, 0), (1, 0)]
-    return [*levels[0], *levels[1]]
+def _two_levels(counts: list[int], strides: list[int]) -> list[int]:
+    outer_count, count = [1, 1, *counts][-2:]
+    outer_stride, stride = [0, 0, *strides][-2:]
+    return [count, stride, outer_count, outer_stride]
+
+
+@functools.cache
+def _source_of(subject: str, headers: frozenset[str], definitions: str, expression: str) -> Source:
+    includes = "".join(f"#include <{header}>\n" for header in sorted(headers))
+    text = _SOURCE.format(includes=includes, definitions=definitions, expression=expression)
+    return Source(subject, text)
 
 
 class Call:
@@ -132,13 +141,17 @@ class Call:
         is_output: bool = False,
     ) -> str:
         """Of 2 to 4 dimensions. Rows of bytes need `packing`: an element's bits, and a count."""
-        is_by_columns = not packing and tensor.stride(-1) != 1 and tensor.stride(-2) == 1
-        if not is_by_columns:
+        *counts, rows, columns = tensor.shape
+        *strides, row_stride, column_stride = tensor.stride()
+        is_by_columns = not packing and column_stride != 1 and row_stride == 1
+        if column_stride != 1 and not is_by_columns:
             tensor = in_rows(tensor)
-        bits, columns = packing or (8, tensor.shape[-1])
-        strides = [stride * 8 // bits for stride in tensor.stride()]
-        geometry = [tensor.shape[-2], columns, strides[-1 if is_by_columns else -2]]
-        geometry += _two_levels(tensor.shape[:-2], strides[:-2])
+            *strides, row_stride, _ = tensor.stride()
+        if packing:
+            bits, columns = packing
+            *strides, row_stride = [stride * 8 // bits for stride in (*strides, row_stride)]
+        ld = column_stride if is_by_columns else row_stride
+        geometry = [rows, columns, ld, *_two_levels(counts, strides)]
         layout = "col_major" if is_by_columns else "row_major"
         return self._view(layout, tensor, element, geometry, is_output)
 
@@ -151,8 +164,10 @@ class Call:
 
     def vector(self, kind: str, tensor: Tensor, *, is_output: bool = False) -> str:
         """`kind` is per_row, per_column, scalar or pointer. Leading dimensions make a batch."""
-        tensor = in_rows(torch.atleast_1d(tensor))
-        geometry = [1, tensor.shape[-1], 0, *_two_levels(tensor.shape[:-1], tensor.stride()[:-1])]
+        tensor = in_rows(tensor if tensor.dim() else tensor[None])
+        *counts, length = tensor.shape
+        *strides, _ = tensor.stride()
+        geometry = [1, length, 0, *_two_levels(counts, strides)]
         return self._view(kind, tensor, "", geometry, is_output)
 
     def array(self, tensor: Tensor) -> str:
@@ -161,12 +176,8 @@ class Call:
 
     def run(self, function: str, *arguments: str) -> float:
         """Enqueues `function(arguments)`. Returns its microseconds, if it is timed."""
-        includes = "".join(f"#include <{header}>\n" for header in sorted(self._headers))
         expression = f"{function}({', '.join(arguments)})"
-        text = _SOURCE.format(
-            includes=includes, definitions=self.definitions, expression=expression
-        )
-        source = Source(self._subject, text)
+        source = _source_of(self._subject, frozenset(self._headers), self.definitions, expression)
         if (kernels := rehearsal.get()) is not None:
             kernels.append((source, self.target))
             for output in self._outputs:

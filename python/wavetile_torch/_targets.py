@@ -1,5 +1,6 @@
 """What kernels are compiled for: a GPU, or the simulator of one."""
 
+import functools
 import os
 from typing import NamedTuple
 
@@ -27,6 +28,14 @@ def simulated() -> str:
     return os.environ.get("WAVETILE_SIMULATE", "")
 
 
+@functools.cache
+def _arch_of_gpu(index: int) -> str:
+    properties = torch.cuda.get_device_properties(index)
+    if torch.version.hip:
+        return str(properties.gcnArchName.split(":")[0])
+    return f"sm_{properties.major}{properties.minor}".replace("sm_90", HOPPER)
+
+
 def target_of(device: torch.device, argument: str) -> Target:
     """The target that runs the tensors of a device. An error names `argument`."""
     if device.type == "cpu":
@@ -42,11 +51,7 @@ def target_of(device: torch.device, argument: str) -> Target:
         return TARGETS[f"sim_{simulated().lower()}"]
     arch = device.type
     if device.type == "cuda":
-        properties = torch.cuda.get_device_properties(device)
-        if torch.version.hip:
-            arch = properties.gcnArchName.split(":")[0]
-        else:
-            arch = f"sm_{properties.major}{properties.minor}".replace("sm_90", HOPPER)
+        arch = _arch_of_gpu(torch.cuda.current_device() if device.index is None else device.index)
     if arch not in TARGETS:
         raise ValueError(
             f"{argument} is on {device} ({arch}), but Wavetile runs on {', '.join(GFX9)} and Hopper"
