@@ -3,6 +3,7 @@
 
 #ifndef PROBE_HOW
 #define PROBE_HOW PROBE_MATH
+#define PROBE_HAS_DEFAULTS
 #endif
 
 // NOLINTBEGIN(misc-use-internal-linkage): they must not be optimised away
@@ -16,7 +17,7 @@ Status call(const void* data, const int* rows, const T* d, T* e, Index m, Index 
       });
 }
 
-#if defined(__HIP_DEVICE_COMPILE__)
+#if defined(__HIP_DEVICE_COMPILE__) && defined(PROBE_HAS_DEFAULTS)
 /// Leaves the default kernels' policies in the assembly, as comments.
 __global__ void describe_defaults() {
   detail::static_for<default_count>([](auto number) {

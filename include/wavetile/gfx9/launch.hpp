@@ -51,7 +51,8 @@ bool takes_wide_kernel(const Problem& problem, Arch arch) {
   return suits_wide_kernel(problem, policy.tile) &&
          (!problem.is_batch_invariant ||
           (have_same_order(policy, facts_on<typename Choice::Unaligned, Problem>(arch).policy) &&
-           reads_per_load(policy, chip_of(arch, Problem::traits), Problem::traits) == 1));
+           (!Problem::traits.b.is_prepacked ||
+            reads_per_load(policy, chip_of(arch, Problem::traits), Problem::traits) == 1)));
 }
 
 /// The kernel that a choice comes to for this problem.

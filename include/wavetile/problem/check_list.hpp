@@ -13,11 +13,13 @@ inline Status of_problem(std::size_t number, const Status& status) {
   return status.ok() ? status : failure(status.code(), "problem ", number, ": ", status.message());
 }
 
+/// A template only so that programs with no list do not compile its sort.
+template <class View = NamedView>
 class ListedViews {
  public:
   /// They have passed their own checks.
-  void add(std::size_t problem, ListOf<NamedView> views) {
-    for (const NamedView& each : views) {
+  void add(std::size_t problem, ListOf<View> views) {
+    for (const View& each : views) {
       if (each.view.data == nullptr || each.view.is_empty()) continue;
       const ByteBatch bytes(each.view);
       all_.push_back({each, problem, bytes.first.start, bytes.end()});
@@ -42,7 +44,7 @@ class ListedViews {
   }
 
  private:
-  struct Placed : NamedView {
+  struct Placed : View {
     std::size_t problem;
     Index start;
     Index end;

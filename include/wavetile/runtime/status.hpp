@@ -151,8 +151,9 @@ std::string concat(const Parts&... parts) {
   return joined({parts...});
 }
 
+/// The parts come by value, so that texts of all lengths share one instance.
 template <class... Parts>
-Status failure(StatusCode code, const Parts&... parts) {
+WAVETILE_COLD Status failure(StatusCode code, Parts... parts) noexcept {
   return failure_of(code, {parts...});
 }
 
