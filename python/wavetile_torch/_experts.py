@@ -201,7 +201,7 @@ def gradients(layer: Layer, kept: Kept, dy: Tensor, are_needed: Sequence[bool]) 
     """Those that are needed among x, the shares, up, down and their two biases."""
     of_rows = dy.new_empty(layer.ids.numel(), dy.shape[1])
     of_shares = layer.shares.new_empty(layer.shares.shape)
-    _spread(layer, kept, dy, of_rows, layer.shares, kept.rows, of_shares)
+    _spread(layer, kept, dy, of_rows, layer.shares, kept.rows[:, : dy.shape[1]], of_shares)
     dz = _through_down(layer, kept, of_rows)
     makers: tuple[Callable[[], Tensor], ...] = (
         lambda: _through_up(layer, kept, dz),

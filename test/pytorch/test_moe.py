@@ -8,6 +8,13 @@ import wavetile_torch as wt
 EXPERTS, K, N = 4, 64, 32
 
 
+@pytest.fixture(autouse=True)
+def new_tensors_hold_nan():
+    torch.use_deterministic_algorithms(True, warn_only=True)
+    yield
+    torch.use_deterministic_algorithms(False)
+
+
 def layer(tokens=13, dtype=torch.bfloat16, has_biases=True, k=K):
     def drawn(*shape, scale=1.0):
         return normal(*shape, dtype=dtype, scale=scale, grad=True)

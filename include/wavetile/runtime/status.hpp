@@ -151,8 +151,8 @@ std::string concat(const Parts&... parts) {
   return joined({parts...});
 }
 
-/// The parts come by value, so that texts of all lengths share one instance.
 template <class... Parts>
+// NOLINTNEXTLINE(performance-unnecessary-value-param): texts of all lengths then share an instance
 WAVETILE_COLD Status failure(StatusCode code, Parts... parts) noexcept {
   return failure_of(code, {parts...});
 }
