@@ -258,13 +258,15 @@ class Feed {
                                          int pass, bool is_last_step,
                                          const Interleave& interleave) {
     const auto group_of = [&](int group) WAVETILE_INLINE_LAMBDA {
-      [[maybe_unused]] constexpr float raise =
-          Side::scale_use == ScaleUse::folded ? power_of_two(C::route.fold_exponent()) : 1;
       Group own{{1, 1}, has_zeros ? static_cast<float>(slot.zeros[has_zeros ? group : 0]) : 0, 0};
       if constexpr (folds_scales) {
         own.code = slot.scales.code(group);
-        const float scale = from_code<ScaleOf<Operand::scaling>>(own.code) * raise;
-        own.scale = Side::scale_use == ScaleUse::folded ? twice(scale) : Twice{scale, scale};
+        if constexpr (Side::scale_use == ScaleUse::folded) {
+          own.scale = folded_scale<typename Operand::Element, C::route.fold_exponent()>(own.code);
+        } else {
+          const float scale = from_code<ScaleOf<Operand::scaling>>(own.code);
+          own.scale = {scale, scale};
+        }
       }
       return own;
     };

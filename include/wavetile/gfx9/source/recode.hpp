@@ -18,6 +18,18 @@ WAVETILE_DEVICE std::uint32_t as_halved_fnuz(std::uint32_t codes) {
   return (magnitudes + is_nan) | signs_of_nonzero;
 }
 
+/// An MX scale times 2^`Exponent`, for a run of `From`. NaN becomes an infinity, as the largest
+/// scales do, and such sums are computed again.
+template <class From, int Exponent>
+WAVETILE_DEVICE Twice folded_scale(std::uint32_t code) {
+  const float scale =
+      __builtin_ldexpf(power_of_two(Exponent - 127), static_cast<std::uint8_t>(code));
+  // That conversion takes the scale itself, so no packed multiply follows.
+  if constexpr (std::is_same_v<From, e2m1> && has_conversions<ElementType::e2m1>)
+    return {scale, scale};
+  return twice(scale);
+}
+
 /// Word `index` of the result for a run of `From`.
 template <class From, class To, Scaling S, ScaleUse Use, class Codes>
 WAVETILE_DEVICE std::uint32_t recoded_word(const Codes& run, int index,
