@@ -176,8 +176,6 @@ HopperPlan plan(const Problem& problem, Policy policy, const Plan& chosen, const
   // A wave should hold few different tiles of the operand that its teams do not share.
   const Team team = chosen.team;
   launch.tiling.plan.grid.band_rows = (team.rows > 1 && policy.tile.n < 256 ? 8 : 16) / team.rows;
-  // Each group ends in a short band, which reads all of its B once more.
-  if (decltype(prepared)::group_axis == Axis::m) launch.tiling.plan.grid.band_rows = 24;
 
   Sources sources(prepared, policy);
   sources.plan_repacking(launch, mean_extents(problem, Problem::group_axis).k, device);

@@ -54,9 +54,7 @@ class MainLoop {
   template <class Meanwhile>
   WAVETILE_DEVICE void multiply(typename C::Accumulators& sums, const Work& work,
                                 Meanwhile meanwhile) {
-    const bool idles = may_idle && work.row + C::first_row_of(consumer_) >= work.rows.end;
-    if (idles) discard(Schedule<C>::steps_of(work));
-    const std::uint32_t steps = idles ? 0 : Schedule<C>::steps_of(work);
+    const std::uint32_t steps = Schedule<C>::steps_of(work);
     wait_for_tensor_cores();
     std::uint32_t previous = no_slot;
     if (steps > 0) acquire();
@@ -81,9 +79,6 @@ class MainLoop {
 
  private:
   static constexpr std::uint32_t no_slot = ~0U;
-  /// Half of all groups end before the second consumer's rows of their last tile.
-  static constexpr bool may_idle =
-      C::Problem::group_axis == Axis::m && C::consumer_m < C::tile_m && !C::widens_a;
 
   /// A wgmma ends for its whole warpgroup, so one thread of that tells each block of the team.
   /// Plain reads need one of each warp. The address is 0 in the other threads.
@@ -95,17 +90,6 @@ class MainLoop {
     const std::uint32_t address =
         in_block(barriers.ring.empty[0].address(), schedule.rank_of_teammate(min(member, last)));
     return kept(member <= last ? address : 0);
-  }
-
-  /// Frees the stages unread, which leaves the tensor cores to the other consumer.
-  WAVETILE_DEVICE void discard(std::uint32_t steps) {
-    WAVETILE_NO_UNROLL
-    for (; steps > 0; --steps, position_.advance()) {
-      barriers_.ring.wait_until_full(position_);
-      // A warp that fell a whole phase behind would wait for ever.
-      sync_warpgroup(consumer_);
-      release(position_.slot);
-    }
   }
 
   WAVETILE_DEVICE void acquire() {
