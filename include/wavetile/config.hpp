@@ -21,10 +21,14 @@
 #define WAVETILE_NODISCARD_TYPE [[nodiscard]]
 #endif
 
-#if defined(__HIP__) || defined(__CUDACC__)
+#if defined(__HIP_DEVICE_COMPILE__) || WAVETILE_CUDA
 #define WAVETILE_HOST_DEVICE \
   __attribute__((host)) __attribute__((device)) __attribute__((always_inline)) inline
 #define WAVETILE_DEVICE __attribute__((device)) __attribute__((always_inline)) inline
+#elif defined(__HIP__)
+// The host gains nothing from forced inlining, and would optimise each copy.
+#define WAVETILE_HOST_DEVICE __attribute__((host)) __attribute__((device)) inline
+#define WAVETILE_DEVICE __attribute__((device)) inline
 #else
 #define WAVETILE_HOST_DEVICE inline
 #define WAVETILE_DEVICE inline

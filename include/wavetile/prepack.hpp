@@ -3,10 +3,10 @@
 
 #include <wavetile/prerequisites.hpp>
 // That comes first, so that its error is the only one.
-#include <memory>
 #include <wavetile/dispatch/prepacking.hpp>
 #include <wavetile/problem/stand_ins.hpp>
 #include <wavetile/quantize.hpp>
+#include <wavetile/runtime/shared.hpp>
 
 namespace wavetile {
 
@@ -17,11 +17,10 @@ class Prepacked : public detail::InBands<View> {
   Prepacked() = default;
 
   Prepacked(const View& view, detail::Prepacking::Buffers buffers)
-      : detail::InBands<View>{view},
-        buffers_(std::make_shared<detail::Prepacking::Buffers>(std::move(buffers))) {}
+      : detail::InBands<View>{view}, buffers_(std::move(buffers)) {}
 
  private:
-  std::shared_ptr<const detail::Prepacking::Buffers> buffers_;
+  detail::Shared<detail::Prepacking::Buffers> buffers_;
 };
 
 /// A copy of B with its scales, on the current device, which serves as the B of any call. It waits

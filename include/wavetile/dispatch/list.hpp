@@ -45,8 +45,7 @@ class ProblemList {
     }
     problems_.push_back(problem);
     problems_.back().is_batch_invariant = options_.batch_invariant;
-    ops_.push_back(op);
-    numbers_.push_back(number);
+    members_.push_back({number, op});
   }
 
   /// The kernel is chosen for all the work, as if it were copies of the largest problem.
@@ -95,7 +94,7 @@ class ProblemList {
     Index jobs = 0;
     for (std::size_t i = 0; i < problems_.size(); ++i) {
       const Status status = check_kernel<Choice>(kernel.facts(), problems_[i], device);
-      if (!status.ok()) return of_problem(numbers_[i], status);
+      if (!status.ok()) return of_problem(members_[i].number, status);
       plans.push_back(backend::plan<Choice>(problems_[i], kernel.facts().policy, {}, device));
       measured.take(static_cast<Index>(plans.back().workspace_bytes));
       jobs += plans.back().jobs;
@@ -125,7 +124,7 @@ class ProblemList {
       status = Own::prepare(problem, plans[i],
                             workspace.take(static_cast<Index>(plans[i].workspace_bytes)),
                             options_.stream, [&](const auto& parameters) {
-                              entries.push_back({workers, parameters, ops_[i]});
+                              entries.push_back({workers, parameters, members_[i].op});
                               return Status{};
                             });
       workers += plans[i].tiling.plan.workers;
@@ -138,12 +137,16 @@ class ProblemList {
                          device, options_.stream);
   }
 
+  struct Member {
+    /// Its place in the caller's list.
+    std::size_t number;
+    Op op;
+  };
+
   const Options& options_;
   std::size_t& bytes_;
   std::vector<Problem> problems_;
-  std::vector<Op> ops_;
-  /// Their places in the caller's list.
-  std::vector<std::size_t> numbers_;
+  std::vector<Member> members_;
   std::vector<Problem> empty_;
 };
 
@@ -189,7 +192,7 @@ Status run_list(std::span<const Listed<A, GivenB, E, Fusion<Op, Ds...>>> all,
     }
     using Problem = decltype(problem_of(Reads{}, A{}, B{}, E{}, Ds{}...));
     ProblemList<Launches, Problem, Op> list(options, bytes);
-    ListedViews views;
+    ListedViews<Problem> views;
     for (std::size_t i = 0; i < all.size(); ++i) {
       const auto& own = all[i];
       const B& b = as_stored(own.b);

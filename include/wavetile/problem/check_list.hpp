@@ -14,12 +14,12 @@ inline Status of_problem(std::size_t number, const Status& status) {
 }
 
 /// A template only so that programs with no list do not compile its sort.
-template <class View = NamedView>
+template <class Problem>
 class ListedViews {
  public:
   /// They have passed their own checks.
-  void add(std::size_t problem, ListOf<View> views) {
-    for (const View& each : views) {
+  void add(std::size_t problem, ListOf<NamedView> views) {
+    for (const NamedView& each : views) {
       if (each.view.data == nullptr || each.view.is_empty()) continue;
       const ByteBatch bytes(each.view);
       all_.push_back({each, problem, bytes.first.start, bytes.end()});
@@ -44,7 +44,7 @@ class ListedViews {
   }
 
  private:
-  struct Placed : View {
+  struct Placed : NamedView {
     std::size_t problem;
     Index start;
     Index end;

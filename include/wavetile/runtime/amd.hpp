@@ -160,9 +160,9 @@ Error resident_workgroups(Kernel* kernel, int threads, int& count) {
 /// Unlike <<<>>>, this returns the launch's own error, and not one that the caller left behind.
 template <class... Parameters>
 Error launch(void (*kernel)(Parameters...), dim3 grid, int threads, Stream stream,
-             Parameters... arguments) {
+             const Parameters&... arguments) {
   if (const Error error = find_code(kernel); error != hipSuccess) return error;
-  void* pointers[] = {&arguments...};
+  void* pointers[] = {const_cast<Parameters*>(&arguments)...};
   const dim3 block(static_cast<unsigned>(threads));
   if constexpr (requires { hipLaunchKernel(kernel, grid, block, pointers, 0, stream); }) {
     return hipLaunchKernel(kernel, grid, block, pointers, 0, stream);

@@ -31,7 +31,7 @@ constexpr bool mentions(const char* text, Arch arch) {
 }
 
 /// The gfx9 target that `text` names, or else `sm90`.
-constexpr Arch gfx9_arch_in(const char* text) {
+WAVETILE_COLD constexpr Arch gfx9_arch_in(const char* text) {
   int index = 0;
   while (index < gfx9_arch_count && !mentions(text, static_cast<Arch>(index))) ++index;
   return static_cast<Arch>(index);

@@ -24,7 +24,7 @@ struct Device {
   /// How many teams of `size` workgroups run at once.
   [[nodiscard]] int teams(int size) const { return size > 1 ? clusters[size] : compute_units; }
 
-  void set_name(const char* text) {
+  WAVETILE_COLD void set_name(const char* text) {
     for (int i = 0; i + 1 < static_cast<int>(sizeof name) && text[i] != '\0'; ++i)
       name[i] = text[i];
   }

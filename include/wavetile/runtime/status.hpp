@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstdio>
 #include <initializer_list>
 #include <string>
 #include <type_traits>
@@ -111,17 +112,21 @@ class MessagePart {
     requires std::is_integral_v<Integer>
   MessagePart(Integer number)
       : kind_(std::is_signed_v<Integer> ? Kind::signed_number : Kind::number),
-        number_(static_cast<std::uint64_t>(number)) {}
+        number_(static_cast<unsigned long long>(number)) {}
 
+  // std::to_string would take longer to compile than any check.
   WAVETILE_COLD void append_to(std::string& text) const {
-    switch (kind_) {
-      case Kind::counted: text.append(name_.text, number_); break;
-      case Kind::number: text += std::to_string(number_); break;
-      case Kind::signed_number: text += std::to_string(static_cast<std::int64_t>(number_)); break;
-      case Kind::name:
-        text.append(name_.text)
-            .append(name_.index < 0 ? "" : std::to_string(name_.index))
-            .append(name_.part);
+    char digits[24] = "";
+    if (kind_ == Kind::number) {
+      std::snprintf(digits, sizeof digits, "%llu", number_);
+    } else if (kind_ == Kind::signed_number || name_.index >= 0) {
+      std::snprintf(digits, sizeof digits, "%lld",
+                    kind_ == Kind::name ? name_.index : static_cast<long long>(number_));
+    }
+    if (kind_ == Kind::counted) {
+      text.append(name_.text, number_);
+    } else {
+      text.append(name_.text).append(digits).append(name_.part);
     }
   }
 
@@ -130,7 +135,7 @@ class MessagePart {
 
   Name name_ = "";
   Kind kind_ = Kind::name;
-  std::uint64_t number_ = 0;
+  unsigned long long number_ = 0;
 };
 
 WAVETILE_COLD inline std::string joined(std::initializer_list<MessagePart> parts) {

@@ -273,8 +273,12 @@ class Feed {
     if constexpr (Side::skips_lds) {
       Map::write(step_, pass, slot.elements, group_of, interleave);
     } else {
-      Map::write(buffer, pass, loader_.vectors_of(slot.elements, is_last_step), group_of,
-                 interleave);
+      typename Map::ThreadTile vectors;
+      repeat<Map::vectors_per_thread_tile>([&](int i) WAVETILE_INLINE_LAMBDA {
+        vectors[i] =
+            loader_.vector_of(slot.elements, pass * Map::vectors_per_thread_tile + i, is_last_step);
+      });
+      Map::write(buffer, pass, vectors, group_of, interleave);
     }
   }
 

@@ -37,8 +37,9 @@ class GatheringLoader {
 
   WAVETILE_DEVICE void advance() { ++next_; }
 
-  WAVETILE_DEVICE static Registers vectors_of(const Registers& registers, bool /*is_last_step*/) {
-    return registers;
+  WAVETILE_DEVICE static typename Map::Vector vector_of(const Registers& registers, int vector,
+                                                        bool /*is_last_step*/) {
+    return registers[vector];
   }
 
  private:

@@ -237,8 +237,9 @@ class WideLoader {
     }
   }
 
-  WAVETILE_DEVICE static Registers vectors_of(const Registers& registers, bool /*is_last_step*/) {
-    return registers;
+  WAVETILE_DEVICE static auto vector_of(const Registers& registers, int vector,
+                                        bool /*is_last_step*/) {
+    return registers[vector];
   }
 
  private:

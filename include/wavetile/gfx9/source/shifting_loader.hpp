@@ -73,18 +73,14 @@ class ShiftingLoader {
     room_ -= vectors_.step_bytes();
   }
 
-  [[nodiscard]] WAVETILE_DEVICE auto vectors_of(const Registers& registers,
-                                                bool is_last_step) const {
-    typename Map::Registers vectors;
-    repeat<Map::vectors>([&](int vector) WAVETILE_INLINE_LAMBDA {
-      vectors[vector] = words_by<vector_words>([&](int i) WAVETILE_INLINE_LAMBDA {
-        std::uint32_t word = registers[vector][i];
-        if constexpr (shifts)
-          word = __builtin_amdgcn_perm(registers[vector][i + 1], word, selector(vector));
-        return is_last_step && Offsets::is_k_major ? word & tail_mask(vector, i) : word;
-      });
+  [[nodiscard]] WAVETILE_DEVICE Words<vector_words> vector_of(const Registers& registers,
+                                                              int vector, bool is_last_step) const {
+    return words_by<vector_words>([&](int i) WAVETILE_INLINE_LAMBDA {
+      std::uint32_t word = registers[vector][i];
+      if constexpr (shifts)
+        word = __builtin_amdgcn_perm(registers[vector][i + 1], word, selector(vector));
+      return is_last_step && Offsets::is_k_major ? word & tail_mask(vector, i) : word;
     });
-    return vectors;
   }
 
  private:

@@ -54,6 +54,7 @@ class Staging {
   static constexpr int write_ops = passes * runs_per_thread_tile * run_length / write_length *
                                    (Tile::planes + (converts ? write_words : 0));
   using Vector = Words<vector_length * bits_of<Stored> / 32>;
+  using ThreadTile = Array<Vector, vectors_per_thread_tile>;
   using Registers = Array<Vector, vectors>;
 
   /// False where the thread tiles ran out before the threads did.
@@ -82,7 +83,7 @@ class Staging {
 
   /// Writes one thread tile. `group_of(group)` gives the Group of its elements.
   template <class GroupOf, class Interleave>
-  WAVETILE_DEVICE static void write(unsigned char* lds, int pass, const Registers& registers,
+  WAVETILE_DEVICE static void write(unsigned char* lds, int pass, const ThreadTile& thread_tile,
                                     const GroupOf& group_of, const Interleave& interleave) {
     const auto offset_of = Tile::offsets_in_thread_tile(lane_place(pass), pass_step(pass));
     repeat<runs_per_thread_tile>([&](int row) WAVETILE_INLINE_LAMBDA {
@@ -90,8 +91,7 @@ class Staging {
       repeat<groups_per_run>([&](int i) WAVETILE_INLINE_LAMBDA {
         own[i] = group_of(pass * groups_per_thread_tile + row * groups_per_run + i);
       });
-      write_run(lds, pass, row, offset_of, run_of(&registers[pass * vectors_per_thread_tile], row),
-                own, interleave);
+      write_run(lds, pass, row, offset_of, run_of(thread_tile, row), own, interleave);
     });
   }
 
@@ -132,7 +132,7 @@ class Staging {
   }
 
   /// A K-major vector, or element `row` of each of a thread tile's vectors.
-  WAVETILE_DEVICE static auto run_of(const Vector* thread_tile, [[maybe_unused]] int row) {
+  WAVETILE_DEVICE static auto run_of(const ThreadTile& thread_tile, [[maybe_unused]] int row) {
     return words_by<run_length * bits_of<Stored> / 32>([&](int i) WAVETILE_INLINE_LAMBDA {
       if constexpr (is_k_major) {
         return thread_tile[0][i];
