@@ -42,11 +42,14 @@
 #define WAVETILE_REPEATED inline
 #endif
 
-// For host code that runs once, or only when a call fails, and is not worth the time to optimise.
+// COLD is for host code that runs once, or only when a call fails, and is not worth the time to
+// optimise. COMPACT is for the checks and plans of every call, which inlining would only multiply.
 #if defined(__clang__)
 #define WAVETILE_COLD __attribute__((cold, noinline, optnone))
+#define WAVETILE_COMPACT __attribute__((minsize, noinline))
 #else
 #define WAVETILE_COLD __attribute__((cold, noinline))
+#define WAVETILE_COMPACT
 #endif
 
 // Arrays live in registers only when every index is a constant, so kernels unroll by decree.

@@ -69,7 +69,7 @@ Status check_kernel(const KernelFacts& facts, const Problem& problem, const Devi
 
 /// Returns `use(Choice{}, plan, device)`, unless the problem is empty or refused.
 template <class Picker, class Problem, class Use>
-Status with_plan(Problem& problem, const Options& options, Use use) {
+WAVETILE_COMPACT Status with_plan(Problem& problem, const Options& options, Use use) {
   problem.is_batch_invariant = options.batch_invariant;
   Status status = check_split(options, Problem::follows_plan, Problem::group_axis);
   if (!status.ok() || is_empty(problem)) return status;

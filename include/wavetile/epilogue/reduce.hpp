@@ -115,7 +115,7 @@ __global__ __launch_bounds__(reducing_threads,
 }
 
 template <class Problem, class Op>
-Status launch_reduction(const Problem& problem, const Op& op, const LaunchPlan& plan,
+WAVETILE_COMPACT Status launch_reduction(const Problem& problem, const Op& op, const LaunchPlan& plan,
                         const PartialSums& partial_sums, Stream stream) {
   const Reduction<Problem> reduction{problem, plan.tiling, partial_sums, plan.is_transposing};
   const auto width = static_cast<unsigned>(

@@ -65,12 +65,12 @@ WAVETILE_DEVICE void run_workgroup(const Parameters<typename C::Problem>& parame
 /// device may load, does not. The stand-in has a bound of one thread, by which the host knows it.
 template <class Choice, class Problem>
 inline constexpr bool is_built =
-    this_arch != Arch::sm90 && !Choice::resolve(this_arch, Problem::traits).broken;
+    this_arch != Arch::sm90 && !resolved<Choice, Problem, this_arch>.broken;
 
 template <class Choice, class Problem>
 inline constexpr int thread_count =
     is_built<Choice, Problem>
-        ? wave_count(Choice::resolve(this_arch, Problem::traits).policy) * wave_size
+        ? wave_count(resolved<Choice, Problem, this_arch>.policy) * wave_size
         : 1;
 
 template <class Choice, Access LoadAccess, class Problem, class Op>

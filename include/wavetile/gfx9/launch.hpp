@@ -33,7 +33,7 @@ inline constexpr bool has_wide_kernel =
     may_load_wide<typename Problem::A> && may_load_wide<typename Problem::B>;
 
 template <class Problem>
-bool suits_wide_kernel(const Problem& problem, const Shape& tile) {
+WAVETILE_COMPACT bool suits_wide_kernel(const Problem& problem, const Shape& tile) {
   const auto suits = [&]<class Operand>(const Operand& operand, Index rows, int tile_rows) {
     // Without block scales, a group may begin and end at any k.
     const bool has_whole_chunks = Problem::group_axis != Axis::k || Operand::major == Major::mn ||
@@ -88,7 +88,7 @@ using ExtraChoices = Choices<>;
 
 /// A persistent kernel's workgroups are counted at one for each CU.
 template <class Choice, class Problem>
-LaunchPlan plan(const Problem& problem, const Policy& policy, const Plan& chosen,
+WAVETILE_COMPACT LaunchPlan plan(const Problem& problem, const Policy& policy, const Plan& chosen,
                 const Device& device) {
   LaunchPlan launch = launch_plan_of(problem, policy, chosen, device);
   if (Problem::follows_plan) {
@@ -106,7 +106,7 @@ LaunchPlan plan(const Problem& problem, const Policy& policy, const Plan& chosen
 inline constexpr std::uint32_t max_workgroups = 3U << 20;
 
 template <class Choice, Access LoadAccess, class Problem, class Op>
-Status launch_kernel(Parameters<Problem>& parameters, const Op& op, const LaunchPlan& plan,
+WAVETILE_COMPACT Status launch_kernel(Parameters<Problem>& parameters, const Op& op, const LaunchPlan& plan,
                      Stream stream) {
   auto* const kernel = &gemm_kernel<Choice, LoadAccess, Problem, Op>;
   const int threads = wave_count(plan.policy) * wave_size;
@@ -129,7 +129,7 @@ Status launch_kernel(Parameters<Problem>& parameters, const Op& op, const Launch
 }
 
 template <class Choice, class Problem, class Op>
-Status launch(const Problem& problem, const Op& op, const LaunchPlan& plan, const Device& device,
+WAVETILE_COMPACT Status launch(const Problem& problem, const Op& op, const LaunchPlan& plan, const Device& device,
               void* workspace, Stream stream) {
   Carver carver(workspace);
   const PartialSums partial_sums = plan.take_partial_sums(carver);

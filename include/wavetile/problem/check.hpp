@@ -26,7 +26,7 @@ struct AnyCall {
 };
 
 template <class Order, class A, class B, class E, class Op>
-AnyCall any_call(const Order& order, const A& a, const B& b, const E& e, const Op& op,
+WAVETILE_COMPACT AnyCall any_call(const Order& order, const A& a, const B& b, const E& e, const Op& op,
                  const Workspace& workspace) {
   return {any_scaled(a, Depth::columns),
           any_scaled(b, Depth::rows),
@@ -48,7 +48,7 @@ inline AnyView any_view(const GroupSizes& groups) {
   return any_view(row_major<e8m0>(groups.data, 1, groups.count * groups.bytes_each));
 }
 
-inline Status check_source(const char* name, const AnyView& view) {
+WAVETILE_COMPACT inline Status check_source(const char* name, const AnyView& view) {
   const int per_vector = vector_bytes / size_of(view.type);
   if (view.is_in_memory || view.line_length() % per_vector == 0) return {};
   return failure(StatusCode::invalid_extent, name, ": k = ", view.line_length(),
@@ -56,7 +56,7 @@ inline Status check_source(const char* name, const AnyView& view) {
                  ", since a source gives 16 bytes at a time");
 }
 
-inline Status check_shapes(const AnyView& a, const AnyView& b, const AnyView& e) {
+WAVETILE_COMPACT inline Status check_shapes(const AnyView& a, const AnyView& b, const AnyView& e) {
   if (Status status = check_extents("A", a); !status.ok()) return status;
   if (Status status = check_extents("B", b); !status.ok()) return status;
   if (Status status = check_extents("E", e); !status.ok()) return status;
@@ -72,7 +72,7 @@ inline Status check_shapes(const AnyView& a, const AnyView& b, const AnyView& e)
   return check_source("B", b);
 }
 
-inline Status check_group_count(Index count) {
+WAVETILE_COMPACT inline Status check_group_count(Index count) {
   if (count >= 0 && count <= Index{1} << 30) return {};
   return failure(StatusCode::invalid_batch, "groups: count ", count, " must be from 0 to 2^30");
 }
@@ -85,7 +85,7 @@ inline AnyView with_stand_in(AnyView view) {
 }
 
 /// What a plan relies on, where the pointers may be null.
-inline Status check_geometry(const AnyCall& call) {
+WAVETILE_COMPACT inline Status check_geometry(const AnyCall& call) {
   Status status = check_shapes(call.a.values, call.b.values, call.e);
   if (status.ok()) status = check_group_count(call.groups.count);
   if (status.ok()) status = check_memory("A", with_stand_in(call.a.values));
@@ -93,14 +93,14 @@ inline Status check_geometry(const AnyCall& call) {
   return status.ok() ? check_output("E", with_stand_in(call.e)) : status;
 }
 
-inline Status check_workspace_pointer(const AnyView& workspace) {
+WAVETILE_COMPACT inline Status check_workspace_pointer(const AnyView& workspace) {
   if (workspace.data != nullptr || workspace.is_empty()) return {};
   return failure(StatusCode::invalid_pointer, "workspace: the pointer is null, but its size is ",
                  workspace.columns, " bytes");
 }
 
 /// They are E, amax and the workspace.
-inline Status check_outputs(const Array<Written, 3>& outputs) {
+WAVETILE_COMPACT inline Status check_outputs(const Array<Written, 3>& outputs) {
   const auto& [e, amax, workspace] = outputs.items;
   Status status = check_batched_output("E", e.view);
   if (status.ok() && amax.view.data != nullptr) status = check_input("amax", amax.view, {&e, 1});
@@ -108,7 +108,7 @@ inline Status check_outputs(const Array<Written, 3>& outputs) {
   return status.ok() ? check_apart("the workspace", workspace.view, {&e, 2}) : status;
 }
 
-inline Status check_groups(const AnyCall& call, AllWritten written) {
+WAVETILE_COMPACT inline Status check_groups(const AnyCall& call, AllWritten written) {
   const auto& [sizes, count, bytes_each, are_offsets, is_padded, unit, are_settled] = call.groups;
   if (Status status = check_group_count(count); !status.ok()) return status;
   if (const Index wanted = matrices_of_e(call.group_axis, call.groups);
@@ -126,7 +126,7 @@ inline Status check_groups(const AnyCall& call, AllWritten written) {
   return check_apart("the groups' sizes", any_view(call.groups), written);
 }
 
-inline Status check_batch_counts(const Name& name, const AnyScaled& input, const AnyCall& call) {
+WAVETILE_COMPACT inline Status check_batch_counts(const Name& name, const AnyScaled& input, const AnyCall& call) {
   return call.group_axis == Axis::none
              ? check_batch_counts(
                    name, input, call.e.batch.count,
@@ -134,14 +134,14 @@ inline Status check_batch_counts(const Name& name, const AnyScaled& input, const
              : check_batch_counts(name, input, call.groups.count, "the number of groups");
 }
 
-inline Status check_factor(const Name& name, const AnyScaled& factor, const AnyCall& call,
+WAVETILE_COMPACT inline Status check_factor(const Name& name, const AnyScaled& factor, const AnyCall& call,
                            AllWritten written) {
   if (!call.reads.product) return {};
   if (Status status = check_batch_counts(name, factor, call); !status.ok()) return status;
   return check_input(name, factor, written);
 }
 
-inline Status check_d(const Name& name, const AnyScaled& scaled, const AnyCall& call,
+WAVETILE_COMPACT inline Status check_d(const Name& name, const AnyScaled& scaled, const AnyCall& call,
                       AllWritten written) {
   const AnyView& d = scaled.values;
   const AnyView& e = call.e;
@@ -170,7 +170,7 @@ inline Status check_d(const Name& name, const AnyScaled& scaled, const AnyCall& 
   return check_scales(name, scaled, written);
 }
 
-inline Status check_problem(const AnyCall& call, std::initializer_list<AnyScaled> ds) {
+WAVETILE_COMPACT inline Status check_problem(const AnyCall& call, std::initializer_list<AnyScaled> ds) {
   const Array<Written, 3> outputs{{{"E", call.e, true},
                                    {"amax", any_float(call.scaling.amax)},
                                    {"workspace", any_view(call.workspace)}}};
@@ -192,7 +192,7 @@ inline Status check_problem(const AnyCall& call, std::initializer_list<AnyScaled
 }
 
 /// Whether the device can reach what a well-formed call reads and writes.
-inline Status check_pointers(const AnyCall& call, std::initializer_list<AnyScaled> ds,
+WAVETILE_COMPACT inline Status check_pointers(const AnyCall& call, std::initializer_list<AnyScaled> ds,
                              Stream stream) {
   Status status = check_reach("amax", any_float(call.scaling.amax), stream);
   if (call.e.is_empty()) return status;
@@ -215,7 +215,7 @@ inline Status check_pointers(const AnyCall& call, std::initializer_list<AnyScale
   return status;
 }
 
-inline Status check_call(const AnyCall& call, std::initializer_list<AnyScaled> ds, Stream stream) {
+WAVETILE_COMPACT inline Status check_call(const AnyCall& call, std::initializer_list<AnyScaled> ds, Stream stream) {
   const Status status = check_problem(call, ds);
   return status.ok() ? check_pointers(call, ds, stream) : status;
 }

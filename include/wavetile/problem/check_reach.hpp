@@ -6,7 +6,7 @@
 
 namespace wavetile::detail {
 
-inline Status check_reach(const Name& name, const AnyView& view, Stream stream) {
+WAVETILE_COMPACT inline Status check_reach(const Name& name, const AnyView& view, Stream stream) {
   if (view.data == nullptr || view.is_empty() || view.batch.pointers != nullptr ||
       !runtime::is_out_of_reach(view.data, stream)) {
     return {};
@@ -16,7 +16,7 @@ inline Status check_reach(const Name& name, const AnyView& view, Stream stream) 
                  "a DeviceBuffer");
 }
 
-inline Status check_reach(const Name& name, const AnyScaled& matrix, Stream stream) {
+WAVETILE_COMPACT inline Status check_reach(const Name& name, const AnyScaled& matrix, Stream stream) {
   Status status = check_reach(name, matrix.values, stream);
   if (status.ok()) status = check_reach(name.scales(), matrix.factors, stream);
   if (status.ok()) status = check_reach(name.zeros(), matrix.zeros, stream);

@@ -13,7 +13,7 @@ WAVETILE_COLD inline std::string extents_of(const AnyView& view) noexcept {
   return concat(view.rows, " x ", view.columns);
 }
 
-inline Status check_extents(const Name& name, const AnyView& view) {
+WAVETILE_COMPACT inline Status check_extents(const Name& name, const AnyView& view) {
   if (view.rows >= 0 && view.columns >= 0) return {};
   return failure(StatusCode::invalid_extent, name, ": extents ", extents_of(view),
                  " must not be negative");
@@ -22,7 +22,7 @@ inline Status check_extents(const Name& name, const AnyView& view) {
 /// Far beyond any memory, yet low enough that no byte offset can overflow.
 inline constexpr Index max_elements = Index{1} << 52;
 
-inline Status check_batch(const Name& name, const AnyView& view) {
+WAVETILE_COMPACT inline Status check_batch(const Name& name, const AnyView& view) {
   const auto [count, stride, inner, outer_stride, pointers] = view.batch;
   if (count == 1) return {};
   if (inner != 0) {
@@ -44,7 +44,7 @@ inline Status check_batch(const Name& name, const AnyView& view) {
                  " must be a whole number of bytes of packed ", name_of(view.type));
 }
 
-inline Status check_memory(const Name& name, const AnyView& view) {
+WAVETILE_COMPACT inline Status check_memory(const Name& name, const AnyView& view) {
   if (Status status = check_batch(name, view); !status.ok()) return status;
   if (view.is_empty() || !view.is_in_memory) return {};
   if (view.data == nullptr) {
@@ -71,7 +71,7 @@ inline Status check_memory(const Name& name, const AnyView& view) {
 }
 
 /// The lines of an input may overlap, or all be the same memory. Those of an output may not.
-inline Status check_output(const Name& name, const AnyView& view) {
+WAVETILE_COMPACT inline Status check_output(const Name& name, const AnyView& view) {
   if (Status status = check_memory(name, view); !status.ok()) return status;
   if (view.is_empty() || view.lines() == 1 || view.ld >= view.line_length()) return {};
   return failure(StatusCode::invalid_leading_dimension, name, ": leading dimension ", view.ld,
@@ -80,7 +80,7 @@ inline Status check_output(const Name& name, const AnyView& view) {
 }
 
 /// Nor may the matrices of its batch.
-inline Status check_batched_output(const Name& name, const AnyView& view) {
+WAVETILE_COMPACT inline Status check_batched_output(const Name& name, const AnyView& view) {
   if (Status status = check_output(name, view); !status.ok()) return status;
   if (!view.is_in_memory || !overlaps_itself(view)) return {};
   return failure(StatusCode::overlap, name, ": batch stride ", view.batch.stride, " makes its ",
@@ -96,7 +96,7 @@ struct Written {
 
 using AllWritten = ListOf<Written>;
 
-inline Status check_apart(const Name& name, const AnyView& view, AllWritten all) {
+WAVETILE_COMPACT inline Status check_apart(const Name& name, const AnyView& view, AllWritten all) {
   if (!view.is_in_memory) return {};
   for (const Written& written : all) {
     if (written.view.data == nullptr || !share_memory(view, written.view)) continue;
@@ -106,13 +106,13 @@ inline Status check_apart(const Name& name, const AnyView& view, AllWritten all)
   return {};
 }
 
-inline Status check_input(const Name& name, const AnyView& view, AllWritten written) {
+WAVETILE_COMPACT inline Status check_input(const Name& name, const AnyView& view, AllWritten written) {
   if (Status status = check_memory(name, view); !status.ok()) return status;
   return check_apart(name, view, written);
 }
 
 /// `grid` is the scales of `matrix`, or its zeros.
-inline Status check_grid(const Name& name, const AnyView& grid, const AnyScaled& matrix) {
+WAVETILE_COMPACT inline Status check_grid(const Name& name, const AnyView& grid, const AnyScaled& matrix) {
   const AnyView& values = matrix.values;
   const auto count = [](Index extent, int block) {
     return block == whole_depth ? 1 : ceil_div(extent, block);
@@ -127,14 +127,14 @@ inline Status check_grid(const Name& name, const AnyView& grid, const AnyScaled&
                  " elements");
 }
 
-inline Status check_block_extents(const Name& name, const AnyScaled& matrix) {
+WAVETILE_COMPACT inline Status check_block_extents(const Name& name, const AnyScaled& matrix) {
   if (!matrix.has_blocks()) return {};
   const Status status = check_grid(name.scales(), matrix.blocks, matrix);
   return status.ok() && matrix.has_zeros ? check_grid(name.zeros(), matrix.zeros, matrix) : status;
 }
 
 /// Different matrices seldom have the same scales, so a caller who means that has to say it.
-inline Status check_scales_are_batched(const Name& name, const AnyScaled& matrix) {
+WAVETILE_COMPACT inline Status check_scales_are_batched(const Name& name, const AnyScaled& matrix) {
   if (matrix.values.batch_stride() == 0) return {};
   const bool has_line_factors = matrix.has_line_factors && matrix.factors.data != nullptr;
   const bool shares_scales = (has_line_factors && matrix.factors.batch.count == 1) ||
@@ -148,7 +148,7 @@ inline Status check_scales_are_batched(const Name& name, const AnyScaled& matrix
 }
 
 /// Whether a matrix and its scales each are a single one, or a batch of `count`, as `reason` says.
-inline Status check_batch_counts(const Name& name, const AnyScaled& matrix, Index count,
+WAVETILE_COMPACT inline Status check_batch_counts(const Name& name, const AnyScaled& matrix, Index count,
                                  const char* reason) {
   for (const AnyView* view : {&matrix.values, &matrix.factors, &matrix.blocks, &matrix.zeros}) {
     if (view->batch.count == 1 || view->batch.count == count) continue;
@@ -162,7 +162,7 @@ inline Status check_batch_counts(const Name& name, const AnyScaled& matrix, Inde
 }
 
 /// The scales of a matrix whose own extents and memory have passed.
-inline Status check_scales(const Name& name, const AnyScaled& matrix, AllWritten written) {
+WAVETILE_COMPACT inline Status check_scales(const Name& name, const AnyScaled& matrix, AllWritten written) {
   if (matrix.factors.data != nullptr) {
     Status status = check_input(name.scales(), matrix.factors, written);
     if (!status.ok()) return status;
@@ -174,7 +174,7 @@ inline Status check_scales(const Name& name, const AnyScaled& matrix, AllWritten
                                          : status;
 }
 
-inline Status check_input(const Name& name, const AnyScaled& matrix, AllWritten written) {
+WAVETILE_COMPACT inline Status check_input(const Name& name, const AnyScaled& matrix, AllWritten written) {
   if (Status status = check_input(name, matrix.values, written); !status.ok()) return status;
   return check_scales(name, matrix, written);
 }

@@ -45,7 +45,7 @@ inline Name name_of_output(const WrappedCall& call, int index) {
   return {"E", call.outputs.count > 1 ? index : -1};
 }
 
-inline Status check_index_extents(const Name& name, const AnyArgument& view) {
+WAVETILE_COMPACT inline Status check_index_extents(const Name& name, const AnyArgument& view) {
   const RowIndex& index = view.index;
   if (Status status = check_extents(name, view.matrix.values); !status.ok()) return status;
   if (view.wrapper != Wrapper::indexed) return {};
@@ -60,7 +60,7 @@ inline Status check_index_extents(const Name& name, const AnyArgument& view) {
                  index.divisor, " must be fewer than 2^31");
 }
 
-inline Status check_branches(const Name& name, const AnyArgument& view) {
+WAVETILE_COMPACT inline Status check_branches(const Name& name, const AnyArgument& view) {
   const AnyView& values = view.matrix.values;
   if (view.wrapper == Wrapper::apart) {
     if (values.rows == view.up.values.rows && values.columns == view.up.values.columns) return {};
@@ -82,7 +82,7 @@ inline Status check_branches(const Name& name, const AnyArgument& view) {
                  "; pass gated(gate, up)");
 }
 
-inline Status check_output_extents(const Name& name, const AnyArgument& output,
+WAVETILE_COMPACT inline Status check_output_extents(const Name& name, const AnyArgument& output,
                                    const AnyCall& call) {
   if (Status status = check_index_extents(name, output); !status.ok()) return status;
   const AnyView given = output.nominal();
@@ -105,7 +105,7 @@ inline Status check_output_extents(const Name& name, const AnyArgument& output,
 }
 
 /// What a plan relies on, where the pointers may be null.
-inline Status check_geometry(const WrappedCall& call) {
+WAVETILE_COMPACT inline Status check_geometry(const WrappedCall& call) {
   const AnyCall& nominal = call.nominal;
   Status status = check_index_extents("A", call.a);
   if (status.ok()) status = check_branches("B", call.b);
@@ -189,7 +189,7 @@ Status check_matrices(const Name& name, const AnyArgument& input, Check check) {
   return status.ok() ? check(name.with("'s up"), input.up) : status;
 }
 
-inline Status check_factor(const Name& name, const AnyArgument& factor, const AnyCall& call,
+WAVETILE_COMPACT inline Status check_factor(const Name& name, const AnyArgument& factor, const AnyCall& call,
                            const WrittenList& written, Stream stream) {
   const Status status =
       check_matrices(name, factor, [&](const Name& each, const AnyScaled& matrix) {
@@ -199,7 +199,7 @@ inline Status check_factor(const Name& name, const AnyArgument& factor, const An
   return status.ok() ? written.check(name.with("'s index"), factor.index) : status;
 }
 
-inline Status check_d(const Name& name, const AnyArgument& d, AnyCall call,
+WAVETILE_COMPACT inline Status check_d(const Name& name, const AnyArgument& d, AnyCall call,
                       const WrittenList& written, Stream stream) {
   if (Status status = check_branches(name, d); !status.ok()) return status;
   call.ds_may_be_absent |= d.is_gated();
@@ -211,7 +211,7 @@ inline Status check_d(const Name& name, const AnyArgument& d, AnyCall call,
   });
 }
 
-inline Status check_call(const WrappedCall& call, std::initializer_list<AnyArgument> ds,
+WAVETILE_COMPACT inline Status check_call(const WrappedCall& call, std::initializer_list<AnyArgument> ds,
                          Stream stream) {
   const AnyCall& nominal = call.nominal;
   WrittenList written(stream);

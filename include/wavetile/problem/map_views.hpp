@@ -63,7 +63,7 @@ template <int Ds>
 class ViewList {
  public:
   template <class A, class B, class E, class... Each>
-  ViewList(const A& a, const B& b, const E& e, const Each&... ds) {
+  WAVETILE_COMPACT ViewList(const A& a, const B& b, const E& e, const Each&... ds) {
     const auto add_all = [&](const auto& argument, const Name& name, bool is_output) {
       map_views(argument, rows_of(a), columns_of(b), [&](const auto& view, Index m, Index n) {
         views_[count_++] = {name, any_view(view, m, n), is_output};

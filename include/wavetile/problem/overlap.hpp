@@ -39,7 +39,7 @@ struct ByteRuns {
   }
 };
 
-inline bool share_memory(const ByteRuns& x, const ByteRuns& y) {
+WAVETILE_COMPACT inline bool share_memory(const ByteRuns& x, const ByteRuns& y) {
   if (x.end() <= y.start || y.end() <= x.start) return false;
   // With equal pitches, any pair of runs that touch can be slid back until one is a first run.
   if (x.pitch == y.pitch) return x.touches(y.start, y.width) || y.touches(x.start, x.width);
@@ -76,7 +76,7 @@ struct ByteBatch {
   }
 };
 
-inline bool share_memory(const AnyView& first, const AnyView& second) {
+WAVETILE_COMPACT inline bool share_memory(const AnyView& first, const AnyView& second) {
   if (first.is_empty() || second.is_empty()) return false;
   const ByteBatch x(first);
   const ByteBatch y(second);
@@ -89,7 +89,7 @@ inline bool share_memory(const AnyView& first, const AnyView& second) {
 }
 
 /// Whether two matrices of one batch share memory.
-inline bool overlaps_itself(const AnyView& view) {
+WAVETILE_COMPACT inline bool overlaps_itself(const AnyView& view) {
   if (view.is_empty() || view.batch.count == 1) return false;
   const ByteBatch batch(view);
   return batch.stride == 0 || batch.touches(batch.first, 1);

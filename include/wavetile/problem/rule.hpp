@@ -11,12 +11,12 @@ namespace wavetile::detail {
 /// The empty one stands for none.
 struct Rule {
   const char* message = "";
-  /// What a template can be told of it: a hash of the message.
+  /// What a template can be told of it: a hash of its name.
   std::uint32_t number = 0;
 
   constexpr Rule() = default;
-  constexpr explicit Rule(const char* text) : message(text) {
-    for (; *text != '\0'; ++text) number = number * 31 + static_cast<std::uint32_t>(*text);
+  constexpr Rule(const char* name, const char* text) : message(text) {
+    for (; *name != '\0'; ++name) number = number * 31 + static_cast<std::uint32_t>(*name);
   }
 
   constexpr explicit operator bool() const { return number != 0; }
@@ -29,7 +29,7 @@ inline constexpr bool obeys = Number != Broken;
 
 // Macros, because a C++20 static_assert takes only a literal message. From a list of rules they
 // make each `name`, and the body of a `Require<Broken>`, which gives that rule's error.
-#define WAVETILE_RULE_CONSTANT(name, message) inline constexpr Rule name{message};
+#define WAVETILE_RULE_CONSTANT(name, message) inline constexpr Rule name{#name, message};
 #define WAVETILE_RULE_ASSERT(name, message) static_assert(obeys<Broken, (name).number>, message);
 
 #define WAVETILE_COMMON_RULES(RULE)                                                             \

@@ -14,7 +14,7 @@ class Slices {
 
   /// They follow the first view that has two levels. With none, the whole call is one slice.
   template <class... Arguments>
-  static Slices of_call(const Arguments&... arguments) {
+  WAVETILE_COMPACT static Slices of_call(const Arguments&... arguments) {
     Slices slices;
     const auto look_at = [&](const auto& view, Index /*m*/, Index /*n*/) {
       if (!slices.are_several() && view.batch.inner > 0 && view.batch.count > 0)
@@ -29,7 +29,7 @@ class Slices {
   [[nodiscard]] Index count() const { return are_several() ? min(inner_, outer_) : 1; }
 
   template <class Argument>
-  [[nodiscard]] Argument slice(const Argument& argument, Index number) const {
+  [[nodiscard]] WAVETILE_COMPACT Argument slice(const Argument& argument, Index number) const {
     if (!are_several()) return argument;
     return map_views(argument, 0, 0, [&]<class View>(View view, Index /*m*/, Index /*n*/) {
       const void* const first =
@@ -40,7 +40,7 @@ class Slices {
   }
 
   /// What the checks of each slice cannot see.
-  [[nodiscard]] Status check(ListOf<NamedView> all, bool has_pointers) const {
+  [[nodiscard]] WAVETILE_COMPACT Status check(ListOf<NamedView> all, bool has_pointers) const {
     for (const auto& [name, view, is_output] : all) {
       if (Status status = check_levels(name, view); !status.ok()) return status;
     }
@@ -59,7 +59,7 @@ class Slices {
   Slices(Index inner, Index outer) : inner_(inner), outer_(outer) {}
 
   /// Returns where the slice begins, and leaves its own batch in `batch`.
-  const void* cut(const void* data, ElementType type, Batch& batch, Index number) const {
+  WAVETILE_COMPACT const void* cut(const void* data, ElementType type, Batch& batch, Index number) const {
     if (batch.count == 1) return data;
     const Index outer_stride = batch.inner > 0 ? batch.outer_stride : inner_ * batch.stride;
     const Index step = outer_ <= inner_ ? outer_stride : batch.stride;
@@ -67,7 +67,7 @@ class Slices {
     return data == nullptr ? data : static_cast<const char*>(data) + bytes_in(number * step, type);
   }
 
-  [[nodiscard]] Status check_levels(const Name& name, AnyView view) const {
+  [[nodiscard]] WAVETILE_COMPACT Status check_levels(const Name& name, AnyView view) const {
     const Batch batch = view.batch;
     if (batch.count == 1 || batch.inner == too_many_levels) return check_batch(name, view);
     if (batch.count != inner_ * outer_ || (batch.inner != 0 && batch.inner != inner_)) {
@@ -81,7 +81,7 @@ class Slices {
     return check_batch(name, view);
   }
 
-  [[nodiscard]] bool meet_across_slices(const AnyView& x, const AnyView& y) const {
+  [[nodiscard]] WAVETILE_COMPACT bool meet_across_slices(const AnyView& x, const AnyView& y) const {
     const auto part = [&](AnyView view, Index number) {
       view.data = cut(view.data, view.type, view.batch, number);
       return view;

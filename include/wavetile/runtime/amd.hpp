@@ -12,7 +12,7 @@ namespace wavetile::detail::runtime {
 using Error = hipError_t;
 using Stream = hipStream_t;
 
-inline Status status_of(Error error, const char* action) {
+WAVETILE_COMPACT inline Status status_of(Error error, const char* action) {
   if (error == hipSuccess) return {};
   // The Status carries the error, so the caller's next hipGetLastError must not find it again.
   static_cast<void>(hipGetLastError());
@@ -112,7 +112,7 @@ WAVETILE_COLD inline Status query_device(int ordinal, Device& device) {
   return refusal;
 }
 
-inline Status current_device(Device& device) {
+WAVETILE_COMPACT inline Status current_device(Device& device) {
   int count = 0;
   int ordinal = 0;
   Error error = hipGetDeviceCount(&count);

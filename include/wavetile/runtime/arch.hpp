@@ -20,7 +20,7 @@ constexpr const char* name_of(Arch arch) {
 }
 
 /// Whether `text`, such as "gfx90a:xnack-,gfx942", names the architecture.
-constexpr bool mentions(const char* text, Arch arch) {
+WAVETILE_COLD constexpr bool mentions(const char* text, Arch arch) {
   const char* name = name_of(arch);
   for (; *text != '\0'; ++text) {
     int matched = 0;

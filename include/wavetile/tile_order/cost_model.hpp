@@ -25,7 +25,7 @@ struct Plan {
 /// The plans for one kernel on one workload.
 class Planner {
  public:
-  Planner(const Shape& tile, Team team, const Rates& rates, const Workload& load)
+  WAVETILE_COMPACT Planner(const Shape& tile, Team team, const Rates& rates, const Workload& load)
       : rates_(rates),
         load_(load),
         team_(team),
@@ -43,7 +43,7 @@ class Planner {
         memory_time_(memory_time(tile)) {}
 
   /// `split_k` is as in Options.
-  [[nodiscard]] Plan plan(int split_k) const {
+  [[nodiscard]] WAVETILE_COMPACT Plan plan(int split_k) const {
     const Index rest = tiles_ % workers_;
     if (split_k == 1 || units_ < 2) return unsplit();
     if (split_k == stream_k) return streamed(rest);
@@ -131,7 +131,7 @@ class Planner {
   }
 
   /// For the last `tiles`. After whole ones, all workers must be in such clusters.
-  [[nodiscard]] Index most_in_cluster(Index tiles, Index limit) const {
+  [[nodiscard]] WAVETILE_COMPACT Index most_in_cluster(Index tiles, Index limit) const {
     if (rates_.cluster_adding == 0 || !load_.follows_plan) return 1;
     if (tiles < tiles_ && !rates_.adds_last_wave_in_cluster) return 1;
     const auto fit = [&](int ways) {
@@ -144,10 +144,10 @@ class Planner {
     return ways;
   }
 
-  [[nodiscard]] Plan unsplit() const { return {.time = time_of(tiles_, 0, 0, 0), .team = team_}; }
+  [[nodiscard]] WAVETILE_COMPACT Plan unsplit() const { return {.time = time_of(tiles_, 0, 0, 0), .team = team_}; }
 
   /// The last `tiles` are each split `ways` ways.
-  [[nodiscard]] Plan split(Index tiles, Index ways) const {
+  [[nodiscard]] WAVETILE_COMPACT Plan split(Index tiles, Index ways) const {
     ways = min(min(ways, units_), max_count / tiles_);
     if (!load_.has_second_kernel) ways = most_in_cluster(tiles, ways);
     if (ways < 2) return unsplit();
@@ -159,7 +159,7 @@ class Planner {
             time_of(tiles_ - tiles, tiles * ways, ceil_div(units_, ways), adding), team_};
   }
 
-  [[nodiscard]] Plan streamed(Index tiles) const {
+  [[nodiscard]] WAVETILE_COMPACT Plan streamed(Index tiles) const {
     const auto shares = min(workers_, tiles * units_);
     if (!load_.has_second_kernel || shares <= tiles || tiles * units_ > max_count) return unsplit();
     const float adding = rates_.second_kernel +
@@ -177,7 +177,7 @@ class Planner {
             narrow(rates_.unit_k)};
   }
 
-  [[nodiscard]] float time_of(Index whole_tiles, Index shares, Index share_units,
+  [[nodiscard]] WAVETILE_COMPACT float time_of(Index whole_tiles, Index shares, Index share_units,
                               float adding) const {
     const float cu_time = waves_time(whole_tiles, units_) + waves_time(shares, share_units);
     const float memory = memory_time_ * memory_slowdown(whole_tiles, shares);
@@ -210,13 +210,13 @@ class Planner {
     return max(uneven, 1 + last_part * (memory_bandwidth() / drawn - 1));
   }
 
-  [[nodiscard]] float waves_time(Index jobs, Index units) const {
+  [[nodiscard]] WAVETILE_COMPACT float waves_time(Index jobs, Index units) const {
     const Index full_waves = jobs / workers_;
     return (full_waves == 0 ? 0 : real(full_waves) * job_time(units, workers_)) +
            (jobs % workers_ == 0 ? 0 : job_time(units, jobs % workers_));
   }
 
-  [[nodiscard]] float job_time(Index units, Index busy_workers) const {
+  [[nodiscard]] WAVETILE_COMPACT float job_time(Index units, Index busy_workers) const {
     const float busy = real(busy_workers) / real(load_.compute_units);
     const float traffic = shared_.step_bytes * busy * (team_.size() > 1 ? 1 : rates_.unmerged);
     const float loading = max(own_.step_bytes / rates_.cu_bandwidth, traffic / rates_.l2_bandwidth);
@@ -270,7 +270,7 @@ inline constexpr float never = 3e38F;
 
 /// The best plan for one kernel, alone or in teams. It does not search where it cannot beat
 /// `limit`.
-inline Plan best_plan(const Shape& tile, const Rates& rates, const Workload& load, int split_k,
+WAVETILE_COMPACT inline Plan best_plan(const Shape& tile, const Rates& rates, const Workload& load, int split_k,
                       float limit = never) {
   const Planner alone(tile, {}, rates, load);
   if (alone.least_time() > limit) return {.time = never};

@@ -34,10 +34,12 @@ template <class Choice, class Problem>
 const KernelFacts& facts_on(Arch arch) {
   static constexpr Array<KernelFacts, arch_count> table = [] {
     Array<KernelFacts, arch_count> all{};
+#ifndef __HIP_DEVICE_COMPILE__  // Only the host reads it.
     for (int i = 0; i < arch_count; ++i) {
       const auto target = static_cast<Arch>(i);
       if (may_target(target)) all[i] = Choice::facts(target, Problem::traits);
     }
+#endif
     return all;
   }();
   return table[static_cast<int>(arch)];

@@ -60,10 +60,11 @@ class Multiplies {
       constexpr int weight = load_weight(End - Begin, Loads, Ops - Loads);
       constexpr int total = Ops + (weight - 1) * Loads;
       int passed = 0;
+      int end = Begin;
       work([&](After part = After::other_work) WAVETILE_INLINE_LAMBDA {
-        const int first = Begin + ceil_div((End - Begin) * passed, total);
+        const int first = end;
         passed += part == After::load ? weight : 1;
-        const int end = Begin + ceil_div((End - Begin) * passed, total);
+        end = Begin + ceil_div((End - Begin) * passed, total);
         pin_order();
         repeat<ceil_div((End - Begin) * weight, total)>([&](int i) WAVETILE_INLINE_LAMBDA {
           if (first + i < end) issue_one(first + i);

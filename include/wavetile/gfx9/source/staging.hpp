@@ -87,8 +87,8 @@ class Staging {
                                     const GroupOf& group_of, const Interleave& interleave) {
     const auto offset_of = Tile::offsets_in_thread_tile(lane_place(pass), pass_step(pass));
     repeat<runs_per_thread_tile>([&](int row) WAVETILE_INLINE_LAMBDA {
-      Array<Group, groups_per_run> own;
-      repeat<groups_per_run>([&](int i) WAVETILE_INLINE_LAMBDA {
+      Array<Group, groups_per_run> own{};
+      repeat<converts ? groups_per_run : 0>([&](int i) WAVETILE_INLINE_LAMBDA {
         own[i] = group_of(pass * groups_per_thread_tile + row * groups_per_run + i);
       });
       write_run(lds, pass, row, offset_of, run_of(thread_tile, row), own, interleave);
@@ -175,12 +175,14 @@ class Staging {
                                         const Interleave& interleave) {
     if constexpr (Tile::planes > 1) {
       return planes_of(slice_of<write_words>(run, first), interleave);
+    } else if constexpr (!converts) {
+      return Array<Words<write_words>, 1>{{run}};
     } else {
       Array<Words<write_words>, 1> planes;
       repeat<write_words>([&](int i) WAVETILE_INLINE_LAMBDA {
         const std::uint32_t word =
             recoded_word<Stored, Held, Tile::scaling, Tile::scale_use>(run, first + i, group);
-        if constexpr (converts) interleave_after(word, interleave);
+        interleave_after(word, interleave);
         planes[0][i] = word;
       });
       return planes;

@@ -16,6 +16,10 @@ enum class Access : std::uint8_t {
   unaligned,  ///< At any address, with any extents and leading dimension.
 };
 
+/// A variable, since the compiler would evaluate each call anew.
+template <class Choice, class Problem, Arch Target>
+inline constexpr Resolution resolved = Choice::resolve(Target, Problem::traits);
+
 /// A tile is made of square blocks, each the result of one matrix instruction. Waves take warp
 /// tiles in turn along m and n, and every lane holds runs of four neighbours in a row of E. Waves
 /// along k each take a share of every K step, and the epilogue adds up their sums.
@@ -26,7 +30,7 @@ struct Config {
 
   static constexpr Chip chip = chip_of(Target, Problem::traits);
   static constexpr Access access = LoadAccess;
-  static constexpr Policy policy = Choice::resolve(Target, Problem::traits).policy;
+  static constexpr Policy policy = resolved<Choice, Problem, Target>.policy;
   static constexpr Shape tile = policy.tile;
   static constexpr Shape warps = policy.warps;
   static constexpr Shape warp_tile = policy.warp_tile;
