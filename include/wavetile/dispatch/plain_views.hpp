@@ -18,8 +18,8 @@ Status check_erased(const Action& action, const Call& call, std::initializer_lis
 }
 
 template <class Action, class Order, class A, class B, class E, class Op, class... Ds>
-WAVETILE_COMPACT Status check_for(const Action& action, const Order& order, const A& a, const B& b, const E& e,
-                 const Op& op, const Ds&... ds) {
+WAVETILE_COMPACT Status check_for(const Action& action, const Order& order, const A& a, const B& b,
+                                  const E& e, const Op& op, const Ds&... ds) {
   const Workspace& workspace = action.options.workspace;
   if constexpr (has_wrapped<A, B, E, Ds...>) {
     return check_erased<AnyArgument>(action, wrapped_call(order, a, b, e, op, workspace),
@@ -68,8 +68,9 @@ inline constexpr bool takes_two_levels =
 
 /// Nothing is launched until all slices have passed.
 template <class Action, class Order, class A, class B, class E, class Op, class... Ds>
-WAVETILE_COMPACT Status check_slices(const Slices& slices, const Action& action, const Order& order, const A& a,
-                    const B& b, const E& e, const Op& op, const Ds&... ds) {
+WAVETILE_COMPACT Status check_slices(const Slices& slices, const Action& action, const Order& order,
+                                     const A& a, const B& b, const E& e, const Op& op,
+                                     const Ds&... ds) {
   Status status;
   if (slices.are_several())
     status = slices.check(ViewList(a, b, e, ds...).list(), action.touches_memory);

@@ -115,8 +115,9 @@ __global__ __launch_bounds__(reducing_threads,
 }
 
 template <class Problem, class Op>
-WAVETILE_COMPACT Status launch_reduction(const Problem& problem, const Op& op, const LaunchPlan& plan,
-                        const PartialSums& partial_sums, Stream stream) {
+WAVETILE_COMPACT Status launch_reduction(const Problem& problem, const Op& op,
+                                         const LaunchPlan& plan, const PartialSums& partial_sums,
+                                         Stream stream) {
   const Reduction<Problem> reduction{problem, plan.tiling, partial_sums, plan.is_transposing};
   const auto width = static_cast<unsigned>(
       ceil_div(partial_sums.branch_size(), PartialSums::run_length * reducing_threads));

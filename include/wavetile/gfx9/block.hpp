@@ -41,13 +41,14 @@ inline constexpr Arch block_arch =
 /// The host cannot see the views, so this is the main loop for any alignment.
 template <class Choice, class Problem>
 struct Block {
-  using C = Config<Choice, Problem, Access::unaligned, block_arch>;
+  using C = Config<Choice, Problem, block_arch>;
+  using Product = TileProduct<C, Access::unaligned>;
   using Accumulators = typename C::Accumulators;
   static constexpr bool has_all_threads = C::threads == Workgroup::threads && C::warps.k == 1;
   static_assert(has_all_threads, "wavetile: a BlockGemm has four waves, and none along k");
 
   struct alignas(chunk_bytes) Stages {
-    unsigned char bytes[TileProduct<C>::lds_bytes];
+    unsigned char bytes[Product::lds_bytes];
   };
 
   /// The work exists, and has some depth.
@@ -60,9 +61,8 @@ struct Block {
       const Index k = work.depth.end;
       const int rows = existing<C::tile.m, true>(work.rows.end, work.row);
       const int columns = existing<C::tile.n, true>(work.columns.end, work.column);
-      TileProduct<C>::add_to(sums, stages.bytes,
-                             panel_of<C>(a, work.rows.end, k, work.row, rows, work),
-                             panel_of<C>(b, work.columns.end, k, work.column, columns, work));
+      Product::add_to(sums, stages.bytes, panel_of<C>(a, work.rows.end, k, work.row, rows, work),
+                      panel_of<C>(b, work.columns.end, k, work.column, columns, work));
       lds_barrier();
     }
   }

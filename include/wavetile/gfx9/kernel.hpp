@@ -11,7 +11,7 @@
 
 namespace wavetile::detail::gfx9 {
 
-template <class C, class Op>
+template <class C, Access LoadAccess, class Op>
 WAVETILE_DEVICE void compute_tile(const Parameters<typename C::Problem>& parameters, const Op& op,
                                   const Work& work, unsigned char* lds) {
   const auto& problem = problem_of(parameters.problem, work);
@@ -22,20 +22,21 @@ WAVETILE_DEVICE void compute_tile(const Parameters<typename C::Problem>& paramet
   typename C::Accumulators sums{};
   C::hold(sums);
   if (work.depth.length() > 0) {
-    TileProduct<C>::add_to(sums, lds,
-                           panel_of<C>(problem.a, problem.m, problem.k, work.row, rows, work),
-                           panel_of<C>(problem.b, problem.n, problem.k, work.column, columns, work),
-                           problem.is_batch_invariant);
+    TileProduct<C, LoadAccess>::add_to(
+        sums, lds, panel_of<C>(problem.a, problem.m, problem.k, work.row, rows, work),
+        panel_of<C>(problem.b, problem.n, problem.k, work.column, columns, work),
+        problem.is_batch_invariant);
   }
   Output<C, Op> output(problem, parameters, op, work, rows, columns);
   EpilogueOf<C>::write(sums, output, lds, thread);
   output.finish();
 }
 
-template <class C, class Op>
+template <class C, Access LoadAccess, class Op>
 WAVETILE_DEVICE void run_workgroup(const Parameters<typename C::Problem>& parameters,
                                    const Op& op) {
-  unsigned char* lds = lds_allocate<max(TileProduct<C>::lds_bytes, EpilogueOf<C>::lds_bytes)>();
+  unsigned char* lds =
+      lds_allocate<max(TileProduct<C, LoadAccess>::lds_bytes, EpilogueOf<C>::lds_bytes)>();
   using Order = typename C::Problem::Order;
   const Tiling& tiling = parameters.tiling;
   const std::uint32_t index = parameters.first_worker + blockIdx.x;
@@ -49,7 +50,7 @@ WAVETILE_DEVICE void run_workgroup(const Parameters<typename C::Problem>& parame
   if constexpr (C::policy.persistent.value) {
     walk<C::tile.m, C::columns>(parameters.problem.order, tiling, index,
                                 [&](const Work& work) WAVETILE_INLINE_LAMBDA {
-                                  compute_tile<C>(parameters, op, work, lds);
+                                  compute_tile<C, LoadAccess>(parameters, op, work, lds);
                                   // The next tile's first writes must wait for this one's last
                                   // reads.
                                   lds_barrier();
@@ -57,7 +58,7 @@ WAVETILE_DEVICE void run_workgroup(const Parameters<typename C::Problem>& parame
   } else {
     const Work work =
         Order(parameters.problem.order).work(with_tile<C::tile.m, C::columns>(tiling), index);
-    if (work.exists()) compute_tile<C>(parameters, op, work, lds);
+    if (work.exists()) compute_tile<C, LoadAccess>(parameters, op, work, lds);
   }
 }
 
@@ -69,15 +70,14 @@ inline constexpr bool is_built =
 
 template <class Choice, class Problem>
 inline constexpr int thread_count =
-    is_built<Choice, Problem>
-        ? wave_count(resolved<Choice, Problem, this_arch>.policy) * wave_size
-        : 1;
+    is_built<Choice, Problem> ? wave_count(resolved<Choice, Problem, this_arch>.policy) * wave_size
+                              : 1;
 
 template <class Choice, Access LoadAccess, class Problem, class Op>
 __global__ __launch_bounds__((thread_count<Choice, Problem>)) void gemm_kernel(
     [[maybe_unused]] const Parameters<Problem> parameters, [[maybe_unused]] const Op op) {
   if constexpr (is_built<Choice, Problem>) {
-    run_workgroup<Config<Choice, Problem, LoadAccess, this_arch>>(parameters, op);
+    run_workgroup<ConfigOf<Choice, Problem, this_arch, LoadAccess>, LoadAccess>(parameters, op);
   } else {
     __builtin_trap();
   }

@@ -89,7 +89,7 @@ using ExtraChoices = Choices<>;
 /// A persistent kernel's workgroups are counted at one for each CU.
 template <class Choice, class Problem>
 WAVETILE_COMPACT LaunchPlan plan(const Problem& problem, const Policy& policy, const Plan& chosen,
-                const Device& device) {
+                                 const Device& device) {
   LaunchPlan launch = launch_plan_of(problem, policy, chosen, device);
   if (Problem::follows_plan) {
     launch.tiling.plan.chiplets =
@@ -106,8 +106,8 @@ WAVETILE_COMPACT LaunchPlan plan(const Problem& problem, const Policy& policy, c
 inline constexpr std::uint32_t max_workgroups = 3U << 20;
 
 template <class Choice, Access LoadAccess, class Problem, class Op>
-WAVETILE_COMPACT Status launch_kernel(Parameters<Problem>& parameters, const Op& op, const LaunchPlan& plan,
-                     Stream stream) {
+WAVETILE_COMPACT Status launch_kernel(Parameters<Problem>& parameters, const Op& op,
+                                      const LaunchPlan& plan, Stream stream) {
   auto* const kernel = &gemm_kernel<Choice, LoadAccess, Problem, Op>;
   const int threads = wave_count(plan.policy) * wave_size;
   runtime::Error error = hipSuccess;
@@ -129,8 +129,8 @@ WAVETILE_COMPACT Status launch_kernel(Parameters<Problem>& parameters, const Op&
 }
 
 template <class Choice, class Problem, class Op>
-WAVETILE_COMPACT Status launch(const Problem& problem, const Op& op, const LaunchPlan& plan, const Device& device,
-              void* workspace, Stream stream) {
+WAVETILE_COMPACT Status launch(const Problem& problem, const Op& op, const LaunchPlan& plan,
+                               const Device& device, void* workspace, Stream stream) {
   Carver carver(workspace);
   const PartialSums partial_sums = plan.take_partial_sums(carver);
   Parameters<Problem> parameters{problem, {}, partial_sums, 0, false};

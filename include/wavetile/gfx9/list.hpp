@@ -15,7 +15,8 @@ __global__ __launch_bounds__((thread_count<Choice, Problem>)) void list_kernel(
     // A copy, so that no store can seem to change it.
     auto entry = table.entry_of<ListEntry<Parameters<Problem>, Op>>(first_worker + blockIdx.x);
     entry.parameters.first_worker = first_worker;
-    run_workgroup<Config<Choice, Problem, LoadAccess, this_arch>>(entry.parameters, entry.op);
+    run_workgroup<ConfigOf<Choice, Problem, this_arch, LoadAccess>, LoadAccess>(entry.parameters,
+                                                                                entry.op);
   } else {
     __builtin_trap();
   }

@@ -26,8 +26,8 @@ struct AnyCall {
 };
 
 template <class Order, class A, class B, class E, class Op>
-WAVETILE_COMPACT AnyCall any_call(const Order& order, const A& a, const B& b, const E& e, const Op& op,
-                 const Workspace& workspace) {
+WAVETILE_COMPACT AnyCall any_call(const Order& order, const A& a, const B& b, const E& e,
+                                  const Op& op, const Workspace& workspace) {
   return {any_scaled(a, Depth::columns),
           any_scaled(b, Depth::rows),
           any_view(values_of(e)),
@@ -126,7 +126,8 @@ WAVETILE_COMPACT inline Status check_groups(const AnyCall& call, AllWritten writ
   return check_apart("the groups' sizes", any_view(call.groups), written);
 }
 
-WAVETILE_COMPACT inline Status check_batch_counts(const Name& name, const AnyScaled& input, const AnyCall& call) {
+WAVETILE_COMPACT inline Status check_batch_counts(const Name& name, const AnyScaled& input,
+                                                  const AnyCall& call) {
   return call.group_axis == Axis::none
              ? check_batch_counts(
                    name, input, call.e.batch.count,
@@ -134,15 +135,15 @@ WAVETILE_COMPACT inline Status check_batch_counts(const Name& name, const AnySca
              : check_batch_counts(name, input, call.groups.count, "the number of groups");
 }
 
-WAVETILE_COMPACT inline Status check_factor(const Name& name, const AnyScaled& factor, const AnyCall& call,
-                           AllWritten written) {
+WAVETILE_COMPACT inline Status check_factor(const Name& name, const AnyScaled& factor,
+                                            const AnyCall& call, AllWritten written) {
   if (!call.reads.product) return {};
   if (Status status = check_batch_counts(name, factor, call); !status.ok()) return status;
   return check_input(name, factor, written);
 }
 
-WAVETILE_COMPACT inline Status check_d(const Name& name, const AnyScaled& scaled, const AnyCall& call,
-                      AllWritten written) {
+WAVETILE_COMPACT inline Status check_d(const Name& name, const AnyScaled& scaled,
+                                       const AnyCall& call, AllWritten written) {
   const AnyView& d = scaled.values;
   const AnyView& e = call.e;
   if (!call.reads.ds && d.data == nullptr) return {};
@@ -170,7 +171,8 @@ WAVETILE_COMPACT inline Status check_d(const Name& name, const AnyScaled& scaled
   return check_scales(name, scaled, written);
 }
 
-WAVETILE_COMPACT inline Status check_problem(const AnyCall& call, std::initializer_list<AnyScaled> ds) {
+WAVETILE_COMPACT inline Status check_problem(const AnyCall& call,
+                                             std::initializer_list<AnyScaled> ds) {
   const Array<Written, 3> outputs{{{"E", call.e, true},
                                    {"amax", any_float(call.scaling.amax)},
                                    {"workspace", any_view(call.workspace)}}};
@@ -192,8 +194,8 @@ WAVETILE_COMPACT inline Status check_problem(const AnyCall& call, std::initializ
 }
 
 /// Whether the device can reach what a well-formed call reads and writes.
-WAVETILE_COMPACT inline Status check_pointers(const AnyCall& call, std::initializer_list<AnyScaled> ds,
-                             Stream stream) {
+WAVETILE_COMPACT inline Status check_pointers(const AnyCall& call,
+                                              std::initializer_list<AnyScaled> ds, Stream stream) {
   Status status = check_reach("amax", any_float(call.scaling.amax), stream);
   if (call.e.is_empty()) return status;
   const auto check = [&](const Name& name, const auto& view) {
@@ -215,7 +217,8 @@ WAVETILE_COMPACT inline Status check_pointers(const AnyCall& call, std::initiali
   return status;
 }
 
-WAVETILE_COMPACT inline Status check_call(const AnyCall& call, std::initializer_list<AnyScaled> ds, Stream stream) {
+WAVETILE_COMPACT inline Status check_call(const AnyCall& call, std::initializer_list<AnyScaled> ds,
+                                          Stream stream) {
   const Status status = check_problem(call, ds);
   return status.ok() ? check_pointers(call, ds, stream) : status;
 }

@@ -16,7 +16,8 @@ WAVETILE_COMPACT inline Status check_reach(const Name& name, const AnyView& view
                  "a DeviceBuffer");
 }
 
-WAVETILE_COMPACT inline Status check_reach(const Name& name, const AnyScaled& matrix, Stream stream) {
+WAVETILE_COMPACT inline Status check_reach(const Name& name, const AnyScaled& matrix,
+                                           Stream stream) {
   Status status = check_reach(name, matrix.values, stream);
   if (status.ok()) status = check_reach(name.scales(), matrix.factors, stream);
   if (status.ok()) status = check_reach(name.zeros(), matrix.zeros, stream);

@@ -8,8 +8,8 @@
 
 namespace wavetile::detail {
 
-WAVETILE_COMPACT inline Status check_padding(const char* operand, const char* axis, Index extent, int tile,
-                            bool is_padded) {
+WAVETILE_COMPACT inline Status check_padding(const char* operand, const char* axis, Index extent,
+                                             int tile, bool is_padded) {
   if (is_padded || extent % tile == 0) return {};
   return failure(StatusCode::unsupported_problem, operand, ": ", axis, " = ", extent,
                  " is not a multiple of policy.tile.", axis, " = ", tile, ", and policy.pad.", axis,
@@ -18,7 +18,8 @@ WAVETILE_COMPACT inline Status check_padding(const char* operand, const char* ax
 
 /// Whether a resolved policy can run a problem. Both are as the kernel sees them, and the tile
 /// counts results.
-WAVETILE_COMPACT inline Status check_tiling(const Policy& policy, const ProblemShape& problem, Axis group_axis) {
+WAVETILE_COMPACT inline Status check_tiling(const Policy& policy, const ProblemShape& problem,
+                                            Axis group_axis) {
   const auto [m, n, k] = static_cast<const Extents&>(problem);
   const Shape& tile = policy.tile;
   const char* m_name = problem.is_transposed ? "n" : "m";

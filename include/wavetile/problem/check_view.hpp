@@ -106,13 +106,15 @@ WAVETILE_COMPACT inline Status check_apart(const Name& name, const AnyView& view
   return {};
 }
 
-WAVETILE_COMPACT inline Status check_input(const Name& name, const AnyView& view, AllWritten written) {
+WAVETILE_COMPACT inline Status check_input(const Name& name, const AnyView& view,
+                                           AllWritten written) {
   if (Status status = check_memory(name, view); !status.ok()) return status;
   return check_apart(name, view, written);
 }
 
 /// `grid` is the scales of `matrix`, or its zeros.
-WAVETILE_COMPACT inline Status check_grid(const Name& name, const AnyView& grid, const AnyScaled& matrix) {
+WAVETILE_COMPACT inline Status check_grid(const Name& name, const AnyView& grid,
+                                          const AnyScaled& matrix) {
   const AnyView& values = matrix.values;
   const auto count = [](Index extent, int block) {
     return block == whole_depth ? 1 : ceil_div(extent, block);
@@ -148,8 +150,8 @@ WAVETILE_COMPACT inline Status check_scales_are_batched(const Name& name, const 
 }
 
 /// Whether a matrix and its scales each are a single one, or a batch of `count`, as `reason` says.
-WAVETILE_COMPACT inline Status check_batch_counts(const Name& name, const AnyScaled& matrix, Index count,
-                                 const char* reason) {
+WAVETILE_COMPACT inline Status check_batch_counts(const Name& name, const AnyScaled& matrix,
+                                                  Index count, const char* reason) {
   for (const AnyView* view : {&matrix.values, &matrix.factors, &matrix.blocks, &matrix.zeros}) {
     if (view->batch.count == 1 || view->batch.count == count) continue;
     return failure(StatusCode::invalid_batch,
@@ -162,7 +164,8 @@ WAVETILE_COMPACT inline Status check_batch_counts(const Name& name, const AnySca
 }
 
 /// The scales of a matrix whose own extents and memory have passed.
-WAVETILE_COMPACT inline Status check_scales(const Name& name, const AnyScaled& matrix, AllWritten written) {
+WAVETILE_COMPACT inline Status check_scales(const Name& name, const AnyScaled& matrix,
+                                            AllWritten written) {
   if (matrix.factors.data != nullptr) {
     Status status = check_input(name.scales(), matrix.factors, written);
     if (!status.ok()) return status;
@@ -174,7 +177,8 @@ WAVETILE_COMPACT inline Status check_scales(const Name& name, const AnyScaled& m
                                          : status;
 }
 
-WAVETILE_COMPACT inline Status check_input(const Name& name, const AnyScaled& matrix, AllWritten written) {
+WAVETILE_COMPACT inline Status check_input(const Name& name, const AnyScaled& matrix,
+                                           AllWritten written) {
   if (Status status = check_input(name, matrix.values, written); !status.ok()) return status;
   return check_scales(name, matrix, written);
 }

@@ -83,7 +83,7 @@ WAVETILE_COMPACT inline Status check_branches(const Name& name, const AnyArgumen
 }
 
 WAVETILE_COMPACT inline Status check_output_extents(const Name& name, const AnyArgument& output,
-                                   const AnyCall& call) {
+                                                    const AnyCall& call) {
   if (Status status = check_index_extents(name, output); !status.ok()) return status;
   const AnyView given = output.nominal();
   const bool is_sums = output.wrapper == Wrapper::sums;
@@ -189,8 +189,9 @@ Status check_matrices(const Name& name, const AnyArgument& input, Check check) {
   return status.ok() ? check(name.with("'s up"), input.up) : status;
 }
 
-WAVETILE_COMPACT inline Status check_factor(const Name& name, const AnyArgument& factor, const AnyCall& call,
-                           const WrittenList& written, Stream stream) {
+WAVETILE_COMPACT inline Status check_factor(const Name& name, const AnyArgument& factor,
+                                            const AnyCall& call, const WrittenList& written,
+                                            Stream stream) {
   const Status status =
       check_matrices(name, factor, [&](const Name& each, const AnyScaled& matrix) {
         const Status own = check_factor(each, matrix, call, written.all());
@@ -200,7 +201,7 @@ WAVETILE_COMPACT inline Status check_factor(const Name& name, const AnyArgument&
 }
 
 WAVETILE_COMPACT inline Status check_d(const Name& name, const AnyArgument& d, AnyCall call,
-                      const WrittenList& written, Stream stream) {
+                                       const WrittenList& written, Stream stream) {
   if (Status status = check_branches(name, d); !status.ok()) return status;
   call.ds_may_be_absent |= d.is_gated();
   if (d.holds_both_branches()) call.e.columns *= 2;
@@ -211,8 +212,8 @@ WAVETILE_COMPACT inline Status check_d(const Name& name, const AnyArgument& d, A
   });
 }
 
-WAVETILE_COMPACT inline Status check_call(const WrappedCall& call, std::initializer_list<AnyArgument> ds,
-                         Stream stream) {
+WAVETILE_COMPACT inline Status check_call(const WrappedCall& call,
+                                          std::initializer_list<AnyArgument> ds, Stream stream) {
   const AnyCall& nominal = call.nominal;
   WrittenList written(stream);
   Status status = check_geometry(call);

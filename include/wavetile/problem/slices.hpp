@@ -59,7 +59,8 @@ class Slices {
   Slices(Index inner, Index outer) : inner_(inner), outer_(outer) {}
 
   /// Returns where the slice begins, and leaves its own batch in `batch`.
-  WAVETILE_COMPACT const void* cut(const void* data, ElementType type, Batch& batch, Index number) const {
+  WAVETILE_COMPACT const void* cut(const void* data, ElementType type, Batch& batch,
+                                   Index number) const {
     if (batch.count == 1) return data;
     const Index outer_stride = batch.inner > 0 ? batch.outer_stride : inner_ * batch.stride;
     const Index step = outer_ <= inner_ ? outer_stride : batch.stride;

@@ -144,7 +144,9 @@ class Planner {
     return ways;
   }
 
-  [[nodiscard]] WAVETILE_COMPACT Plan unsplit() const { return {.time = time_of(tiles_, 0, 0, 0), .team = team_}; }
+  [[nodiscard]] WAVETILE_COMPACT Plan unsplit() const {
+    return {.time = time_of(tiles_, 0, 0, 0), .team = team_};
+  }
 
   /// The last `tiles` are each split `ways` ways.
   [[nodiscard]] WAVETILE_COMPACT Plan split(Index tiles, Index ways) const {
@@ -178,7 +180,7 @@ class Planner {
   }
 
   [[nodiscard]] WAVETILE_COMPACT float time_of(Index whole_tiles, Index shares, Index share_units,
-                              float adding) const {
+                                               float adding) const {
     const float cu_time = waves_time(whole_tiles, units_) + waves_time(shares, share_units);
     const float memory = memory_time_ * memory_slowdown(whole_tiles, shares);
     const float start = rates_.start + (team_.size() > 1 ? rates_.team_start : 0);
@@ -270,8 +272,8 @@ inline constexpr float never = 3e38F;
 
 /// The best plan for one kernel, alone or in teams. It does not search where it cannot beat
 /// `limit`.
-WAVETILE_COMPACT inline Plan best_plan(const Shape& tile, const Rates& rates, const Workload& load, int split_k,
-                      float limit = never) {
+WAVETILE_COMPACT inline Plan best_plan(const Shape& tile, const Rates& rates, const Workload& load,
+                                       int split_k, float limit = never) {
   const Planner alone(tile, {}, rates, load);
   if (alone.least_time() > limit) return {.time = never};
   Plan best = alone.plan(split_k);

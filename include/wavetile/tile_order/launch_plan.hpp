@@ -64,8 +64,9 @@ constexpr int group_alignment(const Shape& tile) {
 
 /// The problem has passed `check_tiling`.
 template <class Problem>
-WAVETILE_COMPACT LaunchPlan launch_plan_of(const Problem& problem, const Policy& policy, Plan chosen,
-                          const Device& device, bool is_transposing = false) {
+WAVETILE_COMPACT LaunchPlan launch_plan_of(const Problem& problem, const Policy& policy,
+                                           Plan chosen, const Device& device,
+                                           bool is_transposing = false) {
   const auto narrow = [](Index count) { return static_cast<std::uint32_t>(count); };
   const Shape tile = chosen.team.covers(Problem::traits.results_in(policy.tile));
   constexpr bool is_grouped = Problem::group_axis != Axis::none;

@@ -7,7 +7,7 @@ namespace wavetile::detail::gfx9 {
 
 /// Brings the K steps of A and B through registers into LDS, one at a time. The first that it
 /// brings is the last of K, which alone can be partial.
-template <class C, class FeedA = FeedOf<C, typename C::A>, class FeedB = FeedOf<C, typename C::B>>
+template <class C, Access LoadAccess>
 class StepLoader {
  public:
   /// Starts the loads of the first step.
@@ -32,17 +32,17 @@ class StepLoader {
   }
 
  private:
-  FeedA a_;
-  FeedB b_;
+  FeedOf<C, typename C::A, LoadAccess> a_;
+  FeedOf<C, typename C::B, LoadAccess> b_;
   int steps_;
   int fetched_ = 1;
 };
 
 /// What a main loop gets. All threads of the workgroup must make the same calls.
-template <class C>
+template <class C, Access LoadAccess>
 class TileProduct {
-  using FeedA = FeedOf<C, typename C::A>;
-  using FeedB = FeedOf<C, typename C::B>;
+  using FeedA = FeedOf<C, typename C::A, LoadAccess>;
+  using FeedB = FeedOf<C, typename C::B, LoadAccess>;
   using PanelA = Panel<typename C::Problem::A>;
   using PanelB = Panel<typename C::Problem::B>;
 
@@ -60,7 +60,7 @@ class TileProduct {
                                      const PanelB& b, bool keeps_order = false) {
     // NOLINTNEXTLINE(misc-const-correctness): one kernel takes steps off it
     TileProduct tile(lds, a, b, keeps_order);
-    if constexpr (C::access == Access::unaligned) {
+    if constexpr (LoadAccess == Access::unaligned) {
       const int within_reach = min(FeedA::reachable_steps(a), FeedB::reachable_steps(b));
       const int reachable = keeps_order && within_reach < a.steps ? 0 : within_reach;
       WAVETILE_NO_UNROLL
@@ -86,7 +86,9 @@ class TileProduct {
             keeps_order_};
   }
 
-  [[nodiscard]] WAVETILE_DEVICE StepLoader<C> loader() const { return {a_, b_, stage(0)}; }
+  [[nodiscard]] WAVETILE_DEVICE StepLoader<C, LoadAccess> loader() const {
+    return {a_, b_, stage(0)};
+  }
 
   /// Waits until all waves have finished their reads and writes of LDS. Loads stay in flight.
   WAVETILE_DEVICE static void barrier() { lds_barrier(); }
@@ -113,7 +115,7 @@ class TileProduct {
 
   /// The whole product, by the pipeline that the policy names. The sums must still be as they came.
   WAVETILE_DEVICE void run_pipeline(Sums& sums) const {
-    PipelinedLoop<C>(lds_, a_, b_, keeps_order_).multiply(sums);
+    PipelinedLoop<C, LoadAccess>(lds_, a_, b_, keeps_order_).multiply(sums);
   }
 
  private:
@@ -124,8 +126,7 @@ class TileProduct {
   /// For a step that only loads of single elements reach.
   WAVETILE_DEVICE void take_last_step(Sums& sums) {
     C::hold(sums);
-    StepLoader<C, FeedOf<C, typename C::A, true>, FeedOf<C, typename C::B, true>>(a_, b_, stage(0))
-        .write(stage(0));
+    StepLoader<C, Access::last_resort>(a_, b_, stage(0)).write(stage(0));
     barrier();
     multiply(sums, stage(0));
     C::hold(sums);

@@ -16,10 +16,10 @@
 
 namespace wavetile::detail::gfx9 {
 
-template <class C>
+template <class C, Access LoadAccess>
 class PipelinedLoop {
-  using FeedA = FeedOf<C, typename C::A>;
-  using FeedB = FeedOf<C, typename C::B>;
+  using FeedA = FeedOf<C, typename C::A, LoadAccess>;
+  using FeedB = FeedOf<C, typename C::B, LoadAccess>;
   using Wave = WarpTile<C>;
   using Reader = SliceReader<C>;
   using Sums = typename C::Accumulators;
@@ -34,7 +34,8 @@ class PipelinedLoop {
   /// Adds the product of the panels, which have at least one step, to `sums`.
   WAVETILE_DEVICE void multiply(Sums& sums) {
     fill();
-    slice_ = reader_.read_first(sums, stage(0));
+    // Only the unaligned kernel multiplies some steps before its pipeline.
+    slice_ = reader_.read_first(sums, stage(0), LoadAccess == Access::wide);
     if constexpr (C::skips_lds) b_.read(slice_.b, 0);
     C::hold(sums);
     // The loop has a single exit, since a second one makes the compiler keep two copies of the
@@ -77,7 +78,7 @@ class PipelinedLoop {
       // Fewer waves have more vectors each.
       const int addresses = wave_count(C::policy) > 4 ? 24 : 72;
       const int staged = C::is_async ? 0 : depth * lds_bytes / buffers / 4 / C::threads;
-      const int for_skews = C::access == Access::unaligned ? staged / 2 + 8 : 0;
+      const int for_skews = LoadAccess == Access::unaligned ? staged / 2 + 8 : 0;
       // Multiplies free the registers of A for reads that come late among them.
       const bool reads_early = reads_first || C::policy.scheduler == Scheduler::interwave;
       const int next = Wave::slice_registers / (reads_early ? 1 : 3);

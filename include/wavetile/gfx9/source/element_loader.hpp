@@ -12,6 +12,7 @@ namespace wavetile::detail::gfx9 {
 template <class Operand, class Tile, class Map>
 class ElementLoader {
  public:
+  static constexpr int words = Tile::vector_length * bits_of<typename Operand::Element> / 32;
   using Registers = typename Map::Registers;
 
   WAVETILE_DEVICE explicit ElementLoader(const Panel<Operand>& panel) : panel_(panel) {
@@ -41,7 +42,6 @@ class ElementLoader {
  private:
   using Element = typename Operand::Element;
   static constexpr int bits = bits_of<Element>;
-  static constexpr int words = Tile::vector_length * bits / 32;
 
   template <bool MayBePartial>
   WAVETILE_DEVICE void fetch(Registers& registers, int step) const {

@@ -44,13 +44,15 @@ struct StepOf<FragmentMap<C, Side>> {
 
 /// What passes through registers waits there in slots, which the steps take in turn. Elements that
 /// go straight into LDS are fetched when their buffer is free.
-template <class C, class Side, bool IsLastResort>
+template <class C, class Side, Access LoadAccess>
 class Feed {
   using Operand = typename Side::Operand;
+  static constexpr bool is_aligned = LoadAccess == Access::wide;
   /// Only offsets that are the same in every step, and small, can follow an index.
-  static constexpr bool by_element = (IsLastResort && !is_prepacked<Operand>) ||
-                                     (is_indexed<Operand> && C::access == Access::unaligned);
-  static constexpr bool is_wide = C::access == Access::wide || is_prepacked<Operand>;
+  static constexpr bool by_element =
+      (LoadAccess == Access::last_resort && !is_prepacked<Operand>) ||
+      (is_indexed<Operand> && !is_aligned);
+  static constexpr bool is_wide = is_aligned || is_prepacked<Operand>;
   using Tile = LdsTile<C, Side>;
   using Scales = ScaleTile<C, Side>;
   using Map = std::conditional_t<
@@ -69,16 +71,16 @@ class Feed {
     if constexpr (Side::scale_use == ScaleUse::none) {
       return NoScaleLoader(panel);
     } else if constexpr (folds_scales) {
-      return ScaleLoader<Operand, C::access, C::tile.k, Map::groups, Map::place_of_group>(panel);
+      return ScaleLoader<Operand, is_aligned, C::tile.k, Map::groups, Map::place_of_group>(panel);
     } else {
-      return ScaleLoader<Operand, C::access, C::tile.k, Scales::per_thread, Scales::place_of>(
+      return ScaleLoader<Operand, is_aligned, C::tile.k, Scales::per_thread, Scales::place_of>(
           panel);
     }
   }
 
   WAVETILE_DEVICE static auto zero_loader_of(const Panel<Operand>& panel) {
     if constexpr (has_zeros) {
-      return ScaleLoader<Operand, C::access, C::tile.k, Map::groups, Map::place_of_group, true>(
+      return ScaleLoader<Operand, is_aligned, C::tile.k, Map::groups, Map::place_of_group, true>(
           panel);
     } else {
       return NoScaleLoader(panel);
@@ -167,8 +169,7 @@ class Feed {
       });
     } else {
       Slot& staged = slots_[slot];
-      // Mere copies follow each other so closely that one wait, for the newest, serves them all.
-      if constexpr (!Map::converts) compute_by_now(staged.elements[Map::vectors - 1][0]);
+      if constexpr (!Map::converts) wait_for_all(staged);
       repeat<Map::passes>([&](int pass) WAVETILE_INLINE_LAMBDA {
         if constexpr (Map::converts && !by_element) hold_back_thread_tile(staged, pass);
         write_thread_tile(buffer, staged, pass, false, interleave);
@@ -244,10 +245,19 @@ class Feed {
       Scales::write(buffer + Tile::bytes, i, slot.scales[i]);
   }
 
-  /// Else clang may convert it sooner, and so wait for loads that should stay in flight.
+  /// Mere copies follow each other so closely that one wait, for the newest, serves them all.
+  WAVETILE_DEVICE static void wait_for_all(const Slot& slot) {
+    compute_by_now(slot.elements[Map::vectors - 1][Loader::words - 1]);
+    // Shifts and transposes would move in front of it, each with a wait of its own.
+    if constexpr ((!is_wide || loads_in_groups) && C::chip.has_matrix_unit)
+      __builtin_amdgcn_sched_barrier(0);
+  }
+
+  /// Else clang may convert it sooner, and so wait for loads that should stay in flight. The
+  /// newest comes first, as its wait serves the others.
   WAVETILE_DEVICE static void hold_back_thread_tile(Slot& slot, int pass) {
     repeat<Map::vectors_per_thread_tile>([&](int vector) WAVETILE_INLINE_LAMBDA {
-      auto& words = slot.elements[pass * Map::vectors_per_thread_tile + vector];
+      auto& words = slot.elements[(pass + 1) * Map::vectors_per_thread_tile - 1 - vector];
       repeat<Loader::words>(
           [&](int i) WAVETILE_INLINE_LAMBDA { words[i] = afresh<std::uint32_t>(words[i]); });
     });

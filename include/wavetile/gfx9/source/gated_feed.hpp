@@ -109,9 +109,9 @@ class GatedFeed {
   Half up_;
 };
 
-/// That of last resort fetches single elements.
-template <class C, class Side, bool IsLastResort = !may_load_wide<typename Side::Operand>>
-using FeedOf = std::conditional_t<Side::branches == 1, Feed<C, Side, IsLastResort>,
-                                  GatedFeed<Feed<C, Side, IsLastResort>>>;
+template <class C, class Side, Access Wanted,
+          class Branch =
+              Feed<C, Side, may_load_wide<typename Side::Operand> ? Wanted : Access::last_resort>>
+using FeedOf = std::conditional_t<Side::branches == 1, Branch, GatedFeed<Branch>>;
 
 }  // namespace wavetile::detail::gfx9

@@ -10,15 +10,14 @@ namespace wavetile::detail::gfx9 {
 /// Fetches, for each K step, the scales of the elements at `PlaceOf(0)` to `PlaceOf(Count - 1)`.
 /// Those of rows and k that do not exist meet only zeros, or results that are never stored. Buffer
 /// loads leave them out. Plain loads, whose offsets have no limit, repeat the last that does exist.
-template <class Operand, Access LoadAccess, int Depth, int Count, Place (*PlaceOf)(int),
+template <class Operand, bool IsBuffered, int Depth, int Count, Place (*PlaceOf)(int),
           bool OfZeros = false>
 class ScaleLoader {
   using Scale = ScaleOf<OfZeros ? zeros_of(Operand::scaling) : Operand::scaling>;
   /// Offsets then count bits, and pointers the nibbles from the grid's start.
   static constexpr bool is_packed = bits_of<Scale> == 4;
   using Pointer = std::conditional_t<is_packed, std::uint64_t, const Scale*>;
-  static constexpr bool is_buffered = LoadAccess == Access::wide;
-  using Offset = std::conditional_t<is_buffered, std::uint32_t, Index>;
+  using Offset = std::conditional_t<IsBuffered, std::uint32_t, Index>;
   /// Of a plain load, for a row of zeros.
   static constexpr auto no_offset = static_cast<Offset>(-1);
   static constexpr unsigned block_rows = scale_rows(Operand::Source::scaling);
@@ -54,7 +53,7 @@ class ScaleLoader {
   WAVETILE_DEVICE explicit ScaleLoader(const Panel<Operand>& panel)
       : panel_(panel), first_(first_of(panel)), next_(first_) {
     // Plain loads of steps that do not exist read the first one again, which may be the last too.
-    const int depth = !is_buffered && panel.steps == 1 ? panel.last_depth : Depth;
+    const int depth = !IsBuffered && panel.steps == 1 ? panel.last_depth : Depth;
     WAVETILE_UNROLL
     for (int i = 0; i < Count; ++i) offsets_[i] = offset_of(PlaceOf(i), depth);
   }
@@ -109,9 +108,9 @@ class ScaleLoader {
   /// In bytes, from the first scale of a step that is `depth` deep.
   [[nodiscard]] WAVETILE_DEVICE Offset offset_of(Place place, int depth) const {
     const Place nearest{min(place.row, panel_.rows - 1), min(place.k, depth - 1)};
-    if (is_buffered && (nearest.row != place.row || nearest.k != place.k)) return masked_offset;
+    if (IsBuffered && (nearest.row != place.row || nearest.k != place.k)) return masked_offset;
     const int line = panel_.line_of(place.row);
-    if (is_indexed<Operand> && line < 0) return is_buffered ? Offset{masked_offset} : no_offset;
+    if (is_indexed<Operand> && line < 0) return IsBuffered ? Offset{masked_offset} : no_offset;
     const unsigned row =
         (is_indexed<Operand> ? 0 : static_cast<unsigned>(panel_.first_row) % block_rows) + line;
     const BlockScales& scales = grid_of(panel_);
@@ -124,8 +123,8 @@ class ScaleLoader {
   [[nodiscard]] WAVETILE_DEVICE BitsOf<Scale> load([[maybe_unused]] Registers& registers,
                                                    [[maybe_unused]] int i, Pointer step,
                                                    bool exists, Offset offset) const {
-    if (!is_buffered && is_indexed<Operand> && offset == no_offset) return 0;
-    if (!is_buffered && !exists) step = first_;
+    if (!IsBuffered && is_indexed<Operand> && offset == no_offset) return 0;
+    if (!IsBuffered && !exists) step = first_;
     if constexpr (is_packed) {
       // With its sign, a masked offset stays so.
       const auto bit = static_cast<std::make_signed_t<Offset>>(offset + step % 2 * 4);
@@ -139,7 +138,7 @@ class ScaleLoader {
 
   WAVETILE_DEVICE static BitsOf<Scale> load(const void* step, [[maybe_unused]] bool exists,
                                             Offset offset) {
-    if constexpr (is_buffered) {
+    if constexpr (IsBuffered) {
       const auto buffer = descriptor(step, exists ? masked_offset : 0);
       const auto at = static_cast<int>(offset);
       if constexpr (bytes_of<Scale> == 4) return buffer_load<1>(buffer, offset)[0];

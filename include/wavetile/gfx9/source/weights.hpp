@@ -105,7 +105,8 @@ WAVETILE_DEVICE std::uint32_t bf16s_of_fp4(std::uint32_t codes, int i, float sca
                                 (codes << 4 * (1 - which) | 0x7f7f7f7f);
     const auto values = bit_cast<Twice>(i < 2 ? __builtin_amdgcn_cvt_pk_f32_fp8(bytes, false)
                                               : __builtin_amdgcn_cvt_pk_f32_fp8(bytes, true));
-    const Twice weights = multiply_add(values, {scale, scale}, {-0.0F, -0.0F});
+    // Clang may swap the operands of a plain product, and then puts a no-op behind each.
+    const Twice weights = multiply_add({scale, scale}, values, {0, 0});
     return (Rounds ? with_bits_of_bf16(weights) : weights)[i % 2];
   };
   return as_bf16s<false>({weight(0), weight(1)});

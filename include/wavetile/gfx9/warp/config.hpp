@@ -12,8 +12,9 @@ namespace wavetile::detail::gfx9 {
 
 /// How A and B leave global memory.
 enum class Access : std::uint8_t {
-  wide,       ///< Buffer loads of up to 16 bytes, which need no further work.
-  unaligned,  ///< At any address, with any extents and leading dimension.
+  wide,         ///< Buffer loads of up to 16 bytes, which need no further work.
+  unaligned,    ///< At any address, with any extents and leading dimension.
+  last_resort,  ///< Single elements, for what an unaligned kernel's dwords cannot reach.
 };
 
 /// A variable, since the compiler would evaluate each call anew.
@@ -22,14 +23,14 @@ inline constexpr Resolution resolved = Choice::resolve(Target, Problem::traits);
 
 /// A tile is made of square blocks, each the result of one matrix instruction. Waves take warp
 /// tiles in turn along m and n, and every lane holds runs of four neighbours in a row of E. Waves
-/// along k each take a share of every K step, and the epilogue adds up their sums.
-template <class Choice, class ProblemType, Access LoadAccess, Arch Target>
+/// along k each take a share of every K step, and the epilogue adds up their sums. A shortcut is a
+/// load that goes straight to LDS, or past it.
+template <class Choice, class ProblemType, Arch Target, bool HasShortcut = false>
 struct Config {
   using Problem = ProblemType;
   using Loop = typename Choice::Loop;
 
   static constexpr Chip chip = chip_of(Target, Problem::traits);
-  static constexpr Access access = LoadAccess;
   static constexpr Policy policy = resolved<Choice, Problem, Target>.policy;
   static constexpr Shape tile = policy.tile;
   static constexpr Shape warps = policy.warps;
@@ -37,12 +38,11 @@ struct Config {
   static constexpr int threads = wave_count(policy) * wave_size;
 
   static constexpr Route route = route_of(Problem::traits, chip);
-  static constexpr bool is_async = policy.pipeline == Pipeline::async && LoadAccess == Access::wide;
+  static constexpr bool is_async = HasShortcut && policy.pipeline == Pipeline::async;
   static constexpr bool is_split = policy.math == Math::split_bf16;
   static constexpr int staged_steps = gfx9::staged_steps(policy, chip, route);
   static constexpr int stages = max(Loop::stages, lds_buffers(policy));
-  static constexpr bool skips_lds = LoadAccess == Access::wide &&
-                                    std::is_same_v<Loop, Pipelined<>> &&
+  static constexpr bool skips_lds = HasShortcut && std::is_same_v<Loop, Pipelined<>> &&
                                     gfx9::skips_lds(policy, chip, Problem::traits);
   static constexpr int reads_per_load =
       skips_lds ? gfx9::reads_per_load(policy, chip, Problem::traits) : 1;
@@ -150,6 +150,14 @@ struct Config {
     return in_wave / extent * extent * waves + in_wave % extent;
   }
 };
+
+/// Only wide loads take shortcuts. With none, both kernels of a policy have the same Config, and
+/// all but their loaders is instantiated once.
+template <class Choice, class Problem, Arch Target, Access LoadAccess>
+using ConfigOf = Config<Choice, Problem, Target,
+                        LoadAccess == Access::wide &&
+                            (resolved<Choice, Problem, Target>.policy.pipeline == Pipeline::async ||
+                             Problem::traits.b.is_prepacked)>;
 
 /// One of a wave's blocks.
 struct BlockIndex {

@@ -17,7 +17,7 @@ class PlainReader {
  public:
   static constexpr int ops = Wave::read_ops;
 
-  WAVETILE_DEVICE static Slice read_first(Sums& /*sums*/, Stage stage) {
+  WAVETILE_DEVICE static Slice read_first(Sums& /*sums*/, Stage stage, bool /*are_zeros*/) {
     return Wave::read(stage, 0, NoInterleave{});
   }
 
@@ -54,14 +54,13 @@ class LiftingReader {
       Wave::read_ops + C::blocks_m * words_per_block<A> + C::blocks_n * words_per_block<B>;
 
   /// From here until `finish`, the sums are too large by both factors.
-  WAVETILE_DEVICE Slice read_first(Sums& sums, Stage stage) {
+  WAVETILE_DEVICE Slice read_first(Sums& sums, Stage stage, bool are_zeros) {
     Slice operands = Wave::read(stage, 0, NoInterleave{});
     keep_order(stage);
     if constexpr (may_lift) {
       if constexpr (needs_lifting<C, A>) a_.suit(operands.a);
       if constexpr (needs_lifting<C, B>) b_.suit(operands.b);
-      // Only that kernel multiplies some steps before its pipeline.
-      if constexpr (C::access == Access::unaligned) scale(sums, a_.factor() * b_.factor());
+      if (!are_zeros) scale(sums, a_.factor() * b_.factor());
     }
     lift(operands, NoInterleave{});
     settle(sums, operands, stage, 0, true);
