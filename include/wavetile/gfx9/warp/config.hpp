@@ -17,9 +17,10 @@ enum class Access : std::uint8_t {
   last_resort,  ///< Single elements, for what an unaligned kernel's dwords cannot reach.
 };
 
-/// A variable, since the compiler would evaluate each call anew.
+/// A variable, since the compiler would evaluate each call anew. The host's pass has none.
 template <class Choice, class Problem, Arch Target>
-inline constexpr Resolution resolved = Choice::resolve(Target, Problem::traits);
+inline constexpr Resolution resolved =
+    Target == Arch::sm90 ? Resolution{} : Choice::resolve(Target, Problem::traits);
 
 /// A tile is made of square blocks, each the result of one matrix instruction. Waves take warp
 /// tiles in turn along m and n, and every lane holds runs of four neighbours in a row of E. Waves
