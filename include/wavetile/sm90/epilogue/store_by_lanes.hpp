@@ -59,28 +59,62 @@ WAVETILE_DEVICE void store_chunks(const Tile& tile, const E& e, const Work& work
   }
 }
 
+// The compiler cannot tell that the stores leave the tile alone, and would wait for each load.
+inline constexpr int loaded_at_once = 4;
+
+/// For rows at even steps. Each lane keeps its columns, and goes down the tile.
+template <class Tile, class E>
+WAVETILE_DEVICE void store_rows(const Tile& tile, const E& e, const Work& work, Origin at,
+                                Lines rows, Lines columns) {
+  using T = typename E::Element;
+  constexpr int abreast = power_of_two_in(Tile::length, warp_size);
+  constexpr int per_lane = Tile::length / abreast;
+  constexpr int rows_at_once = warp_size / abreast;
+  static_assert(Tile::lines % (loaded_at_once * rows_at_once) == 0);
+  const auto lane = static_cast<int>(producer_lane<warp_size>());
+  const int column = lane % abreast;
+  int row = lane / abreast;
+  T* to = e.data + e.offset(work.batch, at.row + row, at.column + column);
+  WAVETILE_NO_UNROLL
+  while (row < rows.end) {
+    Array<T, loaded_at_once * per_lane> values;
+    WAVETILE_UNROLL
+    for (int i = 0; i < loaded_at_once * per_lane; ++i)
+      values[i] =
+          tile.template at<T>(row + i / per_lane * rows_at_once, column + i % per_lane * abreast);
+    WAVETILE_UNROLL
+    for (int step = 0; step < loaded_at_once;
+         ++step, row += rows_at_once, to += rows_at_once * e.ld) {
+      WAVETILE_UNROLL
+      for (int i = 0; i < per_lane; ++i) {
+        if (rows.holds(row) && columns.holds(column + i * abreast))
+          to[i * abreast] = values[step * per_lane + i];
+      }
+    }
+  }
+}
+
 /// Neighbouring lanes take neighbouring memory. Elements that share a byte go to one lane.
 template <class Tile, class E>
 WAVETILE_DEVICE void store_elements(const Tile& tile, const E& e, const Work& work, Origin at,
                                     Lines rows, Lines columns) {
   using T = typename E::Element;
   constexpr bool is_row_major = E::layout == Layout::row_major;
-  // The compiler cannot tell that the stores leave the tile alone, and would wait for each load.
-  constexpr int at_once = 4;
-  constexpr int runs_per_row = Tile::length / at_once;
+  constexpr int runs_per_row = Tile::length / loaded_at_once;
   constexpr int spacing = bits_of<T> < 8 || !is_row_major ? 1 : runs_per_row;
   const auto lane = static_cast<int>(producer_lane<warp_size>());
   WAVETILE_NO_UNROLL
   for (int index = lane; index < Tile::lines * runs_per_row; index += warp_size) {
     const int row = is_row_major ? index / runs_per_row : index % Tile::lines;
     const int run = is_row_major ? index % runs_per_row : index / Tile::lines;
-    const int column = spacing == 1 ? run * at_once : run;
+    const int column = spacing == 1 ? run * loaded_at_once : run;
     const Index first = start_of_row(e, work, at, rows, row);
-    Array<T, at_once> values;
+    Array<T, loaded_at_once> values;
     WAVETILE_UNROLL
-    for (int i = 0; i < at_once; ++i) values[i] = tile.template at<T>(row, column + i * spacing);
+    for (int i = 0; i < loaded_at_once; ++i)
+      values[i] = tile.template at<T>(row, column + i * spacing);
     WAVETILE_UNROLL
-    for (int i = 0; i < at_once; ++i) {
+    for (int i = 0; i < loaded_at_once; ++i) {
       const int own = column + i * spacing;
       if (first >= 0 && columns.holds(own))
         store_element(e.data, first + (is_row_major ? own : own * e.ld), values[i]);
@@ -106,7 +140,11 @@ WAVETILE_DEVICE void store_by_lanes(const Tile& tile, const E& e, const Work& wo
       return;
     }
   }
-  store_elements(tile, e, work, at, rows, columns);
+  if constexpr (E::layout == Layout::row_major && !E::scatters && bits_of<T> >= 8) {
+    store_rows(tile, e, work, at, rows, columns);
+  } else {
+    store_elements(tile, e, work, at, rows, columns);
+  }
 }
 
 }  // namespace wavetile::detail::sm90
