@@ -79,9 +79,10 @@ WAVETILE_DEVICE void store_rows(const Tile& tile, const E& e, const Work& work, 
   while (row < rows.end) {
     Array<T, loaded_at_once * per_lane> values;
     WAVETILE_UNROLL
-    for (int i = 0; i < loaded_at_once * per_lane; ++i)
+    for (int i = 0; i < loaded_at_once * per_lane; ++i) {
       values[i] =
           tile.template at<T>(row + i / per_lane * rows_at_once, column + i % per_lane * abreast);
+    }
     WAVETILE_UNROLL
     for (int step = 0; step < loaded_at_once;
          ++step, row += rows_at_once, to += rows_at_once * e.ld) {
