@@ -42,7 +42,14 @@ WAVETILE_COLD constexpr Arch gfx9_arch_in(const char* text) {
 constexpr bool may_target(Arch arch) {
   if (WAVETILE_CUDA != 0 || arch == Arch::sm90) return WAVETILE_CUDA != 0 && arch == Arch::sm90;
 #ifdef WAVETILE_GPU_TARGETS
-  if (gfx9_arch_in(WAVETILE_GPU_TARGETS) != Arch::sm90) return mentions(WAVETILE_GPU_TARGETS, arch);
+  // A bit for each, so that no call searches the list.
+  constexpr unsigned listed = [] {
+    unsigned bits = 0;
+    for (int index = 0; index < gfx9_arch_count; ++index)
+      bits |= (mentions(WAVETILE_GPU_TARGETS, static_cast<Arch>(index)) ? 1U : 0U) << index;
+    return bits;
+  }();
+  if (listed != 0) return (listed >> static_cast<int>(arch) & 1) != 0;
 #endif
   return true;
 }
