@@ -121,6 +121,10 @@ TEST_F(Widening, GatedExpertsWithDeepGroups) {
   run_on_hopper<AnyExperts<Scaled<bf16>, Grouped<int4, 512, bf16>, true, true>>();
 }
 
+TEST_F(Widening, GatedExpertsInMxFp4) {
+  run_on_hopper<AnyExperts<Scaled<bf16>, Scaled<e2m1, Scales::mx>, true, false>>();
+}
+
 TEST_F(Widening, ExpertsBesideFp8) {
   run_on_hopper<AnyExperts<Fp8Tokens, Grouped<int4, 128, float>, false, true>>();
 }

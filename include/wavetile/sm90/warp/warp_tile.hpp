@@ -82,6 +82,9 @@ class WideningTile {
   static constexpr int batch = C::consumer_n >= 128              ? 1
                                : C::consumer_n == 64 && half > 4 ? 2
                                                                  : min(half, 8);
+  /// A gated step of 256 with its MX scales is more than the registers hold, and is read by halves.
+  static constexpr int read_at_once =
+      C::use_of_a_scales == ScaleUse::folded && instructions > 16 ? half : instructions;
   static_assert(C::result_blocks == 1 && C::consumer_n == C::tile_n);
 
  public:
@@ -101,17 +104,21 @@ class WideningTile {
   WAVETILE_DEVICE void multiply(typename C::Accumulators& sums, std::uint32_t slot, Release release,
                                 Acquire acquire) const {
     Array<NarrowRows<C>, instructions> narrow;
-    WAVETILE_UNROLL
-    for (int i = 0; i < instructions; ++i) {
-      narrow[i] = {stages_.a[slot],
-                   scales_,
-                   slot,
-                   row_ + i % blocks * C::block_step,
-                   i / blocks * Instruction::k,
-                   table_};
-    }
+    const auto read_from = [&](int first) {
+      WAVETILE_UNROLL
+      for (int i = first; i < first + read_at_once; ++i) {
+        narrow[i] = {stages_.a[slot],
+                     scales_,
+                     slot,
+                     row_ + i % blocks * C::block_step,
+                     i / blocks * Instruction::k,
+                     table_};
+      }
+    };
+    read_from(0);
     WAVETILE_UNROLL
     for (int first = 0; first < instructions; first += batch) {
+      if (read_at_once < instructions && first == half) read_from(half);
       Array<RegistersOfA, batch> a;
       WAVETILE_UNROLL
       for (int i = 0; i < batch; ++i) a[i] = narrow[first + i].widened();
