@@ -132,6 +132,15 @@ class Formats {
   std::vector<DeviceBuffer<char>> memory_;
 };
 
+/// Inlined beside the making of MX views, this crashes GCC 12's vectoriser.
+template <Math M, class A, class B>
+[[gnu::noinline]] std::vector<float> product(const A& a, const B& b) {
+  DeviceBuffer<float> e(rows * rows);
+  require(
+      gemm<Policy{.tile = {64, 64}, .math = M}>(a, transposed(b), row_major(e.data(), rows, rows)));
+  return e.to_host();
+}
+
 /// `make(formats, originals)` gives A and the transpose of B.
 template <Math M = Math::precise, class Make>
 void print_row(const char* name, Make make) {
@@ -140,10 +149,7 @@ void print_row(const char* name, Make make) {
     const Originals originals = make_originals(has_outliers);
     Formats formats;
     const auto [a, b] = make(formats, originals);
-    DeviceBuffer<float> e(rows * rows);
-    require(gemm<Policy{.tile = {64, 64}, .math = M}>(a, transposed(b),
-                                                      row_major(e.data(), rows, rows)));
-    const std::vector<float> results = e.to_host();
+    const std::vector<float> results = product<M>(a, b);
     if (!has_outliers) std::printf(" %.1e |", error_of(results, a, b));
     std::printf(" %.1e |", error_of(results, row_major(originals.a.data(), rows, depth),
                                     row_major(originals.b.data(), rows, depth)));
