@@ -54,7 +54,11 @@
 
 // Arrays live in registers only when every index is a constant, so kernels unroll by decree.
 // A CPU has no such need, and compiles much faster without it.
-#if defined(__HIP_DEVICE_COMPILE__) || defined(__CUDA_ARCH__)
+#if defined(__HIP_DEVICE_COMPILE__)
+#define WAVETILE_UNROLL _Pragma("unroll")
+// The vectoriser would unroll too, and lose track of the pointers' address space.
+#define WAVETILE_NO_UNROLL _Pragma("clang loop unroll(disable) vectorize(disable)")
+#elif defined(__CUDA_ARCH__)
 #define WAVETILE_UNROLL _Pragma("unroll")
 #define WAVETILE_NO_UNROLL _Pragma("unroll 1")
 #else

@@ -10,7 +10,7 @@ import compilers
 
 PROBE = Path(__file__).with_name("probe.cpp")
 
-# In the order of the enumerations in gfx9_defaults.hpp and policy.hpp.
+# In the order of the enumerations in gfx9/target/defaults.hpp and policy.hpp.
 PURPOSES = ("large", "medium", "small", "few rows", "few columns", "unaligned")
 CPP_TYPES = {"fp32": "float", "fp64": "double", "int8": "std::int8_t", "uint8": "std::uint8_t"}
 PIPELINES = ("automatic", "compv4", "async", "compv3", "mem")
@@ -23,6 +23,7 @@ class Block:
     depth: int
     loop: str
     instructions: list[str]
+    label: str = ""
 
     @property
     def is_exact_path(self) -> bool:
@@ -35,6 +36,12 @@ class Block:
 def opcodes(instructions: list[str], pattern: str = "") -> list[str]:
     """The opcodes that start with the regular expression `pattern`, in order."""
     return [line.split()[0] for line in instructions if re.match(pattern, line)]
+
+
+def _reachable(nodes: set[int], edges: list[tuple[int, int]]) -> set[int]:
+    while further := {to for start, to in edges if start in nodes} - nodes:
+        nodes = nodes | further
+    return nodes
 
 
 @dataclass(frozen=True)
@@ -70,14 +77,21 @@ class Kernel:
     def instructions(self) -> list[str]:
         return [line for block in self.blocks for line in block.instructions]
 
-    @property
+    @functools.cached_property
     def usual_blocks(self) -> list[Block]:
-        """Without the exact path, and the blocks that lead into it and out of it."""
-        return [
-            block
-            for i, block in enumerate(self.blocks)
-            if not any(near.is_exact_path for near in self.blocks[max(i - 1, 0) : i + 2])
-        ]
+        """Those on some way through the kernel that avoids the exact path."""
+        numbers = {block.label: i for i, block in enumerate(self.blocks)}
+        edges = []
+        for i, block in enumerate(self.blocks):
+            if block.is_exact_path:
+                continue
+            targets = re.findall(r"s_c?branch\w* \.L(\w+)", "\n".join(block.instructions))
+            edges += [(i, numbers[target]) for target in targets]
+            if not opcodes(block.instructions[-1:], "s_branch|s_endpgm"):
+                edges.append((i, i + 1))
+        ends = {i for i, block in enumerate(self.blocks) if "s_endpgm" in block.instructions}
+        usual = _reachable({0}, edges) & _reachable(ends, [(to, start) for start, to in edges])
+        return [self.blocks[i] for i in sorted(usual)]
 
     @property
     def multiply(self) -> str:
@@ -103,11 +117,12 @@ class Kernel:
 
 def _parse_block(text: str) -> Block:
     lines = [line.strip() for line in re.findall(r"^\t([a-z][^;\n]*)", text, re.MULTILINE)]
+    label = text[2:].partition(":")[0]
     if header := re.search(r"Header: Depth=(\d+)", text):
-        return Block(int(header[1]), text[2 : text.index(":")], lines)
+        return Block(int(header[1]), label, lines, label)
     if member := re.search(r"in Loop: Header=(\w+) Depth=(\d+)", text):
-        return Block(int(member[2]), member[1], lines)
-    return Block(0, "", lines)
+        return Block(int(member[2]), member[1], lines, label)
+    return Block(0, "", lines, label)
 
 
 def _parse_defaults(assembly: str) -> dict[int, Default]:

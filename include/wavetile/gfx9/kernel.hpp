@@ -27,7 +27,11 @@ WAVETILE_DEVICE void compute_tile(const Parameters<typename C::Problem>& paramet
         panel_of<C>(problem.b, problem.n, problem.k, work.column, columns, work),
         problem.is_batch_invariant);
   }
-  Output<C, Op> output(problem, parameters, op, work, rows, columns);
+  // An epilogue that may go back to A and B needs more scalars than the main loop leaves room for.
+  constexpr bool reloads = may_need_recomputing(C::Problem::traits, C::route, C::policy.math);
+  const auto& for_output = reloads ? reloaded(parameters) : parameters;
+  const auto& output_problem = reloads ? problem_of(for_output.problem, work) : problem;
+  Output<C, Op> output(output_problem, for_output, op, work, rows, columns);
   EpilogueOf<C>::write(sums, output, lds, thread);
   output.finish();
 }

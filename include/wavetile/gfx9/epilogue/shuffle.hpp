@@ -4,7 +4,6 @@
 #pragma once
 
 #include <wavetile/gfx9/epilogue/output.hpp>
-#include <wavetile/gfx9/warp/lift.hpp>
 
 namespace wavetile::detail::gfx9 {
 
@@ -58,9 +57,8 @@ class ShuffleEpilogue {
         }
       });
       lds_barrier();
-      // Again, or the addresses of all reads would be kept from strip to strip. But beside a main
-      // loop that branches, clang would then copy the sums in each of its steps.
-      const unsigned thread = lifts<C> ? writer : id.recall();
+      // Again, or the addresses of all reads would be kept from strip to strip.
+      const unsigned thread = id.recall();
       if constexpr (is_plain) {
         share_out_by_threads(lds, thread, strip, output);
       } else {

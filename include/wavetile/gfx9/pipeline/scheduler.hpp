@@ -33,11 +33,12 @@ class Multiplies {
   /// The others stay bare, to cover the latency of the last LDS access.
   static constexpr int covering = is_interwave ? count : count - count / 6;
   /// Those that LDS reads get beside a refill, which takes longer. Promotion leaves the refill none
-  /// to spare for lifting, as its multiplies come in chains.
-  static constexpr int covering_reads =
-      is_interwave
-          ? 0
-          : min(Promotion<C>::is_needed ? Wave::read_ops : SliceReader<C>::ops, covering / 2);
+  /// to spare for lifting, as its multiplies come in chains. With their scaling, its bare ones
+  /// hide more, so its reads begin later and can reuse registers.
+  static constexpr int covering_reads = is_interwave ? 0
+                                        : Promotion<C>::is_needed
+                                            ? min(Wave::read_ops, covering / 2 - (count - covering))
+                                            : min(SliceReader<C>::ops, covering / 2);
   /// Whether enough stay bare for all reads to land.
   static constexpr bool covers_latency = C::chip.has_matrix_unit && count - covering >= 4;
 

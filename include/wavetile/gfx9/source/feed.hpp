@@ -12,7 +12,6 @@
 #include <wavetile/gfx9/source/staging.hpp>
 #include <wavetile/gfx9/warp/direct_tile.hpp>
 #include <wavetile/gfx9/warp/interleave.hpp>
-#include <wavetile/gfx9/warp/lift.hpp>
 
 namespace wavetile::detail::gfx9 {
 
@@ -171,7 +170,7 @@ class Feed {
       Slot& staged = slots_[slot];
       if constexpr (!Map::converts) wait_for_all(staged);
       repeat<Map::passes>([&](int pass) WAVETILE_INLINE_LAMBDA {
-        if constexpr (Map::converts && !by_element) hold_back_thread_tile(staged, pass);
+        if constexpr (Map::converts && !by_element) hold_back(staged, pass);
         write_thread_tile(buffer, staged, pass, false, interleave);
         if constexpr (folds_scales) refetch(scales_, staged.scales, pass, steps_left, interleave);
         if constexpr (has_zeros) refetch(zeros_, staged.zeros, pass, steps_left, interleave);
@@ -192,7 +191,7 @@ class Feed {
     repeat<Scales::per_thread>([&](int i) WAVETILE_INLINE_LAMBDA {
       Scales::write(buffer + Tile::bytes, i, slots_[slot].scales[i]);
       scales_.fetch(slots_[slot].scales, i, steps_left > depth);
-      if constexpr (lifts<C> && Scales::per_thread > 0) slots_[slot].scales.widen_with_load(i);
+      if constexpr (C::lifts && Scales::per_thread > 0) slots_[slot].scales.widen_with_load(i);
       interleave();
     });
     scales_.advance();
@@ -228,7 +227,7 @@ class Feed {
                                       int pass, int steps_left, const Interleave& interleave) {
     repeat<Map::groups_per_thread_tile>([&](int i) WAVETILE_INLINE_LAMBDA {
       loader.fetch(registers, pass * Map::groups_per_thread_tile + i, steps_left > depth);
-      if constexpr (lifts<C>) registers.widen_with_load(pass * Map::groups_per_thread_tile + i);
+      if constexpr (C::lifts) registers.widen_with_load(pass * Map::groups_per_thread_tile + i);
       interleave();
     });
   }
@@ -254,10 +253,12 @@ class Feed {
   }
 
   /// Else clang may convert it sooner, and so wait for loads that should stay in flight. The
-  /// newest comes first, as its wait serves the others.
-  WAVETILE_DEVICE static void hold_back_thread_tile(Slot& slot, int pass) {
-    repeat<Map::vectors_per_thread_tile>([&](int vector) WAVETILE_INLINE_LAMBDA {
-      auto& words = slot.elements[(pass + 1) * Map::vectors_per_thread_tile - 1 - vector];
+  /// newest comes first, as its wait serves the others. Single vectors share one in pairs.
+  WAVETILE_DEVICE static void hold_back(Slot& slot, int pass) {
+    constexpr int passes = Map::vectors_per_thread_tile == 1 && Map::passes % 2 == 0 ? 2 : 1;
+    if (pass % passes != 0) return;
+    repeat<passes * Map::vectors_per_thread_tile>([&](int vector) WAVETILE_INLINE_LAMBDA {
+      auto& words = slot.elements[(pass + passes) * Map::vectors_per_thread_tile - 1 - vector];
       repeat<Loader::words>(
           [&](int i) WAVETILE_INLINE_LAMBDA { words[i] = afresh<std::uint32_t>(words[i]); });
     });

@@ -46,7 +46,7 @@ class ShiftingLoader {
       : vectors_{panel},
         skew_(shifts ? bytes_past_dword(panel.start()) : 0),
         next_(reinterpret_cast<const unsigned char*>(panel.start()) - skew_),
-        room_(reach_of_dwords(panel) + skew_) {
+        range_(range_of(max(panel.steps - 2, 0))) {
     WAVETILE_UNROLL
     for (int vector = 0; vector < Map::vectors; ++vector)
       offsets_[vector] = (vectors_.in_step(vector) + skew_) & ~3U;
@@ -54,8 +54,8 @@ class ShiftingLoader {
 
   /// Comes before any `advance`.
   WAVETILE_DEVICE void fetch_last_step(Registers& registers) const {
-    const Index ahead = (vectors_.panel.steps - 1) * vectors_.step_bytes();
-    const auto buffer = descriptor(next_ + ahead, min<Index>(room_ - ahead, masked_offset));
+    const int last = vectors_.panel.steps - 1;
+    const auto buffer = descriptor(next_ + last * vectors_.step_bytes(), range_of(last));
     WAVETILE_UNROLL
     for (int vector = 0; vector < Map::vectors; ++vector) {
       load(registers[vector], buffer,
@@ -64,14 +64,10 @@ class ShiftingLoader {
   }
 
   WAVETILE_DEVICE void fetch_vector(Registers& registers, int vector, bool exists) const {
-    const auto buffer = descriptor(next_, exists ? min<Index>(room_, masked_offset) : 0);
-    load(registers[vector], buffer, offsets_[vector]);
+    load(registers[vector], descriptor(next_, exists ? range_ : 0), offsets_[vector]);
   }
 
-  WAVETILE_DEVICE void advance() {
-    next_ += vectors_.step_bytes();
-    room_ -= vectors_.step_bytes();
-  }
+  WAVETILE_DEVICE void advance() { next_ += vectors_.step_bytes(); }
 
   [[nodiscard]] WAVETILE_DEVICE Words<vector_words> vector_of(const Registers& registers,
                                                               int vector, bool is_last_step) const {
@@ -84,6 +80,12 @@ class ShiftingLoader {
   }
 
  private:
+  /// The bytes that may be read from the start of a step on.
+  [[nodiscard]] WAVETILE_DEVICE std::uint32_t range_of(int step) const {
+    const Index room = reach_of_dwords(vectors_.panel) + skew_ - step * vectors_.step_bytes();
+    return static_cast<std::uint32_t>(min<Index>(room, masked_offset));
+  }
+
   template <class Descriptor>
   WAVETILE_DEVICE static void load(Array<std::uint32_t, words>& to, const Descriptor& buffer,
                                    std::uint32_t offset) {
@@ -110,7 +112,8 @@ class ShiftingLoader {
   Offsets vectors_;
   unsigned skew_;
   const unsigned char* next_;
-  Index room_;
+  /// That of the last step but one, which is enough for all before it.
+  std::uint32_t range_;
   Array<std::uint32_t, Map::vectors> offsets_;
 };
 

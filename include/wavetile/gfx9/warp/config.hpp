@@ -64,6 +64,12 @@ struct Config {
     static constexpr bool skips_lds = Config::skips_lds && is_prepacked<Operand>;
     static constexpr ScaleUse scale_use = Use;
     static constexpr bool scales_elements = Use == ScaleUse::folded || Use == ScaleUse::dequantized;
+    /// Whether the matrix unit would flush its subnormals, and the caller has not allowed it.
+    static constexpr bool needs_lifting =
+        chip.flushes_subnormals && policy.math != Math::flush_subnormals &&
+        std::is_same_v<Held, fp16> &&
+        (std::is_same_v<Stored, fp16> ||
+         (scales_elements && is_half(scale_type(Operand::scaling))));
     /// An e4m3 code that passes for FNUZ has half its value.
     static constexpr float lost_factor =
         is_ocp_fp8(element_type_of<Stored>) && is_fnuz(Multiplied) ? 2 : 1;
@@ -71,6 +77,7 @@ struct Config {
 
   using A = Side<typename Problem::A, tile.m, route.a.multiplied, route.a.scales>;
   using B = Side<typename Problem::B, columns, route.b.multiplied, route.b.scales>;
+  static constexpr bool lifts = A::needs_lifting || B::needs_lifting;
 
   static constexpr int block = block_width(warp_tile);
   static constexpr int blocks_m = tile.m / (warps.m * block);
@@ -103,11 +110,19 @@ struct Config {
 
   /// Sums that would fill the vector registers must stay in the accumulation registers. Left to
   /// itself, clang shuttles blocks of 32 x 32 back and forth in every loop, and spills them where
-  /// paths meet.
+  /// paths meet. And lifting would take the registers that an MFMA still reads, and stall.
+  static constexpr bool holds_sums =
+      chip.has_matrix_unit &&
+      (sum_registers(policy, route) > 128 || (lifts && !route.has(ScaleUse::promoted)));
+
+  WAVETILE_DEVICE static void hold([[maybe_unused]] Block& sums) {
+    if constexpr (holds_sums) keep_in_agprs(sums);
+  }
+
   WAVETILE_DEVICE static void hold([[maybe_unused]] Accumulators& sums) {
-    if constexpr (chip.has_matrix_unit && sum_registers(policy, route) > 128) {
+    if constexpr (holds_sums) {
       WAVETILE_UNROLL
-      for (int i = 0; i < blocks_m * blocks_n; ++i) keep_in_agprs(sums[i / blocks_n][i % blocks_n]);
+      for (int i = 0; i < blocks_m * blocks_n; ++i) hold(sums[i / blocks_n][i % blocks_n]);
     }
   }
 

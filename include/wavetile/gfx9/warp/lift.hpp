@@ -4,22 +4,9 @@
 #pragma once
 
 #include <cstdint>
-#include <type_traits>
 #include <wavetile/gfx9/target/wave.hpp>
-#include <wavetile/gfx9/warp/config.hpp>
 
 namespace wavetile::detail::gfx9 {
-
-/// Whether the matrix unit would flush the operand's subnormals, and the caller has not allowed it.
-template <class C, class Side>
-inline constexpr bool needs_lifting =
-    C::chip.flushes_subnormals && C::policy.math != Math::flush_subnormals &&
-    std::is_same_v<typename Side::Held, fp16> &&
-    (std::is_same_v<typename Side::Stored, fp16> ||
-     (Side::scales_elements && is_half(scale_type(Side::Operand::scaling))));
-
-template <class C>
-inline constexpr bool lifts = needs_lifting<C, typename C::A> || needs_lifting<C, typename C::B>;
 
 /// Finds whether any fp16 has a magnitude in a range, with two instructions for each word.
 class MagnitudeSearch {

@@ -194,6 +194,8 @@ class MatrixWarpTile {
     if constexpr (Promotion<C>::is_needed) {
       if (link == 0) unscaled = {unscaled.current, Block{}};
       unscaled.current = add_product(unscaled.current, operands.a[i], operands.b[j], product);
+      // Else the scaling would go first, and wait for the product before.
+      __builtin_amdgcn_sched_barrier(0);
       if (position > 0) promote(sums, operands, unscaled.previous, position - 1, link);
       if (index + 1 < multiplies) return;
       WAVETILE_UNROLL

@@ -47,7 +47,7 @@ class LiftingReader {
 
   template <class Side>
   static constexpr int words_per_block =
-      needs_lifting<C, Side> ? MatrixFragment<C, Side>::word_count : 0;
+      Side::needs_lifting ? MatrixFragment<C, Side>::word_count : 0;
 
  public:
   static constexpr int ops =
@@ -58,8 +58,8 @@ class LiftingReader {
     Slice operands = Wave::read(stage, 0, NoInterleave{});
     keep_order(stage);
     if constexpr (may_lift) {
-      if constexpr (needs_lifting<C, A>) a_.suit(operands.a);
-      if constexpr (needs_lifting<C, B>) b_.suit(operands.b);
+      if constexpr (A::needs_lifting) a_.suit(operands.a);
+      if constexpr (B::needs_lifting) b_.suit(operands.b);
       if (!are_zeros) scale(sums, a_.factor() * b_.factor());
     }
     lift(operands, NoInterleave{});
@@ -77,10 +77,11 @@ class LiftingReader {
   /// Leaves zeros for the multiplies, whose order then stays as it is.
   WAVETILE_DEVICE void settle(Sums& sums, Slice& operands, Stage stage, int slice,
                               bool exists) const {
-    if (!exists || detail::Wave::ballot(has_misfit_) == 0) [[likely]]
-      return;
-    multiply_as_fp32(sums, operands.promotion, stage, slice);
-    operands = {};
+    if (exists && detail::Wave::ballot(has_misfit_) != 0) [[unlikely]] {
+      multiply_as_fp32(sums, operands.promotion, stage, slice);
+      operands = {};
+    }
+    C::hold(sums);
   }
 
   WAVETILE_DEVICE void finish(Sums& sums) const {
@@ -89,7 +90,7 @@ class LiftingReader {
 
   /// Comes before the first read.
   WAVETILE_DEVICE void keep_order(Stage stage) {
-    (needs_lifting<C, A> ? a_ : b_).fit_nothing(stage.keeps_order);
+    (A::needs_lifting ? a_ : b_).fit_nothing(stage.keeps_order);
   }
 
  private:
@@ -157,6 +158,7 @@ class LiftingReader {
       WAVETILE_UNROLL
       for (int sum = 0; sum < C::sums_per_block; ++sum)
         sums[block / C::blocks_n][block % C::blocks_n][sum] *= factor;
+      C::hold(sums[block / C::blocks_n][block % C::blocks_n]);
     }
   }
 
@@ -166,6 +168,6 @@ class LiftingReader {
 };
 
 template <class C>
-using SliceReader = std::conditional_t<lifts<C>, LiftingReader<C>, PlainReader<C>>;
+using SliceReader = std::conditional_t<C::lifts, LiftingReader<C>, PlainReader<C>>;
 
 }  // namespace wavetile::detail::gfx9
