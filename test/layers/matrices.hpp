@@ -10,17 +10,20 @@
 
 namespace wavetile::test {
 
-/// A case's kernels are built for the one target that it names, and for all in the full suite. A
-/// GPU's build takes `gpu` alone.
+/// A case's kernels are built for the one target that it names, and a GPU's build takes `gpu`
+/// alone. In the full suite a GPU takes all, as does gfx950. The other simulated targets then take
+/// the next one's share too, and gfx942 those that name no target.
 enum class Share : std::uint8_t { gfx906, gfx908, gfx90a, gfx942, gfx950, gpu, full };
 
 constexpr bool is_built([[maybe_unused]] Share share) {
-#if WAVETILE_FULL_TESTS
-  return true;
-#elif defined(WAVETILE_SIMULATOR)
-  return static_cast<int>(share) == static_cast<int>(detail::gfx9::this_arch);
+#ifdef WAVETILE_SIMULATOR
+  const auto own = static_cast<Share>(detail::gfx9::this_arch);
+  const bool is_next = static_cast<int>(own) + 1 == static_cast<int>(share);
+  const bool is_in_full =
+      own == Share::gfx950 || (own == Share::gfx942 ? share >= Share::gpu : is_next);
+  return share == own || (WAVETILE_FULL_TESTS != 0 && is_in_full);
 #else
-  return share == Share::gpu;
+  return share == Share::gpu || WAVETILE_FULL_TESTS != 0;
 #endif
 }
 

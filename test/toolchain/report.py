@@ -25,17 +25,20 @@ LIKE = "fp16, e4m3:mx, 'bf16 x uint4:g128' or 'bf16 + experts'"
 class Simulator:
     """Its engine is compiled once, in `directory`, and serves every target."""
 
+    # Unoptimised, it takes half of g++'s time.
+    COMPILER = "clang++-22"
+
     def __init__(self, directory: Path) -> None:
         self._directory = directory
         self._engine = directory / "engine.o"
         sources = sorted((compilers.INCLUDE / "wavetile" / "sim" / "engine").glob("*.cpp"))
-        compilers.run(*compilers.simulator(), "-r", *sources, "-o", self._engine)
+        compilers.run(*compilers.simulator(self.COMPILER), "-r", *sources, "-o", self._engine)
 
     def run(self, source: str, target: str, flags: Sequence[str], *arguments: str) -> str:
         program = Path(tempfile.mkdtemp(dir=self._directory)) / "program"
         inputs = (Path(__file__).with_name(source), self._engine)
         compilers.run(
-            *compilers.simulator(target=target), *flags, "-pthread", *inputs, "-o", program
+            *compilers.simulator(self.COMPILER, target), *flags, "-pthread", *inputs, "-o", program
         )
         return compilers.run(program, *arguments)
 

@@ -389,11 +389,15 @@ def test_only_worse_figures_are_regressions():
     assert len(figures.regressions(worse, recorded)) == len(worse)
 
 
+@pytest.fixture(scope="module")
+def simulator(tmp_path_factory):
+    return report.Simulator(tmp_path_factory.mktemp("simulator"))
+
+
 @pytest.mark.full
-def test_the_recorded_kernels_have_no_bank_conflicts(tmp_path):
-    simulator = report.Simulator(tmp_path)
-    for case, rows in RECORD.items():
-        assert simulator.bank_conflicts(case) == ["0"] * len(rows), case
+@pytest.mark.parametrize("case", RECORD, ids=str)
+def test_the_recorded_kernels_have_no_bank_conflicts(case, simulator):
+    assert simulator.bank_conflicts(case) == ["0"] * len(RECORD[case])
 
 
 @pytest.mark.full
