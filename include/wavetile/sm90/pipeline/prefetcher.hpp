@@ -48,9 +48,11 @@ class Prefetcher {
     }
   }
 
+  [[nodiscard]] WAVETILE_DEVICE bool is_idle() const { return next_ >= steps_; }
+
   /// Called for each step that is loaded. Says whether this block is to look ahead from it.
   WAVETILE_DEVICE bool take_turn() {
-    if (next_ >= steps_) return false;
+    if (is_idle()) return false;
     return (next_++ & (readers_.period() - 1)) == readers_.turn();
   }
 

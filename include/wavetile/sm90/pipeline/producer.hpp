@@ -130,8 +130,22 @@ class Producer {
   /// Called by one lane, or if there are scales by a whole warp.
   WAVETILE_DEVICE void load_by_tma(const Work& work) {
     Branches all = branches_for(work);
-    Sharers sharers = schedule_.template sharers_of<IsB>();
     Prefetcher<IsB, C> prefetcher(operand_, schedule_, work);
+    // A shallow step hardly lasts as long as this loop's tests, so most works take a loop without.
+    if constexpr (!has_scales && branches == 1) {
+      if (prefetcher.is_idle() && all.steps[0].box.panels == Steps::Tile::panels) {
+        load_steps_by_tma(work, all, prefetcher, true);
+        return;
+      }
+    }
+    load_steps_by_tma(work, all, prefetcher, false);
+  }
+
+  /// A plain work has all of its panels, and does not look ahead.
+  WAVETILE_DEVICE void load_steps_by_tma(const Work& work, Branches& all,
+                                         Prefetcher<IsB, C>& prefetcher, bool is_plain) {
+    if (is_plain) all.steps[0].box.panels = Steps::Tile::panels;
+    Sharers sharers = schedule_.template sharers_of<IsB>();
     for_each_step(work, [&](std::uint32_t slot, std::uint32_t step, std::uint32_t plane) {
       Barrier& full = ring_.full[slot];
       const bool is_own_turn = sharers.take_turn();
@@ -148,7 +162,7 @@ class Producer {
       }
       if (has_scales) full.arrive_after_copies();
       full.arrive_expecting(!has_scales || lane_id() == 0 ? bytes : 0);
-      if (!prefetcher.take_turn() || (has_scales && !elect_one())) return;
+      if (is_plain || !prefetcher.take_turn() || (has_scales && !elect_one())) return;
       WAVETILE_UNROLL
       for (int i = 0; i < branches; ++i)
         prefetcher.look_ahead(operand_.matrices[i], all.steps[i], step);

@@ -93,6 +93,17 @@ struct HalvingOrder {
   }
 };
 
+/// The plan's order for consumers that take turns. Of the other's whole tiles only the depth
+/// matters, and the divisions that find their place would delay this one's next tile.
+template <class Order>
+struct AlternatingOrder {
+  const bool& is_own;
+
+  [[nodiscard]] WAVETILE_DEVICE Work work(const Tiling& tiling, std::uint32_t job) const {
+    return !is_own && job < tiling.plan.whole_tiles() ? tiling.at({}) : Order::work(tiling, job);
+  }
+};
+
 template <class C>
 struct ScheduleMemory {
   /// One for each warp of a kernel with groups.
@@ -169,11 +180,7 @@ class Schedule {
   template <class Body>
   WAVETILE_DEVICE void for_each_work(Body body) const {
     if constexpr (C::follows_plan) {
-      walk<1, 1>(grid_.order, grid_.tiling, blockIdx.x, [&](const Work& work) {
-        // Only now, so that the first tile is found while the kernel in front is still ending.
-        runtime::wait_for_earlier_kernels();
-        body(own_part_of(work));
-      });
+      follow_plan(grid_.order, body);
     } else if constexpr (C::widens_experts) {
       walk<C::result_m, C::result_n>(
           HalvingOrder<ParkedOrder<Order>>{{grid_.order, memory_.places[warp_id()]}, whole_tiles()},
@@ -250,6 +257,8 @@ class Schedule {
     };
     if constexpr (C::widens_experts) {
       memory_.queue.for_each(take);
+    } else if constexpr (C::ping_pong && C::follows_plan) {
+      follow_plan(AlternatingOrder<Order>{is_own}, take);
     } else {
       for_each_work(take);
     }
@@ -262,6 +271,15 @@ class Schedule {
   }
 
  private:
+  template <class PlannedOrder, class Body>
+  WAVETILE_DEVICE void follow_plan(PlannedOrder order, Body body) const {
+    walk<1, 1>(order, grid_.tiling, blockIdx.x, [&](const Work& work) {
+      // Only now, so that the first tile is found while the kernel in front is still ending.
+      runtime::wait_for_earlier_kernels();
+      body(own_part_of(work));
+    });
+  }
+
   /// Of groups. A block must have at most one half, as its last job.
   [[nodiscard]] WAVETILE_DEVICE std::uint32_t whole_tiles() const {
     if (!adds_in_cluster()) return ~0U;

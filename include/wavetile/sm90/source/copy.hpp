@@ -64,26 +64,32 @@ template <class Tile>
 WAVETILE_DEVICE void start_tma_load(Tile& tile, const GlobalMatrix& matrix, Box box, Corner corner,
                                     const Barrier& full, std::uint16_t ranks = 0) {
   const int line = static_cast<int>(corner.line);
-  WAVETILE_UNROLL
-  for (int panel = 0; panel < Tile::panels; ++panel) {
-    if (panel >= box.panels) break;
-    const std::uint32_t to = shared_address(&tile) + panel * Tile::panel_stride;
-    const int column = static_cast<int>(corner.element) + panel * Tile::panel_length;
-    if (ranks == 0) {
+  const auto for_each_panel = [&](auto load) {
+    WAVETILE_UNROLL
+    for (int panel = 0; panel < Tile::panels; ++panel) {
+      if (panel >= box.panels) break;
+      load(shared_address(&tile) + panel * Tile::panel_stride,
+           static_cast<int>(corner.element) + panel * Tile::panel_length);
+    }
+  };
+  if (ranks == 0) {
+    for_each_panel([&](std::uint32_t to, int column) {
       asm volatile(
           "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
           ".L2::cache_hint [%0], [%1, {%2, %3, %4}], [%5], %6;" ::"r"(to),
           "l"(box.map), "r"(column), "r"(line), "r"(corner.matrix), "r"(full.address()),
           "l"(cache_policy(matrix))
           : "memory");
-    } else {
+    });
+  } else {
+    for_each_panel([&](std::uint32_t to, int column) {
       asm volatile(
           "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
           ".multicast::cluster.L2::cache_hint [%0], [%1, {%2, %3, %4}], [%5], %6, %7;" ::"r"(to),
           "l"(box.map), "r"(column), "r"(line), "r"(corner.matrix), "r"(full.address()), "h"(ranks),
           "l"(cache_policy(matrix))
           : "memory");
-    }
+    });
   }
 }
 
@@ -110,19 +116,24 @@ WAVETILE_DEVICE void commit_tma_stores() {
 template <class Tile>
 WAVETILE_DEVICE void start_tma_store(const Tile& tile, const GlobalMatrix& matrix,
                                      const TensorMap& map, Corner corner) {
+  // TMA is slow to clip. In 64 bits, or with a branch of its own, the test would delay every store.
+  const bool exists =
+      static_cast<std::uint32_t>(corner.line) < static_cast<std::uint32_t>(matrix.lines) &&
+      static_cast<std::uint32_t>(corner.element) < static_cast<std::uint32_t>(matrix.length);
   fence_async_proxy();
   __syncwarp();
-  if (!elect_one()) return;
-  WAVETILE_UNROLL
-  for (int element = 0; element < Tile::length; element += Tile::panel_length) {
-    if (corner.line >= matrix.lines || corner.element >= matrix.length) break;
-    asm volatile(
-        "cp.async.bulk.tensor.3d.global.shared::cta.bulk_group.L2::cache_hint [%0, {%1, %2, %3}], "
-        "[%4], %5;" ::"l"(&map),
-        "r"(static_cast<int>(corner.element) + element), "r"(static_cast<int>(corner.line)),
-        "r"(corner.matrix), "r"(shared_address(&tile) + Tile::plain_offset(0, element)),
-        "l"(cache_policy(matrix))
-        : "memory");
+  if (elect_one() && exists) {
+    WAVETILE_UNROLL
+    for (int element = 0; element < Tile::length; element += Tile::panel_length) {
+      asm volatile(
+          "cp.async.bulk.tensor.3d.global.shared::cta.bulk_group.L2::cache_hint [%0, {%1, %2, "
+          "%3}], "
+          "[%4], %5;" ::"l"(&map),
+          "r"(static_cast<int>(corner.element) + element), "r"(static_cast<int>(corner.line)),
+          "r"(corner.matrix), "r"(shared_address(&tile) + Tile::plain_offset(0, element)),
+          "l"(cache_policy(matrix))
+          : "memory");
+    }
   }
   commit_tma_stores();
 }

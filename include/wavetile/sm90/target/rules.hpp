@@ -235,8 +235,8 @@ struct SharedBudget {
 constexpr SharedBudget shared_budget(const Policy& policy, const ProblemTraits& traits) {
   constexpr int kib = 1024;
   const int e_bytes = size_of(traits.output);
-  // Four narrow subtiles of Ds in flight beat two wide ones, unless there are more to store too.
-  const bool is_wide = e_bytes <= 2 && (traits.full_d_bytes <= 2 || maps_pair_to_pair(traits));
+  // Wide subtiles pay as long as two of them can be in flight.
+  const bool is_wide = e_bytes <= 2 && traits.full_d_bytes <= 4;
   const int columns = power_of_two_in(traits.results_in(policy.tile).n, is_wide ? 64 : 32);
   const int subtile = block_rows * columns;
   const int vector_bytes = block_rows * bytes_of<float>;
