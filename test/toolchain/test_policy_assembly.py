@@ -203,6 +203,14 @@ def test_flush_subnormals_leaves_gfx90a_the_bare_multiplies():
     assert not opcodes(kernel.main_loop.instructions, "v_(?!mfma)")
 
 
+@pytest.mark.parametrize("warps", ["{2, 2, 1}", "{4, 2, 1}"])
+def test_lifting_on_gfx90a_leaves_the_sums_in_their_registers(warps):
+    """Four waves hold them in accumulation registers, which more waves would copy in each step."""
+    kernel = kernel_with("gfx90a", warps=warps)
+    assert (kernel.agprs > 0) == (warps == "{2, 2, 1}")
+    assert not opcodes(kernel.main_loop.instructions, "v_accvgpr")
+
+
 def test_compv4_has_a_tight_loop_on_the_tile_of_composable_kernel():
     """Whose best loop has 88 other instructions beside the 64 MFMAs of a K step."""
     policy = {"tile": "{256, 256, 32}", "warp_tile": "{32, 32, 8}", "pipeline": "Pipeline::compv4"}

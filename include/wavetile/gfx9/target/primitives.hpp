@@ -144,7 +144,7 @@ WAVETILE_DEVICE Word afresh(Word value) {
 template <class Argument>
 WAVETILE_DEVICE const Argument& reloaded(const Argument& argument) {
   unsigned zero = 0;  // NOLINT(misc-const-correctness): the assembly sets it
-#if defined(__HIP_DEVICE_COMPILE__)
+#if defined(__HIP_DEVICE_COMPILE__) && defined(__OPTIMIZE__)
   asm volatile("" : "+s"(zero));
 #endif
   return (&argument)[zero];

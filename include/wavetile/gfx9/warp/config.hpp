@@ -110,10 +110,12 @@ struct Config {
 
   /// Sums that would fill the vector registers must stay in the accumulation registers. Left to
   /// itself, clang shuttles blocks of 32 x 32 back and forth in every loop, and spills them where
-  /// paths meet. And lifting would take the registers that an MFMA still reads, and stall.
+  /// paths meet. And lifting would take the registers that an MFMA still reads, and stall. But
+  /// with over four waves, clang's MFMAs take only vector registers.
   static constexpr bool holds_sums =
       chip.has_matrix_unit &&
-      (sum_registers(policy, route) > 128 || (lifts && !route.has(ScaleUse::promoted)));
+      (sum_registers(policy, route) > 128 ||
+       (lifts && !route.has(ScaleUse::promoted) && wave_count(policy) <= 4));
 
   WAVETILE_DEVICE static void hold([[maybe_unused]] Block& sums) {
     if constexpr (holds_sums) keep_in_agprs(sums);
