@@ -90,12 +90,9 @@ struct RepackAll {
 
   template <class Memory>
   WAVETILE_DEVICE void operator()(Memory /*memory*/, Index index) const {
-    // Unrolled, since a lane's own index into the kernel's parameters would be slow.
-    WAVETILE_UNROLL
-    for (int number = 0; number < Count; ++number) {
-      if (index >= 0 && index < each[number].count) each[number].copy_chunk(index);
-      index -= each[number].count;
-    }
+    int number = 0;
+    for (; index >= each[number].count; ++number) index -= each[number].count;
+    each[number].copy_chunk(index);
   }
 };
 
