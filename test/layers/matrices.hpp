@@ -20,7 +20,7 @@ constexpr bool is_built([[maybe_unused]] Share share) {
   const auto own = static_cast<Share>(detail::gfx9::this_arch);
   const bool is_next = static_cast<int>(own) + 1 == static_cast<int>(share);
   const bool is_in_full =
-      own == Share::gfx950 || (own == Share::gfx942 ? share >= Share::gpu : is_next);
+      own == Share::gfx950 || is_next || (own == Share::gfx942 && share >= Share::gpu);
   return share == own || (WAVETILE_FULL_TESTS != 0 && is_in_full);
 #else
   return share == Share::gpu || WAVETILE_FULL_TESTS != 0;
