@@ -28,7 +28,7 @@ WAVETILE_DEVICE void compute_tile(const Parameters<typename C::Problem>& paramet
         problem.is_batch_invariant);
   }
   // An epilogue that may go back to A and B needs more scalars than the main loop leaves room for.
-  constexpr bool reloads = may_need_recomputing(C::Problem::traits, C::route, C::policy.math);
+  constexpr bool reloads = Output<C, Op>::may_recompute;
   const auto& for_output = reloads ? reloaded(parameters) : parameters;
   const auto& output_problem = reloads ? problem_of(for_output.problem, work) : problem;
   Output<C, Op> output(output_problem, for_output, op, work, rows, columns);

@@ -87,11 +87,6 @@ Word afresh(Word value) {
   return value;
 }
 
-template <class Argument>
-const Argument& reloaded(const Argument& argument) {
-  return argument;  // NOLINT(bugprone-return-const-ref-from-parameter): it is the kernel's own
-}
-
 inline std::uint32_t select_bits(std::uint32_t mask, std::uint32_t set, std::uint32_t clear) {
   return (mask & set) | (~mask & clear);
 }

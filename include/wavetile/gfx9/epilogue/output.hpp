@@ -47,6 +47,9 @@ class Output {
   using Runs = Array<SumVector<Length, C::branches, Sum>, Count>;
 
  public:
+  static constexpr bool may_recompute =
+      may_need_recomputing(Problem::traits, C::route, C::policy.math);
+
   WAVETILE_DEVICE Output(const Problem& problem, const Parameters<Problem>& parameters,
                          const Op& op, const Work& work, int rows, int columns)
       : problem_(problem),
@@ -90,7 +93,7 @@ class Output {
     };
     WAVETILE_UNROLL
     for (int i = 0; i < Count * per_run; ++i) sum(i) *= lost_factor;
-    if constexpr (may_need_recomputing(Problem::traits, C::route, C::policy.math)) {
+    if constexpr (may_recompute) {
       const auto exists = [&](int i) WAVETILE_INLINE_LAMBDA {
         return edges_.holds(runs[i / per_run], i % Length);
       };

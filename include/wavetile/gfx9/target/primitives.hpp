@@ -140,16 +140,6 @@ WAVETILE_DEVICE Word afresh(Word value) {
   return value;
 }
 
-/// A kernel's argument, to be loaded again from here on. Clang would load all of it at the start.
-template <class Argument>
-WAVETILE_DEVICE const Argument& reloaded(const Argument& argument) {
-  unsigned zero = 0;  // NOLINT(misc-const-correctness): the assembly sets it
-#if defined(__HIP_DEVICE_COMPILE__) && defined(__OPTIMIZE__)
-  asm volatile("" : "+s"(zero));
-#endif
-  return (&argument)[zero];
-}
-
 /// In another register, here and now.
 WAVETILE_DEVICE std::uint32_t copied(std::uint32_t value) {
 #if defined(__HIP_DEVICE_COMPILE__)

@@ -41,6 +41,12 @@ class KeptThreadId {
   unsigned first_;
 };
 
+/// A kernel's argument, to be loaded again from here on. Clang would load all of it at the start.
+template <class Argument>
+WAVETILE_DEVICE const Argument& reloaded(const Argument& argument) {
+  return (&argument)[static_cast<unsigned>(opaque(0))];
+}
+
 template <class Body, int... Is>
 WAVETILE_DEVICE void repeat(std::integer_sequence<int, Is...> /*indices*/,
                             [[maybe_unused]] const Body& body) {
