@@ -23,7 +23,7 @@ class Block:
     depth: int
     loop: str
     instructions: list[str]
-    label: str = ""
+    label: str
 
     @property
     def is_exact_path(self) -> bool:
@@ -107,7 +107,7 @@ class Kernel:
                 loops[block.depth, block.loop] += block.instructions
         multiply = self.multiply
         return max(
-            (Block(depth, loop, lines) for (depth, loop), lines in loops.items()),
+            (Block(depth, loop, lines, loop) for (depth, loop), lines in loops.items()),
             key=lambda loop: (
                 bool(opcodes(loop.instructions, "buffer_load")),
                 len(opcodes(loop.instructions, multiply)),

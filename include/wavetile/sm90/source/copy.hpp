@@ -116,7 +116,7 @@ WAVETILE_DEVICE void commit_tma_stores() {
 template <class Tile>
 WAVETILE_DEVICE void start_tma_store(const Tile& tile, const GlobalMatrix& matrix,
                                      const TensorMap& map, Corner corner) {
-  // TMA is slow to clip. In 64 bits, or with a branch of its own, the test would delay every store.
+  // TMA is slow to clip. Its coordinates have 32 bits, and in 64 the test would take longer.
   const bool exists =
       static_cast<std::uint32_t>(corner.line) < static_cast<std::uint32_t>(matrix.lines) &&
       static_cast<std::uint32_t>(corner.element) < static_cast<std::uint32_t>(matrix.length);
@@ -126,9 +126,8 @@ WAVETILE_DEVICE void start_tma_store(const Tile& tile, const GlobalMatrix& matri
     WAVETILE_UNROLL
     for (int element = 0; element < Tile::length; element += Tile::panel_length) {
       asm volatile(
-          "cp.async.bulk.tensor.3d.global.shared::cta.bulk_group.L2::cache_hint [%0, {%1, %2, "
-          "%3}], "
-          "[%4], %5;" ::"l"(&map),
+          "cp.async.bulk.tensor.3d.global.shared::cta.bulk_group.L2::cache_hint "
+          "[%0, {%1, %2, %3}], [%4], %5;" ::"l"(&map),
           "r"(static_cast<int>(corner.element) + element), "r"(static_cast<int>(corner.line)),
           "r"(corner.matrix), "r"(shared_address(&tile) + Tile::plain_offset(0, element)),
           "l"(cache_policy(matrix))
