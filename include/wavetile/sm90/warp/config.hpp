@@ -32,9 +32,12 @@ struct Config {
   using B = typename Problem::B;
 
  private:
-  static constexpr Policy policy = Choice::resolve(Arch::sm90, Given::traits).policy;
-  static constexpr Route route = route_of(Given::traits, hopper);
-  static constexpr SharedBudget budget = shared_budget(policy, Problem::traits);
+  // With these types unknown, nvcc would take 128 MB to parse each qualified call below.
+  static constexpr ProblemTraits traits = Problem::traits;
+  static constexpr ProblemTraits given_traits = Given::traits;
+  static constexpr Policy policy = Choice::resolve(Arch::sm90, given_traits).policy;
+  static constexpr Route route = route_of(given_traits, hopper);
+  static constexpr SharedBudget budget = shared_budget(policy, traits);
 
  public:
   // Scalars, since nvcc's device code cannot read a constant of class type.
@@ -47,54 +50,52 @@ struct Config {
   static constexpr int branches = Problem::branches;
   static constexpr int result_m = tile_m / branches_a;
   static constexpr int result_n = tile_n / branches_b;
-  static constexpr bool may_pair_neighbours = detail::may_pair_neighbours(B::traits);
+  static constexpr bool may_pair_neighbours = detail::may_pair_neighbours(traits.b);
   static constexpr bool is_direct = policy.epilogue == Epilogue::direct;
   static constexpr bool transposes_e = TransposesE;
   /// Whether the launch says how many of the tile's columns are used. All is then moved by TMA.
   static constexpr bool narrows = is_narrowing<Choice>;
-  static constexpr bool uses_ffma = sm90::uses_ffma(policy, Problem::traits);
+  static constexpr bool uses_ffma = sm90::uses_ffma(policy, traits);
   static constexpr int products = product_count(policy.math);
   static constexpr bool can_split = Problem::can_split;
   static constexpr bool follows_plan = Problem::follows_plan;
   /// Whether a work may end inside a step, although K goes on.
   static constexpr bool ends_inside_k =
-      Problem::group_axis == Axis::k && unit_of_k(1, Given::traits) % tile_k != 0;
+      Problem::group_axis == Axis::k && unit_of_k(1, given_traits) % tile_k != 0;
   /// Whether A is the weights of experts, and B the groups of their tokens.
   static constexpr bool widens_experts = TransposesE && Problem::group_axis == Axis::n;
   static constexpr bool can_add_in_cluster =
-      (follows_plan || widens_experts) &&
-      (narrows || sm90::can_add_in_cluster(policy, Problem::traits));
-  static constexpr int loading_lanes = loading_warps(Problem::traits) * warp_size;
-  static constexpr bool has_promotion = promotes(policy, Problem::traits);
+      (follows_plan || widens_experts) && (narrows || sm90::can_add_in_cluster(policy, traits));
+  static constexpr int loading_lanes = loading_warps(traits) * warp_size;
+  static constexpr bool has_promotion = promotes(policy, traits);
   static constexpr int promotion_depth = detail::promotion_depth(
-      Problem::traits,
-      {route_to(B::traits.type, A::scaling), route_to(B::traits.type, B::scaling)});
-  static constexpr bool widens_a = sm90::widens_a(Problem::traits);
+      traits, {route_to(B::traits.type, A::scaling), route_to(B::traits.type, B::scaling)});
+  static constexpr bool widens_a = sm90::widens_a(traits);
   static constexpr bool has_teams =
       follows_plan || (!widens_a && !TransposesE && largest_team<Problem>().size() > 1);
-  static constexpr bool looks_up_pairs = sm90::looks_up_pairs(policy, Problem::traits);
+  static constexpr bool looks_up_pairs = sm90::looks_up_pairs(policy, traits);
   /// A group of A's rows could begin inside a chunk of them.
   static constexpr bool has_prepacked_scales =
       is_prepacked<A> && !has_squares(A::scaling) && Problem::group_axis != Axis::m;
   static constexpr ScaleUse use_of_a_scales = route_to(B::traits.type, A::scaling).scales;
   static constexpr bool folds_a_scales =
       use_of_a_scales == ScaleUse::folded || use_of_a_scales == ScaleUse::dequantized;
-  static constexpr bool uses_dmma = sm90::uses_dmma(Problem::traits);
-  static constexpr bool stores_vectors = sm90::stores_vectors(Problem::traits);
+  static constexpr bool uses_dmma = sm90::uses_dmma(traits);
+  static constexpr bool stores_vectors = sm90::stores_vectors(traits);
   /// Those that pass through the D subtiles.
   static constexpr int d_count = stores_vectors ? 0 : Problem::d_count;
-  static constexpr bool may_recompute = may_need_recomputing(Given::traits, route, policy.math);
+  static constexpr bool may_recompute = may_need_recomputing(given_traits, route, policy.math);
   static constexpr int fold_exponent = route.fold_exponent();
   static constexpr int excess_exponent = route.excess_exponent();
-  static constexpr bool reduces = Problem::traits.outputs.reduces();
-  static constexpr bool has_full_d = Problem::traits.full_d_bytes > 0;
-  static constexpr bool has_d_subtiles = sm90::has_d_subtiles(Problem::traits);
-  static constexpr bool gathers = Problem::traits.gathers();
-  static constexpr int gathering_warps = sm90::gathering_warps(Problem::traits);
+  static constexpr bool reduces = traits.outputs.reduces();
+  static constexpr bool has_full_d = traits.full_d_bytes > 0;
+  static constexpr bool has_d_subtiles = sm90::has_d_subtiles(traits);
+  static constexpr bool gathers = traits.gathers();
+  static constexpr int gathering_warps = sm90::gathering_warps(traits);
   static constexpr int threads = (1 + consumer_count + int{gathers}) * warps_per_group * warp_size;
-  static constexpr bool ping_pong = is_ping_pong(policy, Problem::traits);
-  static constexpr int consumer_m = consumer_tile(policy, Problem::traits).m;
-  static constexpr int consumer_n = consumer_tile(policy, Problem::traits).n;
+  static constexpr bool ping_pong = is_ping_pong(policy, traits);
+  static constexpr int consumer_m = consumer_tile(policy, traits).m;
+  static constexpr int consumer_n = consumer_tile(policy, traits).n;
   static constexpr int row_blocks = consumer_m / block_rows;
   /// Finding groups, and following an index, take the producers more. Few consumers miss those.
   static constexpr bool has_spare_registers =
@@ -108,11 +109,11 @@ struct Config {
   static constexpr int block_step = branches_a > 1 ? result_m : block_rows;
   static constexpr int result_blocks = row_blocks / branches_a;
   static constexpr int consumer_result_n = consumer_n / branches_b;
-  static constexpr int stages = narrows ? most_narrowed_stages(Problem::traits) : budget.stages;
-  static constexpr int ring_bytes = narrowed_ring_bytes(policy, Problem::traits);
+  static constexpr int stages = narrows ? most_narrowed_stages(traits) : budget.stages;
+  static constexpr int ring_bytes = narrowed_ring_bytes(policy, traits);
   static constexpr int subtile_columns = budget.subtile_columns;
   /// The subtiles that are computed together, since they hold one block of scales.
-  static constexpr int subtiles_per_span = max(Problem::traits.outputs.block / subtile_columns, 1);
+  static constexpr int subtiles_per_span = max(traits.outputs.block / subtile_columns, 1);
   static constexpr int d_slots = budget.d_slots;
   static constexpr int e_buffers = budget.e_buffers;
 
