@@ -3,9 +3,12 @@
 
 #include <wavetile/prerequisites.hpp>
 // That comes first, so that its error is the only one.
-#include <wavetile/gfx9/target/messages.hpp>
 #include <wavetile/problem/instruction.hpp>
+#if WAVETILE_CUDA
 #include <wavetile/sm90/target/messages.hpp>
+#else
+#include <wavetile/gfx9/target/messages.hpp>
+#endif
 // Those come straight from here, to shorten the compiler's trace of their errors.
 #include <wavetile/dispatch/dispatch.hpp>
 #include <wavetile/dispatch/options.hpp>

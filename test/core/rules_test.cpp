@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <vector>
-#include <wavetile/dispatch/choices.hpp>
+#include <wavetile/dispatch/resolve.hpp>
 #include <wavetile/problem/check_tiling.hpp>
 
 namespace wavetile::detail {
@@ -104,11 +104,9 @@ TEST(Rules, HopperHas160ColumnsOnlyForFp8WithoutBlocksAndAlongTheLinesOfE) {
 template <Math M = Math::precise>
 void expect_valid_defaults(Arch arch, const ProblemTraits& traits) {
   const int count = arch == sm90 ? sm90::default_count(M, traits) : gfx9::unaligned_default + 1;
-  static_for<8>([&](auto number) {
-    if (number.value >= count) return;
-    EXPECT_STREQ((Default<number.value, M>::resolve(arch, traits).broken.message), "")
-        << "default " << number.value;
-  });
+  const auto default_on = arch == sm90 ? sm90::default_on : gfx9::default_on;
+  for (int number = 0; number < count; ++number)
+    EXPECT_STREQ(default_on(arch, number, M, traits).broken.message, "") << "default " << number;
 }
 
 TEST(Rules, DefaultsAreValidEverywhereInTheModesOfFp32) {

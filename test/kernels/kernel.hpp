@@ -1,6 +1,8 @@
 // Instantiates a kernel, and registers it for the suites.
 #pragma once
 
+#include <wavetile/dispatch/resolve.hpp>
+
 #include "operands.hpp"
 
 namespace wavetile::test {

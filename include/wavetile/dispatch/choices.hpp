@@ -2,10 +2,39 @@
 // on any target. Kernels are templates on a choice, so one symbol serves every target of a binary.
 #pragma once
 
-#include <wavetile/dispatch/resolve.hpp>
+#include <wavetile/dispatch/backend.hpp>
 #include <wavetile/problem/main_loop.hpp>
+#include <wavetile/tile_order/kernel_facts.hpp>
+
+#if WAVETILE_CUDA
+#include <wavetile/sm90/target/defaults.hpp>
+#else
+#include <wavetile/gfx9/target/defaults.hpp>
+#endif
 
 namespace wavetile::detail {
+
+constexpr KernelFacts facts_of(const Resolution& kernel, Arch arch, const ProblemTraits& traits) {
+  if (kernel.broken) return {kernel};
+  return {kernel, backend::rates_on(arch, kernel.policy, traits)};
+}
+
+/// None if the policy suits any target of this build. Otherwise, what the newest one objects to.
+constexpr Rule rule_broken_everywhere(const Policy& given, Layout e_layout,
+                                      const ProblemTraits& traits) {
+  Rule broken;
+  for (int index = 0; index < arch_count; ++index) {
+    const auto arch = static_cast<Arch>(index);
+    if (!may_target(arch)) continue;
+    broken = backend::resolve_on(arch, given, e_layout, traits).broken;
+    if (!broken) break;
+  }
+  return broken;
+}
+
+/// Instantiating this with the number of a broken rule gives one compiler error.
+template <std::uint32_t Broken>
+using RequireValidPolicy = backend::rules::Require<Broken>;
 
 /// The caller's own policy.
 template <Policy P, Layout ELayout, class MainLoop = Pipelined<>>
@@ -15,7 +44,7 @@ struct Explicit {
   using Unaligned = Explicit;
 
   static constexpr Resolution resolve(Arch arch, const ProblemTraits& traits) {
-    return detail::resolve(P, ELayout, arch, traits);
+    return backend::resolve_on(arch, P, ELayout, traits);
   }
 
   static constexpr KernelFacts facts(Arch arch, const ProblemTraits& traits) {
@@ -23,22 +52,16 @@ struct Explicit {
   }
 };
 
-constexpr int default_count(Math math, const ProblemTraits& traits) {
-  return WAVETILE_CUDA != 0 ? sm90::default_count(math, traits) : gfx9::default_count;
-}
-
 /// One of the kernels among which the library picks.
 template <int Number, Math M = Math::precise>
 struct Default {
   using Loop = Pipelined<>;
+#if !WAVETILE_CUDA
   using Unaligned = Default<gfx9::unaligned_default, M>;
+#endif
 
   static constexpr Resolution resolve(Arch arch, const ProblemTraits& traits) {
-    Policy policy = arch == Arch::sm90
-                        ? sm90::default_policy(Number, M, traits)
-                        : gfx9::default_policy(Number, gfx9::chip_of(arch, traits), traits);
-    policy.math = M;
-    return detail::resolve(policy, Layout::row_major, arch, traits);
+    return backend::default_on(arch, Number, M, traits);
   }
 
   static constexpr KernelFacts facts(Arch arch, const ProblemTraits& traits) {

@@ -64,12 +64,13 @@ template <Math M>
 struct PickDefault {
   template <class Problem, class Use>
   static Status pick(const Problem& problem, const Device& device, int split_k, Use use) {
-    constexpr Math math = backend::effective_math(M, Problem::traits);
+    constexpr ProblemTraits traits = Problem::traits;
+    constexpr Math math = backend::effective_math(M, traits);
     return backend::pick_special<math>(
         problem,
         [&]<class Choice>(Choice) { return pick_one<Choice>(problem, device, split_k, use); },
         [&](const auto& same) {
-          return fastest(with_defaults<math>(Indices<default_count(math, Problem::traits)>{},
+          return fastest(with_defaults<math>(Indices<backend::default_count(math, traits)>{},
                                              backend::ExtraChoices<Problem>{}),
                          same, device, split_k, use);
         });

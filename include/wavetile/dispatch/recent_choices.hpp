@@ -3,8 +3,8 @@
 
 #include <cstdint>
 #include <initializer_list>
-#include <wavetile/dispatch/resolve.hpp>
 #include <wavetile/tile_order/cost_model.hpp>
+#include <wavetile/tile_order/kernel_facts.hpp>
 
 namespace wavetile::detail {
 

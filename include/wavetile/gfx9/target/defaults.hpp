@@ -13,7 +13,10 @@ enum class Purpose : std::uint8_t { large, medium, small, few_rows, few_columns,
 
 /// The last is no candidate, but stands in for all others where their loads cannot be used.
 inline constexpr int unaligned_default = static_cast<int>(Purpose::unaligned);
-inline constexpr int default_count = unaligned_default;
+
+constexpr int default_count(Math /*math*/, const ProblemTraits& /*traits*/) {
+  return unaligned_default;
+}
 
 /// The K that fills a cache line of 128 bytes, as multiplied.
 constexpr int line_depth(const Route& route) { return 8 * per_chunk(route.wider()); }
@@ -214,6 +217,23 @@ constexpr Rates rates_of(const Policy& policy, const Chip& chip, const ProblemTr
                     .slot_traffic = 1.5F,
                     .least_fill = least_fill};
   return with_sizes(rates, tile.k, 1, traits, traits);
+}
+
+// What choices ask of a back end.
+
+constexpr Resolution resolve_on(Arch arch, const Policy& given, Layout e_layout,
+                                const ProblemTraits& traits) {
+  return resolve(given, e_layout, chip_of(arch, traits), traits);
+}
+
+constexpr Resolution default_on(Arch arch, int number, Math math, const ProblemTraits& traits) {
+  Policy policy = default_policy(number, chip_of(arch, traits), traits);
+  policy.math = math;
+  return resolve_on(arch, policy, Layout::row_major, traits);
+}
+
+constexpr Rates rates_on(Arch arch, const Policy& policy, const ProblemTraits& traits) {
+  return rates_of(policy, chip_of(arch, traits), traits);
 }
 
 }  // namespace wavetile::detail::gfx9

@@ -5,6 +5,7 @@
 #include <wavetile/gfx9/target/rules.hpp>
 #include <wavetile/gfx9/target/wave.hpp>
 #include <wavetile/gfx9/warp/instructions.hpp>
+#include <wavetile/problem/main_loop.hpp>
 #include <wavetile/problem/prepacked.hpp>
 #include <wavetile/problem/problem.hpp>
 

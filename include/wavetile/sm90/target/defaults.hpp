@@ -156,4 +156,19 @@ constexpr Rates rates_of(const Policy& policy, const ProblemTraits& given) {
   return with_sizes(rates, tile.k, product_count(policy.math), given, traits);
 }
 
+// What choices ask of a back end. This one has a single architecture.
+
+constexpr Resolution resolve_on(Arch /*arch*/, const Policy& given, Layout e_layout,
+                                const ProblemTraits& traits) {
+  return resolve(given, e_layout, traits);
+}
+
+constexpr Resolution default_on(Arch /*arch*/, int number, Math math, const ProblemTraits& traits) {
+  return resolve(default_policy(number, math, traits), Layout::row_major, traits);
+}
+
+constexpr Rates rates_on(Arch /*arch*/, const Policy& policy, const ProblemTraits& traits) {
+  return rates_of(policy, traits);
+}
+
 }  // namespace wavetile::detail::sm90
