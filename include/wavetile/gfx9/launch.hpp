@@ -6,6 +6,7 @@
 #include <type_traits>
 #include <wavetile/epilogue/reduce.hpp>
 #include <wavetile/gfx9/kernel.hpp>
+#include <wavetile/gfx9/source/wide_loads.hpp>
 #include <wavetile/gfx9/target/defaults.hpp>
 #include <wavetile/runtime/api.hpp>
 #include <wavetile/runtime/status.hpp>

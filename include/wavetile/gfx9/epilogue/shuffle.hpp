@@ -35,6 +35,8 @@ class ShuffleEpilogue {
   static constexpr int strip_columns = C::warps.n * blocks_per_strip * C::block;
   static constexpr int per_chunk = chunk_bytes / bytes_of<Sum>;
   static constexpr int strip_bytes = strip_rows * strip_columns * bytes_of<Sum>;
+  /// Where a lane puts each run of each block. They are the same in all strips.
+  using Offsets = Array<Array<unsigned, C::sums_per_block / C::run_length>, blocks_per_strip>;
 
  public:
   static constexpr int lds_bytes = C::warps.k * C::branches * strip_bytes;
@@ -48,10 +50,11 @@ class ShuffleEpilogue {
     for (int strip = 0; strip < strips; ++strip) {
       lds_barrier();
       C::hold(sums);
+      const Offsets offsets = offsets_of(writer);
       with_constant<strips>(strip, [&](auto constant) WAVETILE_INLINE_LAMBDA {
         WAVETILE_UNROLL
         for (int branch = 0; branch < C::branches; ++branch) {
-          gather(lds + (C::wave_k(writer) * C::branches + branch) * strip_bytes, writer,
+          gather(lds + (C::wave_k(writer) * C::branches + branch) * strip_bytes, offsets,
                  &sums[constant.value / strips_per_row]
                       [(constant.value % strips_per_row + branch) * blocks_per_strip]);
         }
@@ -94,10 +97,21 @@ class ShuffleEpilogue {
            (swaps_pair(row) ? 1 - column % 2 : column % per_chunk) * bytes_of<Sum>;
   }
 
-  WAVETILE_DEVICE static void gather(unsigned char* lds, unsigned thread,
-                                     const typename C::Block* blocks) {
+  WAVETILE_DEVICE static Offsets offsets_of(unsigned thread) {
     const unsigned row = C::wave_m(thread) * C::block + C::lane_row(thread);
     const unsigned column = C::wave_column(thread) + C::lane_column(thread);
+    Offsets offsets;
+    WAVETILE_UNROLL
+    for (int j = 0; j < blocks_per_strip; ++j) {
+      WAVETILE_UNROLL
+      for (int i = 0; i < C::sums_per_block; i += C::run_length)
+        offsets[j][i / C::run_length] = offset(row, column + C::column_step(j) + C::sum_step(i));
+    }
+    return offsets;
+  }
+
+  WAVETILE_DEVICE static void gather(unsigned char* lds, const Offsets& offsets,
+                                     const typename C::Block* blocks) {
     WAVETILE_UNROLL
     for (int j = 0; j < blocks_per_strip; ++j) {
       WAVETILE_UNROLL
@@ -105,7 +119,7 @@ class ShuffleEpilogue {
         Vec<Sum, C::run_length> run;
         WAVETILE_UNROLL
         for (int next = 0; next < C::run_length; ++next) run[next] = blocks[j][i + next];
-        lds_store(lds + offset(row, column + C::column_step(j) + C::sum_step(i)), run);
+        lds_store(lds + offsets[j][i / C::run_length], run);
       }
     }
   }

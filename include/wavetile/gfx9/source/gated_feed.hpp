@@ -36,16 +36,6 @@ WAVETILE_DEVICE Panel<Gated<Matrix>> panel_of(const Gated<Matrix>& operand, Inde
   return {branch(operand.gate, 0), branch(operand.up, 1)};
 }
 
-template <class Matrix>
-inline constexpr bool may_load_wide<Gated<Matrix>> = may_load_wide<Matrix>;
-
-template <class Matrix>
-bool allows_wide_loads(const Gated<Matrix>& operand, Index rows, Index k, int tile_rows,
-                       int tile_k) {
-  return allows_wide_loads(operand.gate, operand.extent(0, rows), k, tile_rows / 2, tile_k) &&
-         allows_wide_loads(operand.up, operand.extent(1, rows), k, tile_rows / 2, tile_k);
-}
-
 /// Has the members of a Feed. A buffer holds the gate's half, and then up's.
 template <class Half>
 class GatedFeed {
