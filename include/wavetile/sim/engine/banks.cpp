@@ -1,10 +1,14 @@
 #include "banks.hpp"
 
 #include <algorithm>
+#include <bit>
+#include <span>
 #include <string_view>
 
 namespace wavetile::sim::detail {
 namespace {
+
+constexpr int most_banks = 64;
 
 /// An instruction is served in phases, and only lanes of one phase can conflict.
 struct Service {
@@ -51,21 +55,26 @@ void BankCounter::settle(Counters& counters) {
 int BankCounter::conflicts_of(const Instruction& offsets, bool is_write, int bytes) const {
   const Service service = service_of(arch_, is_write, bytes);
   // Accesses are aligned, so two of them share either all of their banks or none.
-  const int unit_bytes = bytes == 12 ? 16 : std::max(bytes, 4);
-  const int slots = service.banks * 4 / unit_bytes;
+  const int unit_bits = std::countr_zero<unsigned>(bytes == 12 ? 16 : std::max(bytes, 4));
+  const int last_slot = (service.banks * 4 >> unit_bits) - 1;
+  const char last_phase = std::ranges::max(service.phases);
   int conflicts = 0;
-  for (char phase = '0'; phase <= '7'; ++phase) {
-    std::array<int, wave_size> units{};
-    auto* end = units.begin();
-    std::array<int, wave_size> demand{};
+  for (char phase = '0'; phase <= last_phase; ++phase) {
+    // For each slot, the different units that the phase wants of it. Equal ones share a cycle.
+    std::array<std::array<int, wave_size / 2>, most_banks> units;
+    std::array<std::uint8_t, most_banks> demand{};
     int cycles = 1;
-    for (int lane = 0; lane < wave_size; ++lane) {
-      if (service.phases[lane / 4] != phase || offsets[lane] < 0) continue;
-      const int unit = offsets[lane] / unit_bytes;
-      // Lanes that want the same address share one cycle.
-      if (std::find(units.begin(), end, unit) != end) continue;
-      *end++ = unit;
-      cycles = std::max(cycles, ++demand[unit % slots]);
+    for (int four = 0; four < wave_size / 4; ++four) {
+      if (service.phases[four] != phase) continue;
+      for (const int offset : std::span(offsets).subspan(4 * four, 4)) {
+        if (offset < 0) continue;
+        const int unit = offset >> unit_bits;
+        const int slot = unit & last_slot;
+        int* const end = units[slot].data() + demand[slot];
+        if (std::find(units[slot].data(), end, unit) != end) continue;
+        *end = unit;
+        cycles = std::max<int>(cycles, ++demand[slot]);
+      }
     }
     conflicts += cycles - 1;
   }

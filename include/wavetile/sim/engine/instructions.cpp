@@ -121,6 +121,7 @@ unsigned char* lds_allocate(int bytes) {
     group.fault("a second block of LDS: ask once, for all that the kernel needs");
   }
   group.lds_bytes = bytes;
+  group.lds.keep_history_of(bytes);
   return group.lds.data();
 }
 

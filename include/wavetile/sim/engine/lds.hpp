@@ -19,10 +19,15 @@ using Finding = std::optional<std::string>;
 /// within a wave a wave barrier. Hardware keeps a wave in step unasked; the simulator does not.
 class Lds {
  public:
-  explicit Lds(int capacity) : bytes_(capacity), history_(capacity) {}
+  explicit Lds(int capacity) : bytes_(capacity) {}
 
   [[nodiscard]] int capacity() const { return static_cast<int>(bytes_.size()); }
   unsigned char* data() { return bytes_.data(); }
+
+  /// Before any access to the first `bytes`. A history is many times the size of what it describes.
+  void keep_history_of(std::size_t bytes) {
+    if (bytes > history_.size()) history_.resize(bytes);
+  }
 
   void begin_workgroup();
   void pass_workgroup_barrier();

@@ -7,6 +7,7 @@
 #include <map>
 #include <mutex>
 #include <new>
+#include <thread>
 #include <wavetile/sim/engine.hpp>
 
 namespace wavetile::sim::detail {
@@ -19,6 +20,8 @@ constexpr std::align_val_t alignment{256};
 struct Heap {
   std::mutex mutex;
   std::map<std::uintptr_t, std::size_t> sizes;
+  /// By their number of lanes.
+  std::multimap<std::size_t, std::byte*> spare_stacks;
 };
 
 // Never destroyed, so that users' static buffers can be freed at exit.
@@ -27,8 +30,7 @@ Heap& heap() {
   return instance;
 }
 
-}  // namespace
-
+/// Address space whose pages come into being when touched. Null if there is no room.
 std::byte* map_sparse(std::size_t bytes) {
   void* start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -39,7 +41,24 @@ std::byte* map_sparse(std::size_t bytes) {
   return static_cast<std::byte*>(start);
 }
 
-void unmap(std::byte* start, std::size_t bytes) { munmap(start, bytes); }
+}  // namespace
+
+Stacks::Stacks(std::size_t count) : count_(count) {
+  const std::scoped_lock lock(heap().mutex);
+  const auto spare = heap().spare_stacks.extract(count);
+  start_ = spare.empty() ? map_sparse(count * bytes_each) : spare.mapped();
+}
+
+Stacks::~Stacks() {
+  static const unsigned cores = std::thread::hardware_concurrency();
+  if (start_ == nullptr) return;
+  const std::scoped_lock lock(heap().mutex);
+  if (heap().spare_stacks.count(count_) < cores) {
+    heap().spare_stacks.emplace(count_, start_);
+  } else {
+    munmap(start_, count_ * bytes_each);
+  }
+}
 
 void* allocate(std::size_t bytes) {
   const bool is_dense = bytes <= largest_dense_bytes;
@@ -58,7 +77,7 @@ bool release(void* pointer) {
   if (entry.mapped() <= largest_dense_bytes) {
     operator delete(pointer, alignment);
   } else {
-    unmap(static_cast<std::byte*>(pointer), entry.mapped());
+    munmap(pointer, entry.mapped());
   }
   return true;
 }

@@ -1,4 +1,4 @@
-// The simulated device's global memory.
+// The simulated device's global memory, and its lanes' stacks.
 #pragma once
 
 #include <cstddef>
@@ -7,9 +7,25 @@
 
 namespace wavetile::sim::detail {
 
-/// Address space whose pages come into being when touched. Null if there is no room.
-std::byte* map_sparse(std::size_t bytes);
-void unmap(std::byte* start, std::size_t bytes);
+/// Room for the stacks of a workgroup's lanes. It is kept for later launches, since touching fresh
+/// pages would take longer than a small kernel.
+class Stacks {
+ public:
+  /// Not a power of two, so that their tops do not all compete for one set of the cache.
+  static constexpr std::size_t bytes_each = (std::size_t{256} << 10) + 1088;
+
+  explicit Stacks(std::size_t count);
+  Stacks(const Stacks&) = delete;
+  Stacks& operator=(const Stacks&) = delete;
+  ~Stacks();
+
+  /// Null if there was no room.
+  [[nodiscard]] std::byte* data() const { return start_; }
+
+ private:
+  std::size_t count_;
+  std::byte* start_ = nullptr;
+};
 
 struct Allocation {
   std::uintptr_t start = 0;

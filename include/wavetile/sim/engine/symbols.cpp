@@ -2,12 +2,14 @@
 // wherever a compiler can link.
 #include "symbols.hpp"
 
+#include <cxxabi.h>
 #include <dlfcn.h>
 #include <link.h>
 #include <unistd.h>
 
 #include <cstdint>
 #include <cstdio>
+#include <cstdlib>
 #include <memory>
 #include <sstream>
 
@@ -24,7 +26,7 @@ std::string symbols_of(const link_map& module) {
   if (!file) return {};
   // By its descriptor, so that the shell sees no path that would need quoting.
   std::ostringstream command;
-  command << "nm --demangle --defined-only /proc/" << getpid() << "/fd/" << fileno(file.get())
+  command << "nm --no-sort --defined-only /proc/" << getpid() << "/fd/" << fileno(file.get())
           << " 2>/dev/null";
   // NOLINTNEXTLINE(bugprone-command-processor): only two numbers vary
   const File nm(popen(command.str().c_str(), "re"), pclose);
@@ -32,6 +34,12 @@ std::string symbols_of(const link_map& module) {
   for (char block[4096]; nm && std::fgets(block, sizeof block, nm.get()) != nullptr;)
     symbols += block;
   return symbols;
+}
+
+std::string demangled(const std::string& name) {
+  const std::unique_ptr<char, void (*)(void*)> text(
+      abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), std::free);
+  return text ? text.get() : name;
 }
 
 }  // namespace
@@ -44,7 +52,8 @@ std::string function_name(const void* function) {
     std::uintptr_t address = 0;
     char kind = 0;
     for (std::string name; std::getline(symbols >> std::hex >> address >> kind >> std::ws, name);) {
-      if (module->l_addr + address == reinterpret_cast<std::uintptr_t>(function)) return name;
+      if (module->l_addr + address == reinterpret_cast<std::uintptr_t>(function))
+        return demangled(name);
     }
   }
   return (std::ostringstream() << function).str();

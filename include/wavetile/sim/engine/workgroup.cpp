@@ -9,9 +9,6 @@ namespace {
 
 using wavetile::detail::concat;
 
-// Not a power of two, so that the tops of the stacks do not all compete for one set of the cache.
-constexpr std::size_t stack_bytes = (std::size_t{256} << 10) + 1088;
-
 constinit thread_local Workgroup* running = nullptr;
 
 bool is_in_same_call(const Lane& x, const Lane& y) {
@@ -26,18 +23,15 @@ Workgroup::Workgroup(const Launch& launch, const AllocationMap& allocation_map)
       allocations(allocation_map),
       launch_(launch),
       lanes_(std::size_t{launch.block.x} * launch.block.y * launch.block.z),
-      stacks_(map_sparse(lanes_.size() * stack_bytes)) {}
+      stacks_(lanes_.size()) {}
 
-Workgroup::~Workgroup() {
-  running = nullptr;
-  if (stacks_ != nullptr) unmap(stacks_, lanes_.size() * stack_bytes);
-}
+Workgroup::~Workgroup() { running = nullptr; }
 
 Workgroup& Workgroup::current() { return *running; }
 bool Workgroup::is_running() { return running != nullptr; }
 
 Finding Workgroup::run(dim3 index, const std::function<bool(bool)>& wait_for_others) {
-  if (stacks_ == nullptr) return "no memory for the lanes' stacks";
+  if (stacks_.data() == nullptr) return "no memory for the lanes' stacks";
   running = this;
   blockIdx = index;
   blockDim = launch_.block;
@@ -50,7 +44,8 @@ Finding Workgroup::run(dim3 index, const std::function<bool(bool)>& wait_for_oth
     lane.thread = static_cast<int>(thread);
     lane.index = {thread % blockDim.x, thread / blockDim.x % blockDim.y,
                   thread / (blockDim.x * blockDim.y)};
-    lane.fiber.restart(stacks_ + thread * stack_bytes, stack_bytes, enter_lane);
+    lane.fiber.restart(stacks_.data() + thread * Stacks::bytes_each, Stacks::bytes_each,
+                       enter_lane);
   }
 
   std::uint64_t written = counters.global_bytes_written;

@@ -98,7 +98,7 @@ class Workgroup {
 
   const Launch& launch_;
   std::vector<Lane> lanes_;
-  std::byte* stacks_;
+  Stacks stacks_;
   Fiber scheduler_;
   Lane* lane_ = nullptr;
   std::array<MatrixOperands, wave_size> operands_;
