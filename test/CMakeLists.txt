@@ -8,14 +8,14 @@ add_compile_definitions(WAVETILE_FULL_TESTS=$<BOOL:${WAVETILE_FULL_TESTS}> WAVET
 set(WAVETILE_TEST_OPTIMIZATION -O1 CACHE STRING "How far the tests' host code is optimised")
 string(REPLACE -O3 ${WAVETILE_TEST_OPTIMIZATION} CMAKE_CUDA_FLAGS_RELEASE "${CMAKE_CUDA_FLAGS_RELEASE}")
 string(APPEND CMAKE_HIP_FLAGS_RELEASE " -Xarch_host ${WAVETILE_TEST_OPTIMIZATION}")
-if(NOT CMAKE_CXX_COMPILER MATCHES "hipcc$")
-  string(APPEND CMAKE_CXX_FLAGS_RELEASE " ${WAVETILE_TEST_OPTIMIZATION}")
-endif()
 
 function(add_suite name)
   add_executable(${name} ${ARGN})
   target_compile_definitions(${name} PRIVATE ${dtype_definitions})
   target_link_libraries(${name} PRIVATE GTest::gmock GTest::gtest_main Threads::Threads)
+  if(_wavetile_backend STREQUAL sim)
+    target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:${WAVETILE_TEST_OPTIMIZATION}>)
+  endif()
 endfunction()
 
 # Runs a suite in `count` processes, since a process for each test costs more than most tests.

@@ -2,6 +2,7 @@
 
 import functools
 import re
+import tempfile
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 import compilers
 
 PROBE = Path(__file__).with_name("probe.cpp")
+_SCRATCH = tempfile.TemporaryDirectory()
 
 # In the order of the enumerations in gfx9/target/defaults.hpp and policy.hpp.
 PURPOSES = ("large", "medium", "small", "few rows", "few columns", "unaligned")
@@ -206,6 +208,19 @@ def probe_definitions(operands: str, layouts: str, math: str = "precise") -> lis
     ]
 
 
+def _device_pass(target: str) -> compilers.Command:
+    return [*compilers.hip(target), "-Werror", "--cuda-device-only", "-S"]
+
+
+@functools.cache
+def _precompiled_library(target: str) -> Path:
+    """Reading the headers would be a quarter of each probe's time."""
+    path = Path(tempfile.mkdtemp(dir=_SCRATCH.name)) / "wavetile.pch"
+    include = ("-include", "wavetile/wavetile.hpp", "/dev/null")
+    compilers.run(*_device_pass(target), "-Xclang", "-emit-pch", *include, "-o", path)
+    return path
+
+
 @functools.cache
 def compile_probe(
     target: str,
@@ -216,7 +231,11 @@ def compile_probe(
 ) -> list[Kernel]:
     """The kernels of one fused call, with a `policy` such as `.tile = {64, 64}` or the defaults
     for `math`."""
-    flags = [*probe_definitions(operands, layouts, math), "-Werror", "--cuda-device-only", "-S"]
+    flags = [
+        *probe_definitions(operands, layouts, math),
+        "-include-pch",
+        str(_precompiled_library(target)),
+    ]
     if policy:
         flags.append(f"-DPROBE_HOW=Policy{{{policy}}}")
-    return parse(compilers.run(*compilers.hip(target), *flags, "-o", "-", PROBE))
+    return parse(compilers.run(*_device_pass(target), *flags, "-o", "-", PROBE))

@@ -32,7 +32,9 @@ class Simulator:
         self._directory = directory
         self._engine = directory / "engine.o"
         sources = sorted((compilers.INCLUDE / "wavetile" / "sim" / "engine").glob("*.cpp"))
-        compilers.run(*compilers.simulator(self.COMPILER), "-r", *sources, "-o", self._engine)
+        joined = directory / "engine.cpp"
+        joined.write_text("".join(f'#include "{source}"\n' for source in sources))
+        compilers.run(*compilers.simulator(self.COMPILER), "-c", joined, "-o", self._engine)
 
     def run(self, source: str, target: str, flags: Sequence[str], *arguments: str) -> str:
         program = Path(tempfile.mkdtemp(dir=self._directory)) / "program"
