@@ -144,11 +144,17 @@ class TransposingStore {
   WAVETILE_DEVICE void end_subtile(StoreBuffers<C>& buffers, int /*subtile*/, const Work& work,
                                    Origin at) {
     const Corner corner = e_.corner(work.batch, at.row, at.column, false);
+    // Few tokens leave most subtiles outside, which TMA is slow to clip, and there may be no map of
+    // the edge. Its coordinates have 32 bits, and in 64 the test would take longer.
+    const bool exists =
+        static_cast<std::uint32_t>(corner.line) < static_cast<std::uint32_t>(e_.lines) &&
+        static_cast<std::uint32_t>(corner.element) < static_cast<std::uint32_t>(e_.length);
     if constexpr (C::narrows) {
       const bool is_short = work.columns.end - at.column <= e_.edge_lines;
-      start_tma_store(buffers.template current<T>(), e_, is_short ? e_.edge_map : e_.map, corner);
+      start_tma_store(buffers.template current<T>(), e_, is_short ? e_.edge_map : e_.map, corner,
+                      exists);
     } else if (e_.has_map() && is_whole<C>(work, at)) {
-      start_tma_store(buffers.template current<T>(), e_, e_.map, corner);
+      start_tma_store(buffers.template current<T>(), e_, e_.map, corner, exists);
     } else {
       commit_tma_stores();
       store_by_lanes(buffers.template current<T>(), output_, transposed(work), {at.column, at.row});

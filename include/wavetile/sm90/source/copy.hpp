@@ -112,14 +112,11 @@ WAVETILE_DEVICE void commit_tma_stores() {
   asm volatile("cp.async.bulk.commit_group;" ::: "memory");
 }
 
-/// Called by a whole warp, after its lanes have written the tile.
+/// Called by a whole warp, after its lanes have written the tile. TMA clips it at the matrix's
+/// edges.
 template <class Tile>
 WAVETILE_DEVICE void start_tma_store(const Tile& tile, const GlobalMatrix& matrix,
-                                     const TensorMap& map, Corner corner) {
-  // TMA is slow to clip. Its coordinates have 32 bits, and in 64 the test would take longer.
-  const bool exists =
-      static_cast<std::uint32_t>(corner.line) < static_cast<std::uint32_t>(matrix.lines) &&
-      static_cast<std::uint32_t>(corner.element) < static_cast<std::uint32_t>(matrix.length);
+                                     const TensorMap& map, Corner corner, bool exists = true) {
   fence_async_proxy();
   __syncwarp();
   if (elect_one() && exists) {
