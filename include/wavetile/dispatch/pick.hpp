@@ -64,6 +64,7 @@ template <Math M>
 struct PickDefault {
   template <class Problem, class Use>
   static Status pick(const Problem& problem, const Device& device, int split_k, Use use) {
+    // With its type unknown, nvcc would take 128 MB to parse a qualified call.
     constexpr ProblemTraits traits = Problem::traits;
     constexpr Math math = backend::effective_math(M, traits);
     return backend::pick_special<math>(

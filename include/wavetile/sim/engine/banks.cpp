@@ -13,7 +13,7 @@ constexpr int most_banks = 64;
 /// An instruction is served in phases, and only lanes of one phase can conflict.
 struct Service {
   int banks;
-  /// For each four lanes, their phase.
+  /// For each four lanes, their phase. None has more than half of the wave.
   std::string_view phases;
 };
 
