@@ -1,6 +1,7 @@
 """What each process of test_distributed.py runs, on the simulator."""
 
 import copy
+import os
 import runpy
 import sys
 
@@ -109,4 +110,7 @@ if __name__ == "__main__":
     check_placements(mesh)
     check_parallel_layers(mesh)
     check_expert_parallelism(rank)
-    distributed.destroy_process_group()
+    distributed.barrier()
+    # DTensor's caches keep gloo's threads alive past destroy_process_group, and one that frees a
+    # tensor while Python shuts down aborts the process.
+    os._exit(0)
