@@ -21,7 +21,7 @@ struct RunOnly : detail::Launch {
     const auto& aligned = detail::facts_on<Choice, Call>(device.arch);
     const auto& facts = detail::gfx9::suits_wide_kernel(problem, aligned.policy.tile)
                             ? aligned
-                            : detail::facts_on<typename Choice::Unaligned, Call>(device.arch);
+                            : detail::facts_on<detail::gfx9::Unaligned<Choice>, Call>(device.arch);
     return use(Choice{}, facts,
                detail::plan_of<Choice, Call>(facts, workload_of(problem, device), split_k));
   }

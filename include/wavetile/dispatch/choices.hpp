@@ -40,8 +40,6 @@ using RequireValidPolicy = backend::rules::Require<Broken>;
 template <Policy P, Layout ELayout, class MainLoop = Pipelined<>>
 struct Explicit {
   using Loop = MainLoop;
-  /// The choice for operands that the fast loads cannot address.
-  using Unaligned = Explicit;
 
   static constexpr Resolution resolve(Arch arch, const ProblemTraits& traits) {
     return backend::resolve_on(arch, P, ELayout, traits);
@@ -56,9 +54,8 @@ struct Explicit {
 template <int Number, Math M = Math::precise>
 struct Default {
   using Loop = Pipelined<>;
-#if !WAVETILE_CUDA
-  using Unaligned = Default<gfx9::unaligned_default, M>;
-#endif
+  template <int Other>
+  using Numbered = Default<Other, M>;
 
   static constexpr Resolution resolve(Arch arch, const ProblemTraits& traits) {
     return backend::default_on(arch, Number, M, traits);

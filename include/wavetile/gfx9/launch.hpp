@@ -3,7 +3,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <type_traits>
 #include <wavetile/epilogue/reduce.hpp>
 #include <wavetile/gfx9/kernel.hpp>
 #include <wavetile/gfx9/source/wide_loads.hpp>
@@ -29,6 +28,21 @@ constexpr bool require_support() {
   return true;
 }
 
+template <class Choice>
+struct StandIn {
+  using Type = Choice;
+};
+
+template <class Choice>
+  requires is_default<Choice>
+struct StandIn<Choice> {
+  using Type = typename Choice::template Numbered<unaligned_default>;
+};
+
+/// The choice for operands that the wide loads cannot address.
+template <class Choice>
+using Unaligned = typename StandIn<Choice>::Type;
+
 template <class Problem>
 inline constexpr bool has_wide_kernel =
     may_load_wide<typename Problem::A> && may_load_wide<typename Problem::B>;
@@ -51,7 +65,7 @@ bool takes_wide_kernel(const Problem& problem, Arch arch) {
   const Policy& policy = facts_on<Choice, Problem>(arch).policy;
   return suits_wide_kernel(problem, policy.tile) &&
          (!problem.is_batch_invariant ||
-          (have_same_order(policy, facts_on<typename Choice::Unaligned, Problem>(arch).policy) &&
+          (have_same_order(policy, facts_on<Unaligned<Choice>, Problem>(arch).policy) &&
            (!Problem::traits.b.is_prepacked ||
             reads_per_load(policy, chip_of(arch, Problem::traits), Problem::traits) == 1)));
 }
@@ -63,10 +77,9 @@ const KernelFacts& facts_of(const Problem& problem, const Device& device) {
   const Shape& tile = facts.policy.tile;
   if (facts.broken) return facts;
   if (!takes_wide_kernel<Choice>(problem, device.arch))
-    return facts_on<typename Choice::Unaligned, Problem>(device.arch);
+    return facts_on<Unaligned<Choice>, Problem>(device.arch);
 
-  // A caller's own policy stands in for itself, and has no rivals.
-  constexpr bool has_rivals = !std::is_same_v<Choice, typename Choice::Unaligned>;
+  constexpr bool has_rivals = is_default<Choice>;
   Extents each = mean_extents(problem, Problem::group_axis);
   each.n *= Problem::branches;
   return !has_rivals ||
@@ -142,8 +155,7 @@ WAVETILE_COMPACT Status launch(const Problem& problem, const Op& op, const Launc
         return launch_kernel<Choice, Access::wide>(parameters, op, plan, stream);
       }
     }
-    return launch_kernel<typename Choice::Unaligned, Access::unaligned>(parameters, op, plan,
-                                                                        stream);
+    return launch_kernel<Unaligned<Choice>, Access::unaligned>(parameters, op, plan, stream);
   }();
   if (!status.ok()) return status;
   return add_partial_sums(problem, op, plan, partial_sums, stream);

@@ -32,7 +32,7 @@ class ListKernel {
                                        return takes_wide_kernel<Choice>(problem, device.arch);
                                      })),
         facts_(is_wide_ ? &facts_on<Choice, Problem>(device.arch)
-                        : &facts_on<typename Choice::Unaligned, Problem>(device.arch)) {}
+                        : &facts_on<Unaligned<Choice>, Problem>(device.arch)) {}
 
   [[nodiscard]] const KernelFacts& facts() const { return *facts_; }
 
@@ -51,7 +51,7 @@ class ListKernel {
 
   [[nodiscard]] Status launch(const ListTable& table, const Device& /*device*/,
                               Stream stream) const {
-    auto* kernel = &list_kernel<typename Choice::Unaligned, Access::unaligned, Problem, Op>;
+    auto* kernel = &list_kernel<Unaligned<Choice>, Access::unaligned, Problem, Op>;
     if constexpr (has_wide_kernel<Problem>) {
       if (is_wide_) kernel = &list_kernel<Choice, Access::wide, Problem, Op>;
     }
