@@ -144,8 +144,8 @@ class TransposingStore {
   WAVETILE_DEVICE void end_subtile(StoreBuffers<C>& buffers, int /*subtile*/, const Work& work,
                                    Origin at) {
     const Corner corner = e_.corner(work.batch, at.row, at.column, false);
-    // Few tokens leave most subtiles outside, which TMA is slow to clip, and there may be no map of
-    // the edge. Its coordinates have 32 bits, and in 64 the test would take longer.
+    // TMA cannot be left to clip, as there may be no map of the edge. Its coordinates have 32 bits,
+    // and in 64 the test would take longer.
     const bool exists =
         static_cast<std::uint32_t>(corner.line) < static_cast<std::uint32_t>(e_.lines) &&
         static_cast<std::uint32_t>(corner.element) < static_cast<std::uint32_t>(e_.length);
