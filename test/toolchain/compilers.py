@@ -16,6 +16,7 @@ PUBLIC_HEADERS = (
     "kernel_info.hpp",
     "gemm_list.hpp",
     "moe.hpp",
+    "prepack.hpp",
     "quantize.hpp",
     "reference/estimate.hpp",
     "reference/verify.hpp",
