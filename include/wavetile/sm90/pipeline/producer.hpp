@@ -133,7 +133,8 @@ class Producer {
     Prefetcher<IsB, C> prefetcher(operand_, schedule_, work);
     // A shallow step hardly lasts as long as this loop's tests, so most works take a loop without.
     // Beside the search for groups, the fewest registers have no room for a second loop.
-    constexpr bool has_room = C::Problem::group_axis == Axis::none || C::producer_registers > 40;
+    constexpr bool has_room = C::Problem::group_axis == Axis::none ||
+                              C::producer_registers > C::fewest_producer_registers;
     if constexpr (!has_scales && branches == 1 && has_room) {
       if (prefetcher.is_idle() && all.steps[0].box.panels == Steps::Tile::panels) {
         load_steps_by_tma(work, all, prefetcher, true);

@@ -100,10 +100,12 @@ struct Config {
   /// Finding groups, and following an index, take the producers more. Few consumers miss those.
   static constexpr bool has_spare_registers =
       consumer_m * consumer_n <= 128 * (has_promotion || gathers || uses_dmma ? 64 : 128);
+  static constexpr int fewest_producer_registers = 40;
   static constexpr int producer_registers =
-      widens_experts                                                                     ? 72
-      : has_spare_registers && (Problem::group_axis != Axis::none || Problem::has_index) ? 56
-                                                                                         : 40;
+      widens_experts ? 72
+      : has_spare_registers && (Problem::group_axis != Axis::none || Problem::has_index)
+          ? 56
+          : fewest_producer_registers;
   static constexpr int consumer_registers = ((gathers ? 456 : 504) - producer_registers) / 2;
   /// From one of a consumer's blocks of rows to its next.
   static constexpr int block_step = branches_a > 1 ? result_m : block_rows;
