@@ -74,14 +74,30 @@ struct Wave : DeviceMemory {
   template <class T>
   WAVETILE_DEVICE static T running_sum(T value) {
     WAVETILE_UNROLL
-    for (unsigned distance = 1; distance < size; distance *= 2) {
-      const T earlier = from_lane(value, (lane() - distance) % size);
-      if (lane() >= distance) value += earlier;
-    }
+    for (unsigned distance = 1; distance < size; distance *= 2)
+      value += from_earlier(value, distance);
     return value;
   }
 
  private:
+  /// From the lane `distance` before this one, or zero if there is none.
+  template <class T>
+  WAVETILE_DEVICE static T from_earlier(T value, unsigned distance) {
+#if WAVETILE_CUDA
+    // ptxas would keep each test of the lane's number in a predicate, and spill others for them.
+    return word_by_word(value, [&](int word) {
+      asm volatile(
+          "{.reg .pred p; shfl.sync.up.b32 %0|p, %0, %1, 0, 0xffffffff; selp.b32 %0, %0, 0, p;}"
+          : "+r"(word)
+          : "r"(distance));
+      return word;
+    });
+#else
+    const T earlier = from_lane(value, (lane() - distance) % size);
+    return lane() >= distance ? earlier : 0;
+#endif
+  }
+
   template <class T, class Move>
   WAVETILE_DEVICE static T word_by_word(T value, const Move& move) {
     auto words = bit_cast<Array<int, bytes_of<T> / 4>>(value);
